@@ -1,0 +1,22 @@
+"""The array type, and small helpers for arrays that every layer needs."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+STRETCH = 1 << 20
+
+
+def stretches(length: int, size: int = STRETCH) -> Iterator[slice]:
+    """Slices that cover a long array, so that temporaries stay small and Ctrl-C is heard."""
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to. The array itself keeps its flags."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,100 @@
+"""Columns of categories (labels, groups, segments), held as small integers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
+
+_SMALL_RANGE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row i holds `values[codes[i]]`. Values are distinct; None or NaN among them is missing."""
+
+    codes: Array
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Coded":
+        return Coded(self.codes[rows], self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.values[self.codes], dtype=dtype)
+
+    def recoded(self, new_codes: Array, values: Array) -> "Coded":
+        """The same rows, where code c has become `new_codes[c]`."""
+        if np.array_equal(new_codes, np.arange(len(new_codes))):
+            return Coded(self.codes, values)
+        return Coded(_look_up(new_codes.astype(code_type(len(values))), self.codes), values)
+
+    def trimmed(self) -> "Coded":
+        """Without the values that no row holds."""
+        used = np.zeros(len(self.values), bool)
+        for rows in stretches(len(self)):
+            used[self.codes[rows]] = True
+            if used.all():
+                return self
+        return self.recoded(np.cumsum(used) - used, self.values[used])
+
+
+def code_type(n_values: int) -> type[np.integer[Any]]:
+    return np.uint8 if n_values <= 256 else np.int32 if n_values < 2**31 else np.int64
+
+
+def objects(values: Sequence[object]) -> Array:
+    """A one-dimensional array of Python objects, even where they are tuples."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def factorize(column: Array) -> Coded:
+    """Code a column. Numbers come out sorted; other values in order of first appearance."""
+    if column.dtype.kind in "OUST":
+        items = column.tolist()
+        code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(code_of.__getitem__, items), code_type(len(code_of)), len(items))
+        plain = [value.item() if isinstance(value, np.generic) else value for value in code_of]
+        return Coded(codes, objects(plain))
+    if len(column) and column.dtype.kind in "biuf":
+        coded = _factorize_narrow_range(column)
+        if coded is not None:
+            return coded
+    values, codes = np.unique(column, return_inverse=True)
+    return Coded(codes.astype(code_type(len(values))), values)
+
+
+def _factorize_narrow_range(column: Array) -> Coded | None:
+    """Code whole numbers that lie close together, which needs no sort."""
+    numbers = column.view(np.uint8) if column.dtype == bool else column
+    low, high = numbers.min().item(), numbers.max().item()
+    if not high - low <= max(_SMALL_RANGE, len(column)) or max(-low, high) >= 2**53:
+        return None
+    if column.dtype == bool and high > 1:  # a view of bytes, where any non-zero one is True
+        return factorize(numbers != 0)
+    if column.dtype.kind == "f" and any(
+        (column[rows] != np.rint(column[rows])).any() for rows in stretches(len(column))
+    ):
+        return None
+    values = np.arange(int(low), int(high) + 1).astype(column.dtype)
+    if low == 0 and column.itemsize == 1:
+        codes = column.view(np.uint8)
+    elif high - low == 1:
+        codes = (column == values[1]).view(np.uint8)
+    else:
+        codes = np.empty(len(column), code_type(len(values)))
+        for rows in stretches(len(column)):
+            codes[rows] = column[rows].astype(np.int64) - int(low)
+    coded = Coded(codes, values)
+    return coded if len(values) <= 2 else coded.trimmed()
+
+
+def _look_up(table: Array, codes: Array) -> Array:
+    result = np.empty(len(codes), table.dtype)
+    for rows in stretches(len(codes)):
+        result[rows] = table[codes[rows]]
+    return result

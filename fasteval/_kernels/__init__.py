@@ -1,0 +1,1 @@
+"""Compiled loops: arrays in, arrays out. They check nothing, so callers validate first."""

@@ -1,0 +1,101 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def helper(function: Function) -> Function:
+    """A function that kernels call. It is compiled into them, and Python cannot call it."""
+    return cast(
+        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
+
+
+def kernel(*, writes: str = "") -> Callable[[Function], Function]:
+    """Compile a function on first use. `writes` names the arrays that it changes.
+
+    Every other array is typed as read-only and made contiguous, so that pandas' read-only
+    columns and strided views share one compiled version with plain arrays.
+    """
+
+    def decorate(function: Function) -> Function:
+        written = [name in writes.split() for name in inspect.signature(function).parameters]
+        versions: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+        @wraps(function)
+        def call(*arguments: Any) -> Any:
+            values = [
+                np.ascontiguousarray(value) if isinstance(value, np.ndarray) and not out else value
+                for value, out in zip(arguments, written, strict=True)
+            ]
+            key = tuple(
+                (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
+                for value in values
+            )
+            if key not in versions:
+                versions[key] = _compile(function, tuple(map(_numba_type, values, written)))
+            return versions[key](*values)
+
+        call.versions = versions  # type: ignore[attr-defined]
+        return cast(Function, call)
+
+    return decorate
+
+
+def _numba_type(value: Any, written: bool) -> Any:
+    if isinstance(value, np.ndarray):
+        element = numba.from_dtype(value.dtype)
+        return numba.types.Array(element, value.ndim, "C", readonly=not written, aligned=False)
+    return numba.typeof(value)
+
+
+def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
+    # Numba names cache files after the function. A name for each signature keeps processes that
+    # start together from overwriting each other's versions, and the sources' digest in it
+    # catches an edit to a helper in another file.
+    identity = f"{signature}{_sources_digest()}{numba.config.BOUNDSCHECK}"
+    twin = FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    try:
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(twin)
+    except RuntimeError:  # no cache folder is writable
+        dispatcher = numba.njit(**_OPTIONS)(twin)
+    with event.install_listener("numba:compile", _Announcement()):
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+@cache
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _Announcement(event.Listener):  # type: ignore[misc]
+    """Tells a person at a terminal, once, why the first run is slow."""
+
+    made = threading.Event()
+
+    def on_start(self, _: object) -> None:
+        if not self.made.is_set() and sys.stderr is not None and sys.stderr.isatty():
+            self.made.set()
+            print("fasteval: compiling kernels for first use (a few seconds)...", file=sys.stderr)
+
+    def on_end(self, _: object) -> None:
+        pass

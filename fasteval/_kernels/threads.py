@@ -1,0 +1,33 @@
+"""Run kernels side by side.
+
+Kernels are serial and release the GIL, and the pool lives for one call. Numba's own parallel
+modes abort under Python threads or after a fork, and a lasting pool hangs after a fork.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+
+def in_threads(
+    function: Callable[[Task], Outcome], tasks: Iterable[Task], n_threads: int
+) -> Iterator[Outcome]:
+    """Like `map`, in order. Only a few tasks run ahead, so memory is bounded and Ctrl-C quick."""
+    if n_threads <= 1:
+        yield from map(function, tasks)
+        return
+    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="fasteval")
+    running: deque[Future[Outcome]] = deque()
+    try:
+        for task in tasks:
+            running.append(pool.submit(function, task))
+            if len(running) > 2 * n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,140 @@
+"""A table for people to read, in plain text, Markdown, LaTeX and HTML."""
+
+import html
+import math
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fasteval._present.escaping import latex_text, markdown_text, printable
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A cell whose number is already formatted. Like any number, it aligns to the right."""
+
+    text: str
+    bold: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, numbers, `Figure`s or None. `rules` lists rows with a line above them."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    title: str = ""
+    notes: Sequence[str] = ()
+    rules: Sequence[int] = ()
+
+    @classmethod
+    def from_dicts(
+        cls, rows: Sequence[Mapping[str, Any]], title: str = "", notes: Sequence[str] = ()
+    ) -> "Table":
+        """A column for each key that has a value somewhere."""
+        keys = dict.fromkeys(key for row in rows for key in row)
+        header = [key for key in keys if any(row.get(key) is not None for row in rows)]
+        return cls(header, [[row.get(key) for key in header] for row in rows], title, notes)
+
+    def to_text(self) -> str:
+        header, *body = self._padded(printable, "{}*")
+        rule = "  ".join("-" * _width(cell) for cell in header)
+        lines = [printable(self.title)] if self.title else []
+        lines += ["  ".join(header).rstrip(), rule]
+        for index, row in enumerate(body):
+            lines += [rule] * (index in self.rules) + ["  ".join(row).rstrip()]
+        return "\n".join([*lines, *map(printable, self.notes)])
+
+    def to_markdown(self) -> str:
+        header, *body = self._padded(markdown_text, "**{}**")
+        dashes = ["-" * max(2, _width(cell) - 1) for cell in header]
+        rule = [d + (":" if right else "-") for d, right in zip(dashes, self._right(), strict=True)]
+        grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+        blocks = [markdown_text(self.title), grid, *map(markdown_text, self.notes)]
+        return "\n\n".join(block for block in blocks if block)
+
+    def to_latex(self) -> str:
+        """A `tabular` that needs no package. The title and notes are comments around it."""
+        header, *body = (
+            " & ".join(row) + r" \\" for row in self._padded(latex_text, r"\textbf{{{}}}")
+        )
+        alignment = "".join("r" if right else "l" for right in self._right())
+        lines = [f"% {printable(self.title)}"] if self.title else []
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline"]
+        for index, row in enumerate(body):
+            lines += [r"\hline"] * (index in self.rules) + [row]
+        lines += [r"\hline", r"\end{tabular}"]
+        return "\n".join([*lines, *(f"% {printable(note)}" for note in self.notes)])
+
+    def to_html(self) -> str:
+        def escape(text: str) -> str:
+            return html.escape(printable(text))
+
+        def line(cells: Sequence[str], tag: str, ruled: bool = False) -> str:
+            inner = "".join(
+                f'<{tag} style="text-align:{"right" if right else "left"}">{cell}</{tag}>'
+                for cell, right in zip(cells, sides, strict=True)
+            )
+            return f'<tr class="ruled">{inner}</tr>' if ruled else f"<tr>{inner}</tr>"
+
+        sides = self._right()
+        header, *body = self._cells(escape, "<b>{}</b>")
+        caption = f"<caption>{escape(self.title)}</caption>" if self.title else ""
+        rows = "".join(line(row, "td", index in self.rules) for index, row in enumerate(body))
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        # The classes keep a notebook from reading a pair of dollar signs as mathematics.
+        return (
+            f'<div class="fasteval-table tex2jax_ignore mathjax_ignore"><table>{caption}'
+            f"<thead>{line(header, 'th')}</thead><tbody>{rows}</tbody></table>{notes}</div>"
+        )
+
+    def _right(self) -> list[bool]:
+        return [
+            any(_is_number(row[column]) for row in self.rows) for column in range(len(self.header))
+        ]
+
+    def _cells(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        def render(cell: Any) -> str:
+            if not _is_number(cell):
+                return "" if cell is None else escape(str(cell))
+            text = cell.text if isinstance(cell, Figure) else format_number(cell)
+            if escape is latex_text:
+                text = escape(text).replace("-", "$-$")
+            elif escape is not markdown_text:
+                text = escape(text)
+            return bold.format(text) if isinstance(cell, Figure) and cell.bold else text
+
+        return [[render(cell) for cell in row] for row in (self.header, *self.rows)]
+
+    def _padded(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        grid = self._cells(escape, bold)
+        for column, right in enumerate(self._right()):
+            width = max(_width(row[column]) for row in grid)
+            for row in grid:
+                gap = " " * (width - _width(row[column]))
+                row[column] = gap + row[column] if right else row[column] + gap
+        return grid
+
+
+def format_number(value: float, decimals: int | None = None) -> str:
+    """Integers in full; other numbers to `decimals` places, or else to four significant digits."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else str(value)
+    if decimals is not None:
+        return f"{value:z.{decimals}f}"
+    return f"{value:,.1f}".removesuffix(".0") if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float | Figure) and not isinstance(cell, bool)
+
+
+def _width(text: str) -> int:
+    """Terminal columns: two for a wide character, none for a combining one."""
+    if text.isascii():
+        return len(text)
+    visible = (c for c in text if not unicodedata.combining(c))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in visible)
