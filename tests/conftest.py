@@ -19,7 +19,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def reference_folder():
-    """Public data sets with values from R and SciPy. Their licences keep them out of the project."""
+    """Public data sets with values from R and SciPy. Their licences keep them outside."""
     folder = os.environ.get("FASTEVAL_REFERENCE")
     if not folder:
         pytest.skip("FASTEVAL_REFERENCE does not name the folder of reference data")
