@@ -1,0 +1,1 @@
+"""Tests between classifiers: Wilcoxon, t, Friedman, and the scoreboard built on them."""
