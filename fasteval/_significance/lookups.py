@@ -1,0 +1,99 @@
+"""Results that are looked up by a model, or by a pair of models."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import suggestion
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ModelMeans(Result, Mapping[Any, float]):
+    """Maps each model to its mean over the data sets. `[model, dataset]` gives one data set's."""
+
+    _name: str
+    _models: tuple[Any, ...]
+    _datasets: tuple[Any, ...]
+    _means: Array
+    _cells: Array
+
+    def __getitem__(self, key: Any) -> float:
+        if key not in self._models and isinstance(key, tuple) and len(key) == 2:
+            row = _position(key[1], self._datasets, "data set")
+            return float(self._cells[row, _position(key[0], self._models, "model")])
+        return float(self._means[_position(key, self._models, "model")])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._models)
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def to_dicts(self) -> list[Row]:
+        return [{"model": model, self._name: mean} for model, mean in self.items()]
+
+    def _tables(self) -> Sequence[Table]:
+        return [Table.from_dicts([row | {"model": str(row["model"])} for row in self.to_dicts()])]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Pair(Result):
+    """How `model` fares against `other`."""
+
+    model: Any
+    other: Any
+
+    @abstractmethod
+    def _reversed(self) -> Self:
+        """The same comparison, seen from the other model."""
+
+    def to_dicts(self) -> list[Row]:
+        return [dict(vars(self))]
+
+
+PairType = TypeVar("PairType", bound=Pair)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Pairs(Result, Generic[PairType]):
+    """Look up `[model, other]` in either order, or iterate over each pair once."""
+
+    _pairs: dict[tuple[Any, Any], PairType]
+
+    def __getitem__(self, key: tuple[Any, Any]) -> PairType:
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise KeyError(f"Give two models, as in {list(next(iter(self._pairs)))}.")
+        if key in self._pairs:
+            return self._pairs[key]
+        if key[::-1] in self._pairs:
+            return self._pairs[key[::-1]]._reversed()
+        models = list(dict.fromkeys(model for pair in self._pairs for model in pair))
+        for name in key:
+            _position(name, models, "model")
+        raise KeyError(f"{key[0]!r} was not compared with {key[1]!r}.")
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, tuple) and (key in self._pairs or key[::-1] in self._pairs)
+
+    def __iter__(self) -> Iterator[PairType]:
+        return iter(self._pairs.values())
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def to_dicts(self) -> list[Row]:
+        return [row for pair in self for row in pair.to_dicts()]
+
+
+def by_models(pairs: Sequence[PairType]) -> dict[tuple[Any, Any], PairType]:
+    return {(pair.model, pair.other): pair for pair in pairs}
+
+
+def _position(name: Any, names: Sequence[Any], noun: str) -> int:
+    if name not in names:
+        raise KeyError(f"There is no {noun} {name!r}. {suggestion(name, names)}")
+    return names.index(name)

@@ -1,0 +1,117 @@
+"""Wilcoxon tests between pairs of models over the data sets, with Holm's correction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fasteval._inputs.errors import Caveats, plural
+from fasteval._present.table import Figure, Table
+from fasteval._significance.holm import holm
+from fasteval._significance.interval import shown_pvalue
+from fasteval._significance.lookups import Pair, Pairs, by_models
+from fasteval._significance.noise import subtract
+from fasteval._significance.scores import Scores
+from fasteval._significance.wilcoxon import MOST_AUTO_EXACT, signed_rank_test
+from fasteval._significance.win_tie_loss import fewest_to_reach
+
+WILCOXON_HEADER = ("T+", "T-", "Wilcoxon p", "Holm p", "Better")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PairTest(Pair):
+    """The two-sided Wilcoxon test of `model` - `other` on the `n` data sets where they differ.
+
+    `significant` is whether Holm's `pvalue_adjusted` is at most alpha. If so, `better` names the
+    better model; otherwise it is None.
+    """
+
+    t_plus: float
+    t_minus: float
+    n: int
+    method: str
+    pvalue: float
+    pvalue_adjusted: float
+    significant: bool
+    better: Any
+
+    def _reversed(self) -> Self:
+        return replace(
+            self, model=self.other, other=self.model, t_plus=self.t_minus, t_minus=self.t_plus
+        )
+
+    def _cells(self) -> list[Any]:
+        sums = [Figure(f"{total:.1f}") for total in (self.t_plus, self.t_minus)]
+        pvalues = map(shown_pvalue, (self.pvalue, self.pvalue_adjusted))
+        return [*sums, *pvalues, str(self.better) if self.significant else None]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Pairwise(Pairs[PairTest]):
+    """A `PairTest` for every pair of models, or for every model against `baseline`."""
+
+    baseline: Any
+    alpha: float
+    warnings: tuple[str, ...] = ()
+
+    def _notes(self) -> list[str]:
+        exact = all(pair.method == "exact" for pair in self)
+        method = "exact" if exact else f"asymptotic past {MOST_AUTO_EXACT:,} data sets"
+        return [
+            f"Wilcoxon: two-sided, {method}, zero differences dropped. T+ sums the ranks where "
+            "Model scores higher.",
+            f"Better: named where p <= {self.alpha:g} after Holm's correction for "
+            f"{plural(len(self), 'pair')}.",
+        ]
+
+    def _tables(self) -> Sequence[Table]:
+        rows = [[str(pair.model), str(pair.other), *pair._cells()] for pair in self]
+        header, notes = ["Model", "Against", *WILCOXON_HEADER], [*self._notes(), *self.warnings]
+        return [Table(header, rows, "Pairwise comparisons", notes)]
+
+
+def compare_pairs(
+    scores: Scores, pairs: Sequence[tuple[int, int]], baseline: Any, alpha: float, caveats: Caveats
+) -> Pairwise:
+    """Test each pair of columns. Together they are the family that Holm's method corrects."""
+    tests = [signed_rank_test(subtract(scores.means[:, a], scores.means[:, b])) for a, b in pairs]
+    adjusted = holm(np.array([test.pvalue for test in tests])).tolist()
+    found = []
+    for (first, second), test, corrected in zip(pairs, tests, adjusted, strict=True):
+        model, other = scores.models[first], scores.models[second]
+        ahead = model if (test.t_plus > test.t_minus) == scores.higher_is_better else other
+        found.append(
+            PairTest(
+                model=model,
+                other=other,
+                t_plus=test.t_plus,
+                t_minus=test.t_minus,
+                n=test.n,
+                method=test.method,
+                pvalue=test.pvalue,
+                pvalue_adjusted=corrected,
+                significant=corrected <= alpha,
+                better=ahead if corrected <= alpha else None,
+            )
+        )
+    _check_power(len(scores.datasets), max(test.n for test in tests), len(pairs), alpha, caveats)
+    return Pairwise(by_models(found), baseline, alpha)
+
+
+def _check_power(
+    n_datasets: int, most_untied: int, n_pairs: int, alpha: float, caveats: Caveats
+) -> None:
+    needed = fewest_to_reach(alpha, n_pairs)
+    if n_datasets < needed:
+        found = f"there {'is' if n_datasets == 1 else 'are'} {n_datasets}"
+    elif 0 < most_untied < needed:
+        found = f"no two models differ on more than {most_untied}"
+    else:
+        return
+    advice = ", or compare fewer pairs by naming a `baseline`" if n_pairs > 2 else ""
+    caveats.add(
+        f"Too few data sets for any pair to reach significance: with {plural(n_pairs, 'pair')}, "
+        f"a Holm-adjusted Wilcoxon p <= {alpha:g} takes at least {needed}, and {found}. "
+        f"Add data sets{advice}."
+    )

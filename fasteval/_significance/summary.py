@@ -1,0 +1,93 @@
+"""The finished comparison of several models over several data sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+from fasteval._significance.friedman import Friedman
+from fasteval._significance.interval import shown_pvalue
+from fasteval._significance.lookups import ModelMeans
+from fasteval._significance.pairwise import WILCOXON_HEADER, Pairwise
+from fasteval._significance.paper_table import paper_table, score_rows, shortened, totals
+from fasteval._significance.scores import Scores
+from fasteval._significance.win_tie_loss import WinTieLoss, shown_tally
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Result):
+    """The table of scores, the pairwise comparisons and the Friedman test, in that order.
+
+    `means`, `ranks`, `win_tie_loss`, `pairwise` and `friedman` are what the `Scoreboard` methods
+    of those names return, and `warnings` holds the warnings of them all.
+    """
+
+    means: ModelMeans
+    ranks: ModelMeans
+    win_tie_loss: WinTieLoss
+    pairwise: Pairwise
+    friedman: Friedman
+    warnings: tuple[str, ...]
+    _scores: Scores
+
+    def to_dicts(self) -> list[Row]:
+        """Rows told apart by their "section".
+
+        "score" has a row for each data set and model, "model" for each model, and "pair" and
+        "nemenyi" for each pair of models. "friedman" and "iman_davenport" are one row each.
+        """
+        return [
+            *({"section": "score"} | row for row in score_rows(self._scores)),
+            *({"section": "model"} | row for row in self._model_rows()),
+            *({"section": "pair"} | row for row in self._pair_rows()),
+            *(row for row in self.friedman.to_dicts() if row["section"] != "mean_rank"),
+        ]
+
+    def _model_rows(self) -> list[Row]:
+        records = totals(self._scores, self.win_tie_loss, self.pairwise.baseline)
+        rows = []
+        for model, mean in self.means.items():
+            counts = records[model].tolist() if model in records else [None] * 3
+            record = dict(zip(("wins", "ties", "losses"), counts, strict=True))
+            rows.append({"model": model, "mean": mean, "mean_rank": self.ranks[model]} | record)
+        return rows
+
+    def _pair_rows(self) -> list[Row]:
+        rows = self.win_tie_loss.to_dicts()
+        for row, test in zip(rows, self.pairwise.to_dicts(), strict=True):
+            row["sign_test_pvalue"] = row.pop("pvalue")
+            row.update(test)
+        return rows
+
+    def _pair_table(self) -> Table:
+        rows: list[list[Any]] = [
+            [
+                str(test.model),
+                str(test.other),
+                shown_tally(tally.wins, tally.ties, tally.losses),
+                shown_pvalue(tally.pvalue),
+                *test._cells(),
+            ]
+            for tally, test in zip(self.win_tie_loss, self.pairwise, strict=True)
+        ]
+        header = ["Model", "Against", "W/T/L", "Sign test p", *WILCOXON_HEADER]
+        notes = [
+            "Sign test: wins against losses, two-sided, exact, not adjusted.",
+            *self.pairwise._notes(),
+            *self.win_tie_loss.warnings,
+            *self.pairwise.warnings,
+        ]
+        return Table(header, rows, "Pairwise comparisons", notes)
+
+    def _tables(self) -> Sequence[Table]:
+        return [
+            paper_table(self._scores, self.win_tie_loss, self.pairwise.baseline),
+            self._pair_table(),
+            self.friedman._test_table(),
+            self.friedman._nemenyi_table(),
+        ]
+
+    def _preview(self) -> Sequence[Table]:
+        scores, *tests = self._tables()
+        return [shortened(scores), *tests]

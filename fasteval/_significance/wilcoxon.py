@@ -1,0 +1,201 @@
+"""The Wilcoxon signed-rank test."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.columns import read_numbers, require_equal_lengths
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.options import choice, real_number
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+from fasteval._significance import subset_sums
+from fasteval._significance.hodges_lehmann import hodges_lehmann
+from fasteval._significance.interval import ALTERNATIVES, Interval, shown_pvalue
+from fasteval._significance.noise import (
+    Differences,
+    Noisy,
+    doubled_ranks,
+    sorting_order,
+    subtract,
+    with_noise,
+)
+
+MOST_AUTO_EXACT = 1_000
+_REMEDY = "Remove those pairs."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WilcoxonResult(Result):
+    """The outcome of a signed-rank test.
+
+    `t_plus` and `t_minus` are the rank sums of the positive and the negative differences.
+    `statistic` is the smaller of them, or `t_plus` for a one-sided test. `n` counts the non-zero
+    pairs and `n_zero` the others. `method` is the one used: "exact" or "asymptotic".
+    """
+
+    statistic: float
+    pvalue: float
+    t_plus: float
+    t_minus: float
+    n: int
+    n_zero: int
+    method: str
+    alternative: str
+    zero_method: str
+    _ascending: Array
+    _exact_interval: bool
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
+        """The Hodges-Lehmann estimate of x - y, with bounds that are infinite if unattainable.
+
+        It uses every pair, zeros too, and is one-sided if the test was.
+        """
+        return hodges_lehmann(
+            self._ascending, confidence_level, self.alternative, exact=self._exact_interval
+        )
+
+    def to_dicts(self) -> list[Row]:
+        return [{name: value for name, value in vars(self).items() if not name.startswith("_")}]
+
+    def _tables(self) -> Sequence[Table]:
+        row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
+        notes = []
+        if self.n_zero and (self.zero_method, self.method) == ("zsplit", "asymptotic"):
+            notes = ['Split zeros make this p-value conservative; zero_method="pratt" does not.']
+        return [Table.from_dicts([row], "Wilcoxon signed-rank test of x - y", notes)]
+
+
+def wilcoxon(
+    x: Any,
+    y: Any = None,
+    *,
+    alternative: str = "two-sided",
+    zero_method: str = "wilcox",
+    method: str = "auto",
+    tolerance: float | None = None,
+) -> WilcoxonResult:
+    """Test whether the paired differences x - y are symmetric about zero.
+
+    Args:
+        x: The first sample, or the differences if there is no `y`.
+        y: The second sample, paired with `x` by position.
+        alternative: "two-sided", "greater" (x tends to exceed y) or "less".
+        zero_method: "wilcox" drops zero differences before ranking, "pratt" drops them after,
+            and "zsplit" gives half of their ranks to each side.
+        method: "exact" is conditional on the ties and zeros, and takes up to 5,000 non-zero
+            pairs. "asymptotic" is the normal approximation with the tie correction and no
+            continuity correction. "auto" is exact up to 1,000 non-zero pairs.
+        tolerance: Differences this close to zero are zero, and this close to each other are
+            tied. None allows for the rounding noise of the inputs' type and size; 0 for none.
+    """
+    alternative = choice(alternative, "alternative", ALTERNATIVES)
+    zero_method = choice(zero_method, "zero_method", ("wilcox", "pratt", "zsplit"))
+    method = choice(method, "method", ("auto", "exact", "asymptotic"))
+    if tolerance is not None and not 0 <= real_number(tolerance, "tolerance") < math.inf:
+        raise InputError(f"`tolerance` must be a finite number, 0 or more, not {tolerance!r}.")
+    differences = _read_differences(x, y)
+    if tolerance is not None:
+        differences = _within(differences, float(tolerance))
+    return signed_rank_test(differences, alternative, zero_method, method)
+
+
+def _read_differences(x: Any, y: Any) -> Differences:
+    first = read_numbers(x, "x", missing=_REMEDY)
+    if y is None:
+        zeros = with_noise(np.zeros(len(first), np.uint8))
+        return subtract(with_noise(first, subtracted=True), zeros)
+    second = read_numbers(y, "y", missing=_REMEDY)
+    require_equal_lengths({"x": len(first), "y": len(second)})
+    return subtract(with_noise(first), with_noise(second))
+
+
+def _within(differences: Differences, tolerance: float) -> Differences:
+    """The user's tolerance in place of the noise. Each side of a tie brings half of it."""
+    sizes = differences.size.values
+    if sizes.dtype.kind == "f":
+        tolerance *= 1 + 1e-9  # so that 0.81 - 0.8 is within 0.01
+    sizes = np.where(sizes <= tolerance, 0, sizes)
+    return Differences(differences.negative, Noisy(sizes, np.full(len(sizes), tolerance / 2)))
+
+
+def signed_rank_test(
+    differences: Differences,
+    alternative: str = "two-sided",
+    zero_method: str = "wilcox",
+    method: str = "auto",
+) -> WilcoxonResult:
+    """The test itself, on checked options."""
+    order = np.flatnonzero(differences.signs())
+    n, n_pairs = len(order), len(differences.negative)
+    if method == "exact" and n > subset_sums.MOST_RANKS:
+        subset_sums.require_tractable(order, 'Use `method="asymptotic"`.')
+    order = order[sorting_order(differences.size.values[order])]
+    sizes, negative = differences.size[order], differences.negative[order]
+    doubled = doubled_ranks(sizes)
+    ranked_zeros = 0 if zero_method == "wilcox" else n_pairs - n
+    split = ranked_zeros * (ranked_zeros + 1) / 4 if zero_method == "zsplit" else 0
+    n_minus, doubled_minus = int(np.count_nonzero(negative)), int(np.dot(doubled, negative))
+    t_minus = doubled_minus / 2 + ranked_zeros * n_minus + split
+    t_plus = (n * (n + 1) - doubled_minus) / 2 + ranked_zeros * (n - n_minus) + split
+
+    weights = _exact_weights(doubled, ranked_zeros, method)
+    if weights is None:
+        variance = np.square(doubled / 2 + ranked_zeros).sum() / 4
+        if split:  # as in SciPy and Demšar (2006), the zeros' ranks count as if they had signs
+            variance += ranked_zeros * (ranked_zeros + 1) ** 2 / 16
+        pvalue = _normal_pvalue((t_plus - t_minus) / 2, variance, alternative) if n else 1.0
+    else:
+        pvalue = _exact_pvalue(weights, negative, alternative)
+
+    tied = sizes.values[doubled // 2 - 1].astype(float)  # each tie's middle stands for it
+    ascending = np.concatenate([-tied[negative][::-1], np.zeros(n_pairs - n), tied[~negative]])
+    most_exact = subset_sums.MOST_RANKS if method == "exact" else MOST_AUTO_EXACT
+    return WilcoxonResult(
+        statistic=min(t_plus, t_minus) if alternative == "two-sided" else t_plus,
+        pvalue=pvalue,
+        t_plus=t_plus,
+        t_minus=t_minus,
+        n=n,
+        n_zero=n_pairs - n,
+        method="asymptotic" if weights is None else "exact",
+        alternative=alternative,
+        zero_method=zero_method,
+        _ascending=ascending,
+        _exact_interval=weights is not None and n_pairs <= most_exact,
+    )
+
+
+def _exact_weights(doubled: Array, ranked_zeros: int, method: str) -> Array | None:
+    """Whole numbers whose sums are ordered as those of the ranks; None if the test is not exact."""
+    n = len(doubled)
+    if method == "asymptotic" or (method == "auto" and n > MOST_AUTO_EXACT):
+        return None
+    # Once the zeros outnumber the largest rank sum, one more positive sign outweighs any change
+    # of ranks. Further zeros then change no comparison, and would only lengthen the table.
+    weights = doubled + 2 * min(ranked_zeros, n * (n + 1) // 2 + 1)
+    if method == "exact":
+        subset_sums.require_tractable(
+            weights, 'Ranked zeros raise them: use `zero_method="wilcox"` or `method="asymptotic"`.'
+        )
+    return weights if subset_sums.is_tractable(weights) else None
+
+
+def _exact_pvalue(weights: Array, negative: Array, alternative: str) -> float:
+    plus, minus = int(weights[~negative].sum()), int(weights[negative].sum())
+    if alternative == "two-sided":
+        return min(1.0, subset_sums.probability_at_most(weights, min(plus, minus), times=2))
+    # By symmetry, a large T+ is as rare as its small T-.
+    return subset_sums.probability_at_most(weights, plus if alternative == "less" else minus)
+
+
+def _normal_pvalue(excess: float, variance: float, alternative: str) -> float:
+    z = excess / math.sqrt(variance)
+    if alternative == "two-sided":
+        return 2 * float(special.ndtr(-abs(z)))
+    return float(special.ndtr(z if alternative == "less" else -z))

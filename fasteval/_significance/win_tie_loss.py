@@ -1,0 +1,157 @@
+"""On how many data sets each model beats each other one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fasteval._inputs.errors import Caveats, InputError, listing, plural
+from fasteval._present.table import Figure, Table
+from fasteval._significance.interval import shown_pvalue
+from fasteval._significance.lookups import Pair, Pairs, by_models
+from fasteval._significance.noise import Noisy, subtract
+from fasteval._significance.scores import Scores
+from fasteval._significance.sign_test import sign_test
+from fasteval._significance.t_test import student
+from fasteval._significance.wilcoxon import signed_rank_test
+
+TESTS = {
+    "pooled": "pooled t test",
+    "paired": "paired t test",
+    "corrected": "corrected t test",
+    "wilcoxon": "Wilcoxon test",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tally(Pair):
+    """The data sets on which `model` `wins` against `other`, `ties` with it, and `losses`.
+
+    `pvalue` is the two-sided sign test, which leaves ties out. `n_undefined` counts those ties
+    where a t test had no variance to work with.
+    """
+
+    wins: int
+    ties: int
+    losses: int
+    pvalue: float
+    n_undefined: int
+
+    def _reversed(self) -> Self:
+        return replace(self, model=self.other, other=self.model, wins=self.losses, losses=self.wins)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WinTieLoss(Pairs[Tally]):
+    """A `Tally` for each pair of models. `test` and `alpha` say what counted as a win."""
+
+    test: str | None
+    alpha: float
+    warnings: tuple[str, ...] = ()
+
+    def _rule(self) -> str:
+        if self.test is None:
+            return "A win is a better score on a data set, and a tie an equal one."
+        return (
+            f"A win or a loss is a data set where the {TESTS[self.test]} on its splits has "
+            f"p <= {self.alpha:g}. Any other is a tie."
+        )
+
+    def _tables(self) -> Sequence[Table]:
+        rows = [
+            [
+                str(t.model),
+                str(t.other),
+                shown_tally(t.wins, t.ties, t.losses),
+                shown_pvalue(t.pvalue),
+            ]
+            for t in self
+        ]
+        header = ["Model", "Against", "W/T/L", "Sign test p"]
+        return [Table(header, rows, "Wins, ties and losses", [self._rule(), *self.warnings])]
+
+
+def shown_tally(wins: int, ties: int, losses: int) -> Figure:
+    return Figure(f"{wins}/{ties}/{losses}")
+
+
+def count_wins(
+    scores: Scores,
+    pairs: Sequence[tuple[int, int]],
+    test: str | None,
+    alpha: float,
+    ratio: float | None,
+    caveats: Caveats,
+) -> WinTieLoss:
+    """Tally each pair of columns, by value or by `test` within each data set."""
+    if test is not None:
+        _check_splits(scores, test, alpha, caveats)
+    tallies = []
+    constant: dict[Any, None] = {}
+    for first, second in pairs:
+        signs = subtract(scores.means[:, first], scores.means[:, second]).signs()
+        undefined = np.zeros(len(signs), bool)
+        if test is not None:
+            outcomes = [
+                _test_within(scores.splits[start:stop], first, second, test, ratio)
+                for start, stop in zip(scores.bounds[:-1], scores.bounds[1:], strict=True)
+            ]
+            statistics, pvalues = np.array(outcomes).T
+            undefined = np.isnan(pvalues)
+            constant |= {
+                scores.datasets[row]: None for row in np.flatnonzero(undefined & (signs != 0))
+            }
+            signs = np.where(pvalues <= alpha, np.sign(statistics), 0)
+        above, below = int((signs > 0).sum()), int((signs < 0).sum())
+        wins, losses = (above, below) if scores.higher_is_better else (below, above)
+        names, ties = (scores.models[first], scores.models[second]), len(signs) - wins - losses
+        tallies.append(
+            Tally(*names, wins, ties, losses, sign_test(wins, losses), int(undefined.sum()))
+        )
+    if constant:
+        caveats.undefined(
+            f"On {plural(len(constant), 'data set')} ({listing(constant)}) two models differ by "
+            "the same amount on every split. A t test is undefined without variance, so each "
+            "such case counts as a tie."
+        )
+    return WinTieLoss(by_models(tallies), test, alpha)
+
+
+def _test_within(
+    splits: Noisy, first: int, second: int, test: str, ratio: float | None
+) -> tuple[float, float]:
+    """A statistic that is positive if the first model scores higher, and its p-value."""
+    x, y = splits[:, first], splits[:, second]
+    if test == "wilcoxon":
+        ranked = signed_rank_test(subtract(x, y))
+        return ranked.t_plus - ranked.t_minus, ranked.pvalue
+    result = student(x, y, test, ratio)
+    return result.statistic, result.pvalue
+
+
+def fewest_to_reach(alpha: float, n_tests: int = 1) -> int:
+    """How many non-zero pairs a signed-rank test needs before it can pass Holm's first step."""
+    return math.ceil(1 + math.log2(n_tests) - math.log2(alpha))
+
+
+def _check_splits(scores: Scores, test: str, alpha: float, caveats: Caveats) -> None:
+    sizes = np.diff(scores.bounds)
+    if sizes.max() == 1:
+        raise InputError(
+            "`test` needs several scores for each model on each data set, but there is one. "
+            "Name the column of folds or runs in `split`, or leave `test` out."
+        )
+    if sizes.min() == 1:
+        single = listing(scores.datasets[row] for row in np.flatnonzero(sizes == 1))
+        raise InputError(
+            f"`test` needs at least 2 splits of each data set, but {single} has one. Add "
+            "splits, leave that data set out, or leave `test` out."
+        )
+    needed = fewest_to_reach(alpha)
+    if test == "wilcoxon" and sizes.min() < needed:
+        caveats.add(
+            f"A Wilcoxon test needs at least {needed} splits to reach p <= {alpha:g}. With fewer, "
+            f"{int((sizes < needed).sum()):,} of the {len(sizes):,} data sets can only be ties."
+        )
