@@ -1,0 +1,71 @@
+"""The commands. Nothing heavy is imported until one of them runs, so that --help is quick."""
+
+import inspect
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+import fasteval as fe
+from fasteval._cli.flags import COLUMN, CommonFlags, CompareFlags, EvaluateFlags, RankFlags
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fasteval {fe.__version__}")
+        raise typer.Exit
+
+
+@app.callback(no_args_is_help=True)
+def _fasteval(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """How good is this classifier, how sure are we, and is it better than that one?
+
+    \b
+    Examples:
+      fasteval evaluate predictions.csv --truth label --score probability
+      fasteval compare predictions.csv --truth label --score old --score new
+      fasteval rank results.csv --dataset dataset --model model --value accuracy
+    """
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The parser would keep the last of two columns, and say nothing of the first."""
+        given = [argument.partition("=")[0] for argument in args]
+        for option in self.params:
+            if option.metavar == COLUMN and not option.multiple and given.count(option.opts[0]) > 1:
+                ctx.fail(f"{option.opts[0]} takes one column here, but is given more than once.")
+        return super().parse_args(ctx, args)
+
+
+def _add_command(name: str, flags: type[CommonFlags]) -> None:
+    """The fields of `flags` become the command's parameters, its own before the inherited ones."""
+
+    def command(**values: Any) -> None:
+        from fasteval._cli.output import run
+
+        raise typer.Exit(run(import_module(f"fasteval._cli.{name}").answer, flags(**values)))
+
+    parameters = inspect.signature(flags).parameters
+    types = {key: t for owner in flags.__mro__ for key, t in inspect.get_annotations(owner).items()}
+    vars(command)["__signature__"] = inspect.Signature([parameters[key] for key in types])
+    command.__annotations__ = types
+    app.command(name, cls=_Command, help=inspect.getdoc(flags))(command)
+
+
+_add_command("evaluate", EvaluateFlags)
+_add_command("compare", CompareFlags)
+_add_command("rank", RankFlags)

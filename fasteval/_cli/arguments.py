@@ -1,0 +1,100 @@
+"""What `evaluate` and `compare` share: from flags to the library's arguments."""
+
+import csv
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from fasteval._cli.dialect import dialect_from
+from fasteval._cli.files.categories import GroupColumn, SegmentColumn
+from fasteval._cli.files.labels import Classes
+from fasteval._cli.files.numbers import NumberColumn
+from fasteval._cli.files.table import column_names, open_files, read_table
+from fasteval._cli.flags import OneTestSetFlags
+from fasteval._cli.output import Warn
+from fasteval._cli.wording import library_errors
+from fasteval._inputs.errors import InputError, plural
+from fasteval._inputs.options import fraction, thread_count, whole_number
+
+
+def classes_from(flags: OneTestSetFlags, *, two: bool) -> Classes:
+    return Classes(_labels(flags), flags.positive, two=two, drop_missing=flags.drop_missing)
+
+
+@contextmanager
+def library_arguments(
+    flags: OneTestSetFlags, classes: Classes, wanted: Mapping[str, Any], warn: Warn
+) -> Iterator[dict[str, Any]]:
+    """The `wanted` columns, with the shared columns and options under their names in the library.
+
+    The truth comes first in `wanted`. Columns that come in batches last as long as the block.
+    """
+    with library_errors():  # the library checks these too, but only after a long file is read
+        whole_number(flags.resamples, "n_resamples", least=0)
+        fraction(flags.confidence, "confidence_level")
+        n_threads = thread_count(flags.jobs)
+    wanted = {**wanted, **_shared_columns(flags)}
+    labels = _labels(flags)
+    with open_files(flags.files, column_names(wanted), dialect_from(flags), n_threads) as sources:
+        table = read_table(
+            sources, wanted, drop_missing=flags.drop_missing, whole=flags.exact, classes=labels
+        )
+        for warning in table.warnings:
+            warn(warning)
+        yield {
+            **table.columns,
+            "metrics": flags.metric or None,
+            "pos_label": None if flags.positive is None else classes.meaning(flags.positive),
+            "labels": [classes.meaning(label) for label in labels] or None,
+            "n_resamples": flags.resamples,
+            "confidence_level": flags.confidence,
+            "method": flags.method,
+            "stratify": flags.stratify,
+            "approximate": False if flags.exact else "auto",
+            "nan_policy": "omit" if flags.drop_missing else "raise",
+            "rng": flags.seed,
+            "n_jobs": flags.jobs,
+        }
+
+
+def facts_about(result: Any, warn: Warn) -> dict[str, Any]:
+    if result.n_omitted:
+        warn(f"Left out {plural(result.n_omitted, 'row')} with a missing value.")
+    return {"seed": result.seed, "options": result.options, "n_omitted": result.n_omitted}
+
+
+def threshold_from(text: str) -> float:
+    """An integer stays one, since a float would round it beyond 2^53."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if math.isnan(number):
+        raise InputError(f"--threshold must be a number such as 0.5, not {text!r}.")
+    return int(text) if abs(number) >= 2**53 and text.lstrip("+-").isdigit() else number
+
+
+def require_distinct(flag: str, names: Sequence[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"{flag} {name!r} is given twice. Name each column once.")
+
+
+def _labels(flags: OneTestSetFlags) -> list[str]:
+    given = flags.labels or []
+    listed = next(csv.reader(given, skipinitialspace=True)) if len(given) == 1 else given
+    return [label.strip() for label in listed]
+
+
+def _shared_columns(flags: OneTestSetFlags) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    if flags.weight is not None:
+        columns["sample_weight"] = NumberColumn(flags.weight, "weight")
+    if flags.frequency is not None:
+        columns["frequency"] = NumberColumn(flags.frequency, "frequency")
+    if flags.group is not None:
+        columns["groups"] = GroupColumn(flags.group)
+    if flags.by is not None:
+        columns["by"] = SegmentColumn(flags.by)
+    return columns

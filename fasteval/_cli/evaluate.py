@@ -1,0 +1,73 @@
+"""`fasteval evaluate`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import fasteval as fe
+from fasteval._cli.arguments import (
+    classes_from,
+    facts_about,
+    library_arguments,
+    require_distinct,
+    threshold_from,
+)
+from fasteval._cli.files.labels import Classes
+from fasteval._cli.files.names import folded
+from fasteval._cli.files.numbers import NumberColumn
+from fasteval._cli.flags import EvaluateFlags, Format
+from fasteval._cli.output import Answer, Warn
+from fasteval._cli.wording import library_errors
+from fasteval._inputs.errors import InputError, listing
+
+
+def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
+    scores = flags.score or []
+    if flags.pred is None and not scores:
+        raise InputError("Give the predicted classes with --pred, or scores with --score.")
+    require_distinct("--score", scores)
+    threshold = None if flags.threshold is None else threshold_from(flags.threshold)
+    classes = classes_from(flags, two=len(scores) == 1)
+    wanted: dict[str, Any] = {"y_true": classes.column(flags.truth)}
+    if flags.pred is not None:
+        wanted["y_pred"] = classes.column(flags.pred)
+    if scores:
+        columns = [NumberColumn(name) for name in scores]
+        wanted["y_score"] = columns if len(columns) > 1 else columns[0]
+
+    with library_arguments(flags, classes, wanted, warn) as arguments:
+        if len(scores) > 1:
+            arguments["labels"] = _class_of_each(scores, classes, arguments["labels"])
+        with library_errors():
+            result = fe.evaluate(arguments.pop("y_true"), threshold=threshold, **arguments)
+        facts, appendix = facts_about(result, warn), []
+        if len(scores) == 1 and flags.format is not Format.CSV:
+            with suppress(InputError):  # there is none, as where only one class occurs
+                appendix.append(result.best_threshold("closest"))
+                facts["best_threshold"] = appendix[0].to_dicts()[0]
+    return Answer(result, facts, appendix)
+
+
+def _class_of_each(scores: Sequence[str], classes: Classes, labels: list[Any] | None) -> list[Any]:
+    """The class whose probability each column holds."""
+    known = labels or classes.found()
+    alike = {folded(str(label)): label for label in known}
+    meant = [classes.meaning(name) for name in scores]
+    named = [m if m in known else alike.get(folded(str(m)), m) for m in meant]
+    if labels is None and not set(known) <= set(named):
+        raise InputError(
+            f"Several --score columns are the probabilities of the classes, but {listing(scores)} "
+            f"are not named after the classes {listing(known)}. Give the class of each column, in "
+            "order, with --labels. To set models against each other, use fasteval compare."
+        )
+    if labels is not None and len(labels) != len(scores):
+        raise InputError(
+            f"--labels lists {len(labels)} classes, but there are {len(scores)} --score columns. "
+            "Give one column for each class."
+        )
+    if labels is not None and labels != named and set(labels) == set(named):
+        raise InputError(
+            f"The --score columns are named after the classes in the order {listing(named)}, but "
+            f"--labels has {listing(labels)}. Put both in the same order."
+        )
+    return labels or named

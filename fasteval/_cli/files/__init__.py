@@ -1,0 +1,1 @@
+"""From the files that people have to checked columns. `table.read_table` is the way in."""

@@ -1,0 +1,176 @@
+"""Columns whose cells name something: classes, segments, groups, data sets, models."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from fasteval._cli.files.column import MISSING_MARKS, Cell, Column, Stretch, Tally
+from fasteval._cli.files.names import folded
+from fasteval._cli.files.source import Source
+from fasteval._cli.files.vector import Numbers, first_rows
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.errors import InputError
+
+MOST_CATEGORIES = 100_000
+# Not 007 or 1E5, which are more likely codes than numbers.
+_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,40})([.,][0-9]+)?([eE][-+][0-9]{1,3})?")
+
+
+def number_in(text: str) -> Decimal | None:
+    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def integer_in(text: str) -> int | None:
+    number = number_in(text)
+    return int(number) if number is not None and number == int(number) else None
+
+
+class NameColumn(Column[Coded]):
+    """Text that keeps its spelling. `meanings` gives each text's value, or None if missing."""
+
+    limit: int | None = None
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.found: dict[str, Tally] = {}
+        self.meanings: dict[str, Any] = {}
+
+    def parse(self, stretch: Stretch) -> Coded:
+        return stretch.cells.coded()
+
+    def survey(self, stretch: Stretch, parsed: Coded) -> None:
+        if any(text not in self.found for text in parsed.values):
+            rows = first_rows(parsed)
+            for code in np.argsort(rows):
+                if (text := parsed.values[code]) not in self.found:
+                    cell = Cell(self.name, text, stretch.source, int(stretch.rows[rows[code]]))
+                    self.found[text] = Tally(0, cell)
+                    self._check_limit(text)
+        for text, count in zip(parsed.values, np.bincount(parsed.codes).tolist(), strict=True):
+            self.found[text].count += count
+
+    def settle(self) -> list[str]:
+        self.adopt({text: text or None for text in self.found})
+        return []
+
+    def adopt(self, meanings: dict[str, Any]) -> None:
+        self.meanings = meanings
+        gaps = [cells for text, cells in self.found.items() if meanings[text] is None]
+        self.missing = Tally(sum(cells.count for cells in gaps), gaps[0].first if gaps else None)
+
+    def convert(self, parsed: Coded) -> tuple[Coded, Array]:
+        return _translated(parsed, [self.meanings[text] for text in parsed.values])
+
+    def _check_limit(self, text: str) -> None:
+        if self.limit and len(self.found) > self.limit:
+            raise InputError(
+                f"Column {self.name!r} has more than {self.limit:,} different values, such as "
+                f"{text[:60]!r}: too many for classes or segments. Give scores with --score, and "
+                "identifiers with --group."
+            )
+
+
+class SegmentColumn(NameColumn):
+    """Where all are whole numbers they become integers, so that 10 sorts after 9."""
+
+    limit = MOST_CATEGORIES
+
+    def settle(self) -> list[str]:
+        integers = {text: integer_in(text) for text in self.found if text}
+        if None not in integers.values() and len(set(integers.values())) == len(integers):
+            self.adopt({"": None, **integers})
+            return []
+        super().settle()
+        return [
+            f"{self.found[second].first}, which is kept apart from {first!r}."
+            for first, second in look_alikes(self.found)
+        ][:1]
+
+
+def look_alikes(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs of different texts that probably mean the same."""
+    first_of: dict[object, str] = {}
+    for text in texts:
+        number = number_in(text)
+        first = first_of.setdefault(folded(text) if number is None else number, text)
+        if first != text:
+            yield first, text
+
+
+@dataclass(frozen=True)
+class _Identifiers:
+    """Integers, and as text the cells that hold something else."""
+
+    integers: Array
+    is_other: Array
+    others: Coded
+
+
+class GroupColumn(Column[_Identifiers]):
+    """Identifiers may be too many to list, so none is kept from one stretch to the next."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._marked, self._empty = Tally(), Tally()
+        self._all_integers = True
+
+    def derive(self, text: str, source: Source) -> dict[str, str]:
+        integer = f"TRY_CAST({text} AS BIGINT)"
+        plain = f"CAST({integer} AS VARCHAR) IN ({text}, trim({text}))"
+        return {"integer": f"CASE WHEN {plain} THEN {integer} END"}
+
+    def parse(self, stretch: Stretch) -> _Identifiers:
+        cells = stretch.cells
+        numbers = cells if isinstance(cells, Numbers) else stretch.derived["integer"]
+        values, is_other = numbers.data, numbers.null
+        if values.dtype.kind == "f":
+            is_other = is_other | (values != np.floor(values)) | (abs(values) >= 2.0**63)
+            values = np.where(is_other, 0, values).astype(np.int64)
+        return _Identifiers(values, is_other, cells[is_other].coded())
+
+    def survey(self, stretch: Stretch, parsed: _Identifiers) -> None:
+        texts = parsed.others.values
+        empty = texts == ""
+        marked = np.array([text.lower() in MISSING_MARKS for text in texts], bool)
+        self._all_integers = self._all_integers and bool((empty | marked).all())
+        for cells, which in (
+            (self._empty, empty),
+            (self._marked, marked),
+            (self.missing, empty | marked),
+        ):
+            if which.any():
+                where = parsed.is_other.copy()
+                where[parsed.is_other] = which[parsed.others.codes]
+                cells.add(stretch, where)
+
+    def settle(self) -> list[str]:
+        if self._all_integers:
+            return []
+        self.missing = self._empty
+        if not self._marked.count:
+            return []
+        return [f"{self._marked.first}, which is read as a group. If it is missing, empty it."]
+
+    def convert(self, parsed: _Identifiers) -> tuple[Array | Coded, Array]:
+        if self._all_integers:
+            # One type for every file. Identifiers beyond 2^63 wrap round, and stay distinct.
+            return parsed.integers.astype(np.int64, copy=False), parsed.is_other
+        integers = factorize(parsed.integers[~parsed.is_other])
+        codes = np.empty(len(parsed.integers), np.int64)
+        codes[~parsed.is_other] = integers.codes
+        codes[parsed.is_other] = parsed.others.codes.astype(np.int64) + len(integers.values)
+        texts = objects([*map(str, integers.values.tolist()), *parsed.others.values])
+        return _translated(Coded(codes, texts), [text or None for text in texts])
+
+
+def _translated(column: Coded, meanings: list[Any]) -> tuple[Coded, Array]:
+    distinct = factorize(objects(meanings))
+    coded = column.recoded(distinct.codes, distinct.values)
+    if None not in meanings:
+        return coded, np.zeros(len(coded), bool)
+    return coded, coded.codes == distinct.codes[meanings.index(None)]

@@ -1,0 +1,170 @@
+"""The true and the predicted classes, which are read together so that they agree."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fasteval._cli.files.categories import (
+    MOST_CATEGORIES,
+    NameColumn,
+    integer_in,
+    look_alikes,
+    number_in,
+)
+from fasteval._cli.files.column import MISSING_MARKS, Tally
+from fasteval._inputs.errors import InputError, listing, suggestion
+
+_BOOLEANS = {"true": True, "false": False}
+_TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+_LIST_THEM = "If it is a class, list all the classes with --labels."
+
+
+class Classes:
+    """`labels` and `positive` are the user's, as typed. `two` says that one score is evaluated."""
+
+    def __init__(
+        self,
+        labels: Sequence[str] = (),
+        positive: str | None = None,
+        *,
+        two: bool = False,
+        drop_missing: bool = False,
+    ) -> None:
+        self._labels = [label.strip() for label in labels]
+        self._positive = None if positive is None else positive.strip()
+        self._two, self._drop_missing = two, drop_missing
+        self.columns: list[LabelColumn] = []
+        self._cells: dict[str, Tally] = {}
+        self._meanings: dict[str, Any] = {}
+        self._as_text = False
+
+    def column(self, name: str) -> "LabelColumn":
+        """The first is the truth."""
+        self.columns.append(LabelColumn(name, self))
+        return self.columns[-1]
+
+    def meaning(self, text: str) -> Any:
+        """The class that the user means, spelled as in the file or in any equal way."""
+        text = text.strip()
+        value = None if self._as_text else _plain_value(text)
+        if value is None:
+            return text
+        return next((known for known in self.found() if known == value), value)
+
+    def found(self) -> list[Any]:
+        return [value for value in dict.fromkeys(self._meanings.values()) if value is not None]
+
+    def settle(self) -> list[str]:
+        for column in reversed(self.columns):
+            self._cells = column.found | {
+                text: cells for text, cells in self._cells.items() if text not in column.found
+            }
+        self._refuse_repeated_header()
+        missing, warnings = self._missing_texts()
+        texts = [text for text in self._cells if text not in missing]
+        values = [_plain_value(text) for text in texts]
+        self._as_text = None in values
+        if self._as_text:
+            self._refuse_strays(texts)
+            values = list(texts)
+        elif not all(isinstance(value, bool) for value in values):
+            values = [int(value) for value in values]
+        self._meanings = dict.fromkeys(missing) | dict(zip(texts, values, strict=True))
+        self._refuse_unlisted(texts)
+        for column in self.columns:
+            column.adopt(self._meanings)
+        return warnings + self._check_two_classes()
+
+    def _missing_texts(self) -> tuple[set[str], list[str]]:
+        """NA may be a region. It is missing only where the other labels leave no room for it."""
+        named = {*self._labels, self._positive}
+        unnamed = [text for text in self._cells if text and text not in named]
+        marks = [text for text in unnamed if text.lower() in MISSING_MARKS | {"none"}]
+        others = [text for text in self._cells if text and text not in marks]
+        if all(_plain_value(text) is not None for text in others) or _two_valued(others):
+            return {"", *marks}, []
+        marks = [text for text in marks if text.lower() != "none"]  # as in none, mild, severe
+        if not marks or self._labels or (self._two and len(others) > 1):
+            return {"", *marks}, []
+        cell = self._cells[marks[0]].first
+        if self._drop_missing:
+            raise InputError(
+                f"{cell}, which may be a class or a missing value. List the classes with --labels, "
+                "with it or without."
+            )
+        return {""}, [
+            f"{cell}, which is read as a class. If it marks a missing value, list the real classes "
+            "with --labels and give --drop-missing."
+        ]
+
+    def _refuse_repeated_header(self) -> None:
+        cells = [column.found.get(column.name, Tally()).first for column in self.columns]
+        rows = {cell and (cell.source, cell.row) for cell in cells}
+        if len(cells) > 1 and len(rows) == 1 and cells[0] and cells[0].text not in self._labels:
+            raise InputError(f"{cells[0]}, which repeats the header. Delete that row.")
+
+    def _refuse_strays(self, texts: list[str]) -> None:
+        """Among labels that are text, those that are more likely mistakes than classes."""
+        unlisted = [text for text in texts if text not in self._labels]
+        plain = [text for text in texts if _plain_value(text) is not None]
+        all_numbers = all(number_in(text) is not None for text in texts)
+        is_binary = _two_valued(plain)
+        for text in unlisted:
+            cells = self._cells[text]
+            if _SPREADSHEET_ERROR.fullmatch(text):
+                cells.refuse("which is a spreadsheet's error", "Correct the formula.")
+            if _plain_value(text) is not None:
+                continue
+            if number_in(text) is not None and (all_numbers or is_binary):
+                cells.refuse("which is a fraction", f"Give scores with --score. {_LIST_THEM}")
+            if is_binary and not text.isdigit():
+                remedy = f"Spell each class in one way. {_LIST_THEM}"
+                cells.refuse(f"beside the labels {listing(plain)}", remedy)
+        for pair in look_alikes(texts):
+            if not set(pair) <= set(self._labels):
+                usual, rare = sorted(pair, key=lambda text: -self._cells[text].count)
+                remedy = "Spell them alike or, if they differ, list all the classes with --labels."
+                self._cells[rare].refuse(f"and elsewhere {usual!r}", remedy)
+
+    def _refuse_unlisted(self, texts: list[str]) -> None:
+        listed = {self.meaning(label) for label in self._labels}
+        for text in texts if listed else ():
+            if self._meanings[text] not in listed:
+                self._cells[text].refuse("which is not in --labels", suggestion(text, self._labels))
+
+    def _check_two_classes(self) -> list[str]:
+        """A third class beside one score is often a slip, and would count as a negative."""
+        if not self._two or self._labels or len(self.found()) <= 2:
+            return []
+        classes = (cells for text, cells in self._cells.items() if self._meanings[text] is not None)
+        rarest = min(reversed(list(classes)), key=lambda cells: cells.count)
+        problem = f"{rarest.first}, the rarest of {len(self.found()):,} classes"
+        problem += f" ({listing(self.found())})"
+        if self._positive is None:
+            raise InputError(
+                f"{problem}, but one score tells only two classes apart. Correct the labels, give "
+                "a --score for each class, or set one class against the rest with --positive."
+            )
+        return [f"{problem}. Every class but {self._positive!r} counts as negative."]
+
+
+class LabelColumn(NameColumn):
+    limit = MOST_CATEGORIES
+
+    def __init__(self, name: str, classes: Classes) -> None:
+        super().__init__(name)
+        self._classes = classes
+
+    def settle(self) -> list[str]:
+        return self._classes.settle() if self is self._classes.columns[0] else []
+
+
+def _plain_value(text: str) -> Any:
+    """A truth value or an integer, or else None."""
+    return _BOOLEANS.get(text.lower(), integer_in(text))
+
+
+def _two_valued(texts: list[str]) -> bool:
+    values = {text.lower() if _plain_value(text) is None else _plain_value(text) for text in texts}
+    return values in _TWO_VALUED

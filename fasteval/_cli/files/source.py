@@ -1,0 +1,151 @@
+"""One file, whatever its format: its columns, its rows, and where a person finds each row."""
+
+import gzip
+import io
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NoReturn
+from uuid import uuid4
+
+import duckdb
+
+from fasteval._cli.files import arrow
+from fasteval._cli.files.vector import Vector
+from fasteval._inputs.errors import InputError
+
+_SETTINGS: dict[str, Any] = {
+    **arrow.SETTINGS,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "enable_external_file_cache": False,
+    "temp_directory": "",
+}
+_MOST_THREADS = 8  # each has buffers of its own
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user says about the files. None is left to be found out."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What the files of one table share. `scratch` is a folder that outlasts the reading."""
+
+    dialect: Dialect
+    scratch: Path
+    database: duckdb.DuckDBPyConnection
+    notes: list[str] = field(default_factory=list)
+
+    def new_path(self) -> Path:
+        return self.scratch / uuid4().hex
+
+    @contextmanager
+    def connection(self, variables: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Users' text reaches a query only as one of these variables, never as SQL."""
+        with self.database.cursor() as connection:
+            connection.execute("SET enable_progress_bar = false")
+            for name, value in variables.items():
+                connection.execute(f"SET VARIABLE {name} = ?", [value])
+            yield connection
+
+
+def connect(n_threads: int) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={**_SETTINGS, "threads": min(n_threads, _MOST_THREADS)})
+
+
+@dataclass(frozen=True)
+class File:
+    """`name` is what the user calls it; `path` may be a copy."""
+
+    name: str
+    path: Path
+    gzipped: bool = False
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        try:
+            with (gzip.open if self.gzipped else open)(self.path, "rb") as stream:
+                yield stream
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{self.name} is a damaged gzip file: {error}.") from None
+
+    @contextmanager
+    def open_text(self, encoding: str | None, errors: str = "strict") -> Iterator[IO[str]]:
+        """The text without a byte-order mark, and with every line end as a newline."""
+        with self.open() as stream, io.TextIOWrapper(stream, encoding or "utf-8", errors) as text:
+            try:
+                if text.read(1) != "\ufeff":
+                    text.seek(0)
+                yield text
+            except UnicodeError:
+                self._refuse_encoding(encoding)
+
+    def variables(self) -> dict[str, Any]:
+        """DuckDB takes every path as a glob, so its wildcards are escaped."""
+        path = "".join(f"[{c}]" if c in "*?[" else c for c in str(self.path.absolute()))
+        return {"path": path, "compression": "gzip" if self.gzipped else "uncompressed"}
+
+    def _refuse_encoding(self, encoding: str | None) -> NoReturn:
+        where = ""
+        if encoding is None:
+            with self.open_text(None, "replace") as text:
+                lines = (number for number, line in enumerate(text, 1) if "\ufffd" in line)
+                where = f" (see line {next(lines):,})"
+        raise InputError(
+            f"{self.name} is not {encoding or 'UTF-8'} text{where}. Give its encoding, such as "
+            "--encoding cp1252 or --encoding utf-16."
+        ) from None
+
+
+class Source(ABC):
+    """A file's table. In SQL its columns are c0, c1 and so on, whatever `names` they have."""
+
+    names: list[str]
+
+    def __init__(self, file: File, workspace: Workspace) -> None:
+        self.file = self.readable = file
+        self.workspace = workspace
+
+    def sql_type(self, column: int) -> str:
+        return "VARCHAR"
+
+    def known_length(self) -> int:
+        """The number of rows where the file states it, or else 0."""
+        return 0
+
+    def scan(self, expressions: Mapping[str, str]) -> Iterator[dict[str, Vector]]:
+        """The value of each SQL expression, in stretches of rows."""
+        selected = ", ".join(f"{sql} AS {name}" for name, sql in expressions.items())
+        with self.workspace.connection(self.variables()) as connection:
+            yield from arrow.stream(connection.sql(f"SELECT {selected} FROM {self.table_sql()}"))
+
+    def variables(self) -> dict[str, Any]:
+        return self.readable.variables()
+
+    @abstractmethod
+    def table_sql(self) -> str:
+        """What follows FROM."""
+
+    @abstractmethod
+    def locate(self, row: int) -> str:
+        """What a person calls the row that `scan` yields at this position, such as "row 7"."""
+
+    def recover(self, error: duckdb.Error) -> None:
+        """After a failed scan: say what is wrong with the file, or prepare to scan it again."""
+        raise unreadable(self.file, error)
+
+
+def unreadable(file: File, error: duckdb.Error) -> InputError:
+    reason = str(error).partition("\n")[0]
+    return InputError(f"{file.name} cannot be read. {reason}")

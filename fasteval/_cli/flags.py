@@ -1,0 +1,148 @@
+"""Each command's flags, as a dataclass. Its docstring is the command's help."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+COLUMN = "COLUMN"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+def _takes(metavar: str, text: str, **settings: Any) -> Any:
+    return Option(metavar=metavar, help=text, **settings)
+
+
+def _switch(flag: str, text: str) -> Any:
+    return Option(flag, help=text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonFlags:
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE",
+            help="CSV, TSV, Parquet or JSON Lines, gzipped or not; a glob; - for standard input.",
+        ),
+    ]
+    format: Annotated[Format, Option(case_sensitive=False, help="What to print.")] = Format.TABLE
+    report: Annotated[Path | None, _takes("FILE.html", "Also write a page with pictures.")] = None
+    delimiter: Annotated[str | None, _takes("CHAR", "Between cells: a character, or 'tab'.")] = None
+    decimal: Annotated[str | None, _takes("CHAR", "The decimal mark: '.' or ','.")] = None
+    skip_rows: Annotated[int | None, _takes("N", "Rows above the header.", min=0)] = None
+    encoding: Annotated[str | None, _takes("NAME", "If not UTF-8: cp1252, utf-16, ...")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneTestSetFlags(CommonFlags):
+    metric: Annotated[
+        list[str] | None,
+        _takes("NAME", "Such as roc_auc, f1_macro or sensitivity@specificity=0.9. Repeatable."),
+    ] = None
+    positive: Annotated[
+        str | None, _takes("LABEL", "The positive class, unless it is 1 or true.")
+    ] = None
+    labels: Annotated[
+        list[str] | None, _takes("A,B,...", "Every class, in order. Or repeat the flag.")
+    ] = None
+    weight: Annotated[str | None, _takes(COLUMN, "Each row's weight.")] = None
+    frequency: Annotated[str | None, _takes(COLUMN, "How many observations each row is.")] = None
+    group: Annotated[str | None, _takes(COLUMN, "Resample whole groups, such as patients.")] = None
+    by: Annotated[str | None, _takes(COLUMN, "Also give a result for each segment.")] = None
+    resamples: Annotated[int, _takes("N", "Bootstrap resamples; 0 for no intervals.")] = 2000
+    confidence: Annotated[float, _takes("LEVEL", "The intervals' confidence level.")] = 0.95
+    method: Annotated[str, _takes("NAME", "Intervals: auto, bca, percentile or analytic.")] = "auto"
+    stratify: Annotated[bool, _switch("--stratify", "Keep each class's size in resamples.")] = False
+    exact: Annotated[bool, _switch("--exact", "Never bin; hold all rows in memory.")] = False
+    drop_missing: Annotated[
+        bool, _switch("--drop-missing", "Leave out rows with a missing value.")
+    ] = False
+    seed: Annotated[int | None, _takes("N", "Makes the resamples repeatable.")] = None
+    jobs: Annotated[int | None, _takes("N", "Threads. Every core by default.")] = None
+
+
+_Truth = Annotated[str, _takes(COLUMN, "The true classes.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateFlags(OneTestSetFlags):
+    """How good is a classifier, and how sure are we?
+
+    \b
+    Example:
+      fasteval evaluate predictions.csv --truth diagnosis --positive malignant \\
+          --score logistic --threshold 0.5
+    """
+
+    truth: _Truth
+    pred: Annotated[str | None, _takes(COLUMN, "The predicted classes.")] = None
+    score: Annotated[
+        list[str] | None,
+        _takes(COLUMN, "Scores, higher for positive. Repeat it for each class's probability."),
+    ] = None
+    threshold: Annotated[str | None, _takes("T", "Predict positive where score >= T.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareFlags(OneTestSetFlags):
+    """Is one classifier better than another on the same rows?
+
+    \b
+    Example:
+      fasteval compare predictions.csv --truth diagnosis --positive malignant \\
+          --score naive_bayes --score logistic --margin 0.005
+    """
+
+    truth: _Truth
+    score: Annotated[list[str] | None, _takes(COLUMN, "A model's scores. Repeat it.")] = None
+    pred: Annotated[list[str] | None, _takes(COLUMN, "Or its predicted classes. Repeat it.")] = None
+    baseline: Annotated[
+        str | None, _takes(COLUMN, "The model to compare with. The first by default.")
+    ] = None
+    threshold: Annotated[
+        list[str] | None, _takes("T", "Predict positive where score >= T. One, or one a model.")
+    ] = None
+    margin: Annotated[
+        float | None,
+        _takes("M", "The loss to tolerate. Exit with 0 for pass, 3 fail, 4 inconclusive.", min=0),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankFlags(CommonFlags):
+    """Which classifiers are best over many data sets?
+
+    The table has a column for each model or, with --model and --value, a row for each result.
+
+    \b
+    Example:
+      fasteval rank results.csv --dataset dataset --model model --value accuracy \\
+          --split fold --format latex
+    """
+
+    dataset: Annotated[str, _takes(COLUMN, "The data sets' names.")]
+    model: Annotated[str | None, _takes(COLUMN, "The models' names, in a long table.")] = None
+    value: Annotated[str | None, _takes(COLUMN, "The results, in a long table.")] = None
+    split: Annotated[list[str] | None, _takes(COLUMN, "The fold or the run. Repeatable.")] = None
+    test: Annotated[
+        str | None,
+        _takes("NAME", "Count only significant wins: corrected, paired, pooled or wilcoxon."),
+    ] = None
+    test_train_ratio: Annotated[
+        float | None, _takes("R", "Test rows / training rows, for --test corrected.")
+    ] = None
+    baseline: Annotated[str | None, _takes("MODEL", "Compare the others with this one.")] = None
+    alpha: Annotated[float, _takes("LEVEL", "The significance level.")] = 0.05
+    lower_is_better: Annotated[
+        bool, _switch("--lower-is-better", "The results are errors or losses.")
+    ] = False

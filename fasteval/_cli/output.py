@@ -1,0 +1,114 @@
+"""Running a command: results to stdout, everything else to stderr, and an exit code."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import fasteval as fe
+from fasteval._cli.flags import CommonFlags, Format
+from fasteval._cli.wording import in_flags, library_errors
+from fasteval._inputs.errors import InputError, require
+from fasteval._present.escaping import markdown_text, printable
+from fasteval._present.records import csv_text, strict_json
+from fasteval._present.result import Result
+
+BAD_INPUT = 2
+
+
+@dataclass(frozen=True)
+class Answer:
+    """People see `result`, then `appendix`, then `conclusion`. JSON has `facts` beside the rows."""
+
+    result: Result
+    facts: Mapping[str, Any]
+    appendix: Sequence[Result] = ()
+    conclusion: str = ""
+    exit_code: int = 0
+
+
+Warn = Callable[[str], None]
+
+
+def run(command: Callable[[Any, Warn], Answer], flags: CommonFlags) -> int:
+    """`command` is given the flags, and a function to call with each warning of its own."""
+    issued: list[str] = []
+
+    def warn(message: str) -> None:
+        if message not in issued:
+            issued.append(message)
+            _write(sys.stderr, f"Warning: {printable(message)}\n")
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", fe.StatisticalWarning)
+            warnings.showwarning = lambda message, *_, **__: warn(in_flags(str(message)))
+            if flags.report:
+                _check_report(flags.report, flags.files)
+            answer = command(flags, warn)
+            _write(sys.stdout, _rendered(answer, flags.format, issued))
+            if answer.conclusion and flags.format is Format.CSV:
+                _write(sys.stderr, f"{printable(answer.conclusion)}\n")
+            if flags.report:
+                with library_errors():
+                    fe.report(answer.result, flags.report)
+    except (InputError, ImportError, OSError, MemoryError) as error:
+        _write(sys.stderr, f"Error: {printable(_reason(error))}\n")
+        return BAD_INPUT
+    return answer.exit_code
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Try fewer --resamples or segments, and no --exact."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return str(error)
+
+
+def _check_report(path: Path, inputs: Sequence[str]) -> None:
+    """Before the work, not after it."""
+    if path.is_dir():
+        raise InputError(f"--report {path} is a folder. Name a file, such as report.html.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"--report cannot be written: {path.parent} is not a writable folder.")
+    if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
+        raise InputError(f"--report {path} would overwrite the input. Name another file.")
+    for module in ("matplotlib", "jinja2"):
+        require(module, extra="plot")
+
+
+def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
+    if form is Format.CSV:
+        return csv_text(answer.result.to_dicts())
+    if form is Format.JSON:
+        about = {"version": fe.__version__, **answer.facts, "warnings": issued}
+        return strict_json({**about, "rows": answer.result.to_dicts()}, indent=2) + "\n"
+    results = [answer.result, *answer.appendix]
+    if form is Format.MARKDOWN:
+        blocks = [*(result.to_markdown() for result in results), markdown_text(answer.conclusion)]
+    elif form is Format.LATEX:
+        comment = answer.conclusion and f"% {printable(answer.conclusion)}"
+        blocks = [*(result.to_latex() for result in results), comment]
+    else:  # not `repr`, which shortens a long result
+        blocks = [table.to_text() for result in results for table in result._tables()]
+        blocks.append(printable(answer.conclusion))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A reader that has gone, as `head` does, is no error: the exit code may carry a verdict."""
+    if isinstance(stream, io.TextIOWrapper):
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes again at exit
+        if not isinstance(error, BrokenPipeError):
+            raise
