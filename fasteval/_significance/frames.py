@@ -15,8 +15,8 @@ from fasteval._inputs.errors import InputError, listing, plural, suggestion
 Arranged: TypeAlias = tuple[dict[Any, Array], list[Any], Array]
 
 # What spreadsheets, pandas, Polars and DuckDB call a column that has no name.
-_UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
-_MAYBE_UNNAMED = re.compile(r"index|level_0|column_?\d+")
+_UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?|__index_level_\d+__|column\d+")
+_RESET_INDEX = ("index", "level_0")
 _MISSING_REMEDY = "Add the result, or leave out that data set or that model."
 
 
@@ -128,22 +128,21 @@ def _wide(columns: dict[Any, Any], rows: _Rows) -> dict[Any, Array]:
 
 def _is_leftover(name: Any, column: Any) -> bool:
     """Whether a column is only the row numbers, or the blanks, that came with saving a table."""
-    unnamed = name is None or bool(_UNNAMED.fullmatch(str(name)))
-    if not (unnamed or _MAYBE_UNNAMED.fullmatch(str(name))):
+    unnamed = bool(_UNNAMED.fullmatch(str(name)))
+    if not unnamed and name not in _RESET_INDEX:
         return False
     values = np.atleast_1d(column).tolist()
     texts = ["" if is_missing(value) else str(value).removesuffix(".0") for value in values]
     if not any(texts):
-        return unnamed or str(name).startswith("column")
-    numbers = [int(text) for text in texts if text.isdecimal()]
-    counts_rows = any(numbers == list(range(start, start + len(texts))) for start in (0, 1))
+        return unnamed
+    if all(text.isdecimal() for text in texts):
+        # Sorting a frame shuffles its index, and filtering leaves gaps in it.
+        numbers = [int(text) for text in texts]
+        distinct = sorted(set(numbers))
+        if numbers == distinct or distinct == list(range(len(numbers))):
+            return True
     if not unnamed:
-        return counts_rows and len(texts) > 2
-    # Sorting or filtering a frame leaves its index distinct, but no longer in sequence.
-    first = name in ("", "Unnamed: 0") or str(name).startswith("__")
-    is_index = sorted(numbers) == list(range(len(texts))) or numbers == sorted(set(numbers))
-    if counts_rows or (first and is_index and len(numbers) == len(texts)):
-        return True
+        return False
     raise InputError(
         f"The table has a column with no name ({name!r}), which may be an index or a model. "
         "Remove it, or give it a name."

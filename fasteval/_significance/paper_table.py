@@ -51,7 +51,7 @@ def paper_table(scores: Scores, tallies: WinTieLoss, baseline: Any) -> Table:
     shown = [shown_tally(*records[model]) if model in records else None for model in scores.models]
     rows += [
         ["Mean", *_figures(means.values, scores.is_best(means), max(decimals, _decimals(means)))],
-        ["Mean rank", *_figures(ranks, ranks == ranks.min(), 2)],
+        ["Mean rank", *_figures(ranks, ranks == ranks.min(), 3)],
         ["W/T/L" if baseline is None else f"W/T/L against {baseline}", *shown],
     ]
     header = ["Data set", *map(str, scores.models)]
@@ -101,8 +101,7 @@ def _decimals(scores: Noisy) -> int:
     sizes = sizes[sizes > scores.noise]
     if not len(sizes):
         return 0
-    # A typical score of exactly 1 stands among fractions.
-    whole_digits = math.ceil(math.log10(np.median(sizes)))
+    whole_digits = math.ceil(math.log10(np.median(sizes)))  # a score of 1 counts as a fraction
     most = min(max(_SIGNIFICANT_DIGITS - whole_digits, 0), _MOST_DECIMALS)
     for decimals in range(most):
         if (np.abs(scores.values.round(decimals) - scores.values) <= scores.noise).all():

@@ -95,7 +95,7 @@ class Scoreboard(Result):
         return self._scores.higher_is_better
 
     def means(self) -> ModelMeans:
-        """`[model]` is its mean score over the data sets, and `[model, dataset]` its score on one."""
+        """`[model]` is its mean over the data sets, and `[model, dataset]` its score on one."""
         means = self._scores.overall_means().values
         return ModelMeans("mean", self.models, self.datasets, means, self.scores)
 

@@ -10,7 +10,7 @@ from scipy import special
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import InputError, warn
 from fasteval._inputs.options import choice, real_number
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
@@ -28,6 +28,7 @@ from fasteval._significance.noise import (
 
 MOST_AUTO_EXACT = 1_000
 _REMEDY = "Remove those pairs."
+_CONSERVATIVE = 'Split zeros make the asymptotic p-value too large. Use `zero_method="pratt"`.'
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,11 +64,12 @@ class WilcoxonResult(Result):
     def to_dicts(self) -> list[Row]:
         return [{name: value for name, value in vars(self).items() if not name.startswith("_")}]
 
+    def _is_conservative(self) -> bool:
+        return self.n_zero > 0 and (self.zero_method, self.method) == ("zsplit", "asymptotic")
+
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
-        notes = []
-        if self.n_zero and (self.zero_method, self.method) == ("zsplit", "asymptotic"):
-            notes = ['Split zeros make this p-value conservative; zero_method="pratt" does not.']
+        notes = [_CONSERVATIVE] if self._is_conservative() else []
         return [Table.from_dicts([row], "Wilcoxon signed-rank test of x - y", notes)]
 
 
@@ -102,7 +104,11 @@ def wilcoxon(
     differences = _read_differences(x, y)
     if tolerance is not None:
         differences = _within(differences, float(tolerance))
-    return signed_rank_test(differences, alternative, zero_method, method)
+    result = signed_rank_test(differences, alternative, zero_method, method)
+    # With half as many zeros as other pairs, splitting them adds 3% to the variance.
+    if method == "auto" and result._is_conservative() and 2 * result.n_zero > result.n:
+        warn(f"There are too many pairs for the exact test. {_CONSERVATIVE}")
+    return result
 
 
 def _read_differences(x: Any, y: Any) -> Differences:

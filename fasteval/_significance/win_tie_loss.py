@@ -1,5 +1,6 @@
 """On how many data sets each model beats each other one."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ TESTS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Tally(Pair):
-    """The data sets on which `model` `wins` against `other`, `ties` with it, and `losses`.
+    """The `wins`, `ties` and `losses` of `model` against `other`, counted in data sets.
 
     `pvalue` is the two-sided sign test, which leaves ties out. `n_undefined` counts those ties
     where a t test had no variance to work with.
@@ -54,9 +55,10 @@ class WinTieLoss(Pairs[Tally]):
     def _rule(self) -> str:
         if self.test is None:
             return "A win is a better score on a data set, and a tie an equal one."
+        caution = "" if self.test == "corrected" else " The test takes splits to be independent."
         return (
             f"A win or a loss is a data set where the {TESTS[self.test]} on its splits has "
-            f"p <= {self.alpha:g}. Any other is a tie."
+            f"p <= {self.alpha:g}. Any other is a tie.{caution}"
         )
 
     def _tables(self) -> Sequence[Table]:
@@ -96,7 +98,7 @@ def count_wins(
         if test is not None:
             outcomes = [
                 _test_within(scores.splits[start:stop], first, second, test, ratio)
-                for start, stop in zip(scores.bounds[:-1], scores.bounds[1:], strict=True)
+                for start, stop in itertools.pairwise(scores.bounds)
             ]
             statistics, pvalues = np.array(outcomes).T
             undefined = np.isnan(pvalues)
@@ -133,7 +135,7 @@ def _test_within(
 
 def fewest_to_reach(alpha: float, n_tests: int = 1) -> int:
     """How many non-zero pairs a signed-rank test needs before it can pass Holm's first step."""
-    return math.ceil(1 + math.log2(n_tests) - math.log2(alpha))
+    return next(n for n in itertools.count(1) if math.ldexp(2 * n_tests, -n) <= alpha)
 
 
 def _check_splits(scores: Scores, test: str, alpha: float, caveats: Caveats) -> None:
