@@ -1,9 +1,13 @@
 """The exact sign test, which on discordant pairs is also McNemar's."""
 
+import math
+
 from scipy import special
 
 # The incomplete beta function underflows too early at around a thousand trials.
 _MOST_COUNTED = 2_500
+# In older SciPy its error grows with the trials, to 2e-5 at a trillion.
+_MOST_FOR_BETA = 1_000_000
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -12,6 +16,8 @@ def sign_test(wins: int, losses: int) -> float:
     if more - fewer <= 1:
         return 1.0
     trials = fewer + more
+    if trials > _MOST_FOR_BETA:
+        return 2 * _saddlepoint_tail(more - fewer - 1, trials)
     if trials > _MOST_COUNTED:
         return min(1.0, 2 * float(special.betainc(float(more), fewer + 1.0, 0.5)))
     ways = tail = 1
@@ -19,3 +25,15 @@ def sign_test(wins: int, losses: int) -> float:
         ways = ways * (trials - count) // (count + 1)
         tail += ways
     return 2 * tail / (1 << trials)
+
+
+def _saddlepoint_tail(lead: int, trials: int) -> float:
+    """Lugannani and Rice's formula. Past a million trials, its relative error is below 1e-9."""
+    z = lead / math.sqrt(trials)
+    if z > 40:
+        return 0.0
+    # The deviance over z^2, as a series in which nothing cancels.
+    ratio = sum((lead / trials) ** (2 * k - 2) / (k * (2 * k - 1)) for k in range(1, 8))
+    root = z * math.sqrt(ratio)
+    density = math.exp(-(root**2) / 2) / math.sqrt(2 * math.pi)
+    return math.erfc(root / math.sqrt(2)) / 2 + density * (1 / z - 1 / root)

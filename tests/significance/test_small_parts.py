@@ -1,3 +1,4 @@
+import decimal
 import math
 import subprocess
 import sys
@@ -32,11 +33,23 @@ def test_sign_test_matches_integer_counts(trials):
             assert sign_test(wins, trials - wins) == close(exact, 1e-11)
 
 
+@pytest.mark.parametrize("trials", [1_000_000, 1_000_001])
+def test_sign_test_of_a_million_matches_long_decimals(trials):
+    with decimal.localcontext(prec=40):
+        weights = [decimal.Decimal(1)]  # of each number of wins, down from the middle
+        for wins in range(trials // 2, trials // 2 - 22_000, -1):
+            weights.append(weights[-1] * wins / (trials - wins + 1))
+        total = 2 * sum(weights) - (trials % 2 == 0)
+        for gap in (1, 30, 500, 2_500, 10_000, 18_000):
+            wins = trials // 2 - gap
+            assert sign_test(wins, trials - wins) == close(2 * sum(weights[gap:]) / total)
+
+
 @pytest.mark.parametrize("z", [0.01, 1, 5])
 def test_sign_test_of_a_trillion_is_normal(z):
     gap = int(z * 500_000)
     expected = 2 * special.ndtr(-(gap - 0.5) / 500_000)
-    assert sign_test(5 * 10**11 + gap, 5 * 10**11 - gap) == close(expected, 1e-8)
+    assert sign_test(5 * 10**11 + gap, 5 * 10**11 - gap) == close(expected)
 
 
 @pytest.mark.parametrize("q", [0.001, 1, 5, 20, 50])
