@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
 STRETCH = 1 << 20
+NOTHING: Array = np.empty(0)  # stands for an absent column where a kernel needs an array
 
 
 def stretches(length: int, size: int = STRETCH) -> Iterator[slice]:

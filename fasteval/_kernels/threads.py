@@ -14,10 +14,17 @@ Outcome = TypeVar("Outcome")
 
 
 def in_threads(
-    function: Callable[[Task], Outcome], tasks: Iterable[Task], n_threads: int
+    function: Callable[[Task], Outcome],
+    tasks: Iterable[Task],
+    n_threads: int,
+    *,
+    slow: bool = False,
 ) -> Iterator[Outcome]:
-    """Like `map`, in order. Only a few tasks run ahead, so memory is bounded and Ctrl-C quick."""
-    if n_threads <= 1:
+    """Like `map`, in order. Only a few tasks run ahead, so memory is bounded and Ctrl-C quick.
+
+    `slow` tasks leave the calling thread even on one core, since it cannot hear Ctrl-C in a kernel.
+    """
+    if n_threads <= 1 and not slow:
         yield from map(function, tasks)
         return
     pool = ThreadPoolExecutor(n_threads, thread_name_prefix="fasteval")

@@ -1,0 +1,1 @@
+"""Confusion matrices, ROC curves and the definition of every metric."""

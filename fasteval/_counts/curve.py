@@ -1,0 +1,323 @@
+"""The confusion matrix at every threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._counts.confusion import Confusion, label_metric, required, trusted
+from fasteval._counts.label_metrics import LABEL_METRICS, ratio
+from fasteval._counts.metrics import Metric, MetricLike, MetricSpec, parse_metric
+from fasteval._counts.order import sort_scores
+from fasteval._counts.readers import OBSERVED, Ranking
+from fasteval._counts.score_metrics import Sweep
+from fasteval._inputs.arrays import Array, read_only
+from fasteval._inputs.classes import Classes, find_classes
+from fasteval._inputs.columns import read_columns
+from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, suggestion, warn
+from fasteval._inputs.options import thread_count
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._inputs.weights import checked_weights
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Figure, Table
+
+_POINTS_SHOWN = 20
+_NOISE = 1e-14  # values that differ by less than this share are equal but for rounding
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Point(Result):
+    """One classifier of a curve.
+
+    Attributes:
+        criterion: What it is the best at.
+        index: Its place in the curve.
+        threshold: Scores from here up are positive. None if the curve has no thresholds.
+    """
+
+    criterion: str
+    index: int | None
+    threshold: Any
+    sensitivity: float
+    specificity: float
+    confusion: Confusion
+
+    def to_dicts(self) -> list[Row]:
+        names = ("criterion", "index", "threshold", "sensitivity", "specificity")
+        counts = {name: getattr(self.confusion, name) for name in ("tp", "fn", "fp", "tn")}
+        return [{name: getattr(self, name) for name in names} | counts]
+
+    def _tables(self) -> Sequence[Table]:
+        return [_table(self.to_dicts(), "Best threshold")]
+
+
+class Curve(Result):
+    """A family of two-class classifiers, such as one for each threshold of a score.
+
+    Args:
+        confusion: A batch of shape (T, K, K) with a positive class, in the order wanted.
+        thresholds: What to call each of the T classifiers' thresholds.
+
+    Attributes:
+        thresholds: From `roc_curve`: infinity, then every distinct score, descending.
+        n_omitted: Rows dropped for a missing value.
+    """
+
+    thresholds: Array | None
+    n_omitted: int
+    _tp: Array
+    _fp: Array
+    _positives: Array
+    _negatives: Array
+    _classes: Classes
+
+    def __init__(self, confusion: Confusion, thresholds: Any = None) -> None:
+        if not isinstance(confusion, Confusion) or confusion.matrix.ndim != 3:
+            raise InputError(
+                "`confusion` must be a Confusion with one leading axis, a matrix for each point: "
+                "Confusion.from_counts takes arrays, and batch[i] picks one resample's curve."
+            )
+        if not len(confusion.matrix):
+            raise InputError("`confusion` is empty. Give at least one matrix.")
+        classes = confusion._classes.against_the_rest()
+        tp, fp = confusion.tp, confusion.fp
+        if thresholds is not None:
+            thresholds = np.array(thresholds)
+            if thresholds.shape != tp.shape:
+                raise InputError(
+                    f"`thresholds` has shape {thresholds.shape}, but there are {len(tp):,} "
+                    "matrices. Give one threshold for each."
+                )
+        self._fill(tp, fp, tp + confusion.fn, fp + confusion.tn, classes, thresholds, 0)
+
+    @property
+    def tpr(self) -> Array:
+        """The true positive rate (sensitivity) at each point."""
+        return read_only(ratio(self._tp, self._positives))
+
+    @property
+    def fpr(self) -> Array:
+        """The false positive rate (1 - specificity) at each point."""
+        return read_only(ratio(self._fp, self._negatives))
+
+    @property
+    def confusion(self) -> Confusion:
+        """A matrix for each point, held as [[tn, fp], [fn, tp]]."""
+        return self._confusion(slice(None))
+
+    def metric(self, metric: MetricLike) -> Any:
+        """One number for a metric of scores, or an array over the points for a label metric."""
+        spec = parse_metric(metric)
+        if spec.needs == "labels":
+            return self.confusion.metric(metric)
+        if spec.needs == "probabilities" or spec.average:
+            raise InputError(f"{spec.name!r} needs more than a curve. Use fasteval.evaluate.")
+        if not (self._positives.all() and self._negatives.all()):
+            warn(f"{spec.name} is NaN: {spec.why_undefined()}.", UndefinedMetricWarning)
+            return float("nan")
+        swept = Sweep(self._ranking(spec), OBSERVED)
+        return float(np.clip(spec.definition.compute(swept, *spec.parameters)[0], *spec.bounds))
+
+    def best_threshold(self, criterion: MetricLike = "closest") -> Point:
+        """The first best point: "closest" to the corner (0, 1), or by any label metric."""
+        spec = parse_criterion(criterion)
+        merits = merit(self.confusion, spec)
+        if np.isnan(merits).all():
+            raise no_best_threshold(spec)
+        index = int(first_best(merits))
+        threshold = None if self.thresholds is None else self.thresholds[index : index + 1].item()
+        return point_at(self._confusion(index), spec, index, threshold)
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each point."""
+        return self._rows(slice(None))
+
+    def __len__(self) -> int:
+        return len(self._tp)
+
+    def _fill(
+        self,
+        tp: Array,
+        fp: Array,
+        positives: Array,
+        negatives: Array,
+        classes: Classes,
+        thresholds: Array | None,
+        n_omitted: int,
+    ) -> None:
+        self._set(_tp=tp, _fp=fp, _classes=classes, thresholds=thresholds, n_omitted=n_omitted)
+        self._set(_positives=positives, _negatives=negatives)
+
+    def _confusion(self, points: Any) -> Confusion:
+        positives, negatives = (
+            np.broadcast_to(total, len(self))[points]
+            for total in (self._positives, self._negatives)
+        )
+        return two_by_two(self._tp[points], self._fp[points], positives, negatives, self._classes)
+
+    def _ranking(self, spec: MetricSpec) -> Ranking:
+        """The points from (0, 0) to (1, 1) in order of false positive rate, as steps."""
+        tp, fp, positives, negatives = self._tp, self._fp, self._positives, self._negatives
+        if positives.ndim:
+            tp, fp = tp * (positives[0] / positives), fp * (negatives[0] / negatives)
+            order = np.lexsort((tp, fp))
+            tp, fp, positives, negatives = tp[order], fp[order], positives[0], negatives[0]
+        gains = np.diff(tp, prepend=0, append=positives)
+        if spec.key == "average_precision" and (gains < -_NOISE * positives).any():
+            raise InputError(
+                "average_precision needs a recall that never falls as false positives rise, as "
+                "with the thresholds of one score. Remove the classifiers that another one beats."
+            )
+        return Ranking.of_steps(gains, np.diff(fp, prepend=0, append=negatives))
+
+    def _rows(self, points: Any) -> list[Row]:
+        cm = self._confusion(points)
+        columns = {
+            "threshold": np.full(len(cm.matrix), None)
+            if self.thresholds is None
+            else self.thresholds[points],
+            "fpr": ratio(cm.fp, cm.fp + cm.tn),
+            "tpr": ratio(cm.tp, cm.tp + cm.fn),
+        } | {name: getattr(cm, name) for name in ("tp", "fn", "fp", "tn")}
+        lists = [column.tolist() for column in columns.values()]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def _tables(self) -> Sequence[Table]:
+        return [_table(self.to_dicts(), "ROC curve", self._notes())]
+
+    def _preview(self) -> Sequence[Table]:
+        if len(self) <= _POINTS_SHOWN:
+            return self._tables()
+        rows = self._rows(np.linspace(0, len(self) - 1, _POINTS_SHOWN).round().astype(int))
+        note = f"{_POINTS_SHOWN} of {len(self):,} points are shown."
+        return [_table(rows, "ROC curve", [note, *self._notes()])]
+
+    def _notes(self) -> list[str]:
+        omitted = f"{plural(self.n_omitted, 'row')} with a missing value left out."
+        return [f"Positive class: {self._classes.pos_label}."] + [omitted] * (self.n_omitted > 0)
+
+
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+) -> Curve:
+    """The confusion matrix at every distinct score, from one sort and one pass.
+
+    Args:
+        y_true: The true labels. Beyond two classes, `pos_label` is set against the rest.
+        y_score: A higher score means positive, and `score >= threshold` predicts it.
+        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
+        sample_weight: A weight for each row.
+        nan_policy: "raise", or "omit" to drop rows with a missing value.
+        n_jobs: Threads for the sort; by default every core.
+    """
+    given: dict[str, Any] = {
+        "y_true": (required(y_true, "y_true"), "label"),
+        "y_score": (required(y_score, "y_score"), "number"),
+        "sample_weight": (sample_weight, "weight"),
+    }
+    require_in_memory(given, "roc_curve")
+    columns = checked_weights(read_columns(given, nan_policy))
+    classes = find_classes({"y_true": columns.coded["y_true"].values}, None, pos_label)
+    two_classes = classes.against_the_rest()
+    positive = is_class(classes.encode(columns.coded["y_true"]), classes, classes.positive)
+    weights = columns.numeric.get("sample_weight")
+    order = sort_scores(
+        columns.numeric["y_score"],
+        positive,
+        keep_rows=weights is not None,
+        n_threads=thread_count(n_jobs),
+    )
+    tp, fp = Ranking(order.flags, weights=order.sorted(weights)).curve()
+    if not (tp[-1] and fp[-1]):
+        absent, rate = ("negative", "fpr") if tp[-1] else ("positive", "tpr")
+        warn(f"{rate} is NaN: no row is truly {absent}.", UndefinedMetricWarning)
+    if weights is None:
+        tp, fp = tp.astype(np.int64), fp.astype(np.int64)
+    return curve_of(tp, fp, two_classes, order.thresholds(), columns.n_omitted)
+
+
+def curve_of(
+    tp: Array, fp: Array, classes: Classes, thresholds: Array, n_omitted: int = 0
+) -> Curve:
+    """A Curve around cumulative counts that we made ourselves."""
+    curve = object.__new__(Curve)
+    curve._fill(tp, fp, np.array(tp[-1]), np.array(fp[-1]), classes, thresholds, n_omitted)
+    return curve
+
+
+def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
+    """A byte for each row: whether it is of that class."""
+    if index == 1 and len(classes) == 2 and truth.dtype == np.uint8:
+        return truth
+    return (truth == index).view(np.uint8)
+
+
+def two_by_two(tp: Any, fp: Any, positives: Any, negatives: Any, classes: Classes) -> Confusion:
+    cells = np.stack(
+        [np.maximum(negatives - fp, 0), fp, np.maximum(positives - tp, 0), tp], axis=-1
+    )
+    return trusted(cells.reshape(*np.shape(tp), 2, 2), classes)
+
+
+def _distance_to_corner(cm: Confusion) -> Array:
+    return np.hypot(ratio(cm.fp, cm.fp + cm.tn), ratio(cm.fn, cm.fn + cm.tp))
+
+
+def parse_criterion(criterion: MetricLike) -> MetricSpec:
+    """What a best threshold is best at."""
+    if isinstance(criterion, str) and criterion.lower() == "closest":
+        return parse_metric(Metric("closest", _distance_to_corner, higher_is_better=False))
+    try:
+        spec = parse_metric(criterion)
+    except InputError:
+        if not isinstance(criterion, str) or "@" in criterion:
+            raise
+        advice = suggestion(criterion, ["closest", *LABEL_METRICS])
+        raise InputError(f"There is no criterion {criterion!r}. {advice}") from None
+    if spec.needs != "labels" or spec.higher_is_better is None:
+        raise InputError(
+            f"{spec.name!r} does not change with the threshold. Choose 'closest', or a label "
+            "metric such as 'youden' or 'f1'."
+        )
+    return spec
+
+
+def merit(confusion: Confusion, criterion: MetricSpec) -> Array:
+    """The criterion, signed so that higher is better."""
+    values = label_metric(confusion, criterion)
+    return values if criterion.higher_is_better else -values
+
+
+def first_best(merits: Array) -> Array:
+    """Along the first axis, the first index whose merit is the highest but for rounding."""
+    best = np.fmax.reduce(merits, axis=0)
+    return (merits >= best - _NOISE * np.abs(np.nan_to_num(best))).argmax(axis=0)
+
+
+def no_best_threshold(criterion: MetricSpec) -> InputError:
+    return InputError(
+        f"There is no best threshold, because {criterion.name!r} is undefined at every one. "
+        "Check that the truth holds both classes."
+    )
+
+
+def point_at(cm: Confusion, criterion: MetricSpec, index: int | None, threshold: Any) -> Point:
+    rates = ratio(np.array([cm.tp, cm.tn]), np.array([cm.tp + cm.fn, cm.tn + cm.fp])).tolist()
+    return Point(criterion.name, index, threshold, rates[0], rates[1], cm)
+
+
+def threshold_cell(threshold: Any) -> Figure | None:
+    """A threshold in full, since a rounded one would be another classifier."""
+    return None if threshold is None else Figure(str(threshold))
+
+
+def _table(rows: list[Row], title: str, notes: Sequence[str] = ()) -> Table:
+    shown = [row | {"threshold": threshold_cell(row["threshold"])} for row in rows]
+    return Table.from_dicts(shown, title, notes)

@@ -1,0 +1,95 @@
+"""Scores as int64 keys that ascend as the scores descend, whatever the scores' type."""
+
+import math
+import numbers
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.options import real_number
+from fasteval._kernels.sort import signed_magnitude
+
+_SIGN = np.int64(-(2**63))
+_signed_magnitude = signed_magnitude.py_func  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The map between scores of one type and keys. It loses nothing.
+
+    Extended-precision scores do not fit in 64 bits, so they are keyed by rank among `levels`.
+    """
+
+    dtype: np.dtype[Any]
+    levels: Array | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, scores: Array) -> "Scale":
+        return cls(scores.dtype, np.unique(scores) if scores.itemsize > 8 else None)
+
+    @property
+    def floating(self) -> int:
+        """The mask that `signed_magnitude` takes."""
+        return -1 if self.dtype.kind == "f" and self.levels is None else 0
+
+    def bits(self, scores: Array) -> Array:
+        """The scores as 64-bit patterns, without a copy where they already are."""
+        if self.levels is not None:
+            return np.searchsorted(self.levels, scores).astype(np.int64)
+        if self.dtype == np.uint64:
+            return scores.view(np.int64) ^ _SIGN
+        return np.ascontiguousarray(scores, float if self.floating else np.int64).view(np.int64)
+
+    def keys(self, scores: Array) -> Array:
+        return ~_signed_magnitude(self.bits(scores), self.floating)
+
+    def scores(self, keys: Array) -> Array:
+        bits = _signed_magnitude(~keys, self.floating)
+        if self.levels is not None:
+            return self.levels[bits]
+        if self.dtype == np.uint64:
+            return (bits ^ _SIGN).view(np.uint64)
+        return bits.view(float) if self.floating else bits
+
+    def thresholds(self, keys: Array) -> Array:
+        """Infinity, then the scores. Integers that a double would round stay Python integers."""
+        scores = self.scores(keys)
+        if scores.dtype.kind in "iu" and len(scores) and max(scores[0], -int(scores[-1])) > 2**53:
+            scores = scores.astype(object)
+        return np.concatenate([[np.inf], scores])
+
+    def cut(self, threshold: Any) -> int | None:
+        """The highest key with `score >= threshold`, or None if no score can reach it."""
+        if self.levels is not None:
+            return ~int(np.searchsorted(self.levels, threshold))
+        lowest = self._lowest_float(threshold) if self.floating else self._lowest_whole(threshold)
+        return None if lowest is None else int(self.keys(lowest)[0])
+
+    def reaches(self, scores: Array, threshold: Any) -> Array:
+        """`scores >= threshold`, by the same rule as `cut`."""
+        cut = self.cut(threshold)
+        return np.zeros(len(scores), bool) if cut is None else self.keys(scores) <= cut
+
+    def _lowest_float(self, threshold: Any) -> Array:
+        # As in NumPy, a Python float takes the scores' precision: float32 0.7 reaches 0.7.
+        with np.errstate(over="ignore"):
+            lowest = float(self.dtype.type(threshold) if type(threshold) is float else threshold)
+        exact = threshold if type(threshold) is not float else lowest
+        exact = int(exact) if isinstance(exact, numbers.Integral) else exact
+        return np.array([math.nextafter(lowest, math.inf) if lowest < exact else lowest])
+
+    def _lowest_whole(self, threshold: Any) -> Array | None:
+        limits = np.iinfo(self.dtype)
+        exact = int(threshold) if isinstance(threshold, numbers.Integral) else float(threshold)
+        if exact > limits.max:
+            return None
+        return np.array([math.ceil(Fraction(max(exact, limits.min)))], self.dtype)
+
+
+def checked_threshold(value: Any, name: str = "threshold") -> Any:
+    """The threshold as given, since its type decides how it compares."""
+    real_number(value, name)
+    return value

@@ -1,0 +1,104 @@
+"""Two ways to read resamples: a ranking that is swept, and a tally that is summed.
+
+Both are lists of entries. An entry takes its count from a unit, and multiplies it by a weight.
+Empty `units` mean that entry i reads unit i, and empty `weights` that every weight is 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasteval._inputs.arrays import NOTHING, Array
+from fasteval._kernels import steps, sweep
+from fasteval._kernels.lanes import LANES
+
+IN_ORDER = np.empty(0, np.int32)
+
+
+class Sheets(NamedTuple):
+    """Counts of shape (sheets, rows, 64). Unit u is row u of `narrow`, or row ~u of `wide`."""
+
+    narrow: Any
+    wide: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Sheets and lanes."""
+        return (1, 1) if self.narrow is None else (len(self.narrow), LANES)
+
+    def by_sheet(self, *values: Array) -> Array:
+        """Arrays with an element for each resample, in the layout that kernels read."""
+        return np.stack([value.reshape(self.shape) for value in values], axis=1)
+
+
+OBSERVED = Sheets(None, None)  # the data as they are: one "resample", with every count 1
+
+
+def _run(
+    kernel: Callable[..., None],
+    entries: tuple[Array, ...],
+    sheets: Sheets,
+    n_values: int,
+    *more: Any,
+) -> Array:
+    codes, units, weights = entries
+    n_sheets, n_lanes = sheets.shape
+    out = np.zeros((n_sheets, n_values, n_lanes))
+    kernel(codes, units, weights.astype(float, copy=False), *sheets, *more, out)
+    return out.transpose(1, 0, 2).reshape(n_values, -1)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Entries in descending order of score, with the flags of `_kernels.steps`."""
+
+    flags: Array
+    units: Array = field(default_factory=lambda: IN_ORDER)
+    weights: Array = field(default_factory=lambda: NOTHING)
+
+    @classmethod
+    def of_steps(cls, positives: Array, negatives: Array) -> "Ranking":
+        """From the weight of each class in each step."""
+        weights = np.stack([negatives, positives], axis=1).astype(float)
+        present = weights != 0
+        return cls(step_flags(present), weights=weights[present])
+
+    def sweep(
+        self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any
+    ) -> Array:
+        """The kernel's values, of shape (values, resamples)."""
+        return _run(kernel, (self.flags, self.units, self.weights), sheets, n_values, *more)
+
+    def curve(self) -> tuple[Array, Array]:
+        """The observed tp and fp at zero and after each step."""
+        n_points = np.count_nonzero(self.flags & steps.CLOSES) + 1
+        tp, fp = np.empty(n_points), np.empty(n_points)
+        steps.cumulate(self.flags, self.weights.astype(float, copy=False), tp, fp)
+        return tp, fp
+
+
+def step_flags(present: Array) -> Array:
+    """Flags for the entries of steps, given whether each step has (negatives, positives)."""
+    mixed = present.all(axis=1)
+    negative = np.where(mixed, steps.OPENS_TIE, steps.CLOSES)
+    positive = steps.POSITIVE + steps.CLOSES + steps.TIED * mixed
+    return np.stack([negative, positive], axis=1).astype(np.uint8)[present]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Entries that each add to one of `n_cells` sums."""
+
+    cells: Array
+    n_cells: int
+    units: Array = field(default_factory=lambda: IN_ORDER)
+    weights: Array = field(default_factory=lambda: NOTHING)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cells", self.cells.astype(np.int32, copy=False))
+
+    def sums(self, sheets: Sheets) -> Array:
+        """Shape (cells, resamples)."""
+        return _run(sweep.tally, (self.cells, self.units, self.weights), sheets, self.n_cells)

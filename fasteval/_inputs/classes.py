@@ -1,0 +1,123 @@
+"""Which classes there are, in which order, and which one is positive."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import Coded
+from fasteval._inputs.columns import is_missing, sorted_values
+from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.limits import MOST_CLASSES
+
+
+@dataclass(frozen=True)
+class Classes:
+    """`positive` is an index into `labels`, or None where nothing says which class it is."""
+
+    labels: tuple[Any, ...]
+    positive: int | None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def pos_label(self) -> Any:
+        return None if self.positive is None else self.labels[self.positive]
+
+    def require_positive(self, purpose: str, alternative: str = "") -> int:
+        if self.positive is None:
+            raise InputError(
+                f"{purpose} depends on which class is positive, and the labels are "
+                f"{listing(self.labels)}. Name it with `pos_label`{alternative}."
+            )
+        return self.positive
+
+    def against_the_rest(self) -> "Classes":
+        """The two classes that a score and a threshold tell apart, the negative one first."""
+        positive = self.labels[self.require_positive("The meaning of a high score")]
+        others = [label for label in self.labels if label != positive]
+        return Classes((others[0] if len(others) == 1 else f"not {positive}", positive), 1)
+
+    def encode(self, column: Coded) -> Array:
+        """Each row's index into `labels`."""
+        index = {label: position for position, label in enumerate(self.labels)}
+        positions = np.array([index[value] for value in column.values.tolist()], np.int64)
+        return column.recoded(positions, np.empty(len(self))).codes
+
+
+def find_classes(found: Mapping[str, Array], labels: Any, pos_label: Any) -> Classes:
+    """The classes of a call. `found` holds the distinct values of each column of labels."""
+    for name, values in found.items():
+        require_few_classes(len(values), name)
+    seen = {name: [_plain(value) for value in values.tolist()] for name, values in found.items()}
+    if labels is not None:
+        classes = declared_classes(labels, pos_label)
+        known = set(classes.labels)
+        for name, items in seen.items():
+            if unknown := [value for value in items if value not in known]:
+                raise InputError(
+                    f"`{name}` holds {listing(unknown)}, which `labels` does not list "
+                    f"({listing(classes.labels)}). Add them, or remove those rows."
+                )
+        return classes
+    names = "` with `".join(seen)
+    ordered = sorted_values(dict.fromkeys(v for items in seen.values() for v in items), names)
+    require_few_classes(len(ordered), names)
+    return _with_positive(_completed(ordered, _scalar(pos_label)), pos_label)
+
+
+def declared_classes(labels: Any, pos_label: Any) -> Classes:
+    """Classes in the order that the user gave."""
+    if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
+        raise InputError(f"`labels` must be a list of the classes in order, not {labels!r}.")
+    items = [_scalar(label, "labels") for label in labels]
+    require_few_classes(len(items), "labels")
+    if not items or len(set(items)) < len(items) or any(map(is_missing, items)):
+        raise InputError(f"`labels` must name each class once, but is [{listing(items)}].")
+    return _with_positive(items, pos_label)
+
+
+def require_few_classes(count: int, name: str) -> None:
+    if count > MOST_CLASSES:
+        raise InputError(
+            f"`{name}` has {count:,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
+            "Check that it holds classes, not identifiers or scores."
+        )
+
+
+def _plain(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _scalar(value: Any, name: str = "pos_label") -> Any:
+    if np.ndim(value):
+        raise InputError(f"`{name}` must hold single labels, not {value!r}.")
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _completed(labels: list[Any], pos_label: Any) -> list[Any]:
+    """Where only one class occurs, add the other if it can be known."""
+    if len(labels) != 1:
+        return labels
+    (only,) = labels
+    if pos_label is not None and pos_label != only:
+        comparable = isinstance(pos_label, str) == isinstance(only, str)
+        return sorted_values([only, pos_label], "pos_label") if comparable else labels
+    if isinstance(only, bool):
+        return [False, True]
+    return [-1, 1] if only == -1 else [0, 1] if only in (0, 1) else labels
+
+
+def _with_positive(labels: Sequence[Any], pos_label: Any) -> Classes:
+    pos_label = _scalar(pos_label)
+    if pos_label is None:
+        usual = 1 in labels and (set(labels) <= {0, 1} or set(labels) <= {-1, 1})
+        return Classes(tuple(labels), labels.index(1) if usual else None)
+    if pos_label not in labels:
+        raise InputError(
+            f"`pos_label` is {pos_label!r}, but the labels are {listing(labels)}. Give one of those."
+        )
+    return Classes(tuple(labels), labels.index(pos_label))

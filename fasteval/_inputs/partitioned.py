@@ -1,0 +1,157 @@
+"""Columns that are never in memory all at once: Dask collections, and files read in batches.
+
+The rest of the library sees either as `Partitions`, which runs a function on every partition and
+merges what comes back. The order of merging is fixed, so the outcome does not depend on timing.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import reduce
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from fasteval._inputs.batches import BatchColumn, Batches
+from fasteval._inputs.columns import Kind, require_equal_lengths
+from fasteval._inputs.errors import InputError
+
+Given: TypeAlias = Mapping[str, tuple[Any, Kind]]
+Summary = TypeVar("Summary")
+Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+_FAN_IN = 4
+
+
+class Partitions(Protocol):
+    def summarize(
+        self,
+        function: Callable[[int, Given], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary:
+        """One pass: `function(index, columns)` for each partition, merged from left to right."""
+
+
+def is_partitioned(given: Given) -> bool:
+    return any(isinstance(column, BatchColumn) or _is_dask(column) for column, _ in given.values())
+
+
+def require_in_memory(given: Given, function: str) -> None:
+    if is_partitioned(given):
+        raise InputError(
+            f"{function} would have to gather every row of the Dask columns. Use evaluate, which "
+            "does not, or call .compute() on the columns first."
+        )
+
+
+def open_partitions(given: Given, run: Runner) -> Partitions:
+    """`run` is an ordered `map`, which spreads the batches of a file over threads."""
+    present = {name: pair for name, pair in given.items() if pair[0] is not None}
+    first = next(iter(present.values()))[0]
+    if isinstance(first, BatchColumn):
+        return _BatchPartitions(first.batches, present, run)
+    if eager := [name for name, (column, _) in present.items() if not _is_dask(column)]:
+        raise InputError(
+            f"`{eager[0]}` is in memory, but other columns are on Dask. Make all of them Dask "
+            "arrays or series, for example with dask.array.from_array."
+        )
+    return _DaskPartitions(present)
+
+
+def _is_dask(column: Any) -> bool:
+    return hasattr(column, "__dask_graph__") and hasattr(column, "to_delayed")
+
+
+class _BatchPartitions:
+    def __init__(self, batches: Batches, given: Given, run: Runner) -> None:
+        self._batches, self._given, self._run = batches, given, run
+
+    def summarize(self, function: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+        def summarize_batch(numbered: tuple[int, Any]) -> Any:
+            index, batch = numbered
+            return function(
+                index, {n: (batch[c.key], kind) for n, (c, kind) in self._given.items()}
+            )
+
+        return reduce(merge, self._run(summarize_batch, enumerate(self._batches.read())))
+
+
+class _DaskPartitions:
+    def __init__(self, given: Given) -> None:
+        self._kinds = {name: kind for name, (_, kind) in given.items()}
+        self._parts = _aligned({name: column for name, (column, _) in given.items()})
+
+    def summarize(self, function: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+        import dask
+
+        # Wrapped, so that Dask ships each once and does not look inside for tasks.
+        shared = dask.delayed(_Opaque((function, self._kinds)), traverse=False)
+        merging = dask.delayed(_Opaque(merge), traverse=False)
+        level = [
+            dask.delayed(_summarize_partition)(shared, index, *columns)
+            for index, columns in enumerate(self._parts)
+        ]
+        while len(level) > 1:
+            runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_merge_summaries)(merging, *run) for run in runs]
+        return level[0].compute().content
+
+
+class _Opaque:
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _summarize_partition(shared: _Opaque, index: int, *columns: Any) -> _Opaque:
+    function, kinds = shared.content
+    given = {name: (column, kinds[name]) for name, column in zip(kinds, columns, strict=True)}
+    return _Opaque(function(index, given))
+
+
+def _merge_summaries(merge: _Opaque, *summaries: _Opaque) -> _Opaque:
+    return _Opaque(reduce(merge.content, (summary.content for summary in summaries)))
+
+
+def _aligned(columns: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    """For each partition, a delayed piece of every column, all with the same rows."""
+    import dask
+
+    for name, column in columns.items():
+        if column.ndim not in (1, 2):
+            raise InputError(f"`{name}` must be one column, but has {column.ndim} dimensions.")
+    whole_rows = {
+        name: column.rechunk({1: -1}) if hasattr(column, "chunks") and column.ndim == 2 else column
+        for name, column in columns.items()
+    }
+    pieces = {name: list(np.ravel(_delayed_pieces(column))) for name, column in whole_rows.items()}
+    lengths = {name: _known_lengths(column) for name, column in whole_rows.items()}
+    unknown = {n: [dask.delayed(len)(p) for p in pieces[n]] for n in pieces if lengths[n] is None}
+    if unknown:
+        lengths |= dask.compute(unknown)[0]
+    edges = {name: np.cumsum([0, *(sizes or ())]) for name, sizes in lengths.items()}
+    require_equal_lengths({name: int(stops[-1]) for name, stops in edges.items()})
+    common = np.unique(np.concatenate(list(edges.values()))).tolist()
+    spans = list(zip(common, common[1:] or [0], strict=False))
+    return [tuple(_rows(pieces[name], edges[name], *span) for name in columns) for span in spans]
+
+
+def _delayed_pieces(column: Any) -> Any:
+    pieces = column.to_delayed()
+    return pieces if isinstance(pieces, np.ndarray) else np.fromiter(pieces, object, len(pieces))
+
+
+def _known_lengths(column: Any) -> list[int] | None:
+    chunks = getattr(column, "chunks", [[np.nan]])[0]
+    return None if np.isnan(chunks).any() else list(chunks)
+
+
+def _rows(pieces: list[Any], edges: Any, start: int, stop: int) -> Any:
+    """The delayed rows from start to stop, which lie within one piece."""
+    import dask
+
+    index = min(int(np.searchsorted(edges, start, "right")) - 1, len(pieces) - 1)
+    if (edges[index], edges[index + 1]) == (start, stop):
+        return pieces[index]
+    return dask.delayed(_slice_rows)(pieces[index], start - edges[index], stop - edges[index])
+
+
+def _slice_rows(piece: Any, start: int, stop: int) -> Any:
+    return getattr(piece, "iloc", piece)[start:stop]

@@ -1,0 +1,34 @@
+"""Count rows by pairs of codes."""
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._kernels.jit import kernel
+
+_BYTE_SUM_LIMIT = 1 << 15  # this many ones fit in a 16-bit sum
+
+
+@kernel()
+def count_binary(truth: Array, predicted: Array) -> tuple[int, int, int, int]:
+    """The sum of each column of bytes and of their product, and all of their bits or-ed."""
+    n_true = n_predicted = n_both = 0
+    seen = np.uint8(0)
+    for start in range(0, len(truth), _BYTE_SUM_LIMIT):
+        true = called = both = np.uint16(0)
+        for i in range(np.uint64(start), np.uint64(min(start + _BYTE_SUM_LIMIT, len(truth)))):
+            true = np.uint16(true + truth[i])
+            called = np.uint16(called + predicted[i])
+            both = np.uint16(both + (truth[i] & predicted[i]))
+            seen = np.uint8(seen | truth[i] | predicted[i])
+        n_true, n_predicted, n_both = (
+            n_true + int(true),
+            n_predicted + int(called),
+            n_both + int(both),
+        )
+    return n_true, n_predicted, n_both, int(seen)
+
+
+@kernel(writes="matrix")
+def count_pairs(truth: Array, predicted: Array, weights: Array, matrix: Array) -> None:
+    for i in range(len(truth)):
+        matrix[truth[i], predicted[i]] += weights[i] if len(weights) else 1

@@ -1,0 +1,234 @@
+"""Draw resamples as counts, 64 at a time. `_resampling.units` describes the layout.
+
+Every array has a leading axis of sheets, with one random key for each.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._kernels.jit import helper, kernel
+from fasteval._kernels.lanes import (
+    LANES,
+    any_lane,
+    convert,
+    filled,
+    load,
+    prefetch,
+    reinterpret,
+    store,
+    where,
+)
+from fasteval._kernels.random import GAMMA, binomial, mix, unit_interval
+
+STEPS_AT_ONCE = 6  # steps of a Poisson table that are compared without a branch
+
+_WORDS = 16  # 64-bit words that give each lane 16 random bits
+_WORD_OFFSETS = np.arange(_WORDS, dtype=np.uint64) * GAMMA
+_ROWS_PER_FLUSH = 256  # the most byte counts that a 16-bit total can hold
+SPARE_SLOTS = _WORDS  # `list_slots` writes this many at a time
+
+
+@helper
+def _word_offsets(array: Array) -> Any:
+    return load(_WORD_OFFSETS, 0, reinterpret(filled(np.int16(0), array), np.uint64))
+
+
+@kernel(writes="targets wide")
+def split_off_large(
+    sizes: Array,
+    rows: Array,
+    starts: Array,
+    totals: Array,
+    keys: Array,
+    targets: Array,
+    wide: Array,
+) -> None:
+    """Give each large unit its binomial share of its stratum's draws. The rest stay in `targets`."""
+    for sheet in range(len(keys)):
+        state = keys[sheet]
+        for stratum in range(len(totals)):
+            left = totals[stratum]
+            for unit in range(starts[stratum], starts[stratum + 1]):
+                share = sizes[unit] / left
+                left -= sizes[unit]
+                for lane in range(LANES):
+                    count, state = binomial(targets[sheet, stratum, lane], share, state)
+                    wide[sheet, rows[unit], lane] = count
+                    targets[sheet, stratum, lane] -= count
+
+
+@kernel(writes="narrow totals peaks")
+def draw_poisson(
+    sizes: Array,
+    names: Array,
+    starts: Array,
+    steps: Array,
+    windows: Array,
+    leftovers: Array,
+    keys: Array,
+    narrow: Array,
+    totals: Array,
+    peaks: Array,
+) -> None:
+    """Independent Poisson counts from the tables of `_resampling.poisson`.
+
+    A row's counts depend only on the key and on its name, which is its position if `names` is
+    empty. Adds each stratum's counts to `totals`, and raises `peaks` to the most count per size.
+    """
+    offsets = _word_offsets(narrow)
+    zero = filled(np.int16(0), narrow)
+    for sheet in range(len(keys)):
+        key = keys[sheet]
+        for stratum in range(len(starts) - 1):
+            stop = starts[stratum + 1]
+            for first in range(starts[stratum], stop, _ROWS_PER_FLUSH):
+                subtotal = zero
+                for row in range(first, min(first + _ROWS_PER_FLUSH, stop)):
+                    name = names[row] if len(names) else np.uint64(row)
+                    state = key + name * np.uint64(_WORDS) * GAMMA
+                    bits = reinterpret(mix(offsets + state), np.int16)
+                    size = sizes[row]
+                    counts = zero + windows[size, 0]
+                    step = 0
+                    while True:
+                        for _ in range(STEPS_AT_ONCE):
+                            counts = where(bits > steps[size, np.uint64(step)], counts + 1, counts)
+                            step += 1
+                        if step >= windows[size, 1]:
+                            break
+                    at = (sheet * narrow.shape[1] + row) * LANES
+                    undecided = bits > windows[size, 2]
+                    if any_lane(undecided):
+                        store(narrow, at, convert(where(undecided, 255, counts), np.uint8))
+                        peak = _settle(narrow, sheet, row, leftovers, size, state)
+                        peaks[sheet] = max(peaks[sheet], peak)
+                        counts = convert(load(narrow, at, zero), np.int16)
+                    store(narrow, at, convert(counts, np.uint8))
+                    subtotal += counts
+                at = (sheet * totals.shape[1] + stratum) * LANES
+                store(totals, at, load(totals, at, zero) + convert(subtotal, np.float64))
+
+
+@helper
+def _settle(narrow: Array, sheet: int, row: int, leftovers: Array, size: int, state: int) -> float:
+    """Draw the lanes marked 255 from the probability that 16 bits could not share out."""
+    peak = 0
+    for lane in range(LANES):
+        if narrow[sheet, row, lane] == 255:
+            u = unit_interval(mix(mix(~state) + np.uint64(lane) * GAMMA))
+            count = 0
+            for shift in range(7, -1, -1):
+                count += (leftovers[size, count + (1 << shift) - 1] <= u) << shift
+            narrow[sheet, row, lane] = count
+            peak = max(peak, count)
+    return peak / size
+
+
+@kernel(writes="owners fills slot_starts")
+def list_slots(
+    sizes: Array, starts: Array, shift: int, owners: Array, fills: Array, slot_starts: Array
+) -> None:
+    """Seat each row's observations in slots of 2^shift places, for `mend_totals`."""
+    slot = slot_starts[0] = 0
+    for stratum in range(len(starts) - 1):
+        for row in range(starts[stratum], starts[stratum + 1]):
+            size = np.int64(sizes[row])
+            n_slots = (size + (1 << shift) - 1) >> shift
+            rows = filled(np.int32(row), _word_offsets(sizes))
+            for first in range(slot, slot + n_slots, SPARE_SLOTS):  # overshoots, to save a branch
+                store(owners, first, rows)
+            if shift:
+                for place in range(n_slots):
+                    fills[slot + place] = min(size - (place << shift), 1 << shift)
+            slot += n_slots
+        slot_starts[stratum + 1] = slot
+
+
+@kernel(writes="narrow")
+def mend_totals(
+    sizes: Array,
+    owners: Array,
+    fills: Array,
+    slot_size: int,
+    starts: Array,
+    shortfalls: Array,
+    peaks: Array,
+    keys: Array,
+    narrow: Array,
+) -> None:
+    """Bring each lane to its exact total.
+
+    Given their total, Poisson counts are multinomial. They stay so when we add uniformly chosen
+    observations or remove uniformly chosen draws. An observation is picked as a place in a slot:
+    `owners` holds each slot's row and `fills` its places in use. Empty arrays mean one of each.
+    """
+    for sheet in range(len(keys)):
+        state = keys[sheet]
+        for stratum in range(len(starts) - 1):
+            first, n_slots = starts[stratum], starts[stratum + 1] - starts[stratum]
+            for lane in range(LANES):
+                short = np.int64(shortfalls[sheet, stratum, lane])
+                while short:
+                    state += GAMMA
+                    bits = mix(state)
+                    slot = np.uint64(first + np.int64(unit_interval(bits) * n_slots))
+                    row = np.uint64(owners[slot]) if len(owners) else slot
+                    place = np.int64(bits) & (slot_size - 1)
+                    change = np.int64(place < fills[slot]) if len(fills) else 1
+                    if short < 0:
+                        state += GAMMA
+                        level = unit_interval(mix(state)) * peaks[sheet] * sizes[row]
+                        change *= -np.int64(level < narrow[sheet, row, lane])
+                    narrow[sheet, row, lane] += change
+                    short -= change
+
+
+@kernel(writes="wide")
+def join_pieces(first_pieces: Array, n_pieces: Array, narrow: Array, wide: Array) -> None:
+    """Add up the rows of each unit that was drawn in pieces."""
+    zero = filled(np.int16(0), narrow)
+    for sheet in range(len(narrow)):
+        for unit in range(len(n_pieces)):
+            if n_pieces[unit]:
+                total = zero
+                for row in range(first_pieces[unit], first_pieces[unit] + n_pieces[unit]):
+                    at = (sheet * narrow.shape[1] + row) * LANES
+                    total += convert(load(narrow, at, zero), np.int16)
+                store(wide, (sheet * wide.shape[1] + unit) * LANES, convert(total, np.float64))
+
+
+@kernel(writes="narrow")
+def leave_out_blocks(
+    sizes: Array, names: Array, starts: Array, n_blocks: int, key: int, first: int, narrow: Array
+) -> None:
+    """Deal each stratum's observations into its own `n_blocks` blocks; lane j lacks block j."""
+    for sheet in range(len(narrow)):
+        first_block = (first + sheet) * LANES
+        for stratum in range(len(starts) - 1):
+            for row in range(starts[stratum], starts[stratum + 1]):
+                at = (sheet * narrow.shape[1] + row) * LANES
+                prefetch(narrow, at + 16 * LANES)
+                store(narrow, at, filled(sizes[row], narrow))
+                name = names[row] if len(names) else np.uint64(row)
+                for copy in range(sizes[row]):
+                    bits = mix(key + (name * np.uint64(256) + np.uint64(copy)) * GAMMA)
+                    block = stratum * n_blocks + np.int64(unit_interval(bits) * n_blocks)
+                    lane = block - first_block
+                    narrow[sheet, row, lane % LANES] -= (lane >= 0) & (lane < LANES)
+
+
+@kernel(writes="wide")
+def leave_out_shares(
+    sizes: Array, rows: Array, strata: Array, n_blocks: int, key: int, first: int, wide: Array
+) -> None:
+    """What `leave_out_blocks` does, for units too large to deal out one observation at a time."""
+    for sheet in range(len(wide)):
+        state = mix(~key + np.uint64(first + sheet) * GAMMA)
+        for unit in range(len(sizes)):
+            for lane in range(LANES):
+                left_out = 0.0
+                if ((first + sheet) * LANES + lane) // n_blocks == strata[unit]:
+                    left_out, state = binomial(sizes[unit], 1 / n_blocks, state)
+                wide[sheet, rows[unit], lane] = sizes[unit] - left_out

@@ -1,0 +1,58 @@
+"""How much each row moves an area: the sums from which its standard error follows."""
+
+from fasteval._inputs.arrays import Array
+from fasteval._kernels.jit import helper, kernel
+from fasteval._kernels.steps import CLOSES, POSITIVE
+
+
+@kernel()
+def area_influence(
+    flags: Array, weights: Array, positives: float, negatives: float, most_tp: float, most_fp: float
+) -> tuple[float, float, float, float]:
+    """For positives and then negatives, the sums of x and x^2.
+
+    x is the weight of the other class that a row is ranked wrongly against, counting only the
+    part of the curve up to (`most_fp`, `most_tp`).
+    """
+    sums = (0.0, 0.0, 0.0, 0.0)
+    tp = fp = gain = loss = 0.0
+    for i in range(len(flags)):
+        weight = weights[i] if len(weights) else 1.0
+        gain += weight * (flags[i] & POSITIVE)
+        loss += weight * (1 - (flags[i] & POSITIVE))
+        if flags[i] & CLOSES:
+            above, below = min(fp + loss / 2, most_fp), max(most_tp - tp - gain / 2, 0.0)
+            sums = _add(sums, gain, above / negatives, loss, below / positives)
+            tp, fp, gain, loss = tp + gain, fp + loss, 0.0, 0.0
+    return sums
+
+
+@kernel()
+def precision_influence(
+    flags: Array, weights: Array, positives: float, negatives: float
+) -> tuple[float, float, float, float]:
+    """The same sums, where x is what a row adds to the sum of the positives' precisions.
+
+    For a positive it is less 1, which keeps the sums small for a good classifier.
+    """
+    sums = (0.0, 0.0, 0.0, 0.0)
+    tp, fp = positives, negatives
+    gain = loss = help_given = harm_done = 0.0
+    for i in range(len(flags) - 1, -1, -1):
+        weight = weights[i] if len(weights) else 1.0
+        gain += weight * (flags[i] & POSITIVE)
+        loss += weight * (1 - (flags[i] & POSITIVE))
+        if i == 0 or flags[i - 1] & CLOSES:
+            each = 1 / (tp + fp)
+            help_given += gain * fp * each * each
+            harm_done += gain * tp * each * each
+            sums = _add(sums, gain, help_given - fp * each, loss, -harm_done)
+            tp, fp, gain, loss = tp - gain, fp - loss, 0.0, 0.0
+    return sums
+
+
+@helper
+def _add(
+    sums: tuple[float, float, float, float], gain: float, x: float, loss: float, y: float
+) -> tuple[float, float, float, float]:
+    return sums[0] + gain * x, sums[1] + gain * x * x, sums[2] + loss * y, sums[3] + loss * y * y

@@ -1,0 +1,190 @@
+"""Fixed-width vectors for kernels, with one lane for each resample.
+
+A `Lanes` value is an LLVM vector, so arithmetic on it stays in SIMD registers on any processor
+and never depends on the loop vectorizer. Operators work lane by lane, and a scalar operand is
+spread over the lanes. The functions here can only be called from kernels.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 64  # one cache line of byte counts
+
+_INT32 = ir.IntType(32)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any, width: int) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"Lanes({element}, {width})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.element).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, given, lanes.element)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, lanes.width)(None))
+
+
+def _define(function: Any, on_floats: str | None, on_integers: str | None) -> None:
+    """Lower a binary operator to an IR builder method, or to a comparison given by its symbol."""
+    compares = not str(on_floats or on_integers).isalnum() and on_integers not in ("and_", "or_")
+
+    @type_callable(function)
+    def typer(_: Any) -> Callable[[Any, Any], Any]:
+        def result(left: Any, right: Any) -> Any:
+            if isinstance(left, Lanes) and (left == right or isinstance(right, types.Number)):
+                return Lanes(types.boolean, left.width) if compares else left
+            return None
+
+        return result
+
+    @lower_builtin(function, Lanes, Lanes)
+    @lower_builtin(function, Lanes, types.Number)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = signature.args[0]
+        left, right = values[0], _spread(context, builder, values[1], signature.args[1], lanes)
+        is_float = isinstance(lanes.element, types.Float)
+        if compares:
+            compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+            return compare(on_floats, left, right)
+        return getattr(builder, str(on_floats if is_float else on_integers))(left, right)
+
+
+for _operator, _floats, _integers in [
+    (operator.add, "fadd", "add"),
+    (operator.iadd, "fadd", "add"),
+    (operator.sub, "fsub", "sub"),
+    (operator.mul, "fmul", "mul"),
+    (operator.truediv, "fdiv", None),
+    (operator.xor, None, "xor"),
+    (operator.rshift, None, "lshr"),
+    (operator.and_, None, "and_"),
+    (operator.gt, ">", ">"),
+    (operator.ge, ">=", ">="),
+    (operator.lt, "<", "<"),
+    (operator.le, "<=", "<="),
+]:
+    _define(_operator, _floats, _integers)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: Lanes) -> Any:
+    """A pointer to the lanes that start at a flat offset into a contiguous array."""
+    fields = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (offset, builder.add(offset, offset.type(lanes.width - 1))):
+            cgutils.do_boundscheck(context, builder, index, fields.nitems)
+    pointer = builder.gep(fields.data, [offset])
+    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
+
+
+@intrinsic
+def filled(_: Any, value: Any, like: Any) -> Any:
+    """`value` in each lane. The width is that of `like`: lanes, any array (64), or None (1)."""
+    width = like.width if isinstance(like, Lanes) else 1 if like == types.none else LANES
+    lanes = Lanes(value, width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], value, lanes)
+
+    return lanes(value, like), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """As many elements as `like` has lanes, from a flat offset."""
+    lanes = Lanes(array.dtype, like.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, values[0], values[1], lanes), align=1)
+
+    return lanes(array, types.intp, like), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write the lanes at a flat offset."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1], lanes)
+        builder.store(values[2], address, align=1)
+
+    matches = array.mutable and array.dtype == lanes.element
+    return (types.void(array, types.intp, lanes), generate) if matches else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for a cache line ahead of use. Any offset is safe, since nothing is read."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
+def convert(_: Any, lanes: Any, kind: Any) -> Any:
+    """Lanes of non-negative integers, or of booleans, as another NumPy scalar type."""
+    converted = Lanes(kind.instance_type, lanes.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target = context.get_value_type(converted)
+        if isinstance(converted.element, types.Float):
+            return builder.uitofp(values[0], target)
+        widens = values[0].type.element.width < target.element.width
+        return (builder.zext if widens else builder.trunc)(values[0], target)
+
+    return converted(lanes, kind), generate
+
+
+@intrinsic
+def reinterpret(_: Any, lanes: Any, kind: Any) -> Any:
+    """The same bits as lanes of another integer type."""
+    element = kind.instance_type
+    recut = Lanes(element, lanes.width * lanes.element.bitwidth // element.bitwidth)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(recut))
+
+    return recut(lanes, kind), generate
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    lanes = chosen if isinstance(chosen, Lanes) else otherwise
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _spread(context, builder, values[1], chosen, lanes)
+        second = _spread(context, builder, values[2], otherwise, lanes)
+        return builder.select(values[0], first, second)
+
+    return lanes(mask, chosen, otherwise), generate
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.IntType(mask.width)
+        return builder.icmp_unsigned("!=", builder.bitcast(values[0], bits), bits(0))
+
+    return types.boolean(mask), generate

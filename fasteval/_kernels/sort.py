@@ -1,0 +1,137 @@
+"""A sample sort of 64-bit keys that carries a payload, with radix passes inside each bucket."""
+
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._kernels.jit import helper, kernel
+
+BUCKET_LEVELS = 8
+N_BUCKETS = 1 << BUCKET_LEVELS
+
+_MAGNITUDE = np.int64(2**63 - 1)
+_LEFT_TO_INSERTION = 24
+_MOST_SLOT_BITS = 16  # the slots' counts still fit in the second-level cache
+_FAN_OUT_BITS = 8  # for a range too long for that cache
+
+
+@helper
+def signed_magnitude(bits: Any, floating: int) -> Any:
+    """With `floating` -1, a double's bits as an integer of the same order, and back. 0 is no-op."""
+    negative = (bits >> 63) & floating
+    return (bits ^ (negative & _MAGNITUDE)) - negative  # the subtraction joins -0.0 to 0.0
+
+
+@kernel(writes="buckets sizes")
+def assign_buckets(bits: Array, floating: int, tree: Array, buckets: Array, sizes: Array) -> None:
+    """Find each key's bucket in a binary tree of splitters, stored by level from index 1."""
+    for i in range(len(bits)):
+        key = ~signed_magnitude(bits[i], floating)
+        node = np.uint64(1)
+        for _ in range(BUCKET_LEVELS):
+            node = node + node + np.uint64(key > tree[node])
+        buckets[i] = node - np.uint64(N_BUCKETS)
+    for i in range(len(bits)):
+        sizes[buckets[i]] += 1
+
+
+@kernel(writes="cursors keys payload")
+def fill_buckets(
+    bits: Array,
+    floating: int,
+    given: Array,
+    buckets: Array,
+    cursors: Array,
+    keys: Array,
+    payload: Array,
+) -> None:
+    for i in range(len(bits)):
+        place = np.uint64(cursors[buckets[i]])
+        cursors[buckets[i]] += 1
+        keys[place] = ~signed_magnitude(bits[i], floating)
+        payload[place] = given[i]
+
+
+def workspace(length: int, payload: Array) -> tuple[Array, Array, Array, Array]:
+    """The last four arguments of `sort_bucket`. Pages that it does not touch cost nothing."""
+    return (
+        np.empty(length, np.int64),
+        np.empty(length, payload.dtype),
+        np.empty(min(4 * length + 1, 1 << _MOST_SLOT_BITS), np.uint32),
+        np.empty((length // _LEFT_TO_INSERTION + 1, 2), np.int64),
+    )
+
+
+@kernel(writes="keys payload spare_keys spare_payload slots pending")
+def sort_bucket(
+    keys: Array,
+    payload: Array,
+    spare_keys: Array,
+    spare_payload: Array,
+    slots: Array,
+    pending: Array,
+) -> None:
+    """A stable sort: spread each crowded range over slots by value, then finish by insertion."""
+    pending[0, 0], pending[0, 1] = 0, len(keys)
+    n_pending = 1 if len(keys) > _LEFT_TO_INSERTION else 0
+    while n_pending:
+        n_pending -= 1
+        start, stop = np.uint64(pending[n_pending, 0]), np.uint64(pending[n_pending, 1])
+        low = high = keys[start]
+        for i in range(start, stop):
+            low, high = min(low, keys[i]), max(high, keys[i])
+        if low == high:
+            continue
+        shift = _slot_shift(np.int64(stop - start), np.uint64(high - low))
+        n_slots = (np.uint64(high - low) >> shift) + np.uint64(1)
+        for slot in range(n_slots):
+            slots[slot] = 0
+        for i in range(start, stop):
+            slots[np.uint64(keys[i] - low) >> shift] += 1
+        filled = 0
+        for slot in range(n_slots):
+            size = np.int64(slots[slot])
+            if size > _LEFT_TO_INSERTION:
+                pending[n_pending, 0] = np.int64(start) + filled
+                pending[n_pending, 1] = np.int64(start) + filled + size
+                n_pending += 1
+            slots[slot] = filled
+            filled += size
+        for i in range(start, stop):
+            slot = np.uint64(keys[i] - low) >> shift
+            place = slots[slot]
+            slots[slot] = place + 1
+            spare_keys[place], spare_payload[place] = keys[i], payload[i]
+        for i in range(stop - start):
+            keys[start + i] = spare_keys[i]
+        for i in range(stop - start):
+            payload[start + i] = spare_payload[i]
+    _insert_each(keys, payload)
+
+
+@helper
+def _slot_shift(length: int, span: Any) -> Any:
+    """The shift that leaves about two slots for each key."""
+    bits = _FAN_OUT_BITS
+    if length <= 1 << _MOST_SLOT_BITS:
+        bits = 1
+        while 1 << bits <= 2 * length and bits < _MOST_SLOT_BITS:
+            bits += 1
+    shift = np.uint64(0)
+    while span >> shift >> np.uint64(bits):
+        shift += np.uint64(1)
+    return shift
+
+
+@helper
+def _insert_each(keys: Array, payload: Array) -> None:
+    one = np.uint64(1)
+    for i in range(one, np.uint64(len(keys))):
+        key = keys[i]
+        if key < keys[i - one]:
+            carried, j = payload[i], i
+            while j and key < keys[j - one]:
+                keys[j], payload[j] = keys[j - one], payload[j - one]
+                j -= one
+            keys[j], payload[j] = key, carried

@@ -1,0 +1,119 @@
+"""Entries in descending order of score, and the threshold steps that they form.
+
+Each entry has a byte of flags. A step is all entries of one score, with its negatives first.
+An empty array of weights means that each entry weighs 1.
+"""
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._kernels.jit import helper, kernel
+
+POSITIVE = 1
+CLOSES = 2  # the last entry of its step
+OPENS_TIE = 4  # the first negative of a step that holds both classes
+TIED = 8  # a positive of such a step
+
+
+@kernel(writes="flags rows")
+def mark_steps(keys: Array, flags: Array, rows: Array) -> None:
+    """Complete flags that hold only the class. `rows`, unless empty, is reordered with them."""
+    n = np.uint64(len(keys))
+    one = np.uint64(1)
+    start = np.uint64(0)
+    while start < n:
+        stop = start + one
+        if stop < n and keys[stop] == keys[start]:
+            border = start
+            stop = start
+            while stop < n and keys[stop] == keys[start]:
+                if len(rows):
+                    rows[border], rows[stop] = rows[stop], rows[border]
+                border += np.uint64(flags[stop] == 0)
+                stop += one
+            mixed = start < border < stop
+            for i in range(start, stop):
+                flags[i] = (i >= border) * (POSITIVE + TIED * mixed)
+            flags[start] |= OPENS_TIE * mixed
+        flags[stop - one] |= CLOSES
+        start = stop
+
+
+@kernel(writes="tp fp")
+def cumulate(flags: Array, weights: Array, tp: Array, fp: Array) -> None:
+    """The weight of each class down to every step, after a first point at zero."""
+    tp[0] = fp[0] = positives = negatives = 0.0
+    point = np.uint64(1)
+    for i in range(len(flags)):
+        weight = weights[i] if len(weights) else 1.0
+        gain = weight * (flags[i] & POSITIVE)
+        positives += gain
+        negatives += weight - gain
+        tp[point], fp[point] = positives, negatives
+        point += np.uint64((flags[i] & CLOSES) != 0)
+
+
+@kernel(writes="merged sizes ends")
+def merge_runs(
+    flags: Array, frequencies: Array, joinable: int, merged: Array, sizes: Array, ends: Array
+) -> int:
+    """Merge each step's entries of one class, and runs of steps that hold only a joinable class.
+
+    `joinable` has bit 0 for negatives and bit 1 for positives. Returns the number of new entries;
+    `ends` is the position just past the last old entry in each.
+    """
+    n, count = len(flags), np.uint64(0)
+    size, opening = 0, 0
+    for i in range(n):
+        flag = np.int64(flags[i])
+        following = np.int64(flags[i + 1]) if i + 1 < n else ~flag
+        size += frequencies[i] if len(frequencies) else 1
+        opening |= flag
+        merged[count], sizes[count], ends[count] = (opening & ~CLOSES) | flag, size, i + 1
+        # Branch-free, because the classes of neighbouring rows cannot be predicted.
+        other_class = (flag ^ following) & POSITIVE
+        in_a_tie = ((flag & TIED) | (following & (OPENS_TIE | TIED))) != 0
+        kept_apart = in_a_tie | ((joinable >> (flag & POSITIVE)) & 1 == 0)
+        finished = other_class | (((flag & CLOSES) != 0) & kept_apart)
+        count += np.uint64(finished)
+        size &= finished - 1
+        opening &= finished - 1
+    return np.int64(count)
+
+
+@kernel(writes="edges")
+def find_edges(
+    flags: Array, weights: Array, positive_marks: Array, negative_marks: Array, edges: Array
+) -> int:
+    """Rows of (position, tp, fp) after each step that takes a class's weight to its next mark.
+
+    A step that outweighs the stretch before it gets an edge in front too, so that a heavy tie
+    stands alone. The marks ascend and end in infinity. Returns the number of edges.
+    """
+    tp = fp = tp_before = fp_before = 0.0
+    step_start = count = next_positive = next_negative = 0
+    edges[0, 0] = edges[0, 1] = edges[0, 2] = 0.0
+    for i in range(len(flags)):
+        weight = weights[i] if len(weights) else 1.0
+        gain = weight * (flags[i] & POSITIVE)
+        tp += gain
+        fp += weight - gain
+        if flags[i] & CLOSES:
+            reached = tp >= positive_marks[next_positive] or fp >= negative_marks[next_negative]
+            if reached or i + 1 == len(flags):
+                stretch = tp_before + fp_before - edges[count, 1] - edges[count, 2]
+                if step_start > edges[count, 0] and tp + fp - tp_before - fp_before > stretch:
+                    count = _add_edge(edges, count, step_start, tp_before, fp_before)
+                count = _add_edge(edges, count, i + 1, tp, fp)
+                while positive_marks[next_positive] <= tp:
+                    next_positive += 1
+                while negative_marks[next_negative] <= fp:
+                    next_negative += 1
+            step_start, tp_before, fp_before = i + 1, tp, fp
+    return count + 1
+
+
+@helper
+def _add_edge(edges: Array, last: int, position: int, tp: float, fp: float) -> int:
+    edges[last + 1, 0], edges[last + 1, 1], edges[last + 1, 2] = position, tp, fp
+    return last + 1

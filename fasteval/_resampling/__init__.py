@@ -1,0 +1,1 @@
+"""Drawing resamples and turning them into intervals. Only `bins` knows about metrics."""

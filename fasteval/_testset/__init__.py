@@ -1,0 +1,1 @@
+"""One test set: evaluate, compare and bootstrap_confusion."""
