@@ -62,6 +62,7 @@ def test_truth_and_predictions_are_coded_alike(table, y, p, expected):
         ({"y": "1 0", "f": "1 2.000"}, "'2.000' in row 3 .*thousands"),
         ({"y": "1 0 NA", "p": "1 1 0"}, "'y' has 'NA' in row 4 .*--drop-missing"),
         ({"y": "yes no", "p": "no NA"}, "'p' has 'NA' in row 3 .*--drop-missing"),
+        ({"y": "Good Poor", "p": "Good NA"}, "'p' has 'NA' in row 3 .*--drop-missing"),
         ({"y": "Good Poor NA", "s": "1 2 3"}, "'y' has 'NA' in row 4 .*--drop-missing"),
         ({"y": "yes no Yes yes"}, "'Yes' in row 4 .*elsewhere 'yes'.*--labels"),
         ({"y": "1 0 ?"}, r"'\?' in row 4 .*beside the labels '1', '0'"),
@@ -85,6 +86,10 @@ def test_listed_labels_are_taken_as_they_are(table, cells):
     result = read_all(*table(y=cells), labels=cells.split())
     assert np.asarray(result.columns["y"]).tolist() == cells.split()
     assert result.warnings == []
+
+
+def test_a_listed_class_that_is_text_makes_all_of_them_text(table):
+    assert read(*table(y="0 1"), labels=["0", "1", "unsure"])["y"] == ["0", "1"]
 
 
 def test_a_label_that_is_not_listed_is_refused(table):

@@ -38,6 +38,8 @@ UNTIDY = {
     "R's row names": '"y"\t"s"\n"1"\t1\t0.9\n"2"\t0\t0.25\n"3"\t1\t0.5\n',
     "blank rows": "\ny,s\n\n1,0.9\n,\n0,0.25\n  \n1,0.5\n\n,\n",
     "title": "Results, final\n\n" + CLEAN,
+    "title with quotes": '"Final" results\n' + CLEAN,
+    "no-break spaces": "y\xa0,s\n1\xa0,0.9\xa0\n0,\xa00.25\n1,0.5\n",
     "padded title": "Results,\n,\n" + CLEAN,
     "Excel's sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "names": " Y , S \n1,0.9\n0,0.25\n1,0.5\n",
@@ -76,6 +78,7 @@ BROKEN = {
     "JSON array": ('[{"y": 1, "s": 0.5}]', "line 1 is not a JSON object"),
     "late broken JSON": (JSON_LINES * 4000 + '{"y": 1,\n', "line 16001 is not a JSON object"),
     "absent JSON key": (JSON_LINES + '{"y": 1}\n', "'s' has no value in line 5"),
+    "JSON's NaN": (JSON_LINES + '{"y": 1, "s": NaN}\n', "'s' has 'NaN' in line 5"),
     "row after title": ("Title\n\ny,s\n\n1,0.9\n,\n0,x\n", "'s' has 'x' in row 7 of"),
     "row after long cell": ('y,s,x\n1,0.9,"a\nb"\n0,x,c\n', r"row 3 \(line 4\)"),
 }

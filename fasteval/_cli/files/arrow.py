@@ -15,6 +15,7 @@ import numpy as np
 from fasteval._cli.files.vector import Numbers, Texts, Vector
 from fasteval._inputs.arrays import Array
 
+IS_DUCKDB_1 = duckdb.__version__.startswith("1.")
 NUMBER_TYPES = {
     "BOOLEAN": "bool",
     "TINYINT": "int8",
@@ -59,7 +60,7 @@ class _Stream(ctypes.Structure):
 def stream(relation: duckdb.DuckDBPyRelation) -> Iterator[dict[str, Vector]]:
     """The rows in order, up to a million at once. Columns are VARCHAR or of `NUMBER_TYPES`."""
     types = dict(zip(relation.columns, map(str, relation.types), strict=True))
-    if duckdb.__version__.startswith("1."):  # it would gather the whole result, unless asked so
+    if IS_DUCKDB_1:  # which gathers the whole result, unless a fetch has begun
         cast(Any, relation).fetchmany(0)
     capsule = relation.__arrow_c_stream__()  # releases the stream when it is collected
     open_capsule = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(

@@ -122,7 +122,8 @@ class GroupColumn(Column[_Identifiers]):
     def derive(self, text: str, source: Source) -> dict[str, str]:
         integer = f"TRY_CAST({text} AS BIGINT)"
         plain = f"CAST({integer} AS VARCHAR) IN ({text}, trim({text}))"
-        return {"integer": f"CASE WHEN {plain} THEN {integer} END"}
+        # A cast that fails is slow, so text that starts with a letter is spared it.
+        return {"integer": f"CASE WHEN {text} >= ':' THEN NULL WHEN {plain} THEN {integer} END"}
 
     def parse(self, stretch: Stretch) -> _Identifiers:
         cells = stretch.cells

@@ -14,6 +14,7 @@ from typing import Any
 
 import duckdb
 
+from fasteval._cli.files.arrow import IS_DUCKDB_1
 from fasteval._cli.files.names import folded
 from fasteval._cli.files.source import File, Source, Workspace, unreadable
 from fasteval._inputs.errors import InputError, listing, plural
@@ -40,6 +41,9 @@ class _Record:
         return f"row {self.row}" + (f" (line {self.line})" if self.line != self.row else "")
 
 
+_START = _Record(0, 0, 0, [])
+
+
 class Delimited(Source):
     def __init__(self, file: File, workspace: Workspace, wanted: Sequence[str]) -> None:
         super().__init__(file, workspace)
@@ -47,10 +51,10 @@ class Delimited(Source):
         dialect = workspace.dialect
         with file.open_text(dialect.encoding) as text:
             head = list(islice(text, (dialect.skip_rows or 0) + _HEAD_LINES))
-        if any("\0" in line for line in head):
+        for number in (number for number, line in enumerate(head, 1) if "\0" in line):
             raise InputError(
-                f"{file.name} is not a table in {dialect.encoding or 'UTF-8'} text. If it is text, "
-                "give its encoding, such as --encoding utf-16-le."
+                f"{file.name} has a NUL byte in line {number}. Remove it or, if the file is not "
+                f"{dialect.encoding or 'UTF-8'}, give its encoding, such as --encoding utf-16-le."
             )
         proposed, self._escape = self._sniff("".join(head[dialect.skip_rows :]))
         delimiters = dialect.delimiter or dict.fromkeys(proposed + _DELIMITERS)
@@ -62,13 +66,13 @@ class Delimited(Source):
             self._copy_tidily()
 
     def table_sql(self) -> str:
-        columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(self.names)))
-        # With a null string that no cell holds, a surplus empty cell is an error too.
-        return f"""read_csv(
-            getvariable('path'), compression = getvariable('compression'), columns = {{{columns}}},
-            delim = getvariable('delimiter'), quote = '"', escape = getvariable('escape'),
-            comment = '', nullstr = chr(1), header = true, auto_detect = false, strict_mode = true,
-            hive_partitioning = false, buffer_size = {4 * _LONGEST_ROW})"""
+        width = len(self.names)
+        if self.readable is not self.file or not IS_DUCKDB_1:
+            return _read_csv_sql(width, pad=False)
+        # DuckDB 1 lets a surplus cell pass if it is empty, so that needs a column to land in.
+        even = f"c{width - 1} IS NOT NULL AND c{width} IS NULL"
+        check = f"CASE WHEN {even} THEN true ELSE error('uneven rows') END"
+        return f"{_read_csv_sql(width + 1, pad=True)} WHERE {check}"
 
     def variables(self) -> dict[str, Any]:
         copied = self.readable is not self.file
@@ -104,7 +108,7 @@ class Delimited(Source):
         skip_rows = self.workspace.dialect.skip_rows
         candidates = []
         for delimiter in delimiters:
-            records = self._records(head, delimiter, strict=False)
+            records = self._records(head, delimiter)
             filled = [r for r in records if r.row > (skip_rows or 0) and r.n_filled]
             candidates += [(delimiter, r) for r in (filled if skip_rows is None else filled[:1])]
         if not candidates:
@@ -119,7 +123,7 @@ class Delimited(Source):
         return max(candidates, key=merit)
 
     def _note_skipped_rows(self, head: list[str]) -> None:
-        above = islice(self._records(head, self.delimiter, strict=False), self._header.row - 1)
+        above = islice(self._records(head, self.delimiter), self._header.row - 1)
         if self.workspace.dialect.skip_rows is None and any(record.n_filled for record in above):
             self.workspace.notes.append(
                 f"The header of {self.file.name} is {self._header}. The rows above it are not read."
@@ -127,8 +131,7 @@ class Delimited(Source):
 
     def _allow_row_names(self, head: list[str]) -> None:
         """R's write.table gives each row a name, and the header no cell for it."""
-        records = self._records(head, self.delimiter, strict=False)
-        rows = [record.cells for record in islice(records, self._header.row, None) if record.cells]
+        rows = [r.cells for r in self._records(head, self.delimiter, self._header) if r.cells]
         if (
             self.delimiter not in ", "  # there, the surplus cell may be half of a number or a name
             and {len(cells) for cells in rows} == {len(self.names) + 1}
@@ -146,15 +149,18 @@ class Delimited(Source):
         with self.file.open() as stream:
             return stream.read(4) == '\ufeff"'.encode()
 
-    def _records(self, lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[_Record]:
+    def _records(
+        self, lines: Iterable[str], delimiter: str, after: _Record = _START, strict: bool = False
+    ) -> Iterator[_Record]:
+        lines = islice(lines, after.last_line, None)
         if self._escape == "\\":
             lines = (_double_escaped_quotes(line) for line in lines)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        row = last_line = 0
+        row, last_line = after.row, after.last_line
         try:
-            for row, cells in enumerate(reader, 1):
-                yield _Record(row, last_line + 1, reader.line_num, cells)
-                last_line = reader.line_num
+            for row, cells in enumerate(reader, after.row + 1):
+                line, last_line = last_line + 1, after.last_line + reader.line_num
+                yield _Record(row, line, last_line, cells)
         except csv.Error as error:
             raise InputError(
                 f"In {self.file.name}, row {row + 1} cannot be read: {error}. Look for a stray or "
@@ -164,8 +170,8 @@ class Delimited(Source):
     def _body(self, strict: bool = False) -> Iterator[_Record]:
         """The rows below the header, but for empty lines, which DuckDB passes over too."""
         with self.file.open_text(self.workspace.dialect.encoding) as text:
-            records = self._records(text, self.delimiter, strict)
-            yield from (r for r in islice(records, self._header.row, None) if r.cells)
+            records = self._records(text, self.delimiter, self._header, strict)
+            yield from (record for record in records if record.cells)
 
     def _copy_tidily(self) -> None:
         """Row for row, so that `locate` still holds."""
@@ -202,6 +208,16 @@ class Delimited(Source):
             f"In {self.file.name}, {record} has {plural(len(record.cells), 'cell')} "
             f"({listing(cell[:40] for cell in record.cells)}), but {other} has {width}. {remedy}"
         )
+
+
+def _read_csv_sql(width: int, *, pad: bool) -> str:
+    """No cell holds the null string, so an empty cell is never taken for an absent one."""
+    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+    return f"""read_csv(
+        getvariable('path'), compression = getvariable('compression'), columns = {{{columns}}},
+        delim = getvariable('delimiter'), quote = '"', escape = getvariable('escape'),
+        comment = '', nullstr = chr(1), header = true, auto_detect = false, strict_mode = true,
+        null_padding = {pad}, hive_partitioning = false, buffer_size = {4 * _LONGEST_ROW})"""
 
 
 def _double_escaped_quotes(line: str) -> str:

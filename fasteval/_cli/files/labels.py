@@ -64,7 +64,7 @@ class Classes:
         missing, warnings = self._missing_texts()
         texts = [text for text in self._cells if text not in missing]
         values = [_plain_value(text) for text in texts]
-        self._as_text = None in values
+        self._as_text = None in [*values, *map(_plain_value, self._labels)]
         if self._as_text:
             self._refuse_strays(texts)
             values = list(texts)
@@ -85,7 +85,8 @@ class Classes:
         if all(_plain_value(text) is not None for text in others) or _two_valued(others):
             return {"", *marks}, []
         marks = [text for text in marks if text.lower() != "none"]  # as in none, mild, severe
-        if not marks or self._labels or (self._two and len(others) > 1):
+        only_predicted = not any(mark in self.columns[0].found for mark in marks)
+        if only_predicted or self._labels or (self._two and len(others) > 1):
             return {"", *marks}, []
         cell = self._cells[marks[0]].first
         if self._drop_missing:

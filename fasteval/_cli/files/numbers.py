@@ -54,11 +54,12 @@ class NumberColumn(Column[_Parsed]):
     def derive(self, text: str, source: Source) -> dict[str, str]:
         if not isinstance(source, Delimited):
             return {"value": f"TRY_CAST({text} AS DOUBLE)"}
-        grouped = rf"regexp_full_match({text}, '\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*')"
+        grouped = rf"regexp_full_match({text}, '\pZ*[-+]?[1-9]\d?\d?[.,]\d\d\d\pZ*')"
+        pointed = f"if(contains({text}, ','), replace({text}, ',', '.'), {text})"
+        trimmed = f"trim({pointed})"  # the cast allows spaces, but not no-break ones
         doubt_points = source.delimiter == ";" or self._kind == "frequency"
         return {
-            "value": f"""TRY_CAST(CASE WHEN contains({text}, ',') THEN replace({text}, ',', '.')
-                ELSE {text} END AS DOUBLE)""",
+            "value": f"coalesce(TRY_CAST({pointed} AS DOUBLE), TRY_CAST({trimmed} AS DOUBLE))",
             "mark": f"""CAST(CASE
                 WHEN contains({text}, '.')
                 THEN if({doubt_points} AND {grouped}, {_DOUBTFUL_POINT}, {_POINT})

@@ -55,9 +55,18 @@ class Workspace:
         """Users' text reaches a query only as one of these variables, never as SQL."""
         with self.database.cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
+            # Prefetching holds each row group whole, however large it is.
+            connection.execute("SET disable_parquet_prefetching = true")
             for name, value in variables.items():
-                connection.execute(f"SET VARIABLE {name} = ?", [value])
+                connection.execute(f"SET VARIABLE {name} = {_encoded(value)}")
             yield connection
+
+
+def _encoded(value: str | list[str]) -> str:
+    """Text as hexadecimal digits. A bound parameter would make DuckDB 1 import pandas."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_encoded, value))}]"
+    return f"decode(unhex('{value.encode(errors='surrogatepass').hex()}'))"
 
 
 def connect(n_threads: int) -> duckdb.DuckDBPyConnection:

@@ -18,9 +18,10 @@ def refuse_totals(last_stretches: Iterable[Stretch], classes: Collection[str]) -
     """Such a word is data where it also stands higher up, or is one of the user's `classes`."""
     for stretch in last_stretches:
         length = len(stretch.cells)
-        for index in range(max(1, length - _LAST_ROWS), length):
+        for index in range(max(0, length - _LAST_ROWS), length):
             cell = stretch.cell(index)
-            if not _SUMMARY.fullmatch(cell.text.rstrip(":")) or cell.text in classes:
+            is_summary = _SUMMARY.fullmatch(cell.text.rstrip(":")) and cell.text not in classes
+            if not is_summary or cell.row == 0:
                 continue
             coded = stretch.cells.coded()
             if np.count_nonzero(coded.codes == coded.codes[index]) == 1:

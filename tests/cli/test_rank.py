@@ -1,0 +1,105 @@
+import csv
+import io
+
+import pytest
+
+import fasteval as fe
+
+SCORES = {
+    "log_reg": [0.9, 0.8, 0.7, 0.85, 0.6, 0.75, 0.95, 0.65],
+    "A&B": [0.8, 0.7, 0.7, 0.8, 0.65, 0.6, 0.9, 0.5],
+}
+NAMES = ["007", "7", "NA", "=1+1", "e", "f", "g", "h"]
+WIDE = "dataset,log_reg,A&B\n" + "".join(
+    f"{name},{a},{b}\n" for name, a, b in zip(NAMES, *SCORES.values(), strict=True)
+)
+LONG = "Model;Dataset;Fold;Acc;Seconds\n" + "".join(
+    f"{model};{name};{fold};{str(score + shift).replace('.', ',')};n/a\n"
+    for fold, shift in enumerate([0.001, -0.001, 0])
+    for sign, (model, scores) in zip((1, -1), SCORES.items(), strict=True)
+    for name, score in zip(NAMES, (s + (sign - 1) * shift for s in scores), strict=True)
+)
+LONG_FLAGS = "--dataset dataset --model model --value acc --split fold"
+
+
+def section(outcome, name):
+    return [row for row in outcome.json["rows"] if row["section"] == name]
+
+
+def record(outcome):
+    (pair,) = section(outcome, "pair")
+    return pair["model"], pair["wins"], pair["ties"], pair["losses"]
+
+
+def test_a_wide_table(run, save):
+    outcome = run("rank", save(WIDE), "--dataset dataset --format json")
+    assert outcome.code == 0
+    assert record(outcome) == ("log_reg", 6, 1, 1)
+    assert list(dict.fromkeys(row["dataset"] for row in section(outcome, "score"))) == NAMES
+    assert outcome.json["version"] == fe.__version__
+
+
+def test_a_long_table_with_splits(run, save):
+    path = save(LONG)
+    assert record(run("rank", path, LONG_FLAGS, "--format json")) == ("log_reg", 6, 1, 1)
+    flags = "--format json --test corrected --test-train-ratio 0.5 --alpha 1e-9"
+    assert record(run("rank", path, LONG_FLAGS, flags)) == ("log_reg", 0, 8, 0)
+
+
+def test_direction_and_baseline(run, save):
+    flags = "--dataset dataset --format json"
+    assert record(run("rank", save(WIDE), flags, "--lower-is-better")) == ("log_reg", 1, 1, 6)
+    assert record(run("rank", save(WIDE), flags, "--baseline log_reg")) == ("A&B", 1, 1, 6)
+
+
+def test_an_unnamed_column_is_an_index_unless_it_is_asked_for(run, save):
+    clean = run("rank", save(WIDE), "--dataset dataset --format csv")
+    lines = WIDE.splitlines(keepends=True)
+    indexed = "".join(f"{index or ''},{line}" for index, line in enumerate(lines))
+    assert run("rank", save(indexed), "--dataset dataset --format csv") == clean
+    assert (
+        run("rank", save(WIDE.removeprefix("dataset")), ["--dataset", ""], "--format csv") == clean
+    )
+
+
+def test_names_stay_text_in_every_format(run, save):
+    def printed(form):
+        return run("rank", save(WIDE), "--dataset dataset --format", form).out
+
+    assert r"log\_reg" in printed("latex")
+    assert r"A\&B" in printed("latex")
+    assert "**0.9" in printed("markdown")
+    assert "'=1+1" in {row["dataset"] for row in csv.DictReader(io.StringIO(printed("csv")))}
+
+
+def test_a_long_table_is_printed_in_full(run, save):
+    rows = "".join(f"set{i},{i % 7},{i % 5}\n" for i in range(150))
+    printed = run("rank", save("dataset,a,b\n" + rows), "--dataset dataset").out
+    assert all(f"set{i} " in printed for i in range(150))
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        (WIDE + "Average,0.8,0.7\n", "--dataset dataset", "'Average' in row 10"),
+        (WIDE + "i,0.8,\n", "--dataset dataset", "'A&B' has no value in row 10"),
+        (WIDE, "--dataset dataset --model log_reg", "both --model and --value"),
+        (WIDE, "--dataset dataset --baseline logreg", "Did you mean 'log_reg'"),
+        (LONG, "--dataset dataset", "Without --model and --value"),
+        (LONG, "--dataset dataset --model model --value acc", "--split"),
+        (LONG, f"{LONG_FLAGS} --test corrected", "--test-train-ratio"),
+    ],
+    ids=range(7),
+)
+def test_bad_input(run, save, content, flags, message):
+    outcome = run("rank", save(content), flags)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+def test_the_published_table(run, reference_folder):
+    outcome = run(
+        "rank", reference_folder / "demsar2006_auc.csv", "--dataset dataset --format json"
+    )
+    ranks = [row["mean_rank"] for row in section(outcome, "model")]
+    assert ranks == pytest.approx([3.143, 2.000, 2.929, 1.929], abs=5e-4)
