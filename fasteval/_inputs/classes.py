@@ -1,6 +1,6 @@
 """Which classes there are, in which order, and which one is positive."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.columns import is_missing, sorted_values
+from fasteval._inputs.containers import python_values
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import MOST_CLASSES
 
@@ -71,9 +72,9 @@ def find_classes(found: Mapping[str, Array], labels: Any, pos_label: Any) -> Cla
 
 def declared_classes(labels: Any, pos_label: Any) -> Classes:
     """Classes in the order that the user gave."""
-    if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
+    if isinstance(labels, str | bytes | set | frozenset) or not np.iterable(labels):
         raise InputError(f"`labels` must be a list of the classes in order, not {labels!r}.")
-    items = [_scalar(label, "labels") for label in labels]
+    items = [_scalar(label, "labels") for label in python_values(labels)]
     require_few_classes(len(items), "labels")
     if not items or len(set(items)) < len(items) or any(map(is_missing, items)):
         raise InputError(f"`labels` must name each class once, but is [{listing(items)}].")
@@ -89,13 +90,17 @@ def require_few_classes(count: int, name: str) -> None:
 
 
 def _plain(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
 
 
 def _scalar(value: Any, name: str = "pos_label") -> Any:
-    if np.ndim(value):
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+        value = value.item()
+    if isinstance(value, tuple) or not isinstance(value, Hashable):
         raise InputError(f"`{name}` must hold single labels, not {value!r}.")
-    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+    if name == "pos_label" and value is not None and is_missing(value):
+        raise InputError(f"`pos_label` is {value!r}, a missing value. Give one of the labels.")
+    return value
 
 
 def _completed(labels: list[Any], pos_label: Any) -> list[Any]:
@@ -103,11 +108,11 @@ def _completed(labels: list[Any], pos_label: Any) -> list[Any]:
     if len(labels) != 1:
         return labels
     (only,) = labels
+    if isinstance(only, bool) and pos_label in (None, False, True):
+        return [False, True]
     if pos_label is not None and pos_label != only:
         comparable = isinstance(pos_label, str) == isinstance(only, str)
         return sorted_values([only, pos_label], "pos_label") if comparable else labels
-    if isinstance(only, bool):
-        return [False, True]
     return [-1, 1] if only == -1 else [0, 1] if only in (0, 1) else labels
 
 
@@ -118,6 +123,7 @@ def _with_positive(labels: Sequence[Any], pos_label: Any) -> Classes:
         return Classes(tuple(labels), labels.index(1) if usual else None)
     if pos_label not in labels:
         raise InputError(
-            f"`pos_label` is {pos_label!r}, but the labels are {listing(labels)}. Give one of those."
+            f"`pos_label` is {pos_label!r}, but the labels are {listing(labels)}. "
+            "Give one of those."
         )
     return Classes(tuple(labels), labels.index(pos_label))

@@ -65,13 +65,15 @@ def factorize(column: Array) -> Coded:
         if coded is not None:
             return coded
     values, codes = np.unique(column, return_inverse=True)
+    if values.dtype == "M8[ns]" and np.array_equal(values, values.astype("M8[us]"), equal_nan=True):
+        values = values.astype("M8[us]")  # or `tolist` would give integers, not dates
     return Coded(codes.astype(code_type(len(values))), values)
 
 
 def _factorize_narrow_range(column: Array) -> Coded | None:
     """Code whole numbers that lie close together, which needs no sort."""
     numbers = column.view(np.uint8) if column.dtype == bool else column
-    low, high = numbers.min().item(), numbers.max().item()
+    low, high = float(numbers.min()), float(numbers.max())
     if not high - low <= max(_SMALL_RANGE, len(column)) or max(-low, high) >= 2**53:
         return None
     if column.dtype == bool and high > 1:  # a view of bytes, where any non-zero one is True

@@ -4,6 +4,7 @@ Checks yield `Fault` records instead of raising, so that the faults of many part
 merged into the one error that the same rows would give in memory.
 """
 
+import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +15,9 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.containers import to_array
 from fasteval._inputs.errors import InputError, listing, plural
+from fasteval._inputs.limits import MOST_CLASSES
 from fasteval._inputs.options import choice
 
 # A "label" is a class; a "key" is a group or a segment; "scores" may have a column a class.
@@ -119,7 +122,7 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
             numeric[name], problems = _read_numeric(values, name, kind)
         for problem, where, source in problems:
             if problem == "missing" and omit:
-                gaps.append(where if where.ndim == 1 else where.any(axis=1))
+                gaps.append(where if where.ndim == 1 else np.asarray(where.any(axis=1)))
             elif where.any():
                 first = np.unravel_index(where.argmax(), where.shape)
                 value = np.asarray(source[first[0] : first[0] + 1])[(0, *first[1:])]
@@ -135,15 +138,29 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
         coded = {name: column[keep].trimmed() for name, column in coded.items()}
         numeric = {name: column[keep] for name, column in numeric.items()}
         n_rows = int(keep.sum())
-    coded = {name: _sorted(column, name) for name, column in coded.items()}
+    for name, column in coded.items():
+        if given[name][1] == "key" or len(column.values) <= MOST_CLASSES:  # more will be refused
+            coded[name] = _sorted(column, name)
     return Columns(coded, numeric, n_rows, n_given - n_rows)
 
 
 def is_missing(value: Any) -> bool:
     try:
         return value is None or value is np.ma.masked or bool(value != value)
-    except TypeError:  # pandas.NA has no truth value
+    except (TypeError, ArithmeticError):  # pandas.NA, and a Decimal's signalling NaN
         return True
+    except ValueError:  # an array in a cell
+        return False
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | Decimal | np.bool_)
+
+
+def _is_fractional(value: Any) -> bool:
+    if isinstance(value, str | int) or not is_number(value) or is_missing(value):
+        return False
+    return abs(value) == math.inf or value != int(value)
 
 
 def sorted_values(values: Iterable[Any], name: str) -> list[Any]:
@@ -152,8 +169,10 @@ def sorted_values(values: Iterable[Any], name: str) -> list[Any]:
         return sorted(items)
     except TypeError:
         one_of_each = {type(item): item for item in items}.values()
+        fault = "mixes types" if len(one_of_each) > 1 else "holds values that have no order"
         raise InputError(
-            f"`{name}` mixes types, such as {listing(one_of_each)}. Convert them to one type."
+            f"`{name}` {fault}, such as {listing(one_of_each)}. "
+            "Convert them to one type: text or whole numbers."
         ) from None
 
 
@@ -162,13 +181,7 @@ _Problem: TypeAlias = tuple[str, Array, "Array | Coded"]
 
 def _as_array(values: Any, name: str, kind: Kind) -> tuple[Array, Array | None]:
     """The values, and where the container itself marks them as missing."""
-    marked = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
-    try:
-        array = np.asarray(values)
-        if _was_retyped(values, array):
-            array = np.array(_python_values(values), dtype=object)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"`{name}` cannot be read as a column: {error}") from error
+    array, marked = to_array(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0], None if marked is None else marked[:, 0]
     if array.ndim == 0:
@@ -180,23 +193,6 @@ def _as_array(values: Any, name: str, kind: Kind) -> tuple[Array, Array | None]:
         hint = " Pass class probabilities as `y_score`." if kind == "label" else ""
         raise InputError(f"`{name}` must be one column, but has shape {array.shape}.{hint}")
     return array, marked
-
-
-def _was_retyped(values: Any, array: Array) -> bool:
-    """Whether NumPy may have made text of a NaN, or rounded integers that stand beside one."""
-    if isinstance(values, np.ndarray) or not array.size:
-        return False
-    if array.dtype.kind in "US":
-        return isinstance(values, list | tuple)
-    declared = str(getattr(values, "dtype", getattr(values, "type", "int")))
-    return array.dtype == float and "int" in declared.lower() and (abs(array) >= 2**53).any()
-
-
-def _python_values(values: Any) -> Any:
-    for method in ("to_pylist", "to_list"):
-        if hasattr(values, method):
-            return getattr(values, method)()
-    return values
 
 
 def _read_categories(values: Any, name: str, kind: Kind) -> tuple[Coded, list[_Problem]]:
@@ -216,7 +212,7 @@ def _read_categories(values: Any, name: str, kind: Kind) -> tuple[Coded, list[_P
     found = coded.values
     if found.dtype == object:
         missing = np.fromiter(map(is_missing, found), bool, len(found))
-        fractional = np.array([isinstance(v, float) and not v.is_integer() for v in found], bool)
+        fractional = np.fromiter(map(_is_fractional, found), bool, len(found))
     else:
         missing = found != found
         is_float = found.dtype.kind == "f"
@@ -243,7 +239,12 @@ def _read_numeric(values: Any, name: str, kind: Kind) -> tuple[Array, list[_Prob
     array, marked = _as_array(values, name, kind)
     problems: list[_Problem] = []
     if marked is not None:
-        array = np.where(marked, None, array.astype(object))
+        array = array.astype(array.dtype if array.dtype.kind in "biuf" else object)
+        if array.dtype.kind in "fO":
+            array[marked] = np.nan
+        else:
+            array[marked] = 0
+            problems.append(("missing", marked, array))
     if array.dtype.kind not in "biuf":
         array, problems = _from_objects(array.astype(object))
     elif array.dtype == bool:
@@ -259,8 +260,7 @@ def _from_objects(array: Array) -> tuple[Array, list[_Problem]]:
     """Python objects as numbers, with 0 in place of each one that is reported."""
     items = array.ravel().tolist()
     missing = np.array([is_missing(item) for item in items], bool).reshape(array.shape)
-    real = np.array([isinstance(item, numbers.Real | Decimal | np.bool_) for item in items], bool)
-    real = real.reshape(array.shape)
+    real = np.array([is_number(item) for item in items], bool).reshape(array.shape)
     problems: list[_Problem] = [("non-numeric", ~real & ~missing, array)]
     if missing.any():
         problems.insert(0, ("missing", missing, array))
@@ -270,13 +270,19 @@ def _from_objects(array: Array) -> tuple[Array, list[_Problem]]:
             limits = np.iinfo(dtype)
             if limits.min <= usable.min(initial=0) and usable.max(initial=0) <= limits.max:
                 return usable.astype(dtype), problems
-    exact = [
-        not isinstance(item, numbers.Integral) or (abs(item) < 2**1023 and float(item) == item)
-        for item in usable.flat
-    ]
-    rounded = ~np.array(exact, bool).reshape(array.shape)
+    rounded = ~np.array([_fits_a_double(item) for item in usable.flat], bool).reshape(array.shape)
     problems.append(("oversized", rounded, array))
-    return np.where(rounded, 0, usable).astype(float), problems
+    extended = any(isinstance(item, np.longdouble) for item in usable.flat)
+    return np.where(rounded, 0, usable).astype(np.longdouble if extended else float), problems
+
+
+def _fits_a_double(number: Any) -> bool:
+    """An integer must fit exactly. A decimal or a fraction may be rounded, as text would be."""
+    try:
+        double = float(number)
+    except OverflowError:
+        return False
+    return not isinstance(number, numbers.Integral) or double == int(number)
 
 
 def _out_of_range(array: Array, kind: Kind) -> Iterator[_Problem]:

@@ -43,7 +43,10 @@ def real_number(value: object, name: str) -> float:
     """Any number but NaN."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
         raise InputError(f"`{name}` must be a number, not {value!r}.")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise InputError(f"`{name}` is beyond the range of a double. Rescale it.") from None
 
 
 def fraction(value: object, name: str) -> float:

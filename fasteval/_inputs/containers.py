@@ -1,0 +1,59 @@
+"""From lists, series, frames and Arrow arrays to NumPy, without a value changing on the way."""
+
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import InputError
+
+
+def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
+    """The values, and where the container itself marks them as missing."""
+    try:
+        values = _only_column(values)
+        array = np.asarray(values)
+        if _was_retyped(values, array):
+            array = np.array(python_values(values), dtype=object)
+        return array, _marked_missing(values)
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has exceptions of its own
+        raise InputError(f"`{name}` cannot be read as a column: {error}") from error
+
+
+def python_values(values: Any) -> Any:
+    for method in ("to_pylist", "to_list"):
+        if hasattr(type(values), method):
+            return getattr(values, method)()
+    return values
+
+
+def _only_column(values: Any) -> Any:
+    """A frame of one column as that column, which still knows its type and its gaps."""
+    if hasattr(type(values), "columns") and values.shape[1] == 1:
+        return values[getattr(values, "column_names", values.columns)[0]]
+    return values
+
+
+def _marked_missing(values: Any) -> Array | None:
+    if np.ma.is_masked(values):
+        return np.ma.getmaskarray(values)
+    # NumPy gets some other value in place of each null of a chunked Arrow dictionary.
+    if hasattr(type(values), "chunks") and hasattr(values, "is_null") and values.null_count:
+        return np.asarray(values.is_null())
+    return None
+
+
+def _was_retyped(values: Any, array: Array) -> bool:
+    """Whether NumPy may have made text of a NaN, or rounded integers that stand beside one."""
+    if isinstance(values, np.ndarray) or not array.size:
+        return False
+    if array.dtype.kind in "US":
+        return isinstance(values, list | tuple)
+    if array.dtype != float or hasattr(type(values), "columns"):
+        return False
+    declared = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    return (
+        "float" not in declared and "double" not in declared and bool((abs(array) >= 2**53).any())
+    )
