@@ -11,7 +11,7 @@ from fasteval._inputs.arrays import NOTHING, Array, read_only, stretches
 from fasteval._inputs.classes import Classes, declared_classes, find_classes
 from fasteval._inputs.columns import read_columns
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, listing, plural, warn
-from fasteval._inputs.limits import WEIGHT_TOTALS
+from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_memory
 from fasteval._inputs.partitioned import is_partitioned
 from fasteval._inputs.weights import checked_weights
 from fasteval._kernels import count
@@ -20,6 +20,7 @@ from fasteval._present.table import Table
 
 _MOST_CLASSES_SHOWN = 30
 _STRETCH = 1 << 23
+_BYTES_IN_A_ROW = 400  # of a dict with its values
 
 
 class Confusion(Result):
@@ -52,7 +53,7 @@ class Confusion(Result):
                 f"`matrix` has shape {counts.shape}, but {plural(len(classes), 'label')} need a "
                 f"shape that ends in ({len(classes)}, {len(classes)})."
             )
-        self._set(matrix=counts, _classes=classes, n_omitted=0)
+        self._set(matrix=_checked_totals(counts), _classes=classes, n_omitted=0)
 
     @classmethod
     def from_counts(cls, *, tp: Any, fn: Any, fp: Any, tn: Any) -> "Confusion":
@@ -66,7 +67,8 @@ class Confusion(Result):
             raise InputError(
                 f"The counts differ in shape: {shapes}. Give them one shape."
             ) from None
-        return trusted(np.stack(counts, -1).reshape(*counts[0].shape, 2, 2), Classes((0, 1), 1))
+        matrix = np.stack(counts, -1).reshape(*counts[0].shape, 2, 2)
+        return trusted(_checked_totals(matrix), Classes((0, 1), 1))
 
     @property
     def labels(self) -> list[Any]:
@@ -113,6 +115,7 @@ class Confusion(Result):
 
     def to_dicts(self) -> list[Row]:
         """A row for each cell. In a batch, `index` is the matrix's place."""
+        require_room_for_rows(self.matrix.size, "Read `.matrix` instead.")
         labels, rows = self._classes.labels, []
         for index in np.ndindex(self.matrix.shape[:-2]):
             place = {"index": index[0] if len(index) == 1 else list(index)} if index else {}
@@ -135,7 +138,7 @@ class Confusion(Result):
                 "Make both with the same `labels` and `pos_label`."
             )
         try:
-            total = _checked_counts(self.matrix + other.matrix, "matrix")
+            total = _checked_totals(_checked_counts(self.matrix + other.matrix, "matrix"))
         except ValueError as error:
             raise InputError(f"The matrices cannot be added: {error}") from None
         return trusted(total, self._classes, self.n_omitted + other.n_omitted)
@@ -145,6 +148,8 @@ class Confusion(Result):
     def __getitem__(self, index: Any) -> "Confusion":
         """Matrices of a batch, by their leading axes."""
         leading = index if isinstance(index, tuple) else (index,)
+        if self.matrix.ndim == 2 and any(part is not None and part is not ... for part in leading):
+            raise InputError("This is one matrix, not a batch. For a count, index `.matrix`.")
         return trusted(self.matrix[(*leading, slice(None), slice(None))], self._classes)
 
     def __eq__(self, other: object) -> bool:
@@ -164,6 +169,7 @@ class Confusion(Result):
     def _tables(self) -> Sequence[Table]:
         if self.matrix.ndim > 2:
             return super()._tables()
+        require_room_for_rows(self.matrix.size, "Read `.matrix` instead.")
         return [self._grid(self.matrix, "Confusion matrix")]
 
     def _preview(self) -> Sequence[Table]:
@@ -232,6 +238,10 @@ def required(column: Any, name: str) -> Any:
     return column
 
 
+def require_room_for_rows(n_rows: int, remedy: str) -> None:
+    require_memory(n_rows * _BYTES_IN_A_ROW, f"A table of {n_rows:,} entries", remedy)
+
+
 def trusted(matrix: Array, classes: Classes, n_omitted: int = 0) -> Confusion:
     """A Confusion around counts that we made ourselves, so with no check and no copy."""
     confusion = object.__new__(Confusion)
@@ -287,7 +297,7 @@ def _count_bytes(truth: Array, predicted: Array) -> Array | None:
 def _custom_metric(confusion: Confusion, spec: MetricSpec) -> Array:
     assert spec.custom is not None
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.asarray(spec.custom.function(confusion))
+        values = _unmasked(spec.custom.function(confusion))
     if values.shape != confusion.matrix.shape[:-2] or values.dtype.kind not in "biuf":
         raise InputError(
             f"The function of the metric {spec.name!r} must return one number for each matrix, "
@@ -297,11 +307,28 @@ def _custom_metric(confusion: Confusion, spec: MetricSpec) -> Array:
     return values.astype(float)
 
 
+def _unmasked(values: Any) -> Array:
+    masked = np.ma.is_masked(values)
+    return np.asarray(np.ma.filled(values.astype(float), np.nan) if masked else values)
+
+
+def _checked_totals(matrix: Array) -> Array:
+    """The matrices, in float64 if sums of their integers might overflow."""
+    totals = matrix.sum(axis=(-2, -1), dtype=float)
+    if ((totals > 0) & (totals < WEIGHT_TOTALS[0])).any():
+        raise InputError(
+            f"The counts of a matrix add up to less than {WEIGHT_TOTALS[0]:g}. "
+            "Multiply them by a constant."
+        )
+    return matrix.astype(float, copy=False) if (totals > MOST_OBSERVATIONS).any() else matrix
+
+
 def _checked_counts(values: Any, name: str) -> Array:
     """A copy in int64, or else in float64."""
     try:
-        counts = np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else values
-        counts = np.asarray(counts)
+        counts = _unmasked(values)
+        if counts.dtype == object:  # as from a frame of nullable integers
+            counts = np.array(counts.tolist())
         whole = counts.dtype.kind in "biu" and counts.max(initial=0) < 2**53
         counts = counts.astype(np.int64 if whole else float, casting="same_kind")
     except (TypeError, ValueError) as error:

@@ -1,12 +1,19 @@
 """The confusion matrix at every threshold."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fasteval._counts.confusion import Confusion, label_metric, required, trusted
+from fasteval._counts.confusion import (
+    Confusion,
+    label_metric,
+    require_room_for_rows,
+    required,
+    trusted,
+)
 from fasteval._counts.label_metrics import LABEL_METRICS, ratio
 from fasteval._counts.metrics import Metric, MetricLike, MetricSpec, parse_metric
 from fasteval._counts.order import sort_scores
@@ -15,14 +22,17 @@ from fasteval._counts.score_metrics import Sweep
 from fasteval._inputs.arrays import Array, read_only
 from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.columns import read_columns
+from fasteval._inputs.containers import to_array
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, suggestion, warn
 from fasteval._inputs.options import thread_count
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.weights import checked_weights
+from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table
 
 _POINTS_SHOWN = 20
+_DIGITS = 14
 _NOISE = 1e-14  # values that differ by less than this share are equal but for rounding
 
 
@@ -71,6 +81,9 @@ class Curve(Result):
     _positives: Array
     _negatives: Array
     _classes: Classes
+    # Kept where the totals less tp and fp would round small weights away.
+    _fn: Array | None = None
+    _tn: Array | None = None
 
     def __init__(self, confusion: Confusion, thresholds: Any = None) -> None:
         if not isinstance(confusion, Confusion) or confusion.matrix.ndim != 3:
@@ -81,15 +94,16 @@ class Curve(Result):
         if not len(confusion.matrix):
             raise InputError("`confusion` is empty. Give at least one matrix.")
         classes = confusion._classes.against_the_rest()
-        tp, fp = confusion.tp, confusion.fp
+        tp, fp, fn, tn = confusion.tp, confusion.fp, confusion.fn, confusion.tn
         if thresholds is not None:
-            thresholds = np.array(thresholds)
+            thresholds = to_array(thresholds, "thresholds")[0].copy()
             if thresholds.shape != tp.shape:
                 raise InputError(
                     f"`thresholds` has shape {thresholds.shape}, but there are {len(tp):,} "
                     "matrices. Give one threshold for each."
                 )
-        self._fill(tp, fp, tp + confusion.fn, fp + confusion.tn, classes, thresholds, 0)
+        self._fill(tp, fp, tp + fn, fp + tn, classes, thresholds, 0)
+        self._set(_fn=fn, _tn=tn)
 
     @property
     def tpr(self) -> Array:
@@ -131,6 +145,7 @@ class Curve(Result):
 
     def to_dicts(self) -> list[Row]:
         """A row for each point."""
+        require_room_for_rows(len(self), "Read `.thresholds`, `.fpr` and `.tpr` instead.")
         return self._rows(slice(None))
 
     def __len__(self) -> int:
@@ -150,6 +165,9 @@ class Curve(Result):
         self._set(_positives=positives, _negatives=negatives)
 
     def _confusion(self, points: Any) -> Confusion:
+        if self._fn is not None and self._tn is not None:
+            cells = [counts[points] for counts in (self._tn, self._fp, self._fn, self._tp)]
+            return _of_cells(cells, self._classes)
         positives, negatives = (
             np.broadcast_to(total, len(self))[points]
             for total in (self._positives, self._negatives)
@@ -160,8 +178,9 @@ class Curve(Result):
         """The points from (0, 0) to (1, 1) in order of false positive rate, as steps."""
         tp, fp, positives, negatives = self._tp, self._fp, self._positives, self._negatives
         if positives.ndim:
+            # Rates that are equal but for rounding must tie, or the curve would zigzag.
+            order = np.lexsort((self.tpr, self.fpr.round(_DIGITS)))
             tp, fp = tp * (positives[0] / positives), fp * (negatives[0] / negatives)
-            order = np.lexsort((tp, fp))
             tp, fp, positives, negatives = tp[order], fp[order], positives[0], negatives[0]
         gains = np.diff(tp, prepend=0, append=positives)
         if spec.key == "average_precision" and (gains < -_NOISE * positives).any():
@@ -234,13 +253,24 @@ def roc_curve(
         keep_rows=weights is not None,
         n_threads=thread_count(n_jobs),
     )
-    tp, fp = Ranking(order.flags, weights=order.sorted(weights)).curve()
+    ranking = Ranking(order.flags, weights=order.sorted(weights))
+    tp, fp = ranking.curve()
     if not (tp[-1] and fp[-1]):
         absent, rate = ("negative", "fpr") if tp[-1] else ("positive", "tpr")
         warn(f"{rate} is NaN: no row is truly {absent}.", UndefinedMetricWarning)
     if weights is None:
         tp, fp = tp.astype(np.int64), fp.astype(np.int64)
-    return curve_of(tp, fp, two_classes, order.thresholds(), columns.n_omitted)
+    curve = curve_of(tp, fp, two_classes, order.thresholds(), columns.n_omitted)
+    if weights is not None:
+        fn, tn = _from_the_bottom(ranking).curve()
+        curve._set(_fn=fn[::-1], _tn=tn[::-1])
+    return curve
+
+
+def _from_the_bottom(ranking: Ranking) -> Ranking:
+    """The same steps in ascending order, with only the flags that `Ranking.curve` reads."""
+    flags = (ranking.flags & POSITIVE) | np.roll(ranking.flags & CLOSES, 1)
+    return Ranking(flags[::-1].copy(), weights=ranking.weights[::-1].astype(float))
 
 
 def curve_of(
@@ -260,10 +290,12 @@ def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
 
 
 def two_by_two(tp: Any, fp: Any, positives: Any, negatives: Any, classes: Classes) -> Confusion:
-    cells = np.stack(
-        [np.maximum(negatives - fp, 0), fp, np.maximum(positives - tp, 0), tp], axis=-1
-    )
-    return trusted(cells.reshape(*np.shape(tp), 2, 2), classes)
+    tn, fn = np.maximum(negatives - fp, 0), np.maximum(positives - tp, 0)
+    return _of_cells([tn, fp, fn, tp], classes)
+
+
+def _of_cells(cells: Sequence[Any], classes: Classes) -> Confusion:
+    return trusted(np.stack(cells, axis=-1).reshape(*np.shape(cells[0]), 2, 2), classes)
 
 
 def _distance_to_corner(cm: Confusion) -> Array:
@@ -313,9 +345,9 @@ def point_at(cm: Confusion, criterion: MetricSpec, index: int | None, threshold:
     return Point(criterion.name, index, threshold, rates[0], rates[1], cm)
 
 
-def threshold_cell(threshold: Any) -> Figure | None:
+def threshold_cell(threshold: Any) -> Any:
     """A threshold in full, since a rounded one would be another classifier."""
-    return None if threshold is None else Figure(str(threshold))
+    return Figure(str(threshold)) if isinstance(threshold, numbers.Real) else threshold
 
 
 def _table(rows: list[Row], title: str, notes: Sequence[str] = ()) -> Table:

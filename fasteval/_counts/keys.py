@@ -1,5 +1,6 @@
 """Scores as int64 keys that ascend as the scores descend, whatever the scores' type."""
 
+import bisect
 import math
 import numbers
 from dataclasses import dataclass, field
@@ -64,7 +65,8 @@ class Scale:
     def cut(self, threshold: Any) -> int | None:
         """The highest key with `score >= threshold`, or None if no score can reach it."""
         if self.levels is not None:
-            return ~int(np.searchsorted(self.levels, threshold))
+            exact = _exact(threshold)
+            return ~bisect.bisect_left(self.levels, exact, key=_exact)
         lowest = self._lowest_float(threshold) if self.floating else self._lowest_whole(threshold)
         return None if lowest is None else int(self.keys(lowest)[0])
 
@@ -77,16 +79,24 @@ class Scale:
         # As in NumPy, a Python float takes the scores' precision: float32 0.7 reaches 0.7.
         with np.errstate(over="ignore"):
             lowest = float(self.dtype.type(threshold) if type(threshold) is float else threshold)
-        exact = threshold if type(threshold) is not float else lowest
-        exact = int(exact) if isinstance(exact, numbers.Integral) else exact
+        exact = lowest if type(threshold) is float else _exact(threshold)
         return np.array([math.nextafter(lowest, math.inf) if lowest < exact else lowest])
 
     def _lowest_whole(self, threshold: Any) -> Array | None:
         limits = np.iinfo(self.dtype)
-        exact = int(threshold) if isinstance(threshold, numbers.Integral) else float(threshold)
+        exact = _exact(threshold)
         if exact > limits.max:
             return None
-        return np.array([math.ceil(Fraction(max(exact, limits.min)))], self.dtype)
+        return np.array([math.ceil(max(exact, limits.min))], self.dtype)
+
+
+def _exact(number: Any) -> Fraction | float:
+    """The number in a form that compares with any other without rounding."""
+    if isinstance(number, numbers.Integral):
+        return Fraction(int(number))
+    return (
+        float(number) if number in (-math.inf, math.inf) else Fraction(*number.as_integer_ratio())
+    )
 
 
 def checked_threshold(value: Any, name: str = "threshold") -> Any:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, stretches
 
 
 class Margins(NamedTuple):
@@ -25,7 +25,13 @@ class Margins(NamedTuple):
             return cls(right, missed[..., ::-1], missed, right[..., ::-1])
         wrong = ~np.eye(matrix.shape[-1], dtype=bool)
         tp = np.diagonal(matrix, axis1=-2, axis2=-1)
-        return cls.of_errors(tp, matrix.sum(-2, where=wrong), matrix.sum(-1, where=wrong))
+        fp, fn = matrix.sum(-2, where=wrong), matrix.sum(-1, where=wrong)
+        if matrix.dtype.kind != "f":
+            return cls.of_errors(tp, fp, fn)
+        tn = np.zeros(tp.shape)  # by addition alone: a difference of weights is never exactly 0
+        for rows in stretches(len(wrong), 64):
+            tn += _sum_of_others(matrix[..., rows, :]).sum(-2, where=wrong[rows])
+        return cls(tp, fp, fn, tn)
 
     @classmethod
     def of_errors(cls, tp: Array, fp: Array, fn: Array) -> "Margins":
@@ -61,7 +67,7 @@ class LabelDefinition:
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where(denominator == 0, np.nan, numerator / denominator)
 
 
@@ -85,7 +91,8 @@ def _covariance(m: Margins) -> Array:
 def _mcc(m: Margins) -> tuple[Array, Array]:
     truth = ((m.tp + m.fn) * (m.tn + m.fp)).sum(-1)
     predicted = ((m.tp + m.fp) * (m.tn + m.fn)).sum(-1)
-    return _covariance(m).sum(-1), np.sqrt(truth * predicted)
+    low, high = np.minimum(truth, predicted), np.maximum(truth, predicted)
+    return _covariance(m).sum(-1), high * np.sqrt(ratio(low, high))  # low * high could underflow
 
 
 def _kappa(m: Margins) -> tuple[Array, Array]:

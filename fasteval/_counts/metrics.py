@@ -107,7 +107,7 @@ class MetricSpec:
     def terms(self, margins: Margins, positive: int | None) -> tuple[Array, Array]:
         """A label metric's numerator and denominator; for each class if `positive` is None."""
         if self.average == "micro":
-            margins = margins.apply(lambda counts: counts.sum(axis=-1))
+            margins = margins.apply(lambda counts: counts.sum(axis=-1, dtype=float))
         elif self.is_of_one_class and positive is not None:
             margins = margins.of_class(positive)
         floats = margins.apply(lambda counts: np.asarray(counts, float))
@@ -146,7 +146,7 @@ def parse_metric(metric: Any) -> MetricSpec:
             f"{name!r} covers all classes at once, so drop '_{average}' from {metric!r}."
         )
     return MetricSpec(
-        metric, key, average, (_number(metric, parameter, number),) if parameter else ()
+        metric, key, average, (_number(metric, parameter, number or ""),) if parameter else ()
     )
 
 
