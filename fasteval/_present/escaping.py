@@ -3,7 +3,8 @@
 import re
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_MARKDOWN_MARKUP = re.compile(r"[\\`*_\[\]<>|&$~#]|^[-+](?= )|(?<=^\d)\.(?= )")
+_MARKDOWN_MARKUP = re.compile(r"[\\`*_\[\]<>|&$~#]")
+_MARKDOWN_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+](?: |$)|--))")  # a list, or a rule
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -29,7 +30,8 @@ def printable(text: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    return _MARKDOWN_MARKUP.sub(r"\\\g<0>", printable(text))
+    inline = _MARKDOWN_MARKUP.sub(r"\\\g<0>", printable(text).lstrip(" "))  # an indent is code
+    return _MARKDOWN_BLOCK.sub(r"\1\\", inline)
 
 
 def latex_text(text: str) -> str:

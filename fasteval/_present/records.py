@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,16 +26,22 @@ def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
         return "" if value is None or value != value else value
 
     keys = list(dict.fromkeys(key for row in rows for key in row))
+    lines: list[list[Any]] = [keys, *([row.get(key) for key in keys] for row in rows)]
+    return "".join(_csv_line(map(cell, line)) for line in lines)
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    """Some Pythons quote only the characters of their line ending, so write with both."""
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(cell, keys))
-    writer.writerows([cell(row.get(key)) for key in keys] for row in rows)
-    return text.getvalue()
+    csv.writer(text, lineterminator="\r\n").writerow(cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 def _strict(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
+    if isinstance(value, np.longdouble):  # text where a double would lose digits
+        value = float(value) if np.isnan(value) or float(value) == value else str(value)
     if isinstance(value, Mapping):
         return {str(key): _strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

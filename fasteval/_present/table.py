@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fasteval._present.escaping import latex_text, markdown_text, printable
 
 
@@ -38,7 +40,7 @@ class Table:
         return cls(header, [[row.get(key) for key in header] for row in rows], title, notes)
 
     def to_text(self) -> str:
-        header, *body = self._padded(printable, "{}*")
+        header, *body = self._padded(printable, "{}*", hanging=True)
         rule = "  ".join("-" * _width(cell) for cell in header)
         lines = [printable(self.title)] if self.title else []
         lines += ["  ".join(header).rstrip(), rule]
@@ -103,13 +105,20 @@ class Table:
                 text = escape(text).replace("-", "$-$")
             elif escape is not markdown_text:
                 text = escape(text)
-            return bold.format(text) if isinstance(cell, Figure) and cell.bold else text
+            return bold.format(text) if _is_bold(cell) else text
 
         return [[render(cell) for cell in row] for row in (self.header, *self.rows)]
 
-    def _padded(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    def _padded(
+        self, escape: Callable[[str], str], bold: str, hanging: bool = False
+    ) -> list[list[str]]:
+        """With `hanging`, the mark of a bold cell stands clear of its column's digits."""
         grid = self._cells(escape, bold)
         for column, right in enumerate(self._right()):
+            marked = [False, *(_is_bold(row[column]) for row in self.rows)]
+            if hanging and any(marked):
+                for row, has_mark in zip(grid, marked, strict=True):
+                    row[column] += "" if has_mark else " "
             width = max(_width(row[column]) for row in grid)
             for row in grid:
                 gap = " " * (width - _width(row[column]))
@@ -119,7 +128,7 @@ class Table:
 
 def format_number(value: float, decimals: int | None = None) -> str:
     """Integers in full; other numbers to `decimals` places, or else to four significant digits."""
-    if isinstance(value, int):
+    if isinstance(value, int | np.integer):
         return f"{value:,}"
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else str(value)
@@ -129,7 +138,12 @@ def format_number(value: float, decimals: int | None = None) -> str:
 
 
 def _is_number(cell: Any) -> bool:
-    return isinstance(cell, int | float | Figure) and not isinstance(cell, bool)
+    numeric = isinstance(cell, int | float | np.integer | np.floating | Figure)
+    return numeric and not isinstance(cell, bool)
+
+
+def _is_bold(cell: Any) -> bool:
+    return isinstance(cell, Figure) and cell.bold
 
 
 def _width(text: str) -> int:
