@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array
+from fasteval._inputs.arrays import NOTHING, Array, stretches
 from fasteval._kernels import steps, sweep
 from fasteval._kernels.lanes import LANES
 
@@ -27,6 +27,9 @@ class Sheets(NamedTuple):
     def shape(self) -> tuple[int, int]:
         """Sheets and lanes."""
         return (1, 1) if self.narrow is None else (len(self.narrow), LANES)
+
+    def part(self, start: int, stop: int | None) -> "Sheets":
+        return Sheets(self.narrow[start:stop], self.wide[start:stop])
 
     def by_sheet(self, *values: Array) -> Array:
         """Arrays with an element for each resample, in the layout that kernels read."""
@@ -71,9 +74,27 @@ class Ranking:
         """The kernel's values, of shape (values, resamples)."""
         return _run(kernel, (self.flags, self.units, self.weights), sheets, n_values, *more)
 
+    def n_steps(self) -> int:
+        return self._count(steps.CLOSES)
+
+    def totals(self) -> Array:
+        """The observed weight of the positives and of the negatives."""
+        if len(self.weights):
+            return self.sweep(sweep.discordance, OBSERVED, 3)[:2, 0]
+        positives = self._count(steps.POSITIVE)
+        return np.array([positives, len(self.flags) - positives], float)
+
+    def __getitem__(self, entries: slice) -> "Ranking":
+        """Some whole steps. Their `units` must be given, unless they are only read as observed."""
+        return Ranking(self.flags[entries], self.units[entries], self.weights[entries])
+
+    def _count(self, flag: int) -> int:
+        parts = stretches(len(self.flags))
+        return sum(int(np.count_nonzero(self.flags[part] & flag)) for part in parts)
+
     def curve(self) -> tuple[Array, Array]:
         """The observed tp and fp at zero and after each step."""
-        n_points = np.count_nonzero(self.flags & steps.CLOSES) + 1
+        n_points = self.n_steps() + 1
         tp, fp = np.empty(n_points), np.empty(n_points)
         steps.cumulate(self.flags, self.weights.astype(float, copy=False), tp, fp)
         return tp, fp
@@ -102,3 +123,13 @@ class Tally:
     def sums(self, sheets: Sheets) -> Array:
         """Shape (cells, resamples)."""
         return _run(sweep.tally, (self.cells, self.units, self.weights), sheets, self.n_cells)
+
+    def by_unit(self, n_units: int) -> "Tally":
+        """An entry for each unit and cell, if that makes fewer. Every unit must be a narrow one."""
+        if 2 * n_units * self.n_cells > len(self.cells):
+            return self
+        pairs = self.units.astype(np.int64) * self.n_cells + self.cells
+        weights = np.bincount(pairs, self.weights if len(self.weights) else None).astype(float)
+        (used,) = weights.nonzero()
+        units, cells = np.divmod(used, self.n_cells)
+        return Tally(cells, self.n_cells, units.astype(np.int32), weights[used])

@@ -67,6 +67,12 @@ class Sweep:
         value, place = self.ranking.sweep(sweep.best_point, self.sheets, 2, optimum.goal, bounds)
         return self._if_both_classes(value), self._if_both_classes(place)
 
+    def sensitivities(self, rates: Array) -> Array:
+        """The height of the ROC curve at ascending false positive rates: (rates, resamples)."""
+        totals, limits = self.sheets.by_sheet(*self.totals), rates * (1 + _ROUNDING)
+        tp = self.ranking.sweep(sweep.curve_at, self.sheets, len(rates), totals, limits)
+        return self._if_both_classes(ratio(tp, self.totals[0]))
+
     def _if_both_classes(self, values: Array) -> Array:
         return np.where(self.totals.all(axis=0), values, np.nan)
 

@@ -1,7 +1,7 @@
 """Every requested metric of one model, for the observed data or for a block of resamples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,18 @@ class Predictions:
         """The truth, the predicted labels and their classes, as the label metrics see them."""
         if self.labels is not None:
             return truth, self.labels, classes
-        positive = classes.require_positive("A threshold")
-        scores = self.scores_for(positive)
-        called = Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
-        return is_class(truth, classes, positive), called, classes.against_the_rest()
+        called = self.called(classes)
+        return is_class(truth, classes, classes.positive), called, classes.against_the_rest()
+
+    def called(self, classes: Classes) -> Array:
+        """The predicted labels or, without them, a byte for each score that reaches the threshold."""
+        if self.labels is not None:
+            return self.labels
+        scores = self.scores_for(classes.require_positive("A threshold"))
+        scale, called = Scale.of(scores), np.empty(len(scores), np.uint8)
+        for rows in stretches(len(scores), 1 << 16):
+            called[rows] = scale.reaches(scores[rows], self.threshold)
+        return called
 
     def losses(self, truth: Array, classes: Classes, spec: MetricSpec) -> Array:
         """Each row's loss."""
@@ -111,6 +119,14 @@ class Scorer:
         tallies = [*(self.labels.tallies if self.labels else ()), *self.losses.values()]
         entries = sum(len(ranking.flags) for ranking in self.rankings.values())
         return entries + sum(len(tally.cells) + 8 * tally.n_cells for tally in tallies)
+
+    def by_unit(self, n_units: int) -> "Scorer":
+        """The same, but faster where each unit has many rows."""
+        labels = self.labels and replace(
+            self.labels, tallies=tuple(tally.by_unit(n_units) for tally in self.labels.tallies)
+        )
+        losses = {key: tally.by_unit(n_units) for key, tally in self.losses.items()}
+        return replace(self, labels=labels, losses=losses)
 
     def values(self, sheets: Sheets = OBSERVED) -> Array:
         """Shape (metrics, resamples)."""

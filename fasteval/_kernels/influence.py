@@ -5,48 +5,62 @@ from fasteval._kernels.jit import helper, kernel
 from fasteval._kernels.steps import CLOSES, POSITIVE
 
 
-@kernel()
+@kernel(writes="values")
 def area_influence(
-    flags: Array, weights: Array, positives: float, negatives: float, most_tp: float, most_fp: float
+    flags: Array,
+    weights: Array,
+    positives: float,
+    negatives: float,
+    most_tp: float,
+    most_fp: float,
+    values: Array,
 ) -> tuple[float, float, float, float]:
     """For positives and then negatives, the sums of x and x^2.
 
     x is the weight of the other class that a row is ranked wrongly against, counting only the
-    part of the curve up to (`most_fp`, `most_tp`).
+    part of the curve up to (`most_fp`, `most_tp`). `values`, unless empty, gets each step's two x.
     """
     sums = (0.0, 0.0, 0.0, 0.0)
     tp = fp = gain = loss = 0.0
+    step, per_positive, per_negative = 0, 1 / positives, 1 / negatives
     for i in range(len(flags)):
         weight = weights[i] if len(weights) else 1.0
         gain += weight * (flags[i] & POSITIVE)
         loss += weight * (1 - (flags[i] & POSITIVE))
         if flags[i] & CLOSES:
-            above, below = min(fp + loss / 2, most_fp), max(most_tp - tp - gain / 2, 0.0)
-            sums = _add(sums, gain, above / negatives, loss, below / positives)
+            above = min(fp + loss / 2, most_fp) * per_negative
+            below = max(most_tp - tp - gain / 2, 0.0) * per_positive
+            sums = _add(sums, gain, above, loss, below)
+            if len(values):
+                values[step, 0], values[step, 1] = above, below
+                step += 1
             tp, fp, gain, loss = tp + gain, fp + loss, 0.0, 0.0
     return sums
 
 
-@kernel()
+@kernel(writes="values")
 def precision_influence(
-    flags: Array, weights: Array, positives: float, negatives: float
+    flags: Array, weights: Array, positives: float, negatives: float, values: Array
 ) -> tuple[float, float, float, float]:
     """The same sums, where x is what a row adds to the sum of the positives' precisions.
 
     For a positive it is less 1, which keeps the sums small for a good classifier.
     """
     sums = (0.0, 0.0, 0.0, 0.0)
-    tp, fp = positives, negatives
+    tp, fp, step = positives, negatives, len(values)
     gain = loss = help_given = harm_done = 0.0
     for i in range(len(flags) - 1, -1, -1):
         weight = weights[i] if len(weights) else 1.0
         gain += weight * (flags[i] & POSITIVE)
         loss += weight * (1 - (flags[i] & POSITIVE))
         if i == 0 or flags[i - 1] & CLOSES:
-            each = 1 / (tp + fp)
+            each = 1 / max(tp + fp, gain + loss)  # the subtractions below may round
             help_given += gain * fp * each * each
             harm_done += gain * tp * each * each
             sums = _add(sums, gain, help_given - fp * each, loss, -harm_done)
+            if len(values):
+                step -= 1
+                values[step, 0], values[step, 1] = help_given - fp * each, -harm_done
             tp, fp, gain, loss = tp - gain, fp - loss, 0.0, 0.0
     return sums
 

@@ -123,6 +123,47 @@ def partial_area(
         store(out, offset(out, sheet, 0), area)
 
 
+@kernel(writes="out")
+def curve_at(
+    flags: Array,
+    units: Array,
+    weights: Array,
+    narrow: Any,
+    wide: Any,
+    totals: Array,
+    rates: Array,
+    out: Array,
+) -> None:
+    """The tp at which the curve passes each ascending false positive rate. A tie is a diagonal."""
+    for sheet in range(len(out)):
+        tp = fp = tp_before = fp_before = filled(0.0, narrow)
+        negatives = load(totals, offset(totals, sheet, 1), tp)
+        for point in range(len(rates)):
+            store(out, offset(out, sheet, point), load(totals, offset(totals, sheet, 0), tp))
+        first = 0  # every lane has passed the rates before this one
+        for i in range(len(flags)):
+            weight = weigh(i, units, weights, narrow, wide, sheet)
+            if flags[i] & POSITIVE:
+                tp += weight
+            else:
+                fp += weight
+            if not flags[i] & CLOSES:
+                continue
+            for point in range(first, len(rates)):
+                limit = negatives * rates[point]
+                if not any_lane(fp > limit):
+                    break
+                at = offset(out, sheet, point)
+                height = tp_before + (tp - tp_before) * ((limit - fp_before) / (fp - fp_before))
+                store(
+                    out, at, where((fp > limit) & (fp_before <= limit), height, load(out, at, tp))
+                )
+                first += not any_lane(fp <= limit)
+            tp_before, fp_before = tp, fp
+            if first == len(rates):
+                break
+
+
 @helper
 def _objective(goal: int, tp: Any, fp: Any, positives: Any, negatives: Any) -> Any:
     if goal == SENSITIVITY:
@@ -184,6 +225,57 @@ def best_point(
 @helper
 def _noise(goal: int) -> float:
     return _NOISE if goal == CLOSENESS else -_NOISE
+
+
+@kernel(writes="out")
+def out_of_bag(
+    flags: Array,
+    units: Array,
+    weights: Array,
+    narrow: Any,
+    wide: Any,
+    sizes: Array,
+    places: Array,
+    out: Array,
+) -> None:
+    """The weight never drawn: tn, fp, fn and tp, where `places` entries are predicted positive.
+
+    Of m observations that share c draws, m (1 - 1/m)^c are expected to get none.
+    """
+    for sheet in range(len(out)):
+        tn = fp = fn = tp = filled(0.0, narrow)
+        place = load(places, offset(places, sheet, 0), tp)
+        for i in range(len(flags)):
+            count = weigh(i, units, weights[:0], narrow, wide, sheet)
+            if sizes[i] == 1:
+                left = where(count > 0.0, 0.0, filled(1.0, count))
+            else:
+                left = _power(1 - 1 / sizes[i], count) * sizes[i]
+            if len(weights):
+                left = left * weights[i]
+            called = where(place > float(i), left, 0.0)
+            if flags[i] & POSITIVE:
+                fn, tp = fn + (left - called), tp + called
+            else:
+                tn, fp = tn + (left - called), fp + called
+        store(out, offset(out, sheet, 0), tn)
+        store(out, offset(out, sheet, 1), fp)
+        store(out, offset(out, sheet, 2), fn)
+        store(out, offset(out, sheet, 3), tp)
+
+
+@helper
+def _power(base: float, exponents: Any) -> Any:
+    """By repeated squaring, since lanes have no `pow`. The exponents are whole."""
+    bit, result = 1.0, filled(1.0, exponents)
+    while any_lane(exponents >= 2 * bit):
+        bit *= 2
+    while bit >= 1:
+        is_set = exponents >= bit
+        result = where(is_set, result * result * base, result * result)
+        exponents = where(is_set, exponents - bit, exponents)
+        bit /= 2
+    return result
 
 
 @kernel(writes="out")

@@ -10,6 +10,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 
 _NOISE = 1e-12  # values this close, relative to the largest, differ by rounding only
+_FEWEST_STRETCHED = 4  # no stretch can save an interval from fewer units
 
 
 class Interval(Protocol):
@@ -54,11 +55,10 @@ class Bootstrap:
         return self._quantile(self._share(-z)), self._quantile(self._share(z))
 
     def pvalue(self) -> float:
-        """The lowest 1 - level at which the interval excludes 0."""
+        """The lowest 1 - level at which the interval excludes 0, as far as resamples can show."""
         at_most, at_least = _share_up_to_zero(self.ordered), _share_up_to_zero(-self.ordered[::-1])
-        return min(
-            1.0, 2 * normal_cdf(min(self._z(at_most), -self._z(1 - at_least)) / self.stretch)
-        )
+        z = min(self._z(at_most), -self._z(1 - at_least)) / self.stretch
+        return min(1.0, max(2 * normal_cdf(z), 2 / (len(self.ordered) + 1)))
 
     def _share(self, z: float) -> float:
         shifted = self.bias + z
@@ -114,9 +114,8 @@ class Wilson:
 
     def bounds(self, level: float) -> tuple[float, float]:
         low, high = wilson_bounds(self.successes / self.trials, self.trials, level)
-        return float(low) if self.successes else 0.0, float(
-            high
-        ) if self.successes < self.trials else 1.0
+        has_failures = self.successes < self.trials
+        return (float(low) if self.successes else 0.0), (float(high) if has_failures else 1.0)
 
 
 def wilson_bounds(share: Array | float, trials: float, level: float) -> tuple[Array, Array]:
@@ -182,3 +181,22 @@ class Tango:
 def has_no_width(low: float, high: float, scale: float) -> bool:
     """`scale` is the size of the numbers whose rounding could have made the width."""
     return high - low <= _NOISE * scale / 10 or low == high
+
+
+def small_sample_stretch(n_units: float) -> float:
+    """How much too narrow a bootstrap interval of a mean is (Hesterberg, 2015).
+
+    Resamples divide the variance by n, not n - 1, and have normal tails, not Student's.
+    """
+    df = max(n_units, _FEWEST_STRETCHED) - 1
+    return math.sqrt((df + 1) / df) * (1 + 1.21 / df + 1.44 / df**2)  # t over z at 97.5%, in 1/df
+
+
+def standard_deviation(replicates: Array) -> float:
+    """Of the defined replicates."""
+    undefined = np.isnan(replicates)
+    defined = replicates[~undefined] if undefined.any() else replicates
+    if len(defined) < 2:
+        return math.nan
+    with np.errstate(invalid="ignore"):
+        return 0.0 if defined.min() == defined.max() else float(defined.std(ddof=1))

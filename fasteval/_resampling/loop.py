@@ -32,7 +32,7 @@ class Resampler:
 
     Attributes:
         work: About how many entries the statistic reads for one resample.
-        advance: Called with the share of the resamples that a block has finished.
+        advance: Called with the share of the work that a block has finished.
     """
 
     units: Units
@@ -41,52 +41,51 @@ class Resampler:
     work: int
     advance: Callable[[float], None] = lambda share: None
 
-    def blocks(self, statistic: Statistic, n_resamples: int) -> Iterator[tuple[slice, Array]]:
-        """The statistic for consecutive ranges of resamples."""
-        key = stream_key(self.seed, "resample")
-        self.units.prepare()
-        for lanes, values in self._run(
-            statistic, n_resamples, lambda sheets, first: self.units.draw(sheets, key, first)
-        ):
-            self.advance((lanes.stop - lanes.start) / n_resamples)
-            yield lanes, values
-
-    def replicates(self, statistic: Statistic, n_resamples: int) -> Array:
-        return _collect(self.blocks(statistic, n_resamples), n_resamples)
-
-    def leave_out(self, statistic: Statistic, jackknife: Jackknife) -> Array:
-        key = stream_key(self.seed, "jackknife")
-        blocks = self._run(
-            statistic, len(jackknife), lambda s, first: jackknife.fill(self.units, s, key, first)
-        )
-        return _collect(blocks, len(jackknife))
-
-    def _run(
-        self, statistic: Statistic, n_lanes: int, fill: Callable[[Sheets, int], None]
+    def blocks(
+        self, statistic: Statistic, n_resamples: int, jackknife: Jackknife | None = None
     ) -> Iterator[tuple[slice, Array]]:
+        """The statistic for consecutive lanes: the resamples in whole sheets, then the jackknife."""
+        draw_key, jackknife_key = (stream_key(self.seed, use) for use in ("resample", "jackknife"))
+        n_drawn = n_sheets_for(n_resamples)
+        n_sheets = n_drawn + n_sheets_for(len(jackknife or ()))
         sheet_bytes = self.units.sheet_bytes
         remedy = "Pass the columns as Dask arrays, or set `n_resamples=0`."
         require_memory(sheet_bytes, f"Resampling {len(self.units):,} units", remedy)
         cost = max(sheet_bytes, self.work * LANES)
-        blocks = list(stretches(n_sheets_for(n_lanes), max(1, _BLOCK_BYTES // cost)))
+        blocks = list(stretches(n_sheets, max(1, _BLOCK_BYTES // cost)))
         mine = threading.local()  # reusing the sheets saves faulting their pages in again
+        self.units.prepare()
 
         def run_block(block: slice) -> tuple[slice, Array]:
             if not hasattr(mine, "sheets"):
                 mine.sheets = self.units.blank(blocks[0].stop)
-            sheets = Sheets(*(counts[: block.stop - block.start] for counts in mine.sheets))
-            fill(sheets, block.start)
-            lanes = slice(block.start * LANES, min(block.stop * LANES, n_lanes))
-            return lanes, statistic(sheets)[..., : lanes.stop - lanes.start]
+            sheets = mine.sheets.part(0, block.stop - block.start)
+            border = min(max(n_drawn, block.start), block.stop)
+            if border > block.start:
+                drawn = sheets.part(0, border - block.start)
+                self.units.draw(drawn, draw_key, block.start)
+            if jackknife is not None and border < block.stop:
+                left_out = sheets.part(border - block.start, None)
+                jackknife.fill(self.units, left_out, jackknife_key, border - n_drawn)
+            return slice(block.start * LANES, block.stop * LANES), statistic(sheets)
 
         n_threads = min(self.n_threads, len(blocks), memory_budget() // sheet_bytes)
-        return in_threads(run_block, blocks, n_threads, slow=cost > _SLOW_BYTES)
+        for lanes, values in in_threads(run_block, blocks, n_threads, slow=cost > _SLOW_BYTES):
+            self.advance((lanes.stop - lanes.start) / (n_sheets * LANES))
+            yield lanes, values
 
+    def replicates(self, statistic: Statistic, n_resamples: int) -> Array:
+        return self.with_jackknife(statistic, n_resamples, None)[0]
 
-def _collect(blocks: Iterator[tuple[slice, Array]], n_lanes: int) -> Array:
-    lanes, values = next(blocks)
-    collected = np.empty((*values.shape[:-1], n_lanes))
-    collected[..., lanes] = values
-    for lanes, values in blocks:
-        collected[..., lanes] = values
-    return collected
+    def with_jackknife(
+        self, statistic: Statistic, n_resamples: int, jackknife: Jackknife | None
+    ) -> tuple[Array, Array]:
+        """The statistic under each resample, and under each lane of the jackknife."""
+        border, n_left_out = n_sheets_for(n_resamples) * LANES, len(jackknife or ())
+        n_lanes = border + n_sheets_for(n_left_out) * LANES
+        collected = np.empty(0)
+        for lanes, values in self.blocks(statistic, n_resamples, jackknife):
+            if not lanes.start:
+                collected = np.empty((*values.shape[:-1], n_lanes))
+            collected[..., lanes] = values
+        return collected[..., :n_resamples], collected[..., border : border + n_left_out]

@@ -1,0 +1,136 @@
+"""A confidence band around the ROC curve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._counts.readers import OBSERVED
+from fasteval._counts.score_metrics import Sweep
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.columns import read_numbers
+from fasteval._inputs.errors import Caveats, InputError
+from fasteval._inputs.limits import require_memory
+from fasteval._inputs.options import flag
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+from fasteval._resampling.cells import ALL_RUNS
+from fasteval._resampling.intervals import wilson_bounds
+from fasteval._testset.ranked import RankedRows
+from fasteval._testset.settings import Settings
+
+_DEFAULT_RATES = np.arange(101) / 100
+_MOST_FOCI = 128
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Band(Result):
+    """The ROC curve at chosen false positive rates, between two confidence bounds.
+
+    Attributes:
+        tpr: The curve's height. Tied scores of both classes make a diagonal, as when it is drawn.
+        simultaneous: Whether the bounds hold at all the rates at once, not at each on its own.
+        n_undefined: The resamples that were left out for lacking a class.
+        warnings: The warnings that the call issued.
+    """
+
+    fpr: Array
+    tpr: Array
+    low: Array
+    high: Array
+    simultaneous: bool
+    confidence_level: float
+    method: str
+    seed: int
+    n_undefined: int
+    warnings: tuple[str, ...]
+
+    def to_dicts(self) -> list[Row]:
+        names = ("fpr", "tpr", "low", "high")
+        columns = [getattr(self, name).tolist() for name in names]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def _tables(self) -> Sequence[Table]:
+        kind = "simultaneous" if self.simultaneous else "pointwise"
+        title = f"ROC curve with a {kind} {100 * self.confidence_level:.10g}% band"
+        return [Table.from_dicts(self.to_dicts(), title, [f"{self.method}; seed {self.seed}."])]
+
+
+def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any) -> Band:
+    simultaneous = flag(simultaneous, "simultaneous")
+    given = _checked_rates(fpr)
+    if not settings.n_resamples:
+        raise InputError(
+            'roc_band needs resamples. Evaluate with `n_resamples` above 0, and not "analytic".'
+        )
+    rates, position = np.unique(given, return_inverse=True)
+    require_memory(
+        3 * 8 * len(rates) * settings.n_resamples,
+        f"A band at {len(rates):,} rates",
+        "Give fewer rates as `fpr`.",
+    )
+    observed = Sweep(ranked.observed, OBSERVED)
+    tpr = observed.sensitivities(rates)[:, 0]
+    foci = rates * observed.totals[1, 0] if len(rates) <= _MOST_FOCI else ()
+    drawable = ranked.for_curve(ALL_RUNS, settings, (), list(foci))
+    curves = drawable.replicates(
+        lambda sheets: Sweep(drawable.ranking, sheets).sensitivities(rates), settings, len(rates)
+    )
+    curves = curves[:, ~np.isnan(curves[0])]
+    caveats, n_undefined = Caveats(), settings.n_resamples - curves.shape[1]
+    sizes = ranked.check_resamples("The band", settings, n_undefined, caveats)
+    low = high = np.full(len(rates), np.nan)
+    if curves.size:
+        tail = (1 - settings.confidence_level) / 2
+        tail = min(tail, _joint_tail(curves, 2 * tail)) if simultaneous else tail
+        low, high = _bounds(rates, tpr, curves, tail, *sizes)
+    return Band(
+        *(column[position] for column in (rates, tpr, low, high)),
+        simultaneous,
+        settings.confidence_level,
+        drawable.method("percentile"),
+        settings.seed,
+        n_undefined,
+        caveats.issue(),
+    )
+
+
+def _checked_rates(fpr: Any) -> Array:
+    if fpr is None:
+        return _DEFAULT_RATES
+    rates = read_numbers([fpr] if np.isscalar(fpr) else fpr, "fpr").astype(float)
+    if rates.min() < 0 or rates.max() > 1:
+        raise InputError(
+            f"`fpr` runs from {rates.min():g} to {rates.max():g}. Give rates from 0 to 1."
+        )
+    return rates
+
+
+def _joint_tail(curves: Array, risk: float) -> float:
+    """The share to leave in each tail at each rate, so that `risk` of the curves leave anywhere."""
+    n = curves.shape[1]
+    depths = np.full(n, n)  # a curve's fewest others, itself included, as far out at some rate
+    for heights in curves:
+        ordered = np.sort(heights)
+        outer = np.minimum(
+            ordered.searchsorted(heights, "right"), n - ordered.searchsorted(heights)
+        )
+        np.minimum(depths, outer, out=depths)
+    return float(np.quantile(depths, risk, method="lower")) / (n + 1)
+
+
+def _bounds(
+    rates: Array, tpr: Array, curves: Array, tail: float, positives: float, negatives: float
+) -> tuple[Array, Array]:
+    """The resamples' quantiles, widened where few rows leave them no room to vary.
+
+    The positives alone are as uncertain as a proportion. And at a rate beyond which the sample
+    may well hold no negative, the true curve can lie anywhere on that side.
+    """
+    low, high = np.quantile(curves, [tail, 1 - tail], axis=1)
+    least, most = wilson_bounds(tpr, positives, 1 - 2 * tail)
+    low = np.where((1 - rates) ** negatives > tail, 0, np.minimum(low, least))
+    high = np.where(rates**negatives > tail, 1, np.maximum(high, most))
+    low[rates == 1] = 1
+    return np.clip(low, 0, tpr), np.clip(high, tpr, 1)

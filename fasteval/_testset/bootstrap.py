@@ -1,0 +1,195 @@
+"""Confusion matrices for many resamples at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fasteval._counts.confusion import Confusion, trusted
+from fasteval._counts.curve import is_class
+from fasteval._counts.keys import Scale, checked_threshold
+from fasteval._counts.order import sort_scores
+from fasteval._counts.readers import Sheets, Tally
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.errors import Caveats, InputError
+from fasteval._inputs.limits import require_memory
+from fasteval._inputs.options import Seed, whole_number
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._kernels import count
+from fasteval._kernels.lanes import LANES
+from fasteval._kernels.steps import CLOSES
+from fasteval._present.progress import Progress
+from fasteval._resampling.loop import Resampler
+from fasteval._testset.census import LEAST_UNITS
+from fasteval._testset.request import Request
+from fasteval._testset.run import read
+from fasteval._testset.sample import Design, Sample, count_codes
+from fasteval._testset.settings import Settings
+
+_FEWER = "Lower `n_resamples`"
+_FEWER_THRESHOLDS = "Pass a shorter list as `thresholds=`, or lower `n_resamples`"
+
+
+def bootstrap_confusion(
+    y_true: Any,
+    *,
+    y_pred: Any = None,
+    y_score: Any = None,
+    thresholds: Any = None,
+    n_resamples: int = 2000,
+    stratify: bool = False,
+    groups: Any = None,
+    sample_weight: Any = None,
+    frequency: Any = None,
+    pos_label: Any = None,
+    labels: Sequence[Any] | None = None,
+    nan_policy: str = "raise",
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Confusion:
+    """A Confusion with a matrix for each resample, and its `.seed`.
+
+    Args:
+        y_true: The true labels.
+        y_pred: Predicted labels, for a matrix of shape (resamples, K, K).
+        y_score: Or scores, for a matrix of shape (resamples, thresholds, 2, 2).
+        thresholds: In any order; by default all of `roc_curve`'s. A resample's matrices at every
+            threshold come from the same rows.
+
+    The other options are those of `evaluate`.
+    """
+    settings = Settings.checked(
+        n_resamples=whole_number(n_resamples, "n_resamples", least=1),
+        stratify=stratify,
+        rng=rng,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    if (y_pred is None) == (y_score is None) or (y_score is None and thresholds is not None):
+        raise InputError("Give either `y_pred`, or `y_score` with any `thresholds`.")
+    chosen = None if thresholds is None else _checked_thresholds(thresholds)
+    metric = "roc_auc" if y_pred is None else "accuracy"  # which need what the matrices need
+    request = Request.of(
+        y_true, metrics=metric, labels=labels, pos_label=pos_label, nan_policy=nan_policy
+    )
+    request.add_model(None, y_pred, y_score, None)
+    request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=None)
+    require_in_memory(request.given, "bootstrap_confusion")
+    caveats = Caveats()
+    columns, task = read(request, settings, caveats)
+    sample = Sample.of(columns, task)
+    if sample.design.groups is not None and len(sample.design.groups.values) < LEAST_UNITS:
+        caveats.add(
+            f"There are only {len(sample.design.groups.values)} groups. With fewer than "
+            f"{LEAST_UNITS}, resamples of them understate the uncertainty."
+        )
+    if y_pred is None:
+        matrix, classes = _at_thresholds(sample, chosen, settings), task.classes.against_the_rest()
+    else:
+        matrix, classes = _of_labels(sample, settings), task.classes
+    batch = trusted(matrix, classes, columns.n_omitted)
+    batch._set(seed=settings.seed)
+    caveats.issue()
+    return batch
+
+
+def _checked_thresholds(thresholds: Any) -> list[Any]:
+    """Each keeps its type, which decides how it compares with the scores."""
+    if np.ndim(thresholds) > 1 or not np.size(thresholds):
+        raise InputError("`thresholds` must be a list of one or more numbers.")
+    values = list(thresholds) if np.ndim(thresholds) else [thresholds]
+    return [checked_threshold(value, "thresholds") for value in values]
+
+
+def _of_labels(sample: Sample, settings: Settings) -> Array:
+    k = len(sample.classes)
+    matrix = _blank((k, k), sample.design, settings, _FEWER)
+    if sample.design.is_independent:
+        sample = sample.cells()
+    predicted = sample.models[0].called(sample.classes)
+    cells = sample.truth.astype(np.int32) * k + predicted
+    _fill(matrix, sample, cells, k * k, lambda sums: sums, settings)
+    return matrix
+
+
+def _at_thresholds(sample: Sample, thresholds: list[Any] | None, settings: Settings) -> Array:
+    classes, design = sample.classes, sample.design
+    scores = sample.models[0].scores_for(classes.require_positive("A threshold"))
+    positive = is_class(sample.truth, classes, classes.positive)
+    cuts, reached = _cuts(scores, positive, thresholds, settings)
+    matrix = _blank((len(reached), 2, 2), design, settings, _FEWER_THRESHOLDS)
+
+    # A row's interval is the number of cuts that it misses.
+    scale, intervals = Scale.of(scores), np.empty(len(scores), np.int32)
+    for rows in stretches(len(scores)):
+        count.locate(scale.bits(scores[rows]), scale.floating, cuts, intervals[rows])
+    if design.is_independent:
+        strata, k = (sample.truth, len(classes)) if settings.stratify else (positive, 2)
+        require_memory(8 * k * (len(cuts) + 1), "The cells", "Pass fewer `thresholds`.")
+        sizes = count_codes(
+            intervals.astype(np.int64) * k + strata, k * (len(cuts) + 1), design.frequency
+        )
+        (occupied,) = sizes.nonzero()
+        intervals, strata = np.divmod(occupied, k)
+        positive = strata == classes.positive if settings.stratify else strata
+        sample = replace(
+            sample, truth=strata, design=Design(None, sizes[occupied].astype(np.int64))
+        )
+
+    def matrices(sums: Array) -> Array:
+        above = np.cumsum(sums.reshape(-1, 2, sums.shape[-1]), axis=0)
+        return np.stack([above[-1] - above[reached], above[reached]], axis=2)
+
+    cells = 2 * (intervals + 1) + positive  # after an empty pair, for a threshold that none reaches
+    _fill(matrix, sample, cells, 2 * (len(cuts) + 2), matrices, settings)
+    return matrix
+
+
+def _cuts(
+    scores: Array, positive: Array, thresholds: list[Any] | None, settings: Settings
+) -> tuple[Array, Array]:
+    """Distinct ascending keys, and how many of them each threshold reaches down to."""
+    if thresholds is None:
+        order = sort_scores(scores, positive, keep_rows=False, n_threads=settings.n_threads)
+        cuts = order.keys[(order.flags & CLOSES) > 0]
+        return cuts, np.arange(len(cuts) + 1)
+    scale = Scale.of(scores)
+    keys = [scale.cut(threshold) for threshold in thresholds]
+    cuts = np.unique(np.array([key for key in keys if key is not None], np.int64))
+    return cuts, np.array([0 if key is None else cuts.searchsorted(key, "right") for key in keys])
+
+
+def _blank(shape: tuple[int, ...], design: Design, settings: Settings, remedy: str) -> Array:
+    shape = (settings.n_resamples, *shape)
+    n_lanes = max(settings.n_resamples, 4 * LANES)  # a sheet's worth, in its working copies
+    require_memory(
+        8 * n_lanes * int(np.prod(shape[1:])), f"Matrices of shape {shape}", f"{remedy}."
+    )
+    return np.empty(shape, np.int64 if design.weights is None else float)
+
+
+def _fill(
+    matrix: Array,
+    sample: Sample,
+    cells: Array,
+    n_cells: int,
+    arrange: Callable[[Array], Array],
+    settings: Settings,
+) -> None:
+    """Tally each row into its cell. `arrange` makes matrices of the sums, with resamples last."""
+    design = sample.design
+    units, slots = design.units(sample.truth, len(sample.classes), stratify=settings.stratify)
+    tally = Tally(cells, n_cells, slots, design.drawn_weights)
+    tally = tally if design.groups is None else tally.by_unit(len(units))
+
+    def statistic(sheets: Sheets) -> Array:
+        return arrange(tally.sums(sheets))
+
+    flat = matrix.reshape(len(matrix), -1)
+    with Progress("Resampling", 1, settings.progress) as progress:
+        work = len(tally.cells) + 8 * max(n_cells, flat.shape[1])
+        resampler = Resampler(units, settings.seed, settings.n_threads, work, progress.advance)
+        for lanes, values in resampler.blocks(statistic, settings.n_resamples):
+            flat[lanes] = values.reshape(flat.shape[1], -1).T[: len(flat[lanes])]

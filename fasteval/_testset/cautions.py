@@ -1,0 +1,90 @@
+"""Reasons to distrust an estimate, gathered so that each is said once however many share it."""
+
+import math
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from fasteval._counts.metrics import MetricSpec
+from fasteval._counts.scorer import POOLED, ranking_keys
+from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning
+from fasteval._testset.census import Census
+
+_LEAST_BEYOND = 10
+_LEAST_IN_A_TAIL = 2.5
+_MOST_NAMED = 5
+
+
+class Subject(NamedTuple):
+    """What a warning is about. `model` is None in an evaluation."""
+
+    spec: MetricSpec
+    segment: Any = None
+    model: Any = None
+    is_difference: bool = False
+
+    def __str__(self) -> str:
+        text = f"the difference in {self.spec.name}" if self.is_difference else self.spec.name
+        text += "" if self.model is None else f" for {self.model!r}"
+        return text + ("" if self.segment is None else f" in segment {self.segment!r}")
+
+
+class Cautions:
+    def __init__(self, caveats: Caveats) -> None:
+        self._caveats = caveats
+        self._alike: dict[Hashable, tuple[str, type[Warning], list[str]]] = {}
+
+    def add(self, kind: Hashable, subject: Subject, message: str) -> None:
+        self._note(kind, subject, message, StatisticalWarning)
+
+    def undefined(self, kind: Hashable, subject: Subject, message: str) -> None:
+        self._note(kind, subject, message, UndefinedMetricWarning)
+
+    def issue(self) -> tuple[str, ...]:
+        """Warn, and return the messages."""
+        for message, category, subjects in self._alike.values():
+            others, n_unnamed = subjects[1 : _MOST_NAMED + 1], len(subjects) - _MOST_NAMED - 1
+            more = f" and {n_unnamed:,} more" if n_unnamed > 0 else ""
+            likewise = f" Likewise: {', '.join(others)}{more}." if others else ""
+            self._caveats.add(message + likewise, category)
+        return self._caveats.issue()
+
+    def check_operating_point(self, subject: Subject, census: Census) -> None:
+        spec = subject.spec
+        if spec.needs != "scores" or not spec.parameters:
+            return
+        optimum = spec.optimum
+        of_positives = spec.key.endswith("@sensitivity")
+        rate = spec.parameters[0]
+        share = rate if optimum is None else min(rate, 1 - rate)
+        for key in ranking_keys([spec], census.classes):
+            sides = (census.n, census.n * (len(census.classes) - 1))
+            if key != POOLED:
+                sides = (own := int(census.observations[key]), census.n - own)
+            beyond = math.floor(share * sides[not of_positives] + 1e-9)
+            if beyond < _LEAST_BEYOND:
+                self.add(
+                    "operating point",
+                    subject,
+                    f"The value of {subject} rests on the {beyond} "
+                    f"{'positive' if of_positives else 'negative'} rows beyond its operating "
+                    f"point. With fewer than {_LEAST_BEYOND} it is biased, and its interval "
+                    "unreliable. Use a less extreme point, or more data.",
+                )
+                return
+
+    def check_evidence(self, subject: Subject, census: Census) -> None:
+        """For an interval that is only as good as the sample is large."""
+        if shortfall := census.shortfall(subject.spec):
+            kind, cause = shortfall
+            self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
+
+    def check_resamples(self, n_resamples: int, level: float) -> None:
+        enough = math.ceil(round(2 * _LEAST_IN_A_TAIL / (1 - level), 6))
+        if 0 < n_resamples < enough:
+            self._caveats.add(
+                f"{n_resamples:,} resamples cannot place the ends of a {100 * level:.10g}% "
+                f"interval, so it comes out too narrow. Set `n_resamples` to {enough:,} or more."
+            )
+
+    def _note(self, kind: Hashable, subject: Subject, text: str, category: type[Warning]) -> None:
+        self._alike.setdefault(kind, (text, category, []))[2].append(str(subject))

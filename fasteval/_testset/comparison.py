@@ -1,0 +1,109 @@
+"""The result of `compare`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fasteval._counts.curve import Curve
+from fasteval._counts.metrics import MetricLike
+from fasteval._inputs.errors import InputError, listing, suggestion
+from fasteval._inputs.options import real_number
+from fasteval._present.result import Row
+from fasteval._present.table import Table
+from fasteval._testset.estimate import Difference, Estimate
+from fasteval._testset.findings import Findings, NotInResult
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Findings):
+    """`cmp["new", "roc_auc"]` is that model's difference from the baseline; a segment may follow.
+
+    Iterating gives every difference, the overall ones first.
+
+    Attributes:
+        baseline: The model that the others are set against.
+        warnings: The warnings that the call issued.
+        n_omitted: Rows dropped for a missing value.
+    """
+
+    baseline: Any
+    _differences: Mapping[tuple[Any, str, Any], Difference]
+    _outlines: Mapping[Any, Curve]  # enough of each model's ROC curve to draw it, if they have one
+
+    @property
+    def models(self) -> list[Any]:
+        """The models other than the baseline."""
+        return list(dict.fromkeys(model for model, _, _ in self._differences))
+
+    def __getitem__(self, key: Any) -> Difference:
+        if not isinstance(key, tuple) or len(key) not in (2, 3):
+            example = f"[{self.models[0]!r}, {self.metrics[0]!r}]"
+            raise NotInResult(f"Look up a model and a metric, as in {example}, not {key!r}.")
+        model, metric, *segment = key
+        found = self._differences.get((model, self._metric(metric), self._segment(*segment)))
+        if found is None and model == self.baseline:
+            raise NotInResult(
+                f"{model!r} is the baseline, so it has no difference. Its own value is the "
+                ".baseline_estimate of any other model's difference."
+            )
+        if found is None:
+            raise NotInResult(f"There is no model {model!r}. {suggestion(model, self.models)}")
+        return found
+
+    def __iter__(self) -> Iterator[Difference]:
+        return iter(self._differences.values())
+
+    def verdict(
+        self, metric: MetricLike | None = None, margin: float = 0.005
+    ) -> Literal["pass", "fail", "inconclusive"]:
+        """Whether the models are, overall, no worse than the baseline by more than a margin.
+
+        "pass": every model's interval excludes a greater loss. "fail": some model's interval,
+        Bonferroni-adjusted over the models, lies wholly beyond it. Otherwise "inconclusive".
+
+        Args:
+            metric: Needed if the comparison has several.
+            margin: The loss that is tolerated, in the metric's own units.
+        """
+        if metric is None and len(self._specs) > 1:
+            raise InputError(f"Name the `metric` to judge by: one of {listing(self.metrics)}.")
+        name = self.metrics[0] if metric is None else self._metric(metric)
+        if not 0 <= real_number(margin, "margin") < math.inf:
+            raise InputError(f"`margin` is the loss to tolerate, so 0 or more, not {margin!r}.")
+        higher_is_better = self._specs[self.metrics.index(name)].higher_is_better
+        if higher_is_better is None:
+            raise InputError(f"{name!r} is neither better high nor low. Judge by another `metric`.")
+        differences = [self[model, name] for model in self.models]
+        if all((-d.low if higher_is_better else d.high) <= margin for d in differences):
+            return "pass"
+        joint = (difference._joint_bounds for difference in differences)
+        if any((-high if higher_is_better else low) > margin for low, high in joint):
+            return "fail"
+        return "inconclusive"
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each model other than the baseline, metric and segment."""
+        return self._rows(list(self))
+
+    def _own_estimates(self) -> list[tuple[Any, Estimate]]:
+        """Each model with its own Estimate, the baseline first within a metric and segment."""
+        own = {}
+        for d in self:
+            own[d.baseline, d.metric, d.segment] = d.baseline_estimate
+            own[d.model, d.metric, d.segment] = d.model_estimate
+        return [(model, estimate) for (model, _, _), estimate in own.items()]
+
+    def _tables(self) -> Sequence[Table]:
+        own, differences = self._own_estimates(), list(self)
+        own_rows = [
+            {"segment": None, "metric": None, "model": str(model)} | estimate._shown()
+            for model, estimate in own
+        ]
+        unadjusted = {"Holm p": None} if len(self.models) == 1 else {}
+        rows = [difference._shown() | unadjusted for difference in differences]
+        title = f"Differences from {self.baseline}"
+        return [
+            self._table([estimate for _, estimate in own], own_rows, self._about_the_data(), ()),
+            self._table(differences, rows, title, self._notes(differences)),
+        ]
