@@ -10,7 +10,7 @@ import fasteval as fe
 from fasteval._cli.arguments import require_distinct
 from fasteval._cli.dialect import dialect_from
 from fasteval._cli.files.categories import NameColumn
-from fasteval._cli.files.names import find_column
+from fasteval._cli.files.names import find_column, tidied
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.files.source import Source
 from fasteval._cli.files.table import open_files, read_table
@@ -33,7 +33,8 @@ def answer(flags: RankFlags, warn: Warn) -> Answer:
         "higher_is_better": not flags.lower_is_better,
         "test_train_ratio": flags.test_train_ratio,
     }
-    testing: dict[str, Any] = {"test": flags.test, "alpha": flags.alpha, "baseline": flags.baseline}
+    baseline = flags.baseline and tidied(flags.baseline)
+    testing: dict[str, Any] = {"test": flags.test, "alpha": flags.alpha, "baseline": baseline}
     with library_errors():
         summary = fe.Scoreboard.from_frame(frame, **scoring).summary(**testing)
     return Answer(summary, {"seed": None, "options": scoring | testing})
@@ -63,7 +64,7 @@ def _model_columns(sources: Sequence[Source], keys: Sequence[str], warn: Warn) -
     models: list[str] = []
     for source in sources:
         taken = [find_column(key, source.names, source.file.name) for key in keys]
-        for index, name in enumerate(map(str.strip, source.names)):
+        for index, name in enumerate(map(tidied, source.names)):
             if index in taken:
                 continue
             if not _UNNAMED.fullmatch(name):

@@ -32,6 +32,7 @@ def table(save):
         ("1,0 0,0", "0.000e+00 1.000e+00", ([1, 0], [0, 1])),
         ("True false", "FALSE TRUE", ([True, False], [False, True])),
         ("+1 -1", "1 1", ([1, -1], [1, 1])),
+        ("é a", "e\u0301 a", (["é", "a"], ["é", "a"])),
         ("yes no", "no no", (["yes", "no"], ["no", "no"])),
         ("007 7", "7 8", (["007", "7"], ["7", "8"])),
         ("none mild", "mild None2", (["none", "mild"], ["mild", "None2"])),
@@ -185,7 +186,7 @@ def test_segments_that_look_alike_are_mentioned(table):
 
 
 def test_integer_groups_are_a_plain_array_and_others_keep_their_spelling(table):
-    groups = read_all(*table(y="1 0 1", g=f"5 -7 {2**53 + 1}")).columns["g"]
+    groups = read_all(*table(y="1 0 1", g=f"5.0 -7 {2**53 + 1}")).columns["g"]
     assert groups.tolist() == [5, -7, 2**53 + 1]
     assert read(*table(y="1 0 1 0", g="7 007 NA 7"))["g"] == ["7", "007", "NA", "7"]
 

@@ -120,10 +120,12 @@ class GroupColumn(Column[_Identifiers]):
         self._all_integers = True
 
     def derive(self, text: str, source: Source) -> dict[str, str]:
-        integer = f"TRY_CAST({text} AS BIGINT)"
-        plain = f"CAST({integer} AS VARCHAR) IN ({text}, trim({text}))"
-        # A cast that fails is slow, so text that starts with a letter is spared it.
-        return {"integer": f"CASE WHEN {text} >= ':' THEN NULL WHEN {plain} THEN {integer} END"}
+        """7 and 7.0 are one identifier, and 007 is another."""
+        cases = [f"WHEN {text} >= ':' THEN NULL"]  # spares text the casts, which are slow to fail
+        for digits in (text, f"regexp_replace(trim({text}), '[.,]0$', '')"):
+            integer = f"TRY_CAST({digits} AS BIGINT)"
+            cases.append(f"WHEN CAST({integer} AS VARCHAR) = {digits} THEN {integer}")
+        return {"integer": f"CASE {' '.join(cases)} END"}
 
     def parse(self, stretch: Stretch) -> _Identifiers:
         cells = stretch.cells

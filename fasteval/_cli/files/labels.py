@@ -12,6 +12,7 @@ from fasteval._cli.files.categories import (
     number_in,
 )
 from fasteval._cli.files.column import MISSING_MARKS, Tally
+from fasteval._cli.files.names import tidied
 from fasteval._inputs.errors import InputError, listing, suggestion
 
 _BOOLEANS = {"true": True, "false": False}
@@ -31,8 +32,8 @@ class Classes:
         two: bool = False,
         drop_missing: bool = False,
     ) -> None:
-        self._labels = [label.strip() for label in labels]
-        self._positive = None if positive is None else positive.strip()
+        self._labels = [tidied(label) for label in labels]
+        self._positive = None if positive is None else tidied(positive)
         self._two, self._drop_missing = two, drop_missing
         self.columns: list[LabelColumn] = []
         self._cells: dict[str, Tally] = {}
@@ -46,7 +47,7 @@ class Classes:
 
     def meaning(self, text: str) -> Any:
         """The class that the user means, spelled as in the file or in any equal way."""
-        text = text.strip()
+        text = tidied(text)
         value = None if self._as_text else _plain_value(text)
         if value is None:
             return text

@@ -6,6 +6,11 @@ from collections.abc import Sequence
 from fasteval._inputs.errors import InputError, listing, suggestion
 
 
+def tidied(text: str) -> str:
+    """Without what cannot be seen: spaces around it, and accents stored apart from letters."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def folded(text: str) -> str:
     """The same for texts that differ only in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -13,7 +18,7 @@ def folded(text: str) -> str:
 
 def find_column(wanted: str, names: Sequence[str], file: str, hint: str = "") -> int:
     """The position of the one column that is spelled most like `wanted`."""
-    for spelling in (str, str.strip, folded):
+    for spelling in (str, tidied, folded):
         found = [index for index, name in enumerate(names) if spelling(name) == spelling(wanted)]
         if len(found) == 1:
             return found[0]

@@ -51,7 +51,7 @@ class JsonLines(Source):
         head = islice(self._objects(), _LINES_WITH_EVERY_KEY)
         self.names = list(dict.fromkeys(key for _, row in head for key in row))
         if not self.names:
-            raise InputError(f"{file.name} has no columns.")
+            raise InputError(f"{file.name} is empty. It needs a JSON object on each line.")
         if workspace.dialect.encoding or workspace.dialect.skip_rows:
             self._copy_tidily()
 

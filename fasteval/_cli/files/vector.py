@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fasteval._cli.files.names import tidied
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, code_type, factorize, objects
 
@@ -56,9 +57,8 @@ class Texts:
         return Texts(self.data, self.starts[rows], self.stops[rows])
 
     def tolist(self) -> list[str]:
-        """The cells, without the spaces around them."""
         spans, data = zip(self.starts.tolist(), self.stops.tolist(), strict=True), self.data.data
-        return [str(data[start:stop], "utf-8").strip() for start, stop in spans]
+        return [tidied(str(data[start:stop], "utf-8")) for start, stop in spans]
 
     def coded(self) -> Coded:
         """The cells as coded text. Compares eight bytes at a time, and decodes each value once."""

@@ -1,0 +1,77 @@
+"""What only a real process shows: its imports, its pipes and its streams' encodings."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+import typer
+
+import fasteval as fe
+from fasteval._cli.app import app
+from tests.cli.conftest import EXAMPLE
+
+GATE = "--truth diagnosis --positive malignant --score logistic --score naive_bayes --margin 0"
+FAILING_GATE = ["compare", EXAMPLE, *GATE.split(), "--seed", "1"]
+
+
+def fasteval(*arguments, python=(), **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    command = [sys.executable, *python, "-m", "fasteval", *arguments]
+    return subprocess.run(command, cwd=EXAMPLE.parents[1], encoding="utf-8", **options)
+
+
+def with_imports(*arguments):
+    done = fasteval(*arguments, python=["-X", "importtime"])
+    assert done.returncode == 0, done.stderr[-2000:]
+    modules = set(re.findall(r"\| +(\S+)$", done.stderr, re.MULTILINE))
+    assert "typer" in modules
+    return done.stdout, modules
+
+
+@pytest.mark.parametrize("command", [[], ["evaluate"], ["compare"], ["rank"]])
+def test_help_has_an_example_and_loads_nothing_heavy(command):
+    printed, modules = with_imports(*command, "--help")
+    assert re.search(rf"Examples?:\s+fasteval {''.join(command)}", printed)
+    assert not modules & {"numba", "numpy", "duckdb"}
+
+
+def test_version():
+    printed, modules = with_imports("--version")
+    assert printed == f"fasteval {fe.__version__}\n"
+    assert "numba" not in modules
+
+
+def test_a_run_loads_no_data_frames():
+    flags = "--truth diagnosis --positive malignant --score logistic --by size"
+    printed, modules = with_imports("evaluate", EXAMPLE, *flags.split())
+    assert "roc_auc" in printed
+    assert "\x1b" not in printed
+    assert not modules & {"pandas", "pyarrow", "polars", "scipy.stats", "matplotlib"}
+
+
+def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = fasteval(*FAILING_GATE, stdout=writing)
+    os.close(writing)
+    assert done.returncode == 3
+    assert all(line.startswith("Warning: ") for line in done.stderr.splitlines())
+
+
+def test_piped_text_is_utf8_whatever_the_locale():
+    command = "evaluate - --truth y --pred y --by z --resamples 0 --metric accuracy"
+    done = fasteval(
+        *command.split(),
+        input="y,z\n1,東京\n0,東京\n",
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert "東京" in done.stdout
+
+
+def test_every_flag_is_documented():
+    page = EXAMPLE.with_name("command-line.md").read_text("utf-8")
+    commands = typer.main.get_command(app).commands.values()
+    flags = {flag for command in commands for option in command.params for flag in option.opts}
+    assert {flag for flag in flags if not re.search(f"`{flag}[ `]", page)} == {"files"}
