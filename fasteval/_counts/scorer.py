@@ -1,6 +1,6 @@
 """Every requested metric of one model, for the observed data or for a block of resamples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from fasteval._inputs.classes import Classes
 POOLED = -1  # the ranking of every class's scores together, for a micro average
 
 _MOST_CLASSES_DENSE = 4
+_RESIDUE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Predictions:
         return is_class(truth, classes, classes.positive), called, classes.against_the_rest()
 
     def called(self, classes: Classes) -> Array:
-        """The predicted labels or, without them, a byte for each score that reaches the threshold."""
+        """The predicted labels or, without them, whether each score reaches the threshold."""
         if self.labels is not None:
             return self.labels
         scores = self.scores_for(classes.require_positive("A threshold"))
@@ -98,7 +99,11 @@ class LabelTally:
     def read(self, sheets: Sheets) -> tuple[Margins, Confusion | None]:
         sums, k = [tally.sums(sheets).T for tally in self.tallies], len(self.classes)
         if len(sums) == 2:
-            return Margins.of_errors(sums[0][:, :k], sums[1][:, :k], sums[0][:, k:]), None
+            margins = Margins.of_errors(sums[0][:, :k], sums[1][:, :k], sums[0][:, k:])
+            # tn is a difference of sums, of which rounding can leave a trace where it is 0.
+            noise = _RESIDUE * sums[0].sum(axis=1, keepdims=True)
+            is_residue = (margins.tn < noise) & (margins.tn % 1 != 0)
+            return margins._replace(tn=np.where(is_residue, 0, margins.tn)), None
         matrix = sums[0].reshape(-1, k, k)
         return Margins.of_matrix(matrix), trusted(matrix, self.classes)
 
@@ -114,18 +119,21 @@ class Scorer:
     losses: Mapping[str | None, Tally] = field(default_factory=dict)
 
     @property
+    def tallies(self) -> list[Tally]:
+        return [*(self.labels.tallies if self.labels else ()), *self.losses.values()]
+
+    @property
     def size(self) -> int:
         """Entries read and cells written for one resample, as a measure of work and memory."""
-        tallies = [*(self.labels.tallies if self.labels else ()), *self.losses.values()]
         entries = sum(len(ranking.flags) for ranking in self.rankings.values())
-        return entries + sum(len(tally.cells) + 8 * tally.n_cells for tally in tallies)
+        return entries + sum(len(tally.cells) + 8 * tally.n_cells for tally in self.tallies)
 
-    def by_unit(self, n_units: int) -> "Scorer":
-        """The same, but faster where each unit has many rows."""
+    def with_tallies(self, change: Callable[[Tally], Tally]) -> "Scorer":
+        """`change` is applied in the order of `tallies`."""
         labels = self.labels and replace(
-            self.labels, tallies=tuple(tally.by_unit(n_units) for tally in self.labels.tallies)
+            self.labels, tallies=tuple(map(change, self.labels.tallies))
         )
-        losses = {key: tally.by_unit(n_units) for key, tally in self.losses.items()}
+        losses = {key: change(tally) for key, tally in self.losses.items()}
         return replace(self, labels=labels, losses=losses)
 
     def values(self, sheets: Sheets = OBSERVED) -> Array:

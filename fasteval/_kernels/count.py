@@ -4,9 +4,11 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import helper, kernel
+from fasteval._kernels.lanes import prefetch
 from fasteval._kernels.sort import signed_magnitude
 
 _BYTE_SUM_LIMIT = 1 << 15  # this many ones fit in a 16-bit sum
+_AT_ONCE = 64
 
 
 @kernel()
@@ -51,3 +53,35 @@ def locate(bits: Array, floating: int, cuts: Array, intervals: Array) -> None:
     """For each score, `n_below` of its key."""
     for i in range(len(bits)):
         intervals[i] = n_below(~signed_magnitude(bits[i], floating), cuts)
+
+
+@kernel(writes="sums extremes")
+def fill_pieces(
+    bits: Array,
+    floating: int,
+    positive: Array,
+    weights: Array,
+    lows: Array,
+    highs: Array,
+    widths: Array,
+    firsts: Array,
+    sums: Array,
+    extremes: Array,
+) -> None:
+    """Count the keys that lie in the ranges from `lows` to `highs`, each cut into even pieces."""
+    keys, pieces = np.empty(_AT_ONCE, np.int64), np.empty(_AT_ONCE, np.int64)
+    for start in range(0, len(bits), _AT_ONCE):
+        n = min(_AT_ONCE, len(bits) - start)
+        for i in range(n):  # found first, so that the pieces' cache misses can overlap
+            key = keys[i] = ~signed_magnitude(bits[start + i], floating)
+            own = min(n_below(key, highs), len(highs) - 1)
+            piece = firsts[own] + np.int64(np.uint64(key - lows[own]) // widths[own])
+            pieces[i] = piece if lows[own] <= key <= highs[own] else -1
+            prefetch(sums, 2 * pieces[i])
+            prefetch(extremes, 2 * pieces[i])
+        for i in range(n):
+            piece = pieces[i]
+            if piece >= 0:
+                sums[piece, 1 - positive[start + i]] += weights[start + i] if len(weights) else 1.0
+                extremes[piece, 0] = min(extremes[piece, 0], keys[i])
+                extremes[piece, 1] = max(extremes[piece, 1], keys[i])

@@ -45,7 +45,7 @@ def split_off_large(
     targets: Array,
     wide: Array,
 ) -> None:
-    """Give each large unit its binomial share of its stratum's draws. The rest stay in `targets`."""
+    """Give each large unit its binomial share of its stratum's draws. The rest are in `targets`."""
     for sheet in range(len(keys)):
         state = keys[sheet]
         for stratum in range(len(totals)):

@@ -139,7 +139,7 @@ class ClopperPearson:
 
 @dataclass(frozen=True)
 class Tango:
-    """Tango's score interval (1998) for (gains - losses) / trials, a paired difference of shares."""
+    """Tango's score interval (1998) for (gains - losses) / trials, a paired difference."""
 
     gains: float
     losses: float

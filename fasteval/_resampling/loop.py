@@ -33,18 +33,20 @@ class Resampler:
     Attributes:
         work: About how many entries the statistic reads for one resample.
         advance: Called with the share of the work that a block has finished.
+        totals: The draws of shape (sheets, strata, lanes), where the units are part of a whole.
     """
 
     units: Units
-    seed: int
+    seed: object
     n_threads: int
     work: int
     advance: Callable[[float], None] = lambda share: None
+    totals: Array | None = None
 
     def blocks(
         self, statistic: Statistic, n_resamples: int, jackknife: Jackknife | None = None
     ) -> Iterator[tuple[slice, Array]]:
-        """The statistic for consecutive lanes: the resamples in whole sheets, then the jackknife."""
+        """The statistic for consecutive lanes: whole sheets of resamples, then the jackknife."""
         draw_key, jackknife_key = (stream_key(self.seed, use) for use in ("resample", "jackknife"))
         n_drawn = n_sheets_for(n_resamples)
         n_sheets = n_drawn + n_sheets_for(len(jackknife or ()))
@@ -63,7 +65,8 @@ class Resampler:
             border = min(max(n_drawn, block.start), block.stop)
             if border > block.start:
                 drawn = sheets.part(0, border - block.start)
-                self.units.draw(drawn, draw_key, block.start)
+                totals = None if self.totals is None else self.totals[block.start : border]
+                self.units.draw(drawn, draw_key, block.start, totals)
             if jackknife is not None and border < block.stop:
                 left_out = sheets.part(border - block.start, None)
                 jackknife.fill(self.units, left_out, jackknife_key, border - n_drawn)

@@ -26,7 +26,7 @@ class PoissonTables(NamedTuple):
 
     Attributes:
         steps: Signed 16-bit levels; the count rises by one above each.
-        windows: The lowest count, the number of steps, and the level above which a lane is left over.
+        windows: The lowest count, the number of steps, and the level that leaves a lane over.
         leftovers: The cumulative distribution of the second draw.
     """
 

@@ -90,7 +90,7 @@ class Units:
         sheets.wide[:] = self.sizes[self.wide_units, None]
 
     def draw(self, sheets: Sheets, key: np.uint64, first: int, totals: Array | None = None) -> None:
-        """Fill the sheets numbered from `first`. `totals` is (sheets, strata, lanes) if it varies."""
+        """Fill the sheets numbered from `first`. Varying `totals` are (sheets, strata, lanes)."""
         narrow, wide = sheets
         shape = (len(narrow), self.n_strata, LANES)
         targets = np.broadcast_to(self.totals[:, None] if totals is None else totals, shape)

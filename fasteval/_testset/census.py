@@ -88,7 +88,7 @@ class Census:
         return float(by_class[by_class > 0].min())
 
     def shortfall(self, spec: MetricSpec) -> tuple[str, str] | None:
-        """Whether there is too little to resample for this metric: a kind of cause, and its text."""
+        """If there is too little to resample for this metric: a kind of cause, and its text."""
         n_units, effective = self.behind(spec, self.units), self.behind(spec, self.effective)
         noun = "group" if self.is_grouped else "row"
         enough = f"and it takes about {LEAST_UNITS} to be reliable"

@@ -1,6 +1,6 @@
 """The variance of an AUC and of a paired difference (DeLong, DeLong and Clarke-Pearson, 1988)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ AUC = parse_metric("roc_auc")
 
 
 class Variances(NamedTuple):
-    """By model: of its AUC, and of its AUC less the first model's. NaN without two of each class."""
+    """By model: of its AUC, and of that less the first model's. NaN without two of each class."""
 
     own: Sequence[float]
     of_difference: Sequence[float]
@@ -27,17 +27,25 @@ class Variances(NamedTuple):
 def variances(orders: Sequence[Order], design: Design) -> Variances:
     rankings = [Ranking(order.flags, weights=order.sorted(design.frequency)) for order in orders]
     totals = rankings[0].totals()
-    if not totals.all():
-        return Variances([np.nan] * len(orders), [np.nan] * len(orders))
-    own = [unbiased(class_variances(ranking, totals, AUC), totals) for ranking in rankings]
-    if len(orders) == 1:
-        return Variances(own, [0.0])
+    own = [variance(ranking, totals) for ranking in rankings]
+    if len(orders) == 1 or not totals.all():
+        return Variances(own, own)
     negative = np.empty(len(orders[0].rows), np.uint8)
     negative[orders[0].rows] = ~orders[0].flags & POSITIVE
-    influences = map(_row_influences, orders, rankings)
-    first, frequency = next(influences), 1 if design.frequency is None else design.frequency
-    squares = (np.bincount(negative, frequency * (own - first) ** 2, 2) for own in influences)
-    return Variances(own, [0.0, *(unbiased(by_class, totals) for by_class in squares)])
+    squares = paired_squares(map(_row_influences, orders, rankings), negative, design.frequency)
+    return Variances(own, [unbiased(by_class, totals) for by_class in squares])
+
+
+def variance(ranking: Ranking, totals: Array) -> float:
+    return unbiased(class_variances(ranking, totals, AUC), totals) if totals.all() else np.nan
+
+
+def paired_squares(influences: Iterable[Array], negative: Array, frequency: Array | None) -> Array:
+    """By model and class, the sum of squares of the rows' influence less the first model's."""
+    models = iter(influences)
+    first, counts = next(models), 1 if frequency is None else frequency
+    squares = [np.bincount(negative, counts * (own - first) ** 2, 2) for own in models]
+    return np.array([np.zeros(2), *squares])
 
 
 def unbiased(squares: Array, totals: Array) -> float:

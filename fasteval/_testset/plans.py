@@ -12,6 +12,8 @@ from fasteval._counts.readers import IN_ORDER, Sheets
 from fasteval._counts.scorer import LabelTally, Scorer, ranking_keys, row_scorer
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.limits import require_memory
+from fasteval._kernels.lanes import LANES
 from fasteval._kernels.steps import POSITIVE
 from fasteval._resampling.jackknife import Jackknife
 from fasteval._resampling.loop import Resampler
@@ -66,7 +68,7 @@ def by_rows(
     observed = drawn if design.frequency is None else scorers(IN_ORDER, design.observed_weights)
     values = np.stack([scorer.values()[:, 0] for scorer in observed])
     if design.groups is not None:
-        drawn = [scorer.by_unit(len(units)) for scorer in drawn]
+        drawn = [scorer.with_tallies(lambda tally: tally.by_unit(len(units))) for scorer in drawn]
     return _resampled(values, units, drawn, settings, advance)
 
 
@@ -123,6 +125,10 @@ def _resampled(
     def statistic(sheets: Sheets) -> Array:
         return np.stack([scorer.values(sheets) for scorer in scorers], axis=1)
 
+    n_cells = sum(tally.n_cells for scorer in scorers for tally in scorer.tallies)
+    require_memory(
+        32 * LANES * n_cells, "Resampling whole matrices", "Use built-in metrics, not a Metric."
+    )
     work = sum(scorer.size for scorer in scorers)
     resampler = Resampler(units, settings.seed, settings.n_threads, work, advance)
     jackknife = Jackknife.of(units) if settings.needs_jackknife else None

@@ -121,7 +121,7 @@ class RankedRows:
     def check_resamples(
         self, subject: str, settings: Settings, n_undefined: int, caveats: Caveats
     ) -> tuple[float, float]:
-        """Warn of what weakens a result read off the curve. Returns the classes' effective sizes."""
+        """Warn of what weakens a result read off the curve. Returns the effective class sizes."""
         if n_undefined:
             caveats.undefined(
                 f"{subject} leaves out {n_undefined:,} of {settings.n_resamples:,} resamples, in "

@@ -12,7 +12,7 @@ from fasteval._inputs.arrays import NOTHING, Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, code_type, factorize
 from fasteval._inputs.columns import Columns
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import InputError, listing
 from fasteval._resampling.units import Units
 from fasteval._testset.request import Task
 
@@ -74,8 +74,8 @@ class Design:
         mixed = self.groups.codes[classes[self.groups.codes] != truth]
         if len(mixed):
             raise InputError(
-                f"`stratify=True` needs each group to hold one class, but the group "
-                f"{self.groups.values[mixed[:1]].tolist()[0]!r} holds several. Leave `stratify` out."
+                "`stratify=True` needs each group to hold one class, but the group "
+                f"{listing(self.groups.values[mixed[:1]].tolist())} holds several. Leave it out."
             )
         return classes
 
