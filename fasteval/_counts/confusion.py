@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._counts.label_metrics import Margins
+from fasteval._counts.label_metrics import Margins, ratio
 from fasteval._counts.metrics import MetricLike, MetricSpec, parse_metric
 from fasteval._inputs.arrays import NOTHING, Array, read_only, stretches
 from fasteval._inputs.classes import Classes, declared_classes, find_classes
@@ -15,6 +15,8 @@ from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_me
 from fasteval._inputs.partitioned import is_partitioned
 from fasteval._inputs.weights import checked_weights
 from fasteval._kernels import count
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.grids import draw_confusion
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 
@@ -34,10 +36,12 @@ class Confusion(Result):
     Attributes:
         matrix: The counts, read-only.
         n_omitted: Rows dropped for a missing value.
+        seed: From `bootstrap_confusion`, the `rng` that repeats the batch. Otherwise None.
     """
 
     matrix: Array
     n_omitted: int
+    seed: int | None = None
     _classes: Classes
 
     def __init__(self, matrix: Any, labels: Sequence[Any] | None = None, *, pos_label: Any = None):
@@ -113,6 +117,19 @@ class Confusion(Result):
             warn(f"{spec.name} is NaN{place}: {spec.why_undefined()}.", UndefinedMetricWarning)
         return values if values.ndim else float(values)
 
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the counts and their shares of each row; for resamples, those of the mean matrix."""
+        if not self._has_picture():
+            raise InputError(
+                f"This is a batch of shape {self.matrix.shape[:-2]}. Pick one matrix, as in "
+                "batch[0].plot(), or draw a family of them with fasteval.Curve(batch).plot()."
+            )
+        counts, note = self.matrix, ""
+        if counts.ndim > 2:
+            counts, note = counts.mean(axis=0), f"Mean of {plural(len(counts), 'resample')}"
+        shares = ratio(counts, counts.sum(axis=1, keepdims=True))
+        return draw_confusion(ax, counts, shares, self.labels, note)
+
     def to_dicts(self) -> list[Row]:
         """A row for each cell. In a batch, `index` is the matrix's place."""
         require_room_for_rows(self.matrix.size, "Read `.matrix` instead.")
@@ -159,6 +176,9 @@ class Confusion(Result):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.matrix, dtype=dtype, copy=copy)
+
+    def _has_picture(self) -> bool:
+        return self.matrix.ndim == 2 or (self.matrix.ndim == 3 and self.seed is not None)
 
     def _count(self, name: str) -> Any:
         counts = getattr(Margins.of_matrix(self.matrix), name)

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from fasteval._counts.confusion import (
     required,
     trusted,
 )
+from fasteval._counts.curve_plots import AREAS, CURVE_KINDS, plot_curves, require_both_classes
 from fasteval._counts.label_metrics import LABEL_METRICS, ratio
 from fasteval._counts.metrics import Metric, MetricLike, MetricSpec, parse_metric
 from fasteval._counts.order import sort_scores
@@ -24,10 +26,11 @@ from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.columns import read_columns
 from fasteval._inputs.containers import to_array
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, suggestion, warn
-from fasteval._inputs.options import thread_count
+from fasteval._inputs.options import choice, thread_count
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.weights import checked_weights
 from fasteval._kernels.steps import CLOSES, POSITIVE
+from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table
 
@@ -142,6 +145,30 @@ class Curve(Result):
         index = int(first_best(merits))
         threshold = None if self.thresholds is None else self.thresholds[index : index + 1].item()
         return point_at(self._confusion(index), spec, index, threshold)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "roc",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+        label: Any = None,
+        point: Point | None = None,
+    ) -> Axes:
+        """Draw the curve on `ax`, or on a new figure, and return the axes.
+
+        Args:
+            kind: "roc", "precision_recall", or "threshold" for metrics against the threshold.
+            metrics: For "threshold": label metrics; by default sensitivity and specificity.
+            label: The model's name in the legend, for when several share the axes.
+            point: What `best_threshold` returned, to mark it.
+        """
+        kind, area = choice(kind, "kind", CURVE_KINDS), None
+        require_both_classes(self)
+        if kind in AREAS:
+            with suppress(InputError):  # a family whose recall falls has no average precision
+                area = self.metric(AREAS[kind])
+        return plot_curves(ax, kind, [(label, self, area)], metrics=metrics, point=marked(point))
 
     def to_dicts(self) -> list[Row]:
         """A row for each point."""
@@ -343,6 +370,12 @@ def no_best_threshold(criterion: MetricSpec) -> InputError:
 def point_at(cm: Confusion, criterion: MetricSpec, index: int | None, threshold: Any) -> Point:
     rates = ratio(np.array([cm.tp, cm.tn]), np.array([cm.tp + cm.fn, cm.tn + cm.fp])).tolist()
     return Point(criterion.name, index, threshold, rates[0], rates[1], cm)
+
+
+def marked(point: Any) -> Point | None:
+    if point is not None and not isinstance(point, Point):
+        raise InputError(f"`point` must be what best_threshold() returns, not {point!r:.60}.")
+    return point
 
 
 def threshold_cell(threshold: Any) -> Any:

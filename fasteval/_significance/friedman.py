@@ -13,6 +13,8 @@ from scipy import special
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.ranks import draw_groups
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._significance.interval import shown_pvalue
@@ -79,6 +81,13 @@ class Friedman(Result):
     alpha: float
     tie_correction: bool
     warnings: tuple[str, ...] = ()
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the critical-difference diagram, with bars from Nemenyi's test."""
+        models, test = list(self.mean_ranks), f"Nemenyi test at {self.alpha:g}"
+        alike = [[a == b or not self.nemenyi[a, b].significant for b in models] for a in models]
+        ranks = self.mean_ranks._means
+        return draw_groups(ax, models, ranks, np.array(alike), test, self.critical_difference)
 
     def to_dicts(self) -> list[Row]:
         """Rows told apart by "section": "friedman", "iman_davenport", "mean_rank" and "nemenyi"."""

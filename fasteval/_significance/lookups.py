@@ -71,9 +71,8 @@ class Pairs(Result, Generic[PairType]):
             return self._pairs[key]
         if key[::-1] in self._pairs:
             return self._pairs[key[::-1]]._reversed()
-        models = list(dict.fromkeys(model for pair in self._pairs for model in pair))
         for name in key:
-            _position(name, models, "model")
+            _position(name, self._models(), "model")
         raise KeyError(f"{key[0]!r} was not compared with {key[1]!r}.")
 
     def __contains__(self, key: object) -> bool:
@@ -87,6 +86,9 @@ class Pairs(Result, Generic[PairType]):
 
     def to_dicts(self) -> list[Row]:
         return [row for pair in self for row in pair.to_dicts()]
+
+    def _models(self) -> list[Any]:
+        return list(dict.fromkeys(model for pair in self._pairs for model in pair))
 
 
 def by_models(pairs: Sequence[PairType]) -> dict[tuple[Any, Any], PairType]:

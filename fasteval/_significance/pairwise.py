@@ -7,10 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from fasteval._inputs.errors import Caveats, plural
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.ranks import draw_against_baseline, draw_groups
 from fasteval._present.table import Figure, Table
+from fasteval._significance.friedman import mean_ranks
 from fasteval._significance.holm import holm
 from fasteval._significance.interval import shown_pvalue
-from fasteval._significance.lookups import Pair, Pairs, by_models
+from fasteval._significance.lookups import ModelMeans, Pair, Pairs, by_models
 from fasteval._significance.noise import subtract
 from fasteval._significance.scores import Scores
 from fasteval._significance.wilcoxon import MOST_AUTO_EXACT, signed_rank_test
@@ -53,7 +56,23 @@ class Pairwise(Pairs[PairTest]):
 
     baseline: Any
     alpha: float
+    _ranks: ModelMeans
     warnings: tuple[str, ...] = ()
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the critical-difference diagram, with bars from these tests.
+
+        With a baseline there are no bars, and a star marks each model that differs from it.
+        """
+        models, ranks = list(self._ranks), self._ranks._means
+        test = f"Wilcoxon tests with Holm's correction at {self.alpha:g}"
+        differs = np.array(
+            [[(a, b) in self and self[a, b].significant for b in models] for a in models]
+        )
+        if self.baseline is None:
+            return draw_groups(ax, models, ranks, ~differs, test)
+        baseline = models.index(self.baseline)
+        return draw_against_baseline(ax, models, ranks, baseline, differs[baseline], test)
 
     def _notes(self) -> list[str]:
         exact = all(pair.method == "exact" for pair in self)
@@ -96,7 +115,7 @@ def compare_pairs(
             )
         )
     _check_power(len(scores.datasets), max(test.n for test in tests), len(pairs), alpha, caveats)
-    return Pairwise(by_models(found), baseline, alpha)
+    return Pairwise(by_models(found), baseline, alpha, mean_ranks(scores))
 
 
 def _check_power(

@@ -8,6 +8,7 @@ from typing import Any, Self
 from fasteval._inputs.arrays import Array, read_only
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.options import choice, flag, fraction
+from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance import frames
@@ -152,6 +153,10 @@ class Scoreboard(Result):
         return Summary(
             self.means(), self.ranks(), tallies, pairwise, friedman, warnings, self._scores
         )
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the critical-difference diagram of `pairwise()`. `friedman()` has Nemenyi's."""
+        return self.pairwise().plot(ax)
 
     def to_dicts(self) -> list[Row]:
         """A row for each data set and model: its `value`, its `rank`, and whether it is `best`."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance.friedman import Friedman
@@ -30,6 +31,10 @@ class Summary(Result):
     friedman: Friedman
     warnings: tuple[str, ...]
     _scores: Scores
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the critical-difference diagram of `pairwise`."""
+        return self.pairwise.plot(ax)
 
     def to_dicts(self) -> list[Row]:
         """Rows told apart by their "section".

@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.grids import draw_tallies
 from fasteval._present.table import Figure, Table
 from fasteval._significance.interval import shown_pvalue
 from fasteval._significance.lookups import Pair, Pairs, by_models
@@ -51,6 +53,21 @@ class WinTieLoss(Pairs[Tally]):
     test: str | None
     alpha: float
     warnings: tuple[str, ...] = ()
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw a table of each model's wins, ties and losses against each other one."""
+        models = others = self._models()
+        if len(self) < math.comb(len(models), 2):  # against a baseline
+            models, others = [tally.model for tally in self], [next(iter(self)).other]
+        counts = np.zeros((len(models), len(others), 3), int)
+        for (row, model), (column, other) in itertools.product(
+            enumerate(models), enumerate(others)
+        ):
+            if (model, other) in self:
+                tally = self[model, other]
+                counts[row, column] = tally.wins, tally.ties, tally.losses
+        note = f"A win needs p <= {self.alpha:g} in the {TESTS[self.test]}." if self.test else ""
+        return draw_tallies(ax, counts, models, others, note)
 
     def _rule(self) -> str:
         if self.test is None:

@@ -13,6 +13,8 @@ from fasteval._inputs.columns import read_numbers
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.limits import require_memory
 from fasteval._inputs.options import flag
+from fasteval._present.plots.canvas import Axes, short_name
+from fasteval._present.plots.curves import Line, Ribbon, draw_roc
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._resampling.cells import ALL_RUNS
@@ -21,6 +23,7 @@ from fasteval._testset.ranked import RankedRows
 from fasteval._testset.settings import Settings
 
 _DEFAULT_RATES = np.arange(101) / 100
+_MOST_DOTS = 20
 _MOST_FOCI = 128
 
 
@@ -45,6 +48,19 @@ class Band(Result):
     seed: int
     n_undefined: int
     warnings: tuple[str, ...]
+
+    def plot(self, ax: "Axes | None" = None, *, label: Any = None) -> Axes:
+        """Draw the curve at these rates within its band. `label` names it in the legend."""
+        order = np.argsort(self.fpr)
+        x, y = self.fpr[order], self.tpr[order]
+        name = "ROC curve" if label is None else short_name(label)
+        dots = (x, y) if len(x) <= _MOST_DOTS else None
+        return draw_roc(ax, [Line(name, x, y, dots)], self._ribbon())
+
+    def _ribbon(self) -> Ribbon:
+        order, kind = np.argsort(self.fpr), "simultaneous" if self.simultaneous else "pointwise"
+        label = f"{100 * self.confidence_level:.10g}% {kind} band"
+        return Ribbon(label, self.fpr[order], self.low[order], self.high[order])
 
     def to_dicts(self) -> list[Row]:
         names = ("fpr", "tpr", "low", "high")

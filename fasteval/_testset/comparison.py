@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fasteval._counts.curve import Curve
-from fasteval._counts.metrics import MetricLike
+from fasteval._counts.curve_plots import AREAS, plot_curves, refuse_unless
+from fasteval._counts.metrics import MetricLike, find_metric
 from fasteval._inputs.errors import InputError, listing, suggestion
-from fasteval._inputs.options import real_number
+from fasteval._inputs.options import choice, real_number
+from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._testset.estimate import Difference, Estimate
 from fasteval._testset.findings import Findings, NotInResult
+from fasteval._testset.forests import plot_estimates
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -81,6 +84,38 @@ class Comparison(Findings):
         if any((-high if higher_is_better else low) > margin for low, high in joint):
             return "fail"
         return "inconclusive"
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "differences",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+    ) -> Axes:
+        """Draw on `ax`, or on a new figure, and return the axes.
+
+        Args:
+            kind: A forest plot of the "differences" or of the models' own "estimates", or all
+                the models' overall curves: "roc" or "precision_recall".
+            metrics: Which to draw in a forest plot; by default all.
+        """
+        forests = ("differences", "estimates")
+        kind = choice(kind, "kind", (*forests, *AREAS))
+        refuse_unless(kind, forests, metrics=metrics)
+        if kind == "differences":
+            return plot_estimates(ax, self, [(d.model, d) for d in self], metrics)
+        if kind == "estimates":
+            return plot_estimates(ax, self, self._own_estimates(), metrics)
+        if not self._outlines:
+            raise InputError(
+                "This comparison holds no curves. They need `y_score` in memory, and one class to "
+                "set against the rest. Or draw each model with fasteval.roc_curve(...).plot(ax)."
+            )
+        area = find_metric(AREAS[kind], self._specs)
+        own = self._own_estimates()
+        areas = {model: e.value for model, e in own if e.metric == area and e.segment is None}
+        named = [(model, curve, areas.get(model)) for model, curve in self._outlines.items()]
+        return plot_curves(ax, kind, named)
 
     def to_dicts(self) -> list[Row]:
         """A row for each model other than the baseline, metric and segment."""

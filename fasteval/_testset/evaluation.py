@@ -4,14 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fasteval._counts.curve import Curve
+from fasteval._counts.curve import Curve, Point, marked
+from fasteval._counts.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._counts.metrics import MetricLike
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.options import choice
+from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._testset.band import Band, roc_band
 from fasteval._testset.estimate import Estimate
 from fasteval._testset.findings import Findings, NotInResult
+from fasteval._testset.forests import plot_estimates
 from fasteval._testset.ranked import RankedRows
 from fasteval._testset.threshold import BestThreshold, best_threshold
 
@@ -61,13 +65,46 @@ class Evaluation(Findings):
         """
         return best_threshold(self._rows_by_score("best_threshold"), self._settings, criterion)
 
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "estimates",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+        label: Any = None,
+        point: Point | None = None,
+        band: Band | None = None,
+    ) -> Axes:
+        """Draw on `ax`, or on a new figure, and return the axes.
+
+        Args:
+            kind: "estimates" is a forest plot of the metrics and segments. "roc",
+                "precision_recall" and "threshold" draw the overall curve, as `Curve.plot` does.
+            metrics: Which to draw, for "estimates" and "threshold".
+            label: The curve's name in the legend, for when several share the axes.
+            point: What `best_threshold` returned, to mark it on the curve.
+            band: What `roc_band` returned, to draw it around the ROC curve.
+        """
+        kind = choice(kind, "kind", ("estimates", *CURVE_KINDS))
+        refuse_unless(kind, ("estimates", "threshold"), metrics=metrics)
+        refuse_unless(kind, CURVE_KINDS, label=label, point=point)
+        refuse_unless(kind, ("roc",), band=band)
+        if kind == "estimates":
+            return plot_estimates(ax, self, [(None, estimate) for estimate in self], metrics)
+        if band is not None and not isinstance(band, Band):
+            raise InputError(f"`band` must be what roc_band() returns, not {band!r:.60}.")
+        outline = self._rows_by_score("A curve").outline()
+        area = self[AREAS[kind]].value if kind in AREAS and AREAS[kind] in self else None
+        named, ribbon = [(label, outline, area)], band._ribbon() if band else None
+        return plot_curves(ax, kind, named, metrics=metrics, point=marked(point), ribbon=ribbon)
+
     def to_dicts(self) -> list[Row]:
         """A row for each metric and segment."""
         return self._rows(list(self))
 
     def _outline(self) -> Curve | None:
         """Enough of the overall ROC curve to draw it, if there is one."""
-        return self._ranked and self._ranked.outline()
+        return None if self._ranked is None else self._ranked.outline()
 
     def _rows_by_score(self, purpose: str) -> RankedRows:
         if self._ranked is None:

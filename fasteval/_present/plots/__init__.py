@@ -1,0 +1,1 @@
+"""Rows and arrays to pictures. matplotlib is imported when the first one is drawn."""

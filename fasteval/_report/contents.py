@@ -1,0 +1,69 @@
+"""What goes on a page."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.result import Result
+from fasteval._present.table import format_number
+
+_MOST_NAMED = 5
+
+
+class Picture(NamedTuple):
+    caption: str
+    draw: Callable[[Any], Axes]
+
+    @classmethod
+    def of(cls, caption: str, result: Any, **options: Any) -> "Picture":
+        return cls(caption, partial(result.plot, **options))
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All plain text. The first of `findings` heads the page.
+
+    Attributes:
+        method: The arguments that repeat the result.
+        extras: Results derived for the page, whose tables and warnings follow the result's own.
+        warnings: Any others, from what was derived only to be drawn.
+    """
+
+    title: str
+    findings: Sequence[str]
+    pictures: Sequence[Picture] = ()
+    method: Mapping[str, Any] = field(default_factory=dict)
+    extras: Sequence[Result] = ()
+    warnings: Sequence[str] = ()
+
+
+def number(value: float) -> str:
+    return "undefined" if value != value else format_number(value)
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
+
+
+def p_is(pvalue: float) -> str:
+    if pvalue != pvalue:
+        return "p is undefined"
+    return f"p = {pvalue:.3g}" if pvalue else "p < 1e-300"
+
+
+def in_words(items: Sequence[Any]) -> str:
+    """Such as "a, b and c", or the first few and a count of the rest."""
+    texts = [str(item) for item in items[:_MOST_NAMED]]
+    texts += [f"{len(items) - _MOST_NAMED:,} more"] * (len(items) > _MOST_NAMED)
+    return " and ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+
+
+def direction(higher_is_better: bool | None) -> str:
+    """Follows a metric's name."""
+    return " (lower is better)" if higher_is_better is False else ""
+
+
+def attributes(result: Result, *names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names}

@@ -1,0 +1,79 @@
+"""The pages of confusion matrices, curves, bands and thresholds."""
+
+from fasteval._counts.confusion import Confusion
+from fasteval._counts.curve import Curve, Point
+from fasteval._counts.curve_plots import has_both_classes
+from fasteval._inputs.errors import plural
+from fasteval._report.contents import Contents, Picture, attributes, number, percent
+from fasteval._testset.band import Band
+from fasteval._testset.threshold import BestThreshold
+
+ROC = "The ROC curve"
+PRECISION_RECALL = "Precision against recall. Chance is the share of positives"
+THRESHOLDS = "Sensitivity and specificity at each threshold"
+
+
+def of_confusion(cm: Confusion) -> Contents:
+    classes = f"{len(cm.labels):,} classes" if len(cm.labels) > 1 else "1 class"
+    total, right = cm.matrix.sum().item(), cm.matrix.diagonal(0, -2, -1).sum().item()
+    if cm.matrix.ndim > 2:
+        shape = " by ".join(f"{size:,}" for size in cm.matrix.shape[:-2])
+        finding = f"This is a batch of confusion matrices over {classes}, {shape} in all."
+    elif not total:
+        finding = "The matrix holds no observations."
+    else:
+        share = f"an accuracy of {number(right / total)} over {classes}"
+        finding = f"{right:,} of {plural(total, 'prediction')} are right, {share}."
+        if isinstance(total, float):
+            finding = f"A weight of {number(right)} in {number(total)} is predicted right, {share}."
+    caption = "Counts, and their shares of each true class"
+    pictures = [Picture.of(caption, cm)] if cm._has_picture() else []
+    method = attributes(cm, "labels", "pos_label") | ({} if cm.seed is None else {"rng": cm.seed})
+    return Contents("Confusion matrix", [finding], pictures, method)
+
+
+def of_curve(curve: Curve) -> Contents:
+    method = {"pos_label": curve._classes.pos_label}
+    if not has_both_classes(curve):
+        finding = "The ROC curve is undefined, because one of the two classes never occurs."
+        return Contents("ROC curve", [finding], method=method)
+    area = number(curve.metric("roc_auc"))
+    pictures = [
+        Picture.of(ROC, curve),
+        Picture.of(PRECISION_RECALL, curve, kind="precision_recall"),
+    ]
+    if curve.thresholds is not None and curve.thresholds.dtype.kind in "iuf":
+        pictures.append(Picture.of(THRESHOLDS, curve, kind="threshold"))
+    finding = f"The area under the ROC curve is {area}, where chance gives 0.5 and the most is 1."
+    return Contents("ROC curve", [finding], pictures, method)
+
+
+def of_point(point: Point) -> Contents:
+    method = attributes(point, "criterion")
+    if isinstance(point, BestThreshold):
+        method |= attributes(point, "confidence_level", "method") | {"rng": point.seed}
+    picture = Picture.of("The predictions at that threshold", point.confusion)
+    return Contents("Best threshold", [about_point(point)], [picture], method)
+
+
+def about_point(point: Point) -> str:
+    place = f"at point {point.index}" if point.threshold is None else point.threshold
+    text = (
+        f"The best threshold ({point.criterion}) is {place}, with sensitivity "
+        f"{number(point.sensitivity)} and specificity {number(point.specificity)} on the rows "
+        "that chose it."
+    )
+    if isinstance(point, BestThreshold) and sum(point.out_of_bag) >= 0:  # neither is NaN
+        sensitivity, specificity = map(number, point.out_of_bag)
+        text += f" On new rows, expect about {sensitivity} and {specificity}."
+    return text
+
+
+def of_band(band: Band) -> Contents:
+    at = int(abs(band.fpr - 0.1).argmin())
+    fpr, tpr, low, high = (number(part[at]) for part in (band.fpr, band.tpr, band.low, band.high))
+    bounds = f"{percent(band.confidence_level)} band {low} to {high}"
+    bounds = bounds if band.low[at] <= band.high[at] else "no band"
+    finding = f"At a false positive rate of {fpr}, sensitivity is {tpr} ({bounds})."
+    method = attributes(band, "simultaneous", "confidence_level", "method") | {"rng": band.seed}
+    return Contents("ROC band", [finding], [Picture.of(f"{ROC}, in its band", band)], method)

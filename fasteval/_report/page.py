@@ -1,0 +1,159 @@
+"""`report`: from a result to its page, and the page to a file."""
+
+import base64
+import io
+import os
+import secrets
+import shutil
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from fasteval import __version__
+from fasteval._counts.confusion import Confusion
+from fasteval._counts.curve import Curve, Point
+from fasteval._inputs.errors import InputError, StatisticalWarning, require
+from fasteval._present.escaping import printable
+from fasteval._present.plots.canvas import OFFSCREEN
+from fasteval._present.result import Result
+from fasteval._present.table import Table
+from fasteval._report import counts, significance, testset
+from fasteval._report.contents import Contents, Picture
+from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
+from fasteval._significance.interval import Interval
+from fasteval._significance.lookups import ModelMeans
+from fasteval._significance.null import WilcoxonNull
+from fasteval._significance.pairwise import PairTest, Pairwise
+from fasteval._significance.scoreboard import Scoreboard
+from fasteval._significance.summary import Summary
+from fasteval._significance.t_test import TTestResult
+from fasteval._significance.wilcoxon import WilcoxonResult
+from fasteval._significance.win_tie_loss import Tally, WinTieLoss
+from fasteval._testset.band import Band
+from fasteval._testset.comparison import Comparison
+from fasteval._testset.estimate import Estimate
+from fasteval._testset.evaluation import Evaluation
+
+_PAGES: dict[type, Callable[[Any], Contents]] = {
+    Confusion: counts.of_confusion,
+    Curve: counts.of_curve,
+    Point: counts.of_point,
+    Band: counts.of_band,
+    Evaluation: testset.of_evaluation,
+    Comparison: testset.of_comparison,
+    Estimate: testset.of_estimate,
+    Summary: significance.of_summary,
+    Pairwise: significance.of_pairwise,
+    PairTest: significance.of_pair_test,
+    Friedman: significance.of_friedman,
+    Nemenyi: significance.of_nemenyi,
+    RankGap: significance.of_rank_gap,
+    WinTieLoss: significance.of_win_tie_loss,
+    Tally: significance.of_tally,
+    ModelMeans: significance.of_means,
+    WilcoxonResult: significance.of_wilcoxon,
+    TTestResult: significance.of_t_test,
+    Interval: significance.of_interval,
+    WilcoxonNull: significance.of_null,
+}
+_MOST_ROWS = 600
+_MOST_WARNINGS = 50
+_CSS_PIXELS_PER_INCH = 96
+
+
+def report(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write one self-contained HTML page: the finding, warnings, pictures, tables and method.
+
+    Args:
+        result: Any result of fasteval.
+        path: The file. If the write fails, a file that was there stays as it was.
+    """
+    if not isinstance(result, (Scoreboard, *_PAGES)):
+        raise InputError(
+            f"`result` must be a result of fasteval, such as evaluate() returns, not a "
+            f"{type(result).__name__}. The call is report(result, path)."
+        )
+    target = _checked(path)
+    _write(_page(result).encode(errors="backslashreplace"), target)
+
+
+def _page(result: Result) -> str:
+    jinja2 = require("jinja2", extra="plot")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", StatisticalWarning)  # the page lists them
+        result = result.summary() if isinstance(result, Scoreboard) else result
+        contents = next(make(result) for kind, make in _PAGES.items() if isinstance(result, kind))
+    results = [result, *contents.extras]
+    issued = [text for part in results for text in getattr(part, "warnings", ())]
+    issued = list(dict.fromkeys([*issued, *contents.warnings]))
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    template = resources.files("fasteval._report").joinpath("page.html").read_text("utf-8")
+    return environment.from_string(template).render(
+        title=contents.title,
+        findings=contents.findings,
+        warnings=issued[:_MOST_WARNINGS],
+        n_warnings=len(issued),
+        pictures=[_image(picture) for picture in contents.pictures],
+        tables=[_shown(table, issued).to_html() for part in results for table in part._preview()],
+        method={name: repr(value) for name, value in contents.method.items()},
+        version=__version__,
+    )
+
+
+def _image(picture: Picture) -> dict[str, Any]:
+    """At twice the size shown, to stay sharp. Unlike an SVG, a PNG is the same on every run."""
+    figure: Any = picture.draw(OFFSCREEN).figure
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=2 * _CSS_PIXELS_PER_INCH, metadata={"Software": None})
+    width = round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
+    data = base64.b64encode(png.getvalue()).decode()
+    return {"caption": picture.caption, "width": width, "data": data}
+
+
+def _shown(table: Table, issued: list[str]) -> Table:
+    """Without the warnings, which have their own place, and without the middle of a long table."""
+    table = replace(table, notes=[note for note in table.notes if note not in issued])
+    if len(table.rows) <= _MOST_ROWS:
+        return table
+    footer = table.rows[table.rules[-1] :] if table.rules else []
+    note = f"The first {_MOST_ROWS} of {len(table.rows) - len(footer):,} rows are shown."
+    rows = [*table.rows[:_MOST_ROWS], *footer]
+    return replace(table, rows=rows, rules=[_MOST_ROWS], notes=[note, *table.notes])
+
+
+def _checked(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"`path` must be a file name, such as 'report.html', not {path!r:.60}.")
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # a link keeps pointing at the page
+    if target.exists() and not target.is_file():
+        raise InputError(f"`path` is {str(path)!r}, which is not a file. Name one, as in 'a.html'.")
+    if not target.parent.is_dir():
+        raise InputError(f"`path` is in {str(target.parent)!r}, which is not a folder. Create it.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"`path` is {str(path)!r}, which is read-only. Name another file.")
+    return target
+
+
+def _write(page: bytes, target: Path) -> None:
+    """Beside the target and then over it, so that it is never half written."""
+    draft = target.with_name(f".fasteval-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(page)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        draft.unlink(missing_ok=True)
