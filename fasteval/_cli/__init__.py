@@ -1,10 +1,28 @@
 """The command line: flags in, files read, the library called, results out."""
 
+import atexit
+import gc
+import os
+import sys
 from collections.abc import Sequence
+
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run `fasteval` with these arguments, or else with the process's own, and exit."""
-    from fasteval._cli.app import app
+    if arguments is None:
+        _start_quickly()
+    try:
+        from fasteval._cli.app import app
 
-    app(arguments, prog_name="fasteval")
+        app(arguments, prog_name="fasteval")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _start_quickly() -> None:
+    """A short run is mostly imports, whose objects the collector would search again and again."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin; kernels have theirs

@@ -10,6 +10,8 @@ from typer.core import TyperCommand
 import fasteval as fe
 from fasteval._cli.flags import COLUMN, CommonFlags, CompareFlags, EvaluateFlags, RankFlags
 
+_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number"}
+
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
@@ -43,11 +45,12 @@ def _fasteval(
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """The parser would keep the last of two columns, and say nothing of the first."""
+        """The parser would keep the last of two values, and say nothing of the first."""
         given = [argument.partition("=")[0] for argument in args]
         for option in self.params:
-            if option.metavar == COLUMN and not option.multiple and given.count(option.opts[0]) > 1:
-                ctx.fail(f"{option.opts[0]} takes one column here, but is given more than once.")
+            flag, kind = option.opts[0], _ONE_OF.get(option.metavar)
+            if kind and not option.multiple and given.count(flag) > 1:
+                ctx.fail(f"{flag} takes one {kind} here, but is given more than once.")
         return super().parse_args(ctx, args)
 
 

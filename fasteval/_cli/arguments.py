@@ -14,8 +14,9 @@ from fasteval._cli.files.table import column_names, open_files, read_table
 from fasteval._cli.flags import OneTestSetFlags
 from fasteval._cli.output import Warn
 from fasteval._cli.wording import library_errors
+from fasteval._counts.metrics import parse_metrics
 from fasteval._inputs.errors import InputError, plural
-from fasteval._inputs.options import fraction, thread_count, whole_number
+from fasteval._testset.settings import Settings
 
 
 def classes_from(flags: OneTestSetFlags, *, two: bool) -> Classes:
@@ -30,10 +31,19 @@ def library_arguments(
 
     The truth comes first in `wanted`. Columns that come in batches last as long as the block.
     """
+    options: dict[str, Any] = {
+        "n_resamples": flags.resamples,
+        "confidence_level": flags.confidence,
+        "method": flags.method,
+        "stratify": flags.stratify,
+        "approximate": False if flags.exact else "auto",
+        "rng": flags.seed,
+        "n_jobs": flags.jobs,
+    }
     with library_errors():  # the library checks these too, but only after a long file is read
-        whole_number(flags.resamples, "n_resamples", least=0)
-        fraction(flags.confidence, "confidence_level")
-        n_threads = thread_count(flags.jobs)
+        n_threads = Settings.checked(**options, progress=None).n_threads
+        if flags.metric:
+            parse_metrics(flags.metric)
     wanted = {**wanted, **_shared_columns(flags)}
     labels = _labels(flags)
     with open_files(flags.files, column_names(wanted), dialect_from(flags), n_threads) as sources:
@@ -47,14 +57,8 @@ def library_arguments(
             "metrics": flags.metric or None,
             "pos_label": None if flags.positive is None else classes.meaning(flags.positive),
             "labels": [classes.meaning(label) for label in labels] or None,
-            "n_resamples": flags.resamples,
-            "confidence_level": flags.confidence,
-            "method": flags.method,
-            "stratify": flags.stratify,
-            "approximate": False if flags.exact else "auto",
             "nan_policy": "omit" if flags.drop_missing else "raise",
-            "rng": flags.seed,
-            "n_jobs": flags.jobs,
+            **options,
         }
 
 

@@ -69,6 +69,8 @@ def test_truth_and_predictions_are_coded_alike(table, y, p, expected):
         ({"y": "1 0 ?"}, r"'\?' in row 4 .*beside the labels '1', '0'"),
         ({"y": "1 0", "p": "yes no"}, "'p' has 'yes' in row 2"),
         ({"y": "1 0", "p": "0.9 0.2"}, "'p' has '0.9' in row 2 .*--score"),
+        ({"y": "ill well", "p": "0.9 0.2"}, "'p' has '0.9' in row 2 .*--score"),
+        ({"y": "1 0 " * 20 + "20", "p": "1 1 " * 20 + "40"}, "'40' in row 42 .*a total"),
         ({"y": "a b #REF!"}, "'#REF!' in row 4"),
         ({"y": "a b Total"}, "'Total' in row 4"),
         ({"y": "a y b", "p": "a p b"}, "row 3 .*repeats the header"),
@@ -107,9 +109,15 @@ def test_na_among_text_labels_is_never_guessed_in_silence(table):
     assert read_all(*table(y="EU NA", s="1 2"), positive="NA").warnings == []
 
 
-def test_a_third_class_beside_one_score_is_mentioned(table):
-    (warning,) = read_all(*table(y="a b a b c", s="1 2 3 4 5"), positive="a").warnings
+def test_a_third_class_is_mentioned_and_a_rare_one_must_be_listed(table):
+    (warning,) = read_all(*table(y="a b a b c c", s="1 2 3 4 5 6"), positive="a").warnings
     assert "'c' in row 6" in warning
+    slips = "a b " * 30 + "a. a."
+    for other in ({"s": "1 " * 62}, {"p": "a " * 62}):
+        with pytest.raises(InputError, match=r"'a\.' in row 62 .*slip.*--labels"):
+            read(*table(y=slips, **other), positive="a")
+    listed = read_all(*table(y=slips, s="1 " * 62), positive="a", labels=["a", "b", "a."])
+    assert listed.warnings == []
 
 
 def test_a_summary_word_that_is_also_higher_up_is_data(table):

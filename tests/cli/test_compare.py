@@ -60,6 +60,9 @@ def test_people_are_told_the_verdict(run, form):
         ("--score a --score b --margin 0.1 --metric ks --metric brier", "exactly one --metric"),
         ("--score a --score b --margin -1", "--margin"),
         ("--score a --score b --margin nan", "--margin"),
+        ("--score a --score b --metric roc_acu", "Did you mean 'roc_auc'"),
+        ("--score a --score b --method bac", "--method"),
+        ("--score a --score b --seed -1", "--seed"),
     ],
 )
 def test_bad_flags_are_refused_before_the_file_is_opened(run, flags, message):

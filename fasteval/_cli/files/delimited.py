@@ -10,13 +10,13 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
 from fasteval._cli.files.arrow import IS_DUCKDB_1
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import File, Source, Workspace, unreadable
+from fasteval._cli.files.source import File, TextSource, Workspace
 from fasteval._inputs.errors import InputError, listing, plural
 
 _DELIMITERS = ",;\t|"
@@ -44,18 +44,13 @@ class _Record:
 _START = _Record(0, 0, 0, [])
 
 
-class Delimited(Source):
+class Delimited(TextSource):
     def __init__(self, file: File, workspace: Workspace, wanted: Sequence[str]) -> None:
         super().__init__(file, workspace)
         csv.field_size_limit(_LONGEST_ROW)
         dialect = workspace.dialect
         with file.open_text(dialect.encoding) as text:
             head = list(islice(text, (dialect.skip_rows or 0) + _HEAD_LINES))
-        for number in (number for number, line in enumerate(head, 1) if "\0" in line):
-            raise InputError(
-                f"{file.name} has a NUL byte in line {number}. Remove it or, if the file is not "
-                f"{dialect.encoding or 'UTF-8'}, give its encoding, such as --encoding utf-16-le."
-            )
         proposed, self._escape = self._sniff("".join(head[dialect.skip_rows :]))
         delimiters = dialect.delimiter or dict.fromkeys(proposed + _DELIMITERS)
         self.delimiter, self._header = self._find_header(head, delimiters, wanted)
@@ -63,7 +58,7 @@ class Delimited(Source):
         self._note_skipped_rows(head)
         self._allow_row_names(head)
         if dialect.encoding or self._header.last_line > 1 or self._starts_with_mark_and_quote():
-            self._copy_tidily()
+            self.read_from_copy()
 
     def table_sql(self) -> str:
         width = len(self.names)
@@ -82,10 +77,10 @@ class Delimited(Source):
     def locate(self, row: int) -> str:
         return str(next(islice(self._body(), row, None)))
 
-    def recover(self, error: duckdb.Error) -> None:
-        if self.readable is not self.file:
-            raise unreadable(self.file, error)
-        self._copy_tidily()
+    def write_rows(self, text: IO[str]) -> None:
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(range(len(self.names)))
+        writer.writerows(self._even_rows())
 
     def _sniff(self, head: str) -> tuple[str, str]:
         """The likely delimiter, and what escapes a quote within quotes."""
@@ -172,15 +167,6 @@ class Delimited(Source):
         with self.file.open_text(self.workspace.dialect.encoding) as text:
             records = self._records(text, self.delimiter, self._header, strict)
             yield from (record for record in records if record.cells)
-
-    def _copy_tidily(self) -> None:
-        """Row for row, so that `locate` still holds."""
-        copy = File(self.file.name, self.workspace.new_path())
-        with copy.path.open("w", encoding="utf-8", newline="") as text:
-            writer = csv.writer(text, lineterminator="\n")
-            writer.writerow(range(len(self.names)))
-            writer.writerows(self._even_rows())
-        self.readable = copy
 
     def _even_rows(self) -> Iterator[list[str]]:
         """A delimiter may end the header or every row, but rows may not differ in length."""

@@ -1,6 +1,7 @@
 """The true and the predicted classes, which are read together so that they agree."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from fasteval._inputs.errors import InputError, listing, suggestion
 _BOOLEANS = {"true": True, "false": False}
 _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+_SHARE_OF_SLIPS = 0.05  # of the cells, outside the two commonest classes
 _LIST_THEM = "If it is a class, list all the classes with --labels."
 
 
@@ -110,7 +112,12 @@ class Classes:
         """Among labels that are text, those that are more likely mistakes than classes."""
         unlisted = [text for text in texts if text not in self._labels]
         plain = [text for text in texts if _plain_value(text) is not None]
-        all_numbers = all(number_in(text) is not None for text in texts)
+        numeric = {
+            text
+            for column in self.columns
+            if all(number_in(text) is not None for text in column.found.keys() & texts)
+            for text in column.found
+        }
         is_binary = _two_valued(plain)
         for text in unlisted:
             cells = self._cells[text]
@@ -118,7 +125,7 @@ class Classes:
                 cells.refuse("which is a spreadsheet's error", "Correct the formula.")
             if _plain_value(text) is not None:
                 continue
-            if number_in(text) is not None and (all_numbers or is_binary):
+            if number_in(text) is not None and (text in numeric or is_binary):
                 cells.refuse("which is a fraction", f"Give scores with --score. {_LIST_THEM}")
             if is_binary and not text.isdigit():
                 remedy = f"Spell each class in one way. {_LIST_THEM}"
@@ -136,19 +143,28 @@ class Classes:
                 self._cells[text].refuse("which is not in --labels", suggestion(text, self._labels))
 
     def _check_two_classes(self) -> list[str]:
-        """A third class beside one score is often a slip, and would count as a negative."""
-        if not self._two or self._labels or len(self.found()) <= 2:
+        """A third class where two are expected is often a slip, and would count as a negative."""
+        if self._labels or len(self.found()) <= 2:
             return []
-        classes = (cells for text, cells in self._cells.items() if self._meanings[text] is not None)
-        rarest = min(reversed(list(classes)), key=lambda cells: cells.count)
-        problem = f"{rarest.first}, the rarest of {len(self.found()):,} classes"
-        problem += f" ({listing(self.found())})"
-        if self._positive is None:
+        counts: Counter[Any] = Counter()
+        for column in self.columns:
+            for text, cells in column.found.items():
+                counts[self._meanings[text]] += cells.count
+        del counts[None]
+        ranked = [value for value, _ in counts.most_common()]
+        rarest = next(c for text, c in self._cells.items() if self._meanings[text] == ranked[-1])
+        problem = f"{rarest.first}, the rarest of {len(ranked):,} classes ({listing(ranked)})"
+        if self._two and self._positive is None:
             raise InputError(
                 f"{problem}, but one score tells only two classes apart. Correct the labels, give "
                 "a --score for each class, or set one class against the rest with --positive."
             )
-        return [f"{problem}. Every class but {self._positive!r} counts as negative."]
+        n_others = sum(counts[value] for value in ranked[2:])
+        is_one_row = n_others <= len(self.columns) and set(ranked[:2]) in _TWO_VALUED
+        if n_others <= _SHARE_OF_SLIPS * counts.total() and (is_one_row or self._positive):
+            raise InputError(f"{problem}. If it is a slip or a total, correct it. {_LIST_THEM}")
+        negatives = f"{problem}. Every class but {self._positive!r} counts as negative."
+        return [negatives] if self._two else []
 
 
 class LabelColumn(NameColumn):

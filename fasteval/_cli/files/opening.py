@@ -1,12 +1,10 @@
-"""From the FILE argument to sources. A file's first bytes give its format, not its name."""
+"""From the FILE argument to sources. Its first bytes give a file's format: a pipe has no name."""
 
 import glob
 import re
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
 
 from fasteval._cli.files.delimited import Delimited
 from fasteval._cli.files.source import File, Source, Workspace
@@ -14,13 +12,9 @@ from fasteval._cli.files.structured import JsonLines, Parquet
 from fasteval._inputs.errors import InputError, suggestion
 
 _GZIP = b"\x1f\x8b"
-_OTHER_FORMATS = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a zip archive. Save its table as CSV",
-    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed, and not with gzip. Decompress it first",
-    rb"ARROW1|\x93NUMPY|\x89HDF|SQLite format|%PDF|\x80[\x02-\x05]": (
-        "not CSV, TSV, Parquet or JSON Lines. Save the table in one of those formats"
-    ),
-}
+_PARQUET = re.compile(rb"PAR1[\x00-\x1f]")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def open_sources(arguments: Sequence[str], wanted: Sequence[str], space: Workspace) -> list[Source]:
@@ -36,7 +30,7 @@ def open_sources(arguments: Sequence[str], wanted: Sequence[str], space: Workspa
 
 def _files(argument: str, space: Workspace) -> list[File]:
     if argument == "-":
-        return [_saved("standard input", sys.stdin.buffer, space)]
+        return [_file("standard input", space.saved(sys.stdin.buffer))]
     path = Path(argument)
     if path.is_dir():
         raise InputError(f"{argument} is a folder. Name its files, as in '{path / '*.parquet'}'.")
@@ -44,7 +38,7 @@ def _files(argument: str, space: Workspace) -> list[File]:
         return [_file(argument, path)]
     if path.exists():  # a pipe can be read only once
         with path.open("rb") as stream:
-            return [_saved(argument, stream, space)]
+            return [_file(argument, space.saved(stream))]
     matches = sorted(glob.glob(str(path.expanduser()), recursive=True))
     if files := [_file(match, Path(match)) for match in matches if Path(match).is_file()]:
         return files
@@ -57,13 +51,6 @@ def _files(argument: str, space: Workspace) -> list[File]:
     raise InputError(f"No file matches {argument}. {hint}".rstrip())
 
 
-def _saved(name: str, stream: IO[bytes], space: Workspace) -> File:
-    path = space.new_path()
-    with path.open("wb") as copy:
-        shutil.copyfileobj(stream, copy)
-    return _file(name, path)
-
-
 def _file(name: str, path: Path) -> File:
     with path.open("rb") as stream:
         return File(name, path, gzipped=stream.read(2) == _GZIP)
@@ -72,16 +59,14 @@ def _file(name: str, path: Path) -> File:
 def _source(file: File, wanted: Sequence[str], space: Workspace) -> Source:
     with file.open() as stream:
         start = stream.read(1024)
+        stream.seek(0)
+        if _PARQUET.match(start):
+            return Parquet(File(file.name, space.saved(stream)) if file.gzipped else file, space)
         while file.gzipped and stream.read(1 << 22):
             pass  # DuckDB does not always notice a cut-off file or a wrong checksum
-    if re.match(rb"PAR1[\x00-\x1f]", start):
-        return Parquet(file, space)
-    for signature, problem in _OTHER_FORMATS.items():
-        if re.match(signature, start):
-            raise InputError(f"{file.name} is {problem}.")
-    text = start.decode(space.dialect.encoding or "utf-8", "replace")
-    if re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', text) or re.search(
-        r"\.(jsonl|ndjson)", file.path.name
-    ):
+    if start.startswith(_WORKBOOKS):
+        raise InputError(f"{file.name} is a workbook or a zip archive. Save its table as CSV.")
+    is_json = _JSON.match(start.decode(space.dialect.encoding or "utf-8-sig", "replace"))
+    if is_json or {".jsonl", ".ndjson"} & set(file.path.suffixes):
         return JsonLines(file, space)
     return Delimited(file, space, wanted)

@@ -2,13 +2,14 @@
 
 import gzip
 import io
+import shutil
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, Any
 from uuid import uuid4
 
 import duckdb
@@ -50,6 +51,12 @@ class Workspace:
     def new_path(self) -> Path:
         return self.scratch / uuid4().hex
 
+    def saved(self, stream: IO[bytes]) -> Path:
+        path = self.new_path()
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        return path
+
     @contextmanager
     def connection(self, variables: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnection]:
         """Users' text reaches a query only as one of these variables, never as SQL."""
@@ -90,31 +97,21 @@ class File:
             raise InputError(f"{self.name} is a damaged gzip file: {error}.") from None
 
     @contextmanager
-    def open_text(self, encoding: str | None, errors: str = "strict") -> Iterator[IO[str]]:
-        """The text without a byte-order mark, and with every line end as a newline."""
-        with self.open() as stream, io.TextIOWrapper(stream, encoding or "utf-8", errors) as text:
-            try:
-                if text.read(1) != "\ufeff":
-                    text.seek(0)
+    def open_text(self, encoding: str | None) -> Iterator[IO[str]]:
+        """The text, with every line end as a newline."""
+        try:
+            with self.open() as stream, io.TextIOWrapper(stream, encoding or "utf-8-sig") as text:
                 yield text
-            except UnicodeError:
-                self._refuse_encoding(encoding)
+        except UnicodeError:
+            raise InputError(
+                f"{self.name} is not {encoding or 'UTF-8'} text. Give its encoding, such as "
+                "--encoding cp1252 or --encoding utf-16, or save it as CSV or Parquet."
+            ) from None
 
     def variables(self) -> dict[str, Any]:
         """DuckDB takes every path as a glob, so its wildcards are escaped."""
         path = "".join(f"[{c}]" if c in "*?[" else c for c in str(self.path.absolute()))
         return {"path": path, "compression": "gzip" if self.gzipped else "uncompressed"}
-
-    def _refuse_encoding(self, encoding: str | None) -> NoReturn:
-        where = ""
-        if encoding is None:
-            with self.open_text(None, "replace") as text:
-                lines = (number for number, line in enumerate(text, 1) if "\ufffd" in line)
-                where = f" (see line {next(lines):,})"
-        raise InputError(
-            f"{self.name} is not {encoding or 'UTF-8'} text{where}. Give its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16."
-        ) from None
 
 
 class Source(ABC):
@@ -153,6 +150,25 @@ class Source(ABC):
     def recover(self, error: duckdb.Error) -> None:
         """After a failed scan: say what is wrong with the file, or prepare to scan it again."""
         raise unreadable(self.file, error)
+
+
+class TextSource(Source):
+    """Read in place where DuckDB accepts it, and else from a copy in plain UTF-8."""
+
+    def recover(self, error: duckdb.Error) -> None:
+        if self.readable is not self.file:
+            super().recover(error)
+        self.read_from_copy()
+
+    def read_from_copy(self) -> None:
+        copy = File(self.file.name, self.workspace.new_path())
+        with copy.path.open("w", encoding="utf-8", newline="") as text:
+            self.write_rows(text)
+        self.readable = copy
+
+    @abstractmethod
+    def write_rows(self, text: IO[str]) -> None:
+        """Row for row, so that `locate` still holds. Names the first row that is broken."""
 
 
 def unreadable(file: File, error: duckdb.Error) -> InputError:

@@ -1,14 +1,13 @@
 """Parquet and JSON Lines, which name their own columns."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
-from fasteval._cli.files.source import File, Source, Workspace, unreadable
+from fasteval._cli.files.source import File, Source, TextSource, Workspace, unreadable
 from fasteval._inputs.errors import InputError
 
 _PARQUET = "read_parquet(getvariable('path'), hive_partitioning = false)"
@@ -18,10 +17,6 @@ _LINES_WITH_EVERY_KEY = 10_000
 class Parquet(Source):
     def __init__(self, file: File, workspace: Workspace) -> None:
         super().__init__(file, workspace)
-        if file.gzipped:
-            self.readable = File(file.name, workspace.new_path())
-            with file.open() as stream, self.readable.path.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
         try:
             with workspace.connection(self.variables()) as connection:
                 described = connection.execute(f"DESCRIBE FROM {_PARQUET}").fetchall()
@@ -45,7 +40,7 @@ class Parquet(Source):
         return f"row {row + 1}"
 
 
-class JsonLines(Source):
+class JsonLines(TextSource):
     def __init__(self, file: File, workspace: Workspace) -> None:
         super().__init__(file, workspace)
         head = islice(self._objects(), _LINES_WITH_EVERY_KEY)
@@ -53,7 +48,7 @@ class JsonLines(Source):
         if not self.names:
             raise InputError(f"{file.name} is empty. It needs a JSON object on each line.")
         if workspace.dialect.encoding or workspace.dialect.skip_rows:
-            self._copy_tidily()
+            self.read_from_copy()
 
     def table_sql(self) -> str:
         cells = ", ".join(f"cells[{index + 1}] AS c{index}" for index in range(len(self.names)))
@@ -69,10 +64,8 @@ class JsonLines(Source):
     def locate(self, row: int) -> str:
         return f"line {next(islice(self._lines(), row, None))[0]}"
 
-    def recover(self, error: duckdb.Error) -> None:
-        if self.readable is not self.file:
-            raise unreadable(self.file, error)
-        self._copy_tidily()
+    def write_rows(self, text: IO[str]) -> None:
+        text.writelines(line for line, _ in self._objects())
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         dialect = self.workspace.dialect
@@ -92,9 +85,3 @@ class JsonLines(Source):
                     f"{line.strip()[:60]!r}. JSON Lines has one whole object on each line."
                 )
             yield line, row
-
-    def _copy_tidily(self) -> None:
-        copy = File(self.file.name, self.workspace.new_path())
-        with copy.path.open("w", encoding="utf-8") as text:
-            text.writelines(line for line, _ in self._objects())
-        self.readable = copy

@@ -12,7 +12,7 @@ import numpy as np
 
 from fasteval._cli.files.column import Column, Stretch, cells_sql
 from fasteval._cli.files.delimited import Delimited
-from fasteval._cli.files.names import find_column
+from fasteval._cli.files.names import find_column, folded
 from fasteval._cli.files.numbers import NumberColumn, check_decimal_marks
 from fasteval._cli.files.opening import open_sources
 from fasteval._cli.files.source import Dialect, Source, Workspace, connect, unreadable
@@ -151,8 +151,9 @@ class _Reader:
 
     def _find_columns(self, source: Source) -> list[int]:
         hint = ""
-        if isinstance(source, Delimited) and len(source.names) == 1:
-            hint = "Its header reads as one column: check --delimiter and --skip-rows."
+        named = {folded(column.name) for column in self._columns}
+        if isinstance(source, Delimited) and named.isdisjoint(map(folded, source.names)):
+            hint = "If that is not its header, check --delimiter, --skip-rows and --encoding."
         return [find_column(c.name, source.names, source.file.name, hint) for c in self._columns]
 
     def _survey_source(

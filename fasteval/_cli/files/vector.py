@@ -10,8 +10,10 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, code_type, factorize, objects
 
 _WORD = 8
+_FIRST_ROWS = 1024  # which usually show every value
 _LONGEST_BY_WORDS = 64
-_FIRST_BYTES = np.array([256**count - 1 for count in range(_WORD + 1)], np.uint64)
+# Overwrites all but a word's first bytes with 0xFF, which no UTF-8 text holds.
+_FILL_AFTER = np.array([256**_WORD - 256**count for count in range(_WORD + 1)], np.uint64)
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,15 @@ class Texts:
             return factorize(objects(self.tolist()))
         padded = np.concatenate([self.data, np.zeros(_LONGEST_BY_WORDS + _WORD, np.uint8)])
         word_at = np.ndarray(len(padded) - _WORD + 1, "<u8", padded, strides=(1,))
-        coded = factorize(lengths)
-        for start in range(0, lengths.max(), _WORD):
-            within = _FIRST_BYTES[np.clip(lengths - start, 0, _WORD)]
-            words = _code_words(word_at[self.starts + start] & within)
-            coded = factorize(coded.codes.astype(np.int64) * len(words.values) + words.codes)
+
+        def words(start: int) -> Coded:
+            fill = _FILL_AFTER.take(lengths - start, mode="clip")
+            return _code_words(word_at[start:][self.starts] | fill)
+
+        coded = words(0)
+        for start in range(_WORD, lengths.max(), _WORD):
+            following = words(start)
+            coded = factorize(coded.codes * np.int64(len(following.values)) + following.codes)
         return _distinct(coded.codes, self[first_rows(coded)].tolist())
 
 
@@ -81,15 +87,19 @@ Vector: TypeAlias = Numbers | Texts
 def first_rows(column: Coded) -> Array:
     """The first row that holds each value."""
     rows = np.full(len(column.values), len(column))
-    np.minimum.at(rows, column.codes, np.arange(len(column)))
+    for stop in _FIRST_ROWS, len(column):
+        codes = column.codes[:stop]
+        np.minimum.at(rows, codes, np.arange(len(codes)))
+        if (rows < len(column)).all():
+            break
     return rows
 
 
 def _code_words(words: Array) -> Coded:
     """Where the first rows already show every value, there is no need to sort the rest."""
-    values = np.unique(words[:1024])
+    values = np.unique(words[:_FIRST_ROWS])
     codes = np.searchsorted(values[:-1], words)
-    return Coded(codes, values) if (values[codes] == words).all() else factorize(words)
+    return Coded(codes, values) if (values.take(codes) == words).all() else factorize(words)
 
 
 def _distinct(codes: Array, texts: list[str]) -> Coded:
