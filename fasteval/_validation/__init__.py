@@ -1,0 +1,1 @@
+"""Fit estimators on shared splits and score their held-out predictions."""

@@ -1,0 +1,121 @@
+"""Fit every model on every split, wherever joblib runs them."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import Caveats, InputError
+from fasteval._present.progress import Progress
+from fasteval._validation.data import Data
+from fasteval._validation.models import Model
+from fasteval._validation.notices import Notices, diverted_warnings, noting, pass_on
+from fasteval._validation.outputs import Outputs, joined, predict
+from fasteval._validation.seeds import derived_seeds, global_stream
+from fasteval._validation.splits import Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What all fits share."""
+
+    models: Sequence[Model]
+    data: Data
+    needs: tuple[str, ...]
+    seed: int
+
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends an argument once, not with every task, if it is over 1 kB.
+        return 1024 + self.data.truth.nbytes
+
+
+@dataclass(frozen=True)
+class Fits:
+    """One model's held-out outputs, and its labels for all rows when trained on all of them."""
+
+    held_out: Outputs
+    apparent: Array | None
+
+
+class _FitError(Exception):
+    """Carries a message and the original error, as `__cause__` does not leave a process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from joblib import wrap_non_picklable_objects
+
+        message, error = self.args
+        try:
+            pickle.loads(pickle.dumps(wrap_non_picklable_objects(error, keep_wrapper=False)))
+        except Exception:  # it would break the pool of workers on its way back
+            error = RuntimeError(f"{type(error).__name__}: {error}")
+        return _FitError, (message, error)
+
+
+def fit_all(
+    job: Job,
+    splits: Splits,
+    *,
+    apparent: bool,
+    n_jobs: int | None,
+    progress: bool | None,
+    caveats: Caveats,
+) -> list[Fits]:
+    from joblib.parallel import get_active_backend
+
+    # These are joblib's, and also take scikit-learn's settings to the workers.
+    from sklearn.utils.parallel import Parallel, delayed
+
+    n_models, task = len(job.models), delayed(_fit)
+
+    def tasks() -> Iterator[Any]:
+        # The models take turns, so that a broken one fails early.
+        for split in range(len(splits) + apparent):
+            train, test = splits[split] if split < len(splits) else [np.arange(len(job.data))] * 2
+            place = f"split {split}" if split < len(splits) else "all rows, for the .632 estimates"
+            for model in range(n_models):
+                yield task(job, model, split, place, train, test)
+
+    # Results that arrive one by one move the bar, but the multiprocessing backend refuses that.
+    in_one_go = type(get_active_backend()[0]).__name__ == "MultiprocessingBackend"
+    parallel = Parallel(n_jobs, return_as="list" if in_one_go else "generator")
+    done: list[tuple[Outputs, Notices]] = []
+    bar = Progress("Fitting", n_models * (len(splits) + apparent), progress)
+    try:
+        with bar, diverted_warnings():
+            for outcome in parallel(tasks()):
+                done.append(outcome)
+                bar.advance()
+    except _FitError as failure:
+        message, error = failure.args
+        if error.__traceback__ is None:  # joblib has brought the worker's traceback as text
+            error.__cause__ = failure.__cause__
+        raise InputError(message) from error
+    fits = []
+    for index, model in enumerate(job.models):
+        outputs, notices = zip(*done[index::n_models], strict=True)
+        pass_on(model.name, notices, caveats)
+        labels = outputs[-1]["labels"] if apparent else None
+        fits.append(Fits(joined(outputs[: len(splits)]), labels))
+    return fits
+
+
+def _fit(
+    job: Job, index: int, split: int, place: str, train: Array, test: Array
+) -> tuple[Outputs, Notices]:
+    model, data = job.models[index], job.data
+    seed, *seeds = derived_seeds(job.seed, split + 1, 1 + len(model.unseeded))
+    columns = train if model.takes_kernel else None
+    try:
+        with noting() as notices, global_stream(seed):
+            estimator, y = model.fresh(seeds), data.y(train)
+            estimator.fit(data.features(train, columns), y)
+            X = data.features(test, columns)
+            outputs = predict(model, estimator, X, len(test), y, data.classes, job.needs)
+    except Exception as error:
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        message = f"Model {model.name!r} failed on {place}: {kind}{str(error).rstrip('.')}."
+        raise _FitError(message, error) from error
+    return outputs, notices

@@ -1,0 +1,202 @@
+"""From `cv` and its options to a source of (train, test) pairs."""
+
+import numbers
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.errors import InputError, plural
+from fasteval._inputs.options import choice, fraction, whole_number
+from fasteval._validation.data import Data
+from fasteval._validation.grouped_folds import grouped_folds
+from fasteval._validation.out_of_bag import OutOfBag
+from fasteval._validation.seeds import is_splitter, seeded_splitter
+
+_OPTIONS = {
+    "holdout": ("n_splits", "n_repeats", "test_size"),
+    "kfold": ("n_splits", "n_repeats"),
+    "loo": (),
+    "bootstrap": ("n_splits", "n_repeats"),
+    "auto": ("n_repeats",),
+}
+_FEWEST_ROWS_FOR_FOLDS = 50
+_MOST_ROWS_FOR_TEN_FOLDS = 100_000
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`options` are the arguments that ask for it again. `n_splits` is None if not yet known."""
+
+    title: str
+    options: dict[str, Any]
+    pairs: Iterable[Any]
+    n_splits: int | None
+    is_bootstrap: bool = False
+    is_trusted: bool = True  # its pairs need no check
+
+
+def choose_protocol(
+    cv: Any, n_splits: Any, n_repeats: Any, test_size: Any, data: Data, seed: int
+) -> Protocol:
+    n_repeats = whole_number(n_repeats, "n_repeats", least=1)
+    given = {
+        "n_splits": n_splits,
+        "n_repeats": n_repeats if n_repeats > 1 else None,
+        "test_size": test_size,
+    }
+    if isinstance(cv, numbers.Number):
+        _refuse_unused(given, ("n_repeats",), f"`cv={cv}`")
+        return _folds(whole_number(cv, "cv", least=2), n_repeats, data, seed)
+    if not isinstance(cv, str):
+        protocol = _from_splitter(cv, data, seed) if is_splitter(cv) else _from_pairs(cv)
+        _refuse_unused(given, (), "a `cv` that brings its own splits")
+        return protocol
+    name = choice(cv, "cv", list(_OPTIONS))
+    _refuse_unused(given, _OPTIONS[name], f'`cv="{name}"`')
+    if name == "loo" or (name == "auto" and len(data) < _FEWEST_ROWS_FOR_FOLDS):
+        return _leave_one_out(data)
+    if name == "auto":
+        n_folds = 3 if len(data) > _MOST_ROWS_FOR_TEN_FOLDS else 10
+        return _folds(min(n_folds, _count_units(data)), n_repeats, data, seed)
+    if name == "kfold":
+        n_folds = 10 if n_splits is None else whole_number(n_splits, "n_splits", least=2)
+        return _folds(n_folds, n_repeats, data, seed)
+    if n_splits is not None and n_repeats > 1:
+        raise InputError(
+            f'With `cv="{name}"`, `n_splits` and `n_repeats` both count the draws. Give only one.'
+        )
+    n_draws = given["n_repeats"] if n_splits is None else n_splits
+    n_draws = None if n_draws is None else whole_number(n_draws, "n_splits", least=1)
+    if name == "holdout":
+        return _holdout(n_draws or 1, 0.25 if test_size is None else test_size, data, seed)
+    return _bootstrap(n_draws or OutOfBag().n_splits, data, seed)
+
+
+def _refuse_unused(given: Mapping[str, Any], used: Iterable[str], subject: str) -> None:
+    for option, value in given.items():
+        if value is not None and option not in used:
+            takers = " or ".join(f'"{name}"' for name in _OPTIONS if option in _OPTIONS[name])
+            raise InputError(
+                f"`{option}` has no effect with {subject}. Leave it out, or set `cv` to {takers}."
+            )
+
+
+def _count_units(data: Data) -> int:
+    """How many groups, or else rows, there are to share out."""
+    if data.groups is None:
+        return len(data)
+    if len(data.groups.values) < 2:
+        raise InputError("`groups` holds one group, which cannot be split. Give at least 2.")
+    return len(data.groups.values)
+
+
+def _folds(n_folds: int, n_repeats: int, data: Data, seed: int) -> Protocol:
+    from sklearn.model_selection import RepeatedStratifiedKFold
+
+    if data.groups is None:
+        most, limit = int(np.bincount(data.truth).max()), "the largest class has {:,} rows"
+        splitter = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
+        pairs = _without_rare_class_warning(splitter.split(data.truth, data.truth))
+    else:
+        most, limit = _count_units(data), "there are {:,} groups"
+        pairs = grouped_folds(data.truth, data.groups.codes, n_folds, n_repeats, seed)
+    if n_folds > most:
+        raise InputError(
+            f"{n_folds:,} stratified folds are too many, as {limit.format(most)}. "
+            'Give a smaller `n_splits`, or use `cv="loo"`.'
+        )
+    repeats = f"{n_repeats:,} x " if n_repeats > 1 else ""
+    options = {"cv": "kfold", "n_splits": n_folds, "n_repeats": n_repeats}
+    title = f"{repeats}{n_folds:,}-fold cross-validation"
+    return Protocol(title, options, pairs, n_folds * n_repeats)
+
+
+def _without_rare_class_warning(pairs: Iterator[Any]) -> Iterator[Any]:
+    """Our own warnings name the class and the metrics that it affects."""
+    while True:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
+            pair = next(pairs, None)
+        if pair is None:
+            return
+        yield pair
+
+
+def _leave_one_out(data: Data) -> Protocol:
+    from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
+
+    if data.groups is None:
+        title, pairs = "Leave-one-out", LeaveOneOut().split(data.truth)
+    else:
+        title = "Leave-one-group-out"
+        pairs = LeaveOneGroupOut().split(data.truth, groups=data.groups.codes)
+    return Protocol(title, {"cv": "loo"}, pairs, _count_units(data))
+
+
+def _holdout(n_draws: int, test_size: Any, data: Data, seed: int) -> Protocol:
+    from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
+
+    size: float
+    n_units = _count_units(data)
+    if isinstance(test_size, numbers.Integral):
+        size = whole_number(test_size, "test_size", least=1, most=n_units - 1)
+    else:
+        size = fraction(test_size, "test_size")
+    kind = StratifiedShuffleSplit if data.groups is None else GroupShuffleSplit
+    if data.groups is None and (counts := np.bincount(data.truth)).min() < 2:
+        raise InputError(
+            f"The class {data.classes.labels[counts.argmin()]!r} has 1 row, and a stratified "
+            "hold-out needs 2. Remove it, or give scikit-learn's ShuffleSplit as `cv`."
+        )
+    groups = None if data.groups is None else data.groups.codes
+    splitter = kind(n_draws, test_size=size, random_state=seed)
+    pairs = _explained(splitter, (data.truth, data.truth, groups), "Change `test_size`.")
+    title = "Hold-out" if n_draws == 1 else f"{n_draws:,} hold-outs"
+    return Protocol(
+        title, {"cv": "holdout", "n_repeats": n_draws, "test_size": size}, pairs, n_draws
+    )
+
+
+def _bootstrap(n_draws: int, data: Data, seed: int) -> Protocol:
+    pairs = OutOfBag(n_draws, seed).split(data.truth, groups=data.groups)
+    title = f"Out-of-bag bootstrap of {plural(n_draws, 'resample')}"
+    options = {"cv": "bootstrap", "n_splits": n_draws}
+    return Protocol(title, options, pairs, n_draws, is_bootstrap=True)
+
+
+def _from_splitter(cv: Any, data: Data, seed: int) -> Protocol:
+    groups = None if data.groups is None else np.asarray(data.groups)
+    arguments = (data.X, data.labels[data.truth], groups)
+    try:
+        n_splits = cv.get_n_splits(*arguments) if hasattr(cv, "get_n_splits") else None
+    except ValueError as error:
+        raise _unsplittable(error, "Check the splitter and `groups`.") from error
+    pairs = _explained(seeded_splitter(cv, seed), arguments, "Check the splitter and `groups`.")
+    options = {"cv": " ".join(repr(cv).split())}
+    return Protocol(
+        type(cv).__name__, options, pairs, n_splits, isinstance(cv, OutOfBag), is_trusted=False
+    )
+
+
+def _from_pairs(cv: Any) -> Protocol:
+    if not isinstance(cv, Iterable) or isinstance(cv, Mapping):
+        raise InputError(
+            f"`cv` must be one of {', '.join(map(repr, _OPTIONS))}, a number of folds, a splitter "
+            f"such as KFold(5), or a list of (train, test) pairs, not {cv!r:.80}."
+        )
+    n_splits = len(cv) if isinstance(cv, Sized) else None
+    return Protocol("Given splits", {"cv": "given splits"}, cv, n_splits, is_trusted=False)
+
+
+def _explained(splitter: Any, arguments: tuple[Any, ...], remedy: str) -> Iterator[Any]:
+    try:
+        yield from splitter.split(*arguments)
+    except ValueError as error:
+        raise _unsplittable(error, remedy) from error
+
+
+def _unsplittable(error: ValueError, remedy: str) -> InputError:
+    return InputError(f"`cv` cannot split these data: {str(error).rstrip('.')}. {remedy}")

@@ -1,0 +1,54 @@
+"""One model's result on one metric."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._present.result import Result, Row
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Score(Result):
+    """One metric of one model, over the splits.
+
+    Attributes:
+        scores: The value on each split, NaN where it is undefined.
+        out_of_fold: The value on all held-out rows together.
+        summary: What `value` is: "mean" or, under leave-one-out, "out_of_fold".
+        point632: Under the bootstrap, the .632 estimate of accuracy or error. Otherwise None.
+        point632plus: Likewise, the .632+ estimate.
+    """
+
+    model: Any
+    metric: str
+    scores: Array
+    out_of_fold: float
+    summary: str
+    higher_is_better: bool | None
+    point632: float | None = None
+    point632plus: float | None = None
+
+    @property
+    def value(self) -> float:
+        """The mean over the splits, NaN if any is. Under leave-one-out, `out_of_fold`."""
+        return float(self.scores.mean()) if self.summary == "mean" else self.out_of_fold
+
+    @property
+    def std(self) -> float:
+        """The sample standard deviation of `scores`. It gives no interval, as splits overlap."""
+        usable = len(self.scores) > 1 and np.isfinite(self.scores).all()
+        return float(self.scores.std(ddof=1)) if usable else math.nan
+
+    @property
+    def n_undefined(self) -> int:
+        """How many of `scores` are NaN."""
+        return int(np.isnan(self.scores).sum())
+
+    def to_dicts(self) -> list[Row]:
+        names = ["model", "metric", "value", "summary", "std", "out_of_fold"]
+        names += ["point632", "point632plus"]
+        counts = {"n_splits": len(self.scores), "n_undefined": self.n_undefined}
+        return [{name: getattr(self, name) for name in names} | counts]

@@ -1,0 +1,80 @@
+"""Every metric of one model, on each split and on all held-out rows together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fasteval._counts.confusion import label_metric, trusted
+from fasteval._counts.metrics import MetricSpec, default_metrics, parse_metrics
+from fasteval._counts.scorer import Predictions, observed_values
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.errors import InputError
+from fasteval._validation.outputs import Outputs
+
+_MOST_CELLS = 1 << 22  # in one batch of matrices, which only very many classes exceed
+_KEY_COLUMNS = ("dataset", "model", "split")
+
+
+def read_metrics(metrics: Any, classes: Classes) -> list[MetricSpec]:
+    """The metrics, with every fault in them found before the first fit."""
+    k = len(classes)
+    specs = (
+        default_metrics(k, labels=True, scores=False) if metrics is None else parse_metrics(metrics)
+    )
+    for spec in specs:
+        if spec.name in _KEY_COLUMNS:
+            raise InputError(f"{spec.name!r} names a column of the scores. Rename that metric.")
+        if spec.custom:
+            label_metric(trusted(np.broadcast_to(np.int64(1), (3, k, k)), classes), spec)
+        # The area is the same for either of two classes, since each has its own scores.
+        elif spec.is_of_one_class and (spec.key, k) != ("roc_auc", 2):
+            spec.positive_class(classes)
+    return specs
+
+
+def score_splits(
+    specs: Sequence[MetricSpec], classes: Classes, truth: Array, outputs: Outputs, bounds: Array
+) -> dict[str, Array]:
+    """By metric, the value on each split and then the out-of-fold value."""
+    values: dict[str, Array] = {}
+    for need, output in outputs.items():
+        if wanted := [spec for spec in specs if spec.needs == need]:
+            score = _of_labels if need == "labels" else _of_scores
+            rows = score(wanted, classes, truth, output, bounds)
+            values.update(zip((spec.name for spec in wanted), rows, strict=True))
+    return values
+
+
+def _of_labels(
+    specs: Sequence[MetricSpec], classes: Classes, truth: Array, predicted: Array, bounds: Array
+) -> Array:
+    k, n_splits = len(classes), len(bounds) - 1
+    values = np.empty((len(specs), n_splits + 1))
+    total = np.zeros((k, k), np.int64)
+    for batch in stretches(n_splits, max(1, _MOST_CELLS // k**2)):
+        edges = bounds[batch.start : batch.stop + 1]
+        rows, size = slice(edges[0], edges[-1]), len(edges) - 1
+        cells = np.repeat(np.arange(size) * k, np.diff(edges))
+        cells += truth[rows]
+        cells *= k
+        cells += predicted[rows]
+        matrices = np.bincount(cells, minlength=size * k * k).reshape(size, k, k)
+        total += matrices.sum(axis=0)
+        values[:, batch] = [label_metric(trusted(matrices, classes), spec) for spec in specs]
+    values[:, -1:] = [label_metric(trusted(total[None], classes), spec) for spec in specs]
+    return values
+
+
+def _of_scores(
+    specs: Sequence[MetricSpec], classes: Classes, truth: Array, scores: Array, bounds: Array
+) -> Array:
+    if classes.positive is None:  # `read_metrics` has refused whatever depends on this choice
+        classes = replace(classes, positive=1)
+    parts = [*(slice(*ends) for ends in pairwise(bounds)), slice(None)]
+    return np.column_stack(
+        [observed_values(specs, classes, truth[p], Predictions(scores=scores[p])) for p in parts]
+    )

@@ -1,0 +1,63 @@
+"""Tests between two models' scores on the same splits."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from fasteval._inputs.errors import Caveats, InputError, plural
+from fasteval._inputs.options import choice
+from fasteval._significance.t_test import TTestResult, t_test
+from fasteval._significance.wilcoxon import WilcoxonResult, wilcoxon
+from fasteval._validation.score import Score
+
+_METHODS = ("corrected", "paired", "pooled", "welch", "wilcoxon")
+
+
+class _NoInterval:
+    def confidence_interval(self, confidence_level: float = 0.95) -> NoReturn:
+        """Refused: it would treat splits that share training rows as independent."""
+        raise InputError(
+            "This test treats the splits as independent, but they share rows, so its interval "
+            'would be too narrow. Use `method="corrected"`.'
+        )
+
+
+class UncorrectedT(_NoInterval, TTestResult):
+    """The outcome of a t test that ignores the overlap of the splits."""
+
+
+class UncorrectedWilcoxon(_NoInterval, WilcoxonResult):
+    """The outcome of a signed-rank test that ignores the overlap of the splits."""
+
+
+def compare_scores(
+    first: Score, second: Score, method: str, alternative: str, ratio: float, *, repeated: bool
+) -> TTestResult | WilcoxonResult:
+    """`repeated` says whether some row is tested more than once."""
+    method = choice(method, "method", _METHODS)
+    if len(first.scores) < 2:
+        raise InputError(
+            "A test between splits needs at least 2, and there is 1. Give `n_repeats`, or pass "
+            "the held-out predictions to fasteval.compare."
+        )
+    for score in (first, second):
+        if score.n_undefined:
+            raise InputError(
+                f"{score.metric} of {score.model!r} is NaN on {score.n_undefined:,} of "
+                f"{plural(len(score.scores), 'split')}, so it cannot be tested. Choose another "
+                "`metric`, or validate with larger test sets."
+            )
+    x, y = first.scores, second.scores
+    if method == "corrected":
+        return t_test(x, y, method=method, test_train_ratio=ratio, alternative=alternative)
+    caveats = Caveats()
+    if repeated:
+        caveats.add(
+            f"The {method} test treats the splits as independent, but they test the same rows "
+            'repeatedly, so its p-value is far too small. Use `method="corrected"`.'
+        )
+    if method == "wilcoxon":
+        ranked = wilcoxon(x, y, alternative=alternative)
+        caveats.issue()
+        return UncorrectedWilcoxon(**vars(ranked))
+    result = UncorrectedT(**vars(t_test(x, y, method=method, alternative=alternative)))
+    return replace(result, warnings=result.warnings + caveats.issue())

@@ -1,0 +1,147 @@
+"""From estimators and data to their scores on shared splits."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fasteval._counts.metrics import MetricLike, MetricSpec
+from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
+from fasteval._inputs.options import Seed, seed_from, whole_number
+from fasteval._validation.data import Data, read_data
+from fasteval._validation.fitting import Fits, Job, fit_all
+from fasteval._validation.models import read_models
+from fasteval._validation.point632 import bootstrap_errors
+from fasteval._validation.protocols import choose_protocol
+from fasteval._validation.score import Score
+from fasteval._validation.scoring import read_metrics, score_splits
+from fasteval._validation.seeds import derived_seeds
+from fasteval._validation.splits import Splits, gather_splits
+from fasteval._validation.validation import Validation
+
+_WITH_632 = ("accuracy", "error")
+
+
+def validate(
+    estimators: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = "kfold",
+    n_splits: int | None = None,
+    n_repeats: int = 1,
+    test_size: float | None = None,
+    metrics: MetricLike | Iterable[MetricLike] | None = None,
+    groups: Any = None,
+    pos_label: Any = None,
+    n_jobs: int | None = None,
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> Validation:
+    """Fit a copy of each estimator on each split, and score it on the rows held out.
+
+    Args:
+        estimators: A dict of classifiers by name, or one, which is named after its class.
+        X: An array, a sparse matrix, a data frame or a list, with a row for each label.
+        y: The class of each row.
+        cv: "kfold", "holdout", "loo", "bootstrap", "auto", a number of folds, a scikit-learn
+            splitter, or a list of (train, test) positions or masks.
+        n_splits: The number of folds (10), of hold-outs (1) or of bootstrap resamples (200).
+        n_repeats: How often to repeat the folds. For the other two, the same as `n_splits`.
+        test_size: For "holdout", the share (0.25) or number of rows, or of groups, to test on.
+        metrics: Names or `Metric`s. By default, the usual ones for predicted labels.
+        groups: A group for each row, such as its patient. No split divides a group.
+        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
+        n_jobs: How many fits run at once, -1 for every core. None is one, unless
+            `joblib.parallel_config` says otherwise.
+        rng: Seeds the splits, and every `random_state` that was left as None.
+        progress: Whether to show a bar. None shows one once a terminal has waited two seconds.
+    """
+    require("sklearn", extra="validate")
+    if n_jobs is not None:
+        n_jobs = whole_number(n_jobs, "n_jobs", least=-1024)
+        if n_jobs == 0:
+            raise InputError("`n_jobs` cannot be 0. Give 1 or more, or -1 for every core.")
+    seed, caveats = seed_from(rng), Caveats()
+    data = read_data(X, y, groups, pos_label)
+    models = read_models(estimators, data)
+    specs = read_metrics(metrics, data.classes)
+    needs = tuple(dict.fromkeys(spec.needs for spec in specs if spec.needs != "labels"))
+    protocol = choose_protocol(cv, n_splits, n_repeats, test_size, data, *derived_seeds(seed, 0, 1))
+    # A position and its cell in a matrix, then each model's label and its columns of scores.
+    row_bytes = 16 + len(models) * (4 + 8 * len(data.classes) * len(needs))
+    splits = gather_splits(protocol, data, row_bytes, caveats)
+    apparent = protocol.is_bootstrap and any(spec.key in _WITH_632 for spec in specs)
+    job = Job(models, data, needs, seed)
+    fits = fit_all(
+        job, splits, apparent=apparent, n_jobs=n_jobs, progress=progress, caveats=caveats
+    )
+    pooled = protocol.options["cv"] == "loo" or len(splits.held_out) == len(splits) > 1
+    if pooled and (ranking := [spec.name for spec in specs if spec.needs == "scores"]):
+        caveats.add(
+            f"Leave-one-out pools the scores of different fits, which biases {listing(ranking)} "
+            'downwards: a model that ignores `X` gets an AUC of 0. Use `cv="kfold"` for ranking.'
+        )
+    scores = {
+        (model.name, score.metric): score
+        for model, fitted in zip(models, fits, strict=True)
+        for score in _model_scores(model.name, fitted, specs, data, splits, pooled)
+    }
+    for spec in specs:
+        _warn_if_undefined([scores[model.name, spec.name] for model in models], spec, caveats)
+    grouped = "" if data.groups is None else f" in {plural(len(data.groups.values), 'group')}"
+    chosen = {"metrics": [spec.name for spec in specs], "pos_label": data.classes.pos_label}
+    return Validation(
+        splits=splits,
+        seed=seed,
+        warnings=caveats.issue(),
+        _title=f"{protocol.title} on {plural(len(data), 'row')}{grouped} (seed {seed})",
+        _options=protocol.options | chosen | {"rng": seed},
+        _specs=tuple(replace(spec, custom=None) for spec in specs),
+        _scores=scores,
+        _outputs={model.name: fitted.held_out for model, fitted in zip(models, fits, strict=True)},
+        _truth=data.truth,
+        _labels=data.labels,
+        _classes=data.classes,
+    )
+
+
+def _model_scores(
+    name: Any, fits: Fits, specs: Sequence[MetricSpec], data: Data, splits: Splits, pooled: bool
+) -> Iterator[Score]:
+    truth = data.truth.take(splits.held_out)
+    values = score_splits(specs, data.classes, truth, fits.held_out, splits.bounds)
+    estimates = {}
+    if fits.apparent is not None:
+        predicted = fits.held_out["labels"]
+        errors = np.array(bootstrap_errors(data.truth, fits.apparent, splits.held_out, predicted))
+        estimates = {"error": errors.tolist(), "accuracy": (1 - errors).tolist()}
+    for spec in specs:
+        yield Score(
+            name,
+            spec.name,
+            values[spec.name][:-1],
+            float(values[spec.name][-1]),
+            "out_of_fold" if pooled else "mean",
+            spec.higher_is_better,
+            *estimates.get(spec.key, ()),
+        )
+
+
+def _warn_if_undefined(scores: Sequence[Score], spec: MetricSpec, caveats: Caveats) -> None:
+    """One warning for all the models that a metric fails for in the same way."""
+    models: dict[str, list[Any]] = {}
+    why = spec.why_undefined()
+    for score in scores:
+        if math.isnan(score.out_of_fold):
+            models.setdefault(f"on the held-out rows: {why}.", []).append(score.model)
+        elif math.isnan(score.value):
+            problem = (
+                f"on {score.n_undefined:,} of {plural(len(score.scores), 'split')}, and so is its "
+                f"mean: {why}. Read .out_of_fold, or use larger test sets."
+            )
+            models.setdefault(problem, []).append(score.model)
+    for problem, names in models.items():
+        caveats.undefined(f"{spec.name} of {listing(names)} is NaN {problem}")

@@ -1,0 +1,180 @@
+"""The result of validating estimators."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._counts.metrics import MetricLike, MetricSpec, find_metric
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.errors import suggestion
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Figure, Table, format_number
+from fasteval._significance.t_test import TTestResult
+from fasteval._significance.wilcoxon import WilcoxonResult
+from fasteval._validation.held_out import HeldOut
+from fasteval._validation.outputs import Outputs
+from fasteval._validation.score import Score
+from fasteval._validation.split_tests import compare_scores
+from fasteval._validation.splits import Splits
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Result):
+    """Models' scores on shared splits. Look up `[model, metric]`, or iterate over all of them.
+
+    Attributes:
+        splits: The (train, test) pairs of row positions. They can be given as `cv`.
+        seed: The `rng` that repeats the run.
+        warnings: What the run warned of.
+    """
+
+    splits: Splits
+    seed: int
+    warnings: tuple[str, ...]
+    _title: str
+    _options: dict[str, Any]
+    _specs: tuple[MetricSpec, ...]  # without users' functions, which may not pickle
+    _scores: dict[tuple[Any, str], Score]
+    _outputs: dict[Any, Outputs]
+    _truth: Array
+    _labels: Array
+    _classes: Classes
+
+    @property
+    def models(self) -> tuple[Any, ...]:
+        """The models' names, in the order given."""
+        return tuple(self._outputs)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The metrics, as they were spelled."""
+        return tuple(spec.name for spec in self._specs)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that repeat the run, with "auto" resolved. A splitter is described."""
+        return copy.deepcopy(self._options)
+
+    @property
+    def test_train_ratio(self) -> float:
+        """Test rows over distinct training rows, which the corrected t test needs."""
+        return self.splits.test_train_ratio
+
+    def __getitem__(self, key: tuple[Any, MetricLike]) -> Score:
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise KeyError(f"Give a model and a metric, as in {list(next(iter(self._scores)))}.")
+        model, wanted = self._model(key[0]), key[1]
+        metric = find_metric(wanted, self._specs)
+        if metric is None:
+            name = getattr(wanted, "name", wanted)
+            raise KeyError(f"{name!r} is not among the metrics. {suggestion(name, self.metrics)}")
+        return self._scores[model, metric]
+
+    def __iter__(self) -> Iterator[Score]:
+        return iter(self._scores.values())
+
+    def __contains__(self, key: Any) -> bool:
+        try:
+            self[key]
+        except KeyError:
+            return False
+        return True
+
+    def predictions(self, model: Any) -> HeldOut:
+        """The model's predictions for each test row of each split."""
+        outputs = self._outputs[self._model(model)]
+        rows, positive = self.splits.held_out, self._classes.positive
+        column = positive if len(self._classes) == 2 and positive is not None else slice(None)
+        scores, probabilities = (
+            outputs[need][:, column] if need in outputs else None
+            for need in ("scores", "probabilities")
+        )
+        return HeldOut(
+            model=model,
+            labels=self._classes.labels,
+            split=np.repeat(np.arange(len(self.splits)), np.diff(self.splits.bounds)),
+            row=rows,
+            y_true=self._labels[self._truth[rows]],
+            y_pred=self._labels[outputs["labels"]],
+            y_score=scores,
+            y_proba=probabilities,
+        )
+
+    def scores(self, *, dataset: Any = None) -> list[Row]:
+        """A row for each model and split, with each metric, for `Scoreboard.from_frame`.
+
+        Args:
+            dataset: A name to put in every row, so that several runs' rows can be joined.
+        """
+        named, metrics = {} if dataset is None else {"dataset": dataset}, self.metrics
+        rows = []
+        for model in self.models:
+            table = np.column_stack([self._scores[model, metric].scores for metric in metrics])
+            rows += [
+                {**named, "model": model, "split": split, **dict(zip(metrics, values, strict=True))}
+                for split, values in enumerate(table.tolist())
+            ]
+        return rows
+
+    def test(
+        self,
+        model: Any,
+        other: Any,
+        *,
+        metric: MetricLike | None = None,
+        method: str = "corrected",
+        alternative: str = "two-sided",
+    ) -> TTestResult | WilcoxonResult:
+        """Test the difference `model` - `other` over the splits.
+
+        Args:
+            model: One model's name.
+            other: Another's.
+            metric: By default the only metric, or else "accuracy".
+            method: "corrected" is Nadeau and Bengio's t test. "paired", "pooled", "welch" and
+                "wilcoxon" ignore that splits overlap, so they reject too often, and have no
+                interval.
+            alternative: "two-sided", "greater" (`model` has the larger scores) or "less".
+        """
+        if metric is None:
+            metric = self.metrics[0] if len(self.metrics) == 1 else "accuracy"
+        first, second = self[model, metric], self[other, metric]
+        repeated = bool(np.bincount(self.splits.held_out).max() > 1)
+        return compare_scores(
+            first, second, method, alternative, self.test_train_ratio, repeated=repeated
+        )
+
+    def to_dicts(self) -> list[Row]:
+        return [row for score in self for row in score.to_dicts()]
+
+    def _model(self, name: Any) -> Any:
+        if name not in self.models:
+            raise KeyError(f"There is no model {name!r}. {suggestion(name, self.models)}")
+        return name
+
+    def _tables(self) -> Sequence[Table]:
+        columns = {"Mean of splits": "value", "SD of splits": "std", "Out-of-fold": "out_of_fold"}
+        notes = ["Out-of-fold is the value on all held-out rows together."]
+        if next(iter(self)).summary != "mean":
+            columns = {"Out-of-fold": "out_of_fold"}
+        elif len(self.splits) == 1:
+            columns, notes = {"Held out": "value"}, []
+        else:
+            notes.append("The splits share rows, so their SD gives no standard error.")
+        columns |= {".632": "point632", ".632+": "point632plus"}
+        rows = [
+            {"Model": str(score.model), "Metric": score.metric}
+            | {header: _figure(getattr(score, name)) for header, name in columns.items()}
+            for score in self
+        ]
+        if self._classes.positive is not None:
+            notes.append(f"Positive class: {self._classes.pos_label}.")
+        return [Table.from_dicts(rows, self._title, [*notes, *self.warnings])]
+
+
+def _figure(value: float | None) -> Figure | None:
+    return None if value is None else Figure(format_number(value, 4))
