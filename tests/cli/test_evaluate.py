@@ -196,6 +196,16 @@ def test_a_long_file_reaches_the_library_in_batches(run, save, monkeypatch, flag
     assert outcome.err == f"Error: {expected.__name__}\n"
 
 
+def test_a_file_read_in_batches_gives_the_values_of_one_in_memory(run, monkeypatch):
+    flags = CANCER, "--threshold 0.5 --by size --format json"
+    whole = run("evaluate", EXAMPLE, *flags).json["rows"]
+    monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(table, "BATCH_ROWS", 200)
+    streamed = run("evaluate", EXAMPLE, *flags).json["rows"]
+    for key in ("metric", "segment", "n", "n_positive", "value"):
+        assert [row[key] for row in streamed] == pytest.approx([row[key] for row in whole])
+
+
 def test_reference_files(run, reference_folder):
     flags = "--truth outcome --positive Poor --score s100b --resamples 0 --format json"
     found = values(run("evaluate", reference_folder / "asah.csv", flags))

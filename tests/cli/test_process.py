@@ -2,14 +2,17 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 import typer
 
 import fasteval as fe
 from fasteval._cli.app import app
+from fasteval._cli.files.source import Dialect, Workspace, connect
 from tests.cli.conftest import EXAMPLE
 
 GATE = "--truth diagnosis --positive malignant --score logistic --score naive_bayes --margin 0"
@@ -58,6 +61,40 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
     os.close(writing)
     assert done.returncode == 3
     assert all(line.startswith("Warning: ") for line in done.stderr.splitlines())
+
+
+@pytest.fixture
+def ctrl_c():
+    """A job in the background starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield signal.SIGINT
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_is_quiet_and_leaves_no_copy(tmp_path, ctrl_c):
+    with subprocess.Popen(
+        [sys.executable, "-m", "fasteval", "evaluate", "-", "--truth", "y", "--pred", "y"],
+        cwd=EXAMPLE.parents[1],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
+        process.stdin.write(b"y\n" + b"1\n" * 2**20)  # returns once most of it has been read
+        assert any(tmp_path.iterdir())
+        process.send_signal(ctrl_c)
+        assert (process.communicate()[1], process.returncode) == (b"", 130)
+    assert not any(tmp_path.iterdir())
+
+
+def test_ctrl_c_within_a_query_is_still_ctrl_c(tmp_path, ctrl_c):
+    def query():
+        with connect(1) as database, Workspace(Dialect(), tmp_path, database).connection({}) as c:
+            threading.Timer(0.1, signal.raise_signal, [ctrl_c]).start()
+            c.execute("SELECT sum(sin(i)) FROM range(2_000_000_000) t(i)").fetchall()
+
+    with pytest.raises(KeyboardInterrupt):
+        query()
 
 
 def test_piped_text_is_utf8_whatever_the_locale():

@@ -60,13 +60,24 @@ class Workspace:
     @contextmanager
     def connection(self, variables: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnection]:
         """Users' text reaches a query only as one of these variables, never as SQL."""
-        with self.database.cursor() as connection:
+        with _interruptible(), self.database.cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
             # Prefetching holds each row group whole, however large it is.
             connection.execute("SET disable_parquet_prefetching = true")
             for name, value in variables.items():
                 connection.execute(f"SET VARIABLE {name} = {_encoded(value)}")
             yield connection
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB turns Ctrl-C into an error of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _encoded(value: str | list[str]) -> str:
