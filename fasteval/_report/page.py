@@ -20,7 +20,7 @@ from fasteval._present.escaping import printable
 from fasteval._present.plots.canvas import OFFSCREEN
 from fasteval._present.result import Result
 from fasteval._present.table import Table
-from fasteval._report import counts, significance, testset
+from fasteval._report import counts, significance, testset, validation
 from fasteval._report.contents import Contents, Picture
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.interval import Interval
@@ -36,6 +36,9 @@ from fasteval._testset.band import Band
 from fasteval._testset.comparison import Comparison
 from fasteval._testset.estimate import Estimate
 from fasteval._testset.evaluation import Evaluation
+from fasteval._validation.held_out import HeldOut
+from fasteval._validation.score import Score
+from fasteval._validation.validation import Validation
 
 _PAGES: dict[type, Callable[[Any], Contents]] = {
     Confusion: counts.of_confusion,
@@ -45,6 +48,9 @@ _PAGES: dict[type, Callable[[Any], Contents]] = {
     Evaluation: testset.of_evaluation,
     Comparison: testset.of_comparison,
     Estimate: testset.of_estimate,
+    Validation: validation.of_validation,
+    Score: validation.of_score,
+    HeldOut: validation.of_held_out,
     Summary: significance.of_summary,
     Pairwise: significance.of_pairwise,
     PairTest: significance.of_pair_test,

@@ -68,6 +68,8 @@ def of_win_tie_loss(tallies: WinTieLoss) -> Contents:
         finding += f" None of the {len(tallies):,} pairs is more one-sided, and p is not adjusted."
     picture = Picture.of("On how many data sets each model wins, ties and loses", tallies)
     method = attributes(tallies, "test", "alpha")
+    if tallies.test == "corrected":
+        method["test_train_ratio"] = tallies._test_train_ratio
     return Contents("Wins, ties and losses", [finding], [picture], method)
 
 

@@ -52,6 +52,7 @@ class WinTieLoss(Pairs[Tally]):
 
     test: str | None
     alpha: float
+    _test_train_ratio: float | None
     warnings: tuple[str, ...] = ()
 
     def plot(self, ax: "Axes | None" = None) -> Axes:
@@ -135,7 +136,7 @@ def count_wins(
             "the same amount on every split. A t test is undefined without variance, so each "
             "such case counts as a tie."
         )
-    return WinTieLoss(by_models(tallies), test, alpha)
+    return WinTieLoss(by_models(tallies), test, alpha, ratio)
 
 
 def _test_within(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fasteval._counts.curve import Curve, Point, marked
+from fasteval._counts.curve import Curve, Point, curve_of, marked
 from fasteval._counts.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._counts.metrics import MetricLike
 from fasteval._inputs.errors import InputError
@@ -93,9 +93,13 @@ class Evaluation(Findings):
             return plot_estimates(ax, self, [(None, estimate) for estimate in self], metrics)
         if band is not None and not isinstance(band, Band):
             raise InputError(f"`band` must be what roc_band() returns, not {band!r:.60}.")
-        outline = self._rows_by_score("A curve").outline()
+        ranked = self._rows_by_score("A curve")
+        if kind == "threshold":  # where scores are sparse, the outline's steps would show
+            curve = curve_of(*ranked.observed.curve(), ranked.classes, ranked.order.thresholds())
+        else:
+            curve = ranked.outline()
         area = self[AREAS[kind]].value if kind in AREAS and AREAS[kind] in self else None
-        named, ribbon = [(label, outline, area)], band._ribbon() if band else None
+        named, ribbon = [(label, curve, area)], band._ribbon() if band else None
         return plot_curves(ax, kind, named, metrics=metrics, point=marked(point), ribbon=ribbon)
 
     def to_dicts(self) -> list[Row]:

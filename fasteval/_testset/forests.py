@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fasteval._counts.metrics import Metric
 from fasteval._inputs.errors import InputError
 from fasteval._present.plots.canvas import Axes, short_name, short_names
 from fasteval._present.plots.forest import Entry, draw_forest
 from fasteval._testset.estimate import Difference, Estimate
 from fasteval._testset.findings import Findings
 
-MOST_ENTRIES = 72
+_MOST_ENTRIES = 72
 
 
 def plot_estimates(
@@ -19,7 +18,7 @@ def plot_estimates(
     """`owned` pairs each estimate with its model, which is None where there is only one."""
     metrics = _chosen(findings, metrics)
     models = list(dict.fromkeys(model for model, _ in owned))
-    segments = _largest(findings, MOST_ENTRIES // (len(metrics) * len(models)) - 1)
+    segments = _largest(findings, _MOST_ENTRIES // (len(metrics) * len(models)) - 1)
     found = {(estimate.metric, model, estimate.segment): estimate for model, estimate in owned}
     segment_names = ["(all)", *short_names(segments)]
     entries = []
@@ -47,7 +46,7 @@ def plot_estimates(
 def _chosen(findings: Findings, metrics: Any) -> list[str]:
     if metrics is None:
         return findings.metrics
-    several = isinstance(metrics, Iterable) and not isinstance(metrics, str | Metric)
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
     names = list(dict.fromkeys(map(findings._metric, metrics if several else [metrics])))
     if not names:
         raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")

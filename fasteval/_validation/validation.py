@@ -1,7 +1,7 @@
 """The result of validating estimators."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from fasteval._counts.metrics import MetricLike, MetricSpec, find_metric
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.errors import suggestion
+from fasteval._inputs.errors import InputError, suggestion
+from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._significance.t_test import TTestResult
@@ -18,6 +19,7 @@ from fasteval._significance.wilcoxon import WilcoxonResult
 from fasteval._validation.held_out import HeldOut
 from fasteval._validation.outputs import Outputs
 from fasteval._validation.score import Score
+from fasteval._validation.split_plot import plot_splits
 from fasteval._validation.split_tests import compare_scores
 from fasteval._validation.splits import Splits
 
@@ -147,6 +149,21 @@ class Validation(Result):
         return compare_scores(
             first, second, method, alternative, self.test_train_ratio, repeated=repeated
         )
+
+    def plot(
+        self, ax: "Axes | None" = None, *, metrics: MetricLike | Sequence[MetricLike] | None = None
+    ) -> Axes:
+        """Draw each model's score on each split, and their mean, for all or some `metrics`."""
+        wanted = self.metrics if metrics is None else metrics
+        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        chosen: Any = wanted if several else [wanted]
+        try:
+            scores = [self[model, metric] for metric in chosen for model in self.models]
+        except KeyError as error:
+            raise InputError(error.args[0]) from None
+        if not scores:
+            raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
+        return plot_splits(ax, scores)
 
     def to_dicts(self) -> list[Row]:
         return [row for score in self for row in score.to_dicts()]

@@ -39,13 +39,27 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> Axes:
 
 
 def room(ax: Axes) -> tuple[float, float]:
-    """The width and height of the axes in points, given the labels that they have so far."""
+    """The width and height of the axes in points, once the labels that they have so far fit."""
     figure: Any = ax.figure.figure  # the root, if the axes are in a subfigure
     if engine := figure.get_layout_engine():
         engine.execute(figure)
+    elif (
+        all(other.get_subplotspec() for other in figure.axes)
+        and ax.figure is figure
+        and _spills(ax)
+    ):
+        _library("layout_engine").TightLayoutEngine().execute(figure)
     ax.apply_aspect()
     scale = POINTS_PER_INCH / figure.dpi
     return ax.bbox.width * scale, ax.bbox.height * scale
+
+
+def _spills(ax: Axes) -> bool:
+    """Whether the labels leave the figure, or reach into other axes' labels."""
+    drawn: Any = ax.get_tightbbox()
+    others: list[Any] = [other.get_tightbbox() for other in ax.figure.axes if other is not ax]
+    is_inside = ax.figure.bbox.count_contains(drawn.corners()) == 4
+    return not is_inside or any(box and drawn.overlaps(box) for box in others)
 
 
 def short_names(names: Iterable[Any], longest: int = _LONGEST_NAME) -> list[str]:
@@ -95,6 +109,7 @@ def set_caption(ax: Axes, text: str) -> None:
     per_line = max(24, int(room(ax)[0] / (0.56 * TEXT_SIZE)))
     lines = [textwrap.fill(line, per_line) for line in text.split("\n")]
     ax.set_xlabel(literal("\n".join(lines)), fontsize=TEXT_SIZE)
+    room(ax)
 
 
 def ink(ax: Axes) -> Any:

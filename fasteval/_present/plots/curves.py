@@ -13,12 +13,13 @@ from fasteval._present.plots.canvas import (
     inches,
     ink,
     literal,
+    room,
 )
 from fasteval._present.plots.thinning import thinned
 
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _LIMITS = (-0.02, 1.02)
-_MOST_IN_A_LEGEND = 7
+_MOST_IN_A_LEGEND = 6
 _LINE = "fasteval-line"
 
 
@@ -76,7 +77,7 @@ def draw_thresholds(
     ax: "Axes | None", lines: Sequence[Line], y_label: str, mark: tuple[str, float] | None = None
 ) -> Axes:
     """Each value holds from its threshold down to the next one."""
-    ax = axes_for(ax, 6, 4 + _legend_height(lines))
+    ax = axes_for(ax, 5.4, 4 + _legend_height(lines))
     ax.set(xlabel="Threshold (positive from this score up)", ylabel=literal(y_label))
     _draw_lines(ax, lines, "steps-pre")
     if mark:
@@ -91,12 +92,12 @@ def _square(ax: "Axes | None", lines: Sequence[Line], x_label: str, y_label: str
 
 
 def _legend_height(lines: Sequence[Line]) -> float:
-    return 0.2 * (len(lines) + 2) if _is_bulky(["Chance", *(line.label for line in lines)]) else 0
+    return 0.2 * (len(lines) + 2) if _is_bulky([line.label for line in lines]) else 0
 
 
 def _is_bulky(labels: Sequence[str]) -> bool:
-    """Whether a legend within the axes would hide the curves."""
-    return len(labels) > _MOST_IN_A_LEGEND or (len(labels) > 4 and inches(labels) > 2.4)
+    """Whether a legend of these lines would hide them, were it within the axes."""
+    return len(labels) > _MOST_IN_A_LEGEND or (len(labels) > 2 and inches(labels) > 2.4)
 
 
 def _draw_chance(ax: Axes, label: str, left: float, right: float) -> None:
@@ -109,8 +110,7 @@ def _draw_chance(ax: Axes, label: str, left: float, right: float) -> None:
 
 def _draw_lines(ax: Axes, lines: Sequence[Line], drawstyle: str) -> str:
     """Each differs from those already there in colour and in dashes. Returns the last colour."""
-    taken = sum(str(line.get_gid()).startswith(_LINE) for line in ax.lines)
-    for index, line in enumerate(lines, taken):
+    for index, line in enumerate(lines, len(_labels_of_lines(ax))):
         colour = COLOURS[index % len(COLOURS)]
         ax.plot(
             *thinned(line.x, line.y),
@@ -126,6 +126,10 @@ def _draw_lines(ax: Axes, lines: Sequence[Line], drawstyle: str) -> str:
     return colour
 
 
+def _labels_of_lines(ax: Axes) -> list[str]:
+    return [str(line.get_label()) for line in ax.lines if str(line.get_gid()).startswith(_LINE)]
+
+
 def _draw_mark(ax: Axes, mark: Mark | None, colour: str) -> None:
     if mark:
         style: dict[str, Any] = {"color": colour, "markeredgecolor": ink(ax), "markersize": 7}
@@ -135,9 +139,10 @@ def _draw_mark(ax: Axes, mark: Mark | None, colour: str) -> None:
 def _with_legend(ax: Axes, place: Any) -> Axes:
     entries = zip(*ax.get_legend_handles_labels(), strict=True)
     handles, labels = zip(*sorted(entries, key=lambda e: e[1].startswith("Chance")), strict=True)
-    if not _is_bulky(labels):
+    if not _is_bulky(_labels_of_lines(ax)):
         ax.legend(handles, labels, loc=place, fontsize=TEXT_SIZE)
     else:  # under the axis label, whatever the size of the axes
         below: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5}
         ax.legend(handles, labels, loc="upper center", fontsize=TEXT_SIZE, frameon=False, **below)
+        room(ax)
     return ax

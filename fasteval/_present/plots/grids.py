@@ -91,7 +91,8 @@ def _draw_grid(
     )
     image.set_cmap(image.get_cmap().with_extremes(bad=_NO_VALUE))
     ax.grid(False)
-    bar = ax.figure.colorbar(image, ax=ax, aspect=max(20, 6 * height), pad=0.12 / width)
+    thickness = 10 / room(ax)[0]
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1 + thickness, 0, thickness, 1)))
     bar.set_label(key, fontsize=TEXT_SIZE)
     bar.ax.tick_params(labelsize=TEXT_SIZE)
     _name_ticks(ax.yaxis, rows, room(ax)[1])

@@ -1,0 +1,36 @@
+"""Draw the pictures of the manual from breast_cancer.csv. Needs the plot extra and pandas."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from PIL import Image
+
+import fasteval as fe
+
+DOCS = Path(__file__).parent
+
+
+def save(figure, name):
+    path = DOCS / "images" / name
+    figure.savefig(path, dpi=120)
+    Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
+        path, optimize=True
+    )
+
+
+data = pd.read_csv(DOCS / "breast_cancer.csv")
+options = {"pos_label": "malignant", "rng": 0}
+ev = fe.evaluate(data["diagnosis"], y_score=data["naive_bayes"], **options)
+
+ax = ev.plot(kind="roc", label="naive Bayes", band=ev.roc_band(), point=ev.best_threshold())
+fe.roc_curve(data["diagnosis"], data["logistic"], pos_label="malignant").plot(ax, label="logistic")
+save(ax.figure, "roc.png")
+
+models = data[["naive_bayes", "logistic"]]
+cmp = fe.compare(data["diagnosis"], y_score=models, **options)
+figure, (left, right) = plt.subplots(1, 2, figsize=(10, 2.8), layout="constrained")
+predicted = (data["logistic"] >= 0.5).map({True: "malignant", False: "benign"})
+fe.confusion_matrix(data["diagnosis"], predicted).plot(left)
+cmp.plot(right)
+save(figure, "panels.png")
