@@ -1,0 +1,1 @@
+"""Benchmarks and the coverage study. docs/performance.md and docs/intervals.md describe them."""

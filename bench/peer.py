@@ -1,0 +1,49 @@
+"""Time one peer on one case, in a process of its own, since a peer may crash or hold threads."""
+
+import importlib.metadata
+import importlib.util
+import multiprocessing
+import shutil
+import subprocess
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+
+from bench.cases import CASES
+
+LEAST_ROUNDS = 3
+PATIENCE_SECONDS = 2.0
+
+
+@cache
+def version(package):
+    """None if it is not installed."""
+    if package == "pROC":
+        if not shutil.which("Rscript"):
+            return None
+        asked = ["Rscript", "-e", 'cat(format(packageVersion("pROC")))']
+        return subprocess.run(asked, capture_output=True, text=True).stdout or None
+    if importlib.util.find_spec(package) is None:
+        return None
+    return importlib.metadata.version({"sklearn": "scikit-learn"}.get(package, package))
+
+
+def in_own_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def time_peer(case_name, index):
+    """The peer's answer, and its best time for the case's full number of resamples."""
+    case = CASES[case_name]
+    peer = case.peers[index]
+    rows, n_resamples = (peer.make_data or case.make_data)(), peer.n_resamples or case.n_resamples
+    times, started = [], time.perf_counter()
+    while len(times) < LEAST_ROUNDS or time.perf_counter() - started < PATIENCE_SECONDS:
+        before = time.perf_counter()
+        answer = peer.run(rows, n_resamples)
+        times.append(answer.seconds or time.perf_counter() - before)
+        if len(times) == 1:  # the first round pays for imports
+            started = time.perf_counter()
+    # The value on the data themselves costs about one resample.
+    return answer, min(times) * (case.n_resamples + 1) / (n_resamples + 1)
