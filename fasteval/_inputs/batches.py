@@ -12,7 +12,7 @@ Batch: TypeAlias = dict[str, Array | Coded]
 
 @dataclass(frozen=True)
 class Batches:
-    """Each call of `read` starts a pass that yields the same batches in the same order.
+    """Each call of `read` starts a pass that yields the same batches (one at least) in order.
 
     A batch holds every column, by key. A `Coded` column's values may differ between batches, and
     class probabilities have shape (rows, classes).

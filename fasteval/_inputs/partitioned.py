@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-import numpy as np
-
 from fasteval._inputs.batches import BatchColumn, Batches
-from fasteval._inputs.columns import Kind, require_equal_lengths
+from fasteval._inputs.columns import Kind
+from fasteval._inputs.dask_pieces import Pieces
 from fasteval._inputs.errors import InputError
 
 Given: TypeAlias = Mapping[str, tuple[Any, Kind]]
@@ -53,7 +52,17 @@ def open_partitions(given: Given, run: Runner) -> Partitions:
             f"`{eager[0]}` is in memory, but other columns are on Dask. Make all of them Dask "
             "arrays or series, for example with dask.array.from_array."
         )
+    for name, (column, _) in present.items():
+        if column.ndim not in (1, 2):
+            raise InputError(f"`{name}` must be one column, but has {column.ndim} dimensions.")
     return _DaskPartitions(present)
+
+
+def rows_changed() -> InputError:
+    return InputError(
+        "The rows changed between two passes over them. Make sure that the files stay as they "
+        "are, and that the Dask columns give the same values each time (seed them, or persist)."
+    )
 
 
 def _is_dask(column: Any) -> bool:
@@ -77,9 +86,20 @@ class _BatchPartitions:
 class _DaskPartitions:
     def __init__(self, given: Given) -> None:
         self._kinds = {name: kind for name, (_, kind) in given.items()}
-        self._parts = _aligned({name: column for name, (column, _) in given.items()})
+        self._pieces = Pieces.of({name: column for name, (column, _) in given.items()})
+        self._parts = self._pieces.side_by_side() or self._pieces.aligned()
 
     def summarize(self, function: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+        summary = self._compute(function, merge)
+        if summary is None:
+            self._parts = self._pieces.aligned()
+            summary = self._compute(function, merge)
+        if summary is None:
+            raise rows_changed()
+        return summary.content
+
+    def _compute(self, function: Callable[..., Any], merge: Callable[..., Any]) -> "_Opaque | None":
+        """None if the pieces of some partition differ in length."""
         import dask
 
         # Wrapped, so that Dask ships each once and does not look inside for tasks.
@@ -92,7 +112,7 @@ class _DaskPartitions:
         while len(level) > 1:
             runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
             level = [dask.delayed(_merge_summaries)(merging, *run) for run in runs]
-        return level[0].compute().content
+        return level[0].compute()
 
 
 class _Opaque:
@@ -100,58 +120,14 @@ class _Opaque:
         self.content = content
 
 
-def _summarize_partition(shared: _Opaque, index: int, *columns: Any) -> _Opaque:
+def _summarize_partition(shared: _Opaque, index: int, *columns: Any) -> _Opaque | None:
+    if len({len(column) for column in columns}) > 1:
+        return None
     function, kinds = shared.content
     given = {name: (column, kinds[name]) for name, column in zip(kinds, columns, strict=True)}
     return _Opaque(function(index, given))
 
 
-def _merge_summaries(merge: _Opaque, *summaries: _Opaque) -> _Opaque:
-    return _Opaque(reduce(merge.content, (summary.content for summary in summaries)))
-
-
-def _aligned(columns: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-    """For each partition, a delayed piece of every column, all with the same rows."""
-    import dask
-
-    for name, column in columns.items():
-        if column.ndim not in (1, 2):
-            raise InputError(f"`{name}` must be one column, but has {column.ndim} dimensions.")
-    whole_rows = {
-        name: column.rechunk({1: -1}) if hasattr(column, "chunks") and column.ndim == 2 else column
-        for name, column in columns.items()
-    }
-    pieces = {name: list(np.ravel(_delayed_pieces(column))) for name, column in whole_rows.items()}
-    lengths = {name: _known_lengths(column) for name, column in whole_rows.items()}
-    unknown = {n: [dask.delayed(len)(p) for p in pieces[n]] for n in pieces if lengths[n] is None}
-    if unknown:
-        lengths |= dask.compute(unknown)[0]
-    edges = {name: np.cumsum([0, *(sizes or ())]) for name, sizes in lengths.items()}
-    require_equal_lengths({name: int(stops[-1]) for name, stops in edges.items()})
-    common = np.unique(np.concatenate(list(edges.values()))).tolist()
-    spans = list(zip(common, common[1:] or [0], strict=False))
-    return [tuple(_rows(pieces[name], edges[name], *span) for name in columns) for span in spans]
-
-
-def _delayed_pieces(column: Any) -> Any:
-    pieces = column.to_delayed()
-    return pieces if isinstance(pieces, np.ndarray) else np.fromiter(pieces, object, len(pieces))
-
-
-def _known_lengths(column: Any) -> list[int] | None:
-    chunks = getattr(column, "chunks", [[np.nan]])[0]
-    return None if np.isnan(chunks).any() else list(chunks)
-
-
-def _rows(pieces: list[Any], edges: Any, start: int, stop: int) -> Any:
-    """The delayed rows from start to stop, which lie within one piece."""
-    import dask
-
-    index = min(int(np.searchsorted(edges, start, "right")) - 1, len(pieces) - 1)
-    if (edges[index], edges[index + 1]) == (start, stop):
-        return pieces[index]
-    return dask.delayed(_slice_rows)(pieces[index], start - edges[index], stop - edges[index])
-
-
-def _slice_rows(piece: Any, start: int, stop: int) -> Any:
-    return getattr(piece, "iloc", piece)[start:stop]
+def _merge_summaries(merge: _Opaque, *summaries: _Opaque | None) -> _Opaque | None:
+    contents = [summary.content for summary in summaries if summary]
+    return _Opaque(reduce(merge.content, contents)) if all(summaries) else None

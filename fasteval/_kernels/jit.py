@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import event
@@ -65,10 +66,12 @@ def _numba_type(value: Any, written: bool) -> Any:
 
 
 def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
-    # Numba names cache files after the function. A name for each signature keeps processes that
-    # start together from overwriting each other's versions, and the sources' digest in it
-    # catches an edit to a helper in another file.
-    identity = f"{signature}{_sources_digest()}{numba.config.BOUNDSCHECK}"
+    # Numba names cache files after the function. A name for each signature and processor keeps
+    # processes that start together, perhaps on a shared disk, from overwriting each other's
+    # versions, and the sources' digest in it catches an edit to a helper in another file.
+    config = numba.config
+    processor = (config.CPU_NAME or llvmlite.binding.get_host_cpu_name(), config.CPU_FEATURES)
+    identity = f"{signature}{processor}{_sources_digest()}{config.BOUNDSCHECK}"
     twin = FunctionType(function.__code__, function.__globals__, function.__name__)
     twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
     try:

@@ -4,13 +4,16 @@ Kernels are serial and release the GIL, and the pool lives for one call. Numba's
 modes abort under Python threads or after a fork, and a lasting pool hangs after a fork.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+_pool_thread = threading.local()  # `abandoned` is set once nobody waits for its outcome
 
 
 def in_threads(
@@ -25,9 +28,15 @@ def in_threads(
     `slow` tasks leave the calling thread even on one core, since it cannot hear Ctrl-C in a kernel.
     """
     if n_threads <= 1 and not slow:
-        yield from map(function, tasks)
+        for task in tasks:
+            if hasattr(_pool_thread, "abandoned") and _pool_thread.abandoned.is_set():
+                raise CancelledError  # or a long task would hold up the interpreter's exit
+            yield function(task)
         return
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="fasteval")
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(
+        n_threads, "fasteval", initializer=setattr, initargs=(_pool_thread, "abandoned", abandoned)
+    )
     running: deque[Future[Outcome]] = deque()
     try:
         for task in tasks:
@@ -37,4 +46,5 @@ def in_threads(
         while running:
             yield running.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -16,7 +16,7 @@ from fasteval._counts.metrics import MetricSpec
 from fasteval._counts.order import Order, sort_scores
 from fasteval._counts.readers import IN_ORDER, Ranking
 from fasteval._inputs.arrays import Array, stretches
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.partitioned import rows_changed
 from fasteval._kernels import count
 from fasteval._kernels.steps import POSITIVE
 from fasteval._resampling.bins import optimum_bounds
@@ -27,6 +27,7 @@ _STRETCH = 1 << 21
 _AIM = 0.8  # of the bound wanted, since scores do not spread quite evenly within a bin
 _MOST_PIECES = 1 << 16
 _PIECES_FOR_NO_ERROR = 256
+_PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
 
 
 class Pieces(NamedTuple):
@@ -59,6 +60,20 @@ class Splitting(NamedTuple):
             entries = (scale.bits(scores[rows]), scale.floating, positive[rows], weights[rows])
             count.fill_pieces(*entries, *self, *pieces)
         return pieces
+
+
+class Locator(NamedTuple):
+    """Bins by their highest keys alone, which is all that a worker needs to place its rows."""
+
+    scale: Scale
+    highs: Array
+
+    def bins_of(self, scores: Array) -> Array:
+        bins = np.empty(len(scores), np.int32)
+        count.locate(self.scale.bits(scores), self.scale.floating, self.highs, bins)
+        if bins.max() >= len(self.highs):
+            raise rows_changed()
+        return bins
 
 
 @dataclass(frozen=True)
@@ -116,12 +131,9 @@ class Histogram:
         keys = self.extremes[:, 1].repeat(np.count_nonzero(self.weights, axis=1))
         return Order(self.scale, keys, ranking.flags, IN_ORDER)
 
-    def bins_of(self, scores: Array) -> Array:
-        bins = np.empty(len(scores), np.int32)
-        count.locate(self.scale.bits(scores), self.scale.floating, self.extremes[:, 1], bins)
-        if bins.max() >= len(self):
-            raise _changed()
-        return bins
+    def coarse(self, is_last: Array) -> "Locator":
+        """Of the stretches of bins that end where `is_last`."""
+        return Locator(self.scale, self.extremes[is_last, 1])
 
     def error_bound(self, spec: MetricSpec) -> float:
         errors = self._errors(spec)
@@ -137,10 +149,12 @@ class Histogram:
         roots = np.sqrt(errors)  # m pieces leave 1/m of a bin's error; this needs the fewest in all
         return roots * (roots.sum() / (_AIM * wanted))
 
-    def splitting(self, pieces: Array, room: int) -> Splitting:
+    def splitting(self, pieces: Array, room: int, n_rows: int) -> Splitting:
         """Of the bins that need the most pieces, as many as there is room for."""
         pieces = np.ceil(np.minimum(pieces, _MOST_PIECES))
         chosen = np.flatnonzero((pieces > 1) & self.is_mixed)
+        most = max(_PIECES_PER_ROW * n_rows, _MOST_PIECES)
+        pieces = np.maximum(np.ceil(pieces * (most / max(pieces[chosen].sum(), most))), 2)
         chosen = chosen[np.argsort(-pieces[chosen], kind="stable")]
         chosen = np.sort(chosen[np.cumsum(pieces[chosen]) <= room])
         lows, highs = self.extremes[chosen].T.copy()
@@ -154,7 +168,7 @@ class Histogram:
         kept[self.extremes[:, 0].searchsorted(splitting.lows)] = False
         sums = np.add.reduceat(pieces.weights, splitting.firsts[:-1])
         if not np.allclose(sums, self.weights[~kept], rtol=1e-6, atol=0):
-            raise _changed()
+            raise rows_changed()
         occupied = pieces.weights.any(axis=1)
         old = Pieces(self.weights[kept], self.extremes[kept])
         new = Pieces(pieces.weights[occupied], pieces.extremes[occupied])
@@ -200,10 +214,3 @@ def _in_order(*parts: Histogram | Pieces) -> Pieces:
     order = np.argsort(extremes[:, 0], kind="stable")
     weights = np.concatenate([part.weights for part in parts])
     return Pieces(weights.take(order, axis=0), extremes.take(order, axis=0))
-
-
-def _changed() -> InputError:
-    return InputError(
-        "The rows changed between two passes over them. Make sure that the files stay as they "
-        "are, and that the Dask columns give the same values each time (seed them, or persist)."
-    )

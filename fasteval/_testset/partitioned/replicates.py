@@ -1,10 +1,9 @@
 """The caller's side of resampling: what to sum, and the metrics of the sums that come back."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from fasteval._kernels.steps import CLOSES
 from fasteval._resampling.cells import edges_at, graded_marks
 from fasteval._resampling.influence import step_influences
 from fasteval._resampling.loop import n_sheets_for
-from fasteval._testset.partitioned.histogram import Histogram
+from fasteval._testset.partitioned.histogram import Histogram, Locator
 from fasteval._testset.partitioned.sums import Binning, Layout
 from fasteval._testset.request import Task
 from fasteval._testset.sample import Design, Sample
@@ -30,14 +29,21 @@ _FINEST = 0.02  # of the standard deviation of a count, near an optimum
 
 
 def binning(
-    histogram: Histogram, shares: Mapping[MetricSpec, float], n_rows: int, *, may_pool: bool
+    histogram: Histogram,
+    shares: Mapping[MetricSpec, float],
+    slacks: Mapping[str, float],
+    n_rows: int,
+    *,
+    may_pool: bool,
 ) -> Binning:
-    """`shares` are the weights of this ranking in the metrics that read it."""
+    """`shares` are the weights of this ranking in the metrics. `slacks` are as in `thinned`."""
     ranking, totals = histogram.ranking, histogram.weights.sum(axis=0)
     if len(histogram) <= _MOST_UNPOOLED or not may_pool:
-        return Binning(histogram, np.arange(len(histogram), dtype=np.int32), {})
+        pooled = np.arange(len(histogram), dtype=np.int32)
+        return Binning(histogram.coarse(np.ones(len(pooled), bool)), pooled, {}, False)
     if not totals.all():  # the metrics are undefined
-        return Binning(histogram, np.zeros(len(histogram), np.int32), {})
+        whole = histogram.coarse(np.arange(len(histogram)) == len(histogram) - 1)
+        return Binning(whole, np.zeros(1, np.int32), {}, True)
     swept, row_weight = Sweep(ranking, OBSERVED), totals.sum() / n_rows
     places = [int(swept.best(spec.optimum)[1][0]) for spec in shares if spec.optimum]
     foci = np.array([ranking[:place].totals() for place in places]).reshape(-1, 2).T
@@ -57,7 +63,29 @@ def binning(
         if not spec.optimum:
             fine, rough = (step_influences(r, totals, spec) for r in (ranking, coarse))
             residuals[spec.name] = share * (fine - rough[pooled])
-    return Binning(histogram, pooled, residuals)
+    is_last = np.diff(pooled, append=-1) != 0
+    locator, residuals = thinned(histogram, residuals, slacks, is_last)
+    return Binning(locator, pooled[is_last], residuals, True)
+
+
+def thinned(
+    histogram: Histogram, tables: Mapping[str, Array], slacks: Mapping[str, float], is_last: Array
+) -> tuple[Locator, dict[str, Array]]:
+    """Tables of influences, small enough to send to every worker.
+
+    Neighbouring bins share an entry while their influences, times the class's total, differ by
+    less than the slack. `is_last` marks bins that must end an entry, and gains the others that do.
+    """
+    totals = histogram.weights.sum(axis=0)
+    for name, table in tables.items():
+        travelled = np.cumsum(abs(np.diff(table, axis=0, prepend=table[:1])) @ totals)
+        levels = np.floor(travelled / slacks[name]) if slacks[name] else travelled
+        is_last[:-1] |= levels[1:] != levels[:-1]
+    is_last[-1] = True
+    starts = np.flatnonzero(np.append(True, is_last[:-1]))
+    sizes = np.diff(starts, append=len(histogram))[:, None]
+    means = {name: np.add.reduceat(table, starts) / sizes for name, table in tables.items()}
+    return histogram.coarse(is_last), means
 
 
 @dataclass(frozen=True)
@@ -115,9 +143,8 @@ class SumReader:
 def _no_rows(task: Task, classes: Classes) -> Sample:
     """A sample from which tallies take their sizes."""
     codes = np.empty(0, np.uint8)
-
-    def predictions() -> Iterator[Any]:
-        for model in task.models:
-            yield Predictions(model.labels and codes, model.scores and NOTHING, model.threshold)
-
-    return Sample(codes, classes, list(predictions()), Design())
+    models = [
+        Predictions(codes if m.labels else None, NOTHING if m.scores else None, m.threshold)
+        for m in task.models
+    ]
+    return Sample(codes, classes, models, Design())

@@ -21,6 +21,8 @@ from fasteval._testset.sample import Design
 from fasteval._testset.settings import Settings
 
 _POISSON = "Poisson counts"
+_ERROR_SHARE = 0.007  # of a pilot's standard error, which may itself be a fifth too large
+_SLACK = 4  # of the bound wanted: 3% of the standard error at worst, which adds in squares
 
 
 class Segment:
@@ -35,21 +37,25 @@ class Segment:
         self.observations = summary.observations
         self.cells = summary.cells and summary.cells.with_classes(self.classes)
         self.histograms = dict(summary.histograms)
+        self.wanted: Mapping[str, Array] = {}  # bounds by metric and model, once a pilot has run
         kinds = by_kind(task.specs)
         self.of_scores = kinds.get("scores", [])
         self._on_cells = kinds.get("labels", []) if self.cells else []
         is_simple = self.census.is_independent and can_use_runs(self.of_scores, task, settings)
         self._on_runs = self.of_scores if is_simple else []
 
-    def layout(self, specs: Sequence[MetricSpec]) -> Layout | None:
+    def layout(self, specs: Sequence[MetricSpec], settings: Settings) -> Layout | None:
         """For those of the metrics that only the workers can resample."""
-        specs = [spec for spec in specs if spec not in (*self._on_cells, *self._on_runs)]
+        local = (*self._on_cells, *(self._on_runs if settings.n_resamples else self.of_scores))
+        specs = [spec for spec in specs if spec not in local]
         binnings = {}
         for (model, key), histogram in self.histograms.items():
             shares = {spec: own[key] for spec in specs if key in (own := self._shares(spec))}
             if shares:
-                may_pool = self.settings.approximate
-                binnings[model, key] = binning(histogram, shares, self.n_rows, may_pool=may_pool)
+                slacks = {spec.name: self.slack(spec, model) for spec in shares}
+                binnings[model, key] = binning(
+                    histogram, shares, slacks, self.n_rows, may_pool=settings.approximate
+                )
         return Layout(self.classes, specs, binnings) if specs else None
 
     def local_draws(self, specs: Sequence[MetricSpec], settings: Settings) -> list[Draws]:
@@ -58,8 +64,12 @@ class Segment:
         if self.cells and (wanted := [spec for spec in specs if spec in self._on_cells]):
             orders: list[dict[int, Any]] = [{} for _ in self.task.models]
             draws += by_rows(self.cells, wanted, orders, settings, _unwatched)
-        if wanted := [spec for spec in specs if spec in self._on_runs]:
-            ranked = self.ranked((0, *ranking_keys(wanted, self.task.classes)))
+        if not settings.n_resamples:
+            nothing = np.empty((len(self.task.models), 0))
+            draws += [self._with_bounds(Draws(s, self._values(s), nothing)) for s in self.of_scores]
+        elif wanted := [spec for spec in specs if spec in self._on_runs]:
+            (key,) = ranking_keys(wanted, self.task.classes)
+            ranked = self.ranked((0, key))
             found = by_runs(ranked, self.classes, None, wanted, settings, _unwatched)
             draws += [self._with_bounds(one) for one in found]
         return draws
@@ -70,9 +80,8 @@ class Segment:
             draws = replace(draws, scheme=(_POISSON,))
         if draws.spec.needs != "scores":
             return draws
-        if any(b.n_cells < 2 * len(b.histogram) for b in layout.binnings.values()):
-            values = [self._value(draws.spec, model) for model in range(len(self.task.models))]
-            draws = recentred(draws, np.array(values), BINS)
+        if any(binning.is_lossy for binning in layout.binnings.values()):
+            draws = recentred(draws, self._values(draws.spec), BINS)
         return self._with_bounds(draws)
 
     def ranked(self, source: Source) -> RankedRows:
@@ -96,8 +105,28 @@ class Segment:
             ]
         )
 
-    def pieces_for(self, wanted: Mapping[str, Array]) -> dict[Source, Array]:
-        """How to split the bins, for bounds of `wanted` by metric and model."""
+    def needs_pilot(self) -> bool:
+        """Not while there is a bound to work towards. One of 0 may come of tying every score."""
+        has_aim = self.wanted and all(bounds.all() for bounds in self.wanted.values())
+        return not (has_aim and self.pieces())
+
+    def settle(self, pilot: Mapping[str, Draws]) -> bool:
+        """Take the bounds wanted from a pilot's standard errors. Returns whether they are met."""
+        old = self.wanted
+        self.wanted = {name: _ERROR_SHARE * _smallest_errors(d) for name, d in pilot.items()}
+        # An error that has fallen this far may be only what the slack of the old one left.
+        has_plunged = any((10 * self.wanted[name] < old[name]).any() for name in old)
+        return not has_plunged and not self.pieces()
+
+    def slack(self, spec: MetricSpec, model: int) -> float:
+        """How far each row's influence may be off, since such errors average out over the rows."""
+        effective = self.census.effective
+        bound = self.wanted[spec.name][model] if self.wanted else 0.0
+        return float(_SLACK * bound * np.sqrt(effective[effective > 0].min()))
+
+    def pieces(self) -> dict[Source, Array]:
+        """How to split the bins, for the bounds that are wanted."""
+        wanted = self.wanted
         pieces: dict[Source, Array] = {}
         for spec in self.of_scores:
             for model in np.flatnonzero(self.error_bounds(spec) > wanted[spec.name]).tolist():
@@ -114,10 +143,13 @@ class Segment:
             sizes = np.array([self.histograms[0, key].weights[:, 0].sum() for key in keys])
         return dict(zip(keys, (sizes / max(sizes.sum(), 1e-300)).tolist(), strict=True))
 
-    def _value(self, spec: MetricSpec, model: int) -> float:
-        keys = ranking_keys([spec], self.task.classes)
-        rankings = {key: self.histograms[model, key].ranking for key in keys}
-        return float(Scorer([spec], self.task.classes, None, rankings).values()[0, 0])
+    def _values(self, spec: MetricSpec) -> Array:
+        """By model."""
+        keys, values = ranking_keys([spec], self.task.classes), []
+        for model in range(len(self.task.models)):
+            rankings = {key: self.histograms[model, key].ranking for key in keys}
+            values.append(Scorer([spec], self.task.classes, None, rankings).values()[0, 0])
+        return np.array(values)
 
     def _with_bounds(self, draws: Draws) -> Draws:
         keys = self._shares(draws.spec)
@@ -127,7 +159,7 @@ class Segment:
         return replace(draws, scheme=scheme, error_bounds=bounds)
 
 
-def smallest_errors(draws: Draws) -> Array:
+def _smallest_errors(draws: Draws) -> Array:
     """By model, the standard error that its value must not blur: its own, or half a difference's.
 
     A difference that never varies sets no limit, and an undefined value needs none.

@@ -1,7 +1,5 @@
 """What the second pass learns of one segment: its counts, label cells and first histograms."""
 
-import hashlib
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import add
@@ -12,15 +10,14 @@ import numpy as np
 from fasteval._counts.scorer import POOLED, Predictions, positives_for
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
-from fasteval._resampling.units import hashed, stream_key
 from fasteval._testset.census import Census, effective_sizes
+from fasteval._testset.partitioned.groups import Groups, group_names
 from fasteval._testset.partitioned.histogram import Histogram
 from fasteval._testset.partitioned.survey import merge_by_key
 from fasteval._testset.sample import Design, Sample, count_codes
 
 Source: TypeAlias = tuple[int, int]  # a model, and one of its rankings
 
-_GROUPS_COUNTED = 1024  # more than this many make no difference to an interval or a warning
 _ALL = -1
 
 
@@ -36,13 +33,13 @@ class Summary:
     Attributes:
         observations: Of each class, by partition.
         weights: Each class's sum of weights, and of their squares.
-        groups: The lowest few names of the groups that hold each class, and of all groups.
+        groups: A sample of the groups that hold each class, and of all groups.
     """
 
     observations: Mapping[int, Array]
     weights: Array
     seen: Array
-    groups: Mapping[int, Array]
+    groups: Mapping[int, Groups]
     cells: Sample | None
     histograms: Mapping[Source, Histogram]
 
@@ -57,9 +54,11 @@ class Summary:
         groups = {}
         if design.groups is not None:
             names = group_names(design.groups.values)
-            groups[_ALL] = _lowest(names)
+            codes, each = design.groups.codes, design.observed_weights
+            groups[_ALL] = Groups.of(names, codes, each)
             for index in observations.nonzero()[0].tolist():
-                groups[index] = _lowest(names[np.unique(design.groups.codes[truth == index])])
+                rows = truth == index
+                groups[index] = Groups.of(names, codes[rows], each[rows] if len(each) else each)
         return cls(
             {partition: observations},
             weights,
@@ -74,7 +73,7 @@ class Summary:
             {**self.observations, **other.observations},
             self.weights + other.weights,
             self.seen | other.seen,
-            merge_by_key(lambda a, b: _lowest(np.append(a, b)), self.groups, other.groups),
+            merge_by_key(add, self.groups, other.groups),
             self.cells and other.cells and _joined(self.cells, other.cells),
             merge_by_key(add, self.histograms, other.histograms),
         )
@@ -85,7 +84,8 @@ class Summary:
         units = effective = np.append(observations, observations.sum())
         sums, squares = self.weights[:, kept]
         if self.groups:
-            units = effective = np.array([len(self.groups.get(key, ())) for key in (*kept, _ALL)])
+            found = [self.groups[k].counts() if k in self.groups else (0, 0) for k in (*kept, _ALL)]
+            units, effective = np.array(found, float).T
         elif sums.any():
             effective = effective_sizes(sums, squares, squares.sum())
         return Census(classes, observations, units, effective, bool(self.groups), bool(sums.any()))
@@ -102,27 +102,8 @@ def entries(sample: Sample, source: Source) -> tuple[Array, Array, Array]:
     )
 
 
-def group_names(values: Array) -> Array:
-    """64 bits for each group, the same in every partition and process, whatever the number type."""
-    if values.dtype.kind in "biumM":
-        bits = values.astype(np.int64)
-    else:
-        bits = np.fromiter(map(_bits, values.tolist()), np.uint64, len(values))
-    return hashed(stream_key("groups"), bits)
-
-
-def _bits(value: Any) -> int:
-    if isinstance(value, numbers.Real) and abs(value) < 2**63 and int(value) == value:  # type: ignore[call-overload]
-        return int(value) % 2**64  # type: ignore[call-overload]
-    return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=8).digest())
-
-
-def _lowest(names: Array) -> Array:
-    return np.unique(names)[:_GROUPS_COUNTED].copy()
-
-
 def _joined(*parts: Sample) -> Sample:
-    def join(columns: Sequence[Array | None]) -> Any:
+    def join(columns: Sequence[Any]) -> Any:
         return None if columns[0] is None else np.concatenate(columns)
 
     models = [

@@ -15,12 +15,14 @@ from fasteval._counts.readers import OBSERVED, Sheets, Tally
 from fasteval._counts.scorer import POOLED, Scorer, row_scorer
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.partitioned import rows_changed
 from fasteval._kernels.lanes import LANES
 from fasteval._resampling.jackknife import Jackknife
 from fasteval._resampling.loop import Resampler, n_sheets_for
 from fasteval._resampling.units import Units, stream_key
-from fasteval._testset.partitioned.histogram import Histogram
-from fasteval._testset.partitioned.summary import Source, entries, group_names
+from fasteval._testset.partitioned.groups import group_names
+from fasteval._testset.partitioned.histogram import Locator
+from fasteval._testset.partitioned.summary import Source, entries
 from fasteval._testset.sample import Sample, count_codes
 
 _CHUNK = 1 << 17
@@ -32,11 +34,13 @@ class Binning(NamedTuple):
     Attributes:
         residuals: By area, the influence of a (positive, negative) in each fine bin, less its
             influence in the pooled bin. Summing it restores the variation that pooling loses.
+        is_lossy: Whether any bins of the histogram were pooled.
     """
 
-    histogram: Histogram
+    fine: Locator
     pooled: Array
     residuals: Mapping[str, Array]
+    is_lossy: bool
 
     @property
     def n_cells(self) -> int:
@@ -72,7 +76,7 @@ class Layout:
         residuals = {pair: np.zeros(len(sample)) for pair in self.corrected}
         for source, binning in self.binnings.items():
             scores, positive, _ = entries(sample, source)
-            bins, copies = binning.histogram.bins_of(scores), len(scores) // len(sample)
+            bins, copies = binning.fine.bins_of(scores), len(scores) // len(sample)
             each = (c.repeat(copies) if source[1] == POOLED else c for c in (slots, weights))
             tallies.append(Tally(2 * binning.pooled[bins] + positive, binning.n_cells, *each))
             for name, table in binning.residuals.items():
@@ -109,18 +113,23 @@ class Job:
         self, partition: int, sample: Sample
     ) -> Iterator[tuple[Sample, object, Array | None]]:
         """Rows few enough for the cache, their random stream, and their share of each resample."""
+        if not np.array_equal(self._sizes(sample), self.observations.get(partition, ())):
+            raise rows_changed()
         chunks = (sample[rows] for rows in stretches(len(sample), _CHUNK))
         if sample.design.groups is not None:
             yield from ((chunk, self.stream, None) for chunk in chunks)
             return
         draws, left = self._share_of(partition), self.observations[partition]
         for number, chunk in enumerate(chunks):
-            stream = (self.stream, partition, number)
-            counts = count_codes(chunk.truth, len(chunk.classes), chunk.design.frequency)
-            counts = counts if self.stratify else counts.sum(keepdims=True)
+            stream, counts = (self.stream, partition, number), self._sizes(chunk)
             own = _split(draws, counts, left, stream)
             draws, left = draws - own, left - counts
             yield chunk, stream, own
+
+    def _sizes(self, sample: Sample) -> Array:
+        """The observations in each stratum."""
+        counts = count_codes(sample.truth, len(sample.classes), sample.design.frequency)
+        return counts if self.stratify else counts.sum(keepdims=True)
 
     def _share_of(self, partition: int) -> Array:
         """A multinomial over the partitions by halving, so that each can find its own part."""

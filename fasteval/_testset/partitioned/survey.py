@@ -12,7 +12,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import Columns, inspect_columns, raise_first, sorted_values
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.first_pass import first_pass
-from fasteval._inputs.partitioned import Given, Partitions, open_partitions
+from fasteval._inputs.partitioned import Given, Partitions, open_partitions, rows_changed
 from fasteval._inputs.weights import without_weightless
 from fasteval._kernels.threads import in_threads
 from fasteval._present.progress import Progress
@@ -136,7 +136,10 @@ def _summarize(
     if not columns.n_rows:
         return {}
     scores = {name: columns.numeric[name].astype(kind, copy=False) for name, kind in dtypes.items()}
-    sample = Sample.of(replace(columns, numeric=columns.numeric | scores), task)
+    try:
+        sample = Sample.of(replace(columns, numeric=columns.numeric | scores), task)
+    except KeyError:  # a label that the survey did not see
+        raise rows_changed() from None
     summaries = {None: function(jobs[None], index, sample)} if None in jobs else {}
     if any(segment is not None for segment in jobs):
         for segment, rows in segments_of(columns.coded["by"]):

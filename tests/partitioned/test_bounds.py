@@ -1,0 +1,88 @@
+"""The error bound of a ranking metric holds, and is small beside its standard error."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fasteval as fe
+from fasteval._testset.partitioned import histogram, measure
+from tests.oracles import RANKING_METRICS, score_value
+from tests.partitioned.common import as_batches, assert_agree, call, pick, rows
+
+EXTREME = ["precision@recall=0.01", "precision@recall=1", "sensitivity@fpr=0"]
+SCORES = st.one_of(st.integers(-9, 9).map(float), st.floats(-1e300, 1e300), st.floats(0.999, 1))
+ROW = st.tuples(st.integers(0, 1), SCORES, st.sampled_from([1, 1, 2, 0.125, 64]))
+
+
+@settings(max_examples=60)
+@given(st.lists(ROW, min_size=5, max_size=30), st.integers(2, 9), st.integers(0, 2), st.booleans())
+def test_the_bound_holds_however_coarse_the_bins(table, n_bins, n_rounds, is_weighted):
+    truth, scores, weights = map(np.array, zip(*table, (0, 0.5, 1), (1, 0.25, 1), strict=True))
+    weights = weights if is_weighted else None
+    columns = {"y_true": truth, "y_score": scores} | (
+        {"sample_weight": weights} if is_weighted else {}
+    )
+    with (
+        patch.object(histogram, "FIRST_BINS", n_bins),
+        patch.object(histogram, "_MOST_PIECES", 3),
+        patch.object(measure, "_MOST_ROUNDS", max(n_rounds, 1)),
+        patch.object(measure, "_BYTES_PER_BIN", 0 if n_rounds else 2**60),
+    ):
+        found = call(
+            fe.evaluate,
+            as_batches(columns),
+            metrics=RANKING_METRICS + EXTREME,
+            n_resamples=0,
+            rng=0,
+        )
+    for estimate in found:
+        exact = score_value(estimate.metric, truth, scores, weights)
+        assert abs(estimate.value - exact) <= estimate.error_bound + 1e-12, estimate.metric
+
+
+def hard_shape(name, n):
+    random = np.random.default_rng(3)
+    truth, noise = random.random(n) < (1e-4 if name == "rare" else 0.4), random.normal(size=n)
+    score = noise + truth * (6.03 if name == "near perfect" else 1.5)
+    if name == "ties":
+        score = np.where(random.random(n) < 0.7, score.round(), score)
+    elif name == "crowded":
+        score = 1 - 1e-9 / (1 + np.exp(score))
+    elif name == "hidden":  # the first bins tie all that matters, so their error is far too large
+        outliers = ~truth & (random.random(n) < 0.5)
+        score = np.where(
+            outliers, np.exp(-600 * random.random(n)), 1 + 1e-9 * (noise + 4.5 * truth)
+        )
+    return {"y_true": truth, "y_score": score}
+
+
+@pytest.mark.parametrize("shape", ["rare", "near perfect", "ties", "crowded", "hidden"])
+def test_hard_shapes(monkeypatch, shape):
+    monkeypatch.setattr(histogram, "FIRST_BINS", 256)
+    columns = hard_shape(shape, 300_000 if shape in ("rare", "near perfect") else 40_000)
+    metrics = ["roc_auc", "average_precision", "ks"]
+    found, expected = (
+        call(fe.evaluate, c, metrics=metrics, n_resamples=1000, method="percentile", rng=0)
+        for c in (as_batches(columns), columns)
+    )
+    assert_agree(found, expected, 0.25)
+
+
+def test_a_bound_that_cannot_be_met_is_reported(few_bins, monkeypatch):
+    monkeypatch.setattr(measure, "memory_budget", lambda: 0)
+    columns = pick(rows(3000))
+    found = call(fe.evaluate, as_batches(columns), rng=0)
+    assert "could not be binned finely enough" in found.warnings[0]
+    assert_agree(found, call(fe.evaluate, columns, n_resamples=0))
+
+
+def test_pieces_that_do_not_fit_in_one_pass_wait_for_the_next(few_bins, monkeypatch):
+    monkeypatch.setattr(measure, "_BINS_PER_PASS", 700)
+    monkeypatch.setattr(histogram, "_MOST_PIECES", 256)
+    columns = pick(rows(4000), "by")
+    found, expected = (call(fe.evaluate, c, rng=0) for c in (as_batches(columns), columns))
+    assert_agree(found, expected, 0.15)
+    assert not found.warnings
