@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fasteval._counts.curve import first_best, merit, parse_criterion, two_by_two
+from fasteval._counts.confusion import trusted
+from fasteval._counts.curve import first_best, merit, parse_criterion
 from fasteval._counts.metrics import MetricSpec
 from fasteval._counts.readers import Ranking, Sheets, Tally
 from fasteval._counts.score_metrics import Optimum, Sweep
@@ -38,23 +39,22 @@ class ThresholdSearch:
         """How many entries lie above the first best threshold; NaN if there is none."""
         if goal := compiled_goal(self._criterion):
             return Sweep(self.ranking, sheets).best(goal)[1]
-        fp, tp = self._cumulative(self._by_span, sheets, 0.0)
-        totals = (tp[-1], fp[-1])
-        at_edges = self._merits(tp, fp, totals)
+        matrices = _matrices(self._by_span, sheets, 0.0, 0.0)
+        at_edges = self._merits(matrices)
         best, place = at_edges[0], np.where(np.isnan(at_edges[0]), np.nan, 0)
-        for span in self._hopeful_spans(tp, fp, at_edges):
+        for span in self._hopeful_spans(matrices, at_edges):
             start, stop = self._edges[span : span + 2]
             part = self.ranking[start:stop]
             closes = (part.flags & steps.CLOSES) > 0
             tally = _tally(part, np.cumsum(closes) - closes)
-            inner_fp, inner_tp = self._cumulative(tally, sheets, np.stack([fp[span], tp[span]]))
-            merits = self._merits(inner_tp, inner_fp, totals)
+            above, below = matrices[span, ..., 1], matrices[span + 1, ..., 0]
+            merits = self._merits(_matrices(tally, sheets, above, below))
             merits[0] = best  # so that the first of equal bests stays
             winner = first_best(merits)
             positions = start + np.flatnonzero(closes) + 1
             best = np.take_along_axis(merits, winner[None], axis=0)[0]
             place = np.where(winner > 0, positions[winner - 1], place)
-        return np.where((tp[-1] > 0) & (fp[-1] > 0), place, np.nan)
+        return np.where(matrices[-1, ..., 1].all(axis=-1), place, np.nan)
 
     @cached_property
     def _edges(self) -> Array:
@@ -69,23 +69,30 @@ class ThresholdSearch:
         spans = np.arange(len(self._edges) - 1, dtype=np.int32)
         return _tally(self.ranking, spans.repeat(np.diff(self._edges)))
 
-    def _hopeful_spans(self, tp: Array, fp: Array, at_edges: Array) -> Iterator[int]:
+    def _hopeful_spans(self, matrices: Array, at_edges: Array) -> Iterator[int]:
         if self._criterion.custom:
             return iter(range(len(self._edges) - 1))
-        at_corners = self._merits(tp[1:], fp[:-1], (tp[-1], fp[-1]))
+        at_corners = self._merits(np.stack([matrices[:-1, :, 0], matrices[1:, :, 1]], axis=2))
         sure = np.fmax.reduce(at_edges, axis=0)
         hopeless = at_corners < sure - _SLACK * (1 + abs(sure))
         return iter(np.flatnonzero(~hopeless.all(axis=1)).tolist())
 
-    def _merits(self, tp: Array, fp: Array, totals: tuple[Array, Array]) -> Array:
-        return merit(two_by_two(tp, fp, *totals, self._classes), self._criterion)
+    def _merits(self, matrices: Array) -> Array:
+        return merit(trusted(matrices, self._classes), self._criterion)
 
-    @staticmethod
-    def _cumulative(tally: Tally, sheets: Sheets, before: Array | float) -> Array:
-        """Shape (2, points, resamples): fp and tp, before the tally's cells and after each pair."""
-        sums = tally.sums(sheets).reshape(tally.n_cells // 2, 2, -1)
-        first = np.broadcast_to(before, sums.shape[1:])[None]
-        return np.cumsum(np.concatenate([first, sums]), axis=0).transpose(1, 0, 2)
+
+def _matrices(tally: Tally, sheets: Sheets, above: Array | float, below: Array | float) -> Array:
+    """Shape (points, resamples, 2, 2): before the tally's cells, and after each pair of them.
+
+    `above` and `below` are each class's weight outside the tally. Both sides are sums, since a
+    difference of weights can leave a trace where it is 0, and so define an undefined ratio.
+    """
+    sums = tally.sums(sheets).reshape(tally.n_cells // 2, 2, -1).transpose(0, 2, 1)
+
+    def running(first: Array | float, rest: Array) -> Array:
+        return np.cumsum(np.concatenate([np.broadcast_to(first, rest[:1].shape), rest]), axis=0)
+
+    return np.stack([running(below, sums[::-1])[::-1], running(above, sums)], axis=-1)
 
 
 def _tally(ranking: Ranking, points: Array) -> Tally:
