@@ -1,10 +1,11 @@
 """Is one classifier better than another on the same test set?"""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, Literal
 
 import numpy as np
 
+from fasteval._counts.curve import Curve
 from fasteval._counts.metrics import MetricLike
 from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
 from fasteval._inputs.options import Seed
@@ -75,7 +76,8 @@ def compare(
 
     cautions = Cautions(caveats)
     cautions.check_resamples(settings.n_resamples, settings.confidence_level)
-    differences, censuses, outlines = {}, {}, {}
+    differences, censuses = {}, {}
+    outlines: dict[Any, Curve] = {}
     for measurement in measurements:
         inference = Inference(measurement, settings, cautions)
         for spec in task.specs:
@@ -132,7 +134,7 @@ def _names(predictions: Mapping[Any, Any], scores: Mapping[Any, Any]) -> list[An
 def _thresholds(threshold: Any, models: list[Any]) -> dict[Any, Any]:
     if hasattr(threshold, "keys"):
         found = dict(threshold)
-    elif isinstance(threshold, Iterable) and np.ndim(threshold):
+    elif np.iterable(threshold) and not isinstance(threshold, str | bytes | Set):
         values = list(threshold)
         found = dict(zip(models, values, strict=True)) if len(values) == len(models) else {}
     else:
@@ -145,6 +147,8 @@ def _thresholds(threshold: Any, models: list[Any]) -> dict[Any, Any]:
 
 
 def _baseline_first(models: list[Any], baseline: Any) -> list[Any]:
+    if not isinstance(baseline, Hashable):
+        raise InputError(f"`baseline` takes a model's name, one of {listing(models)}.")
     if baseline is not None and baseline not in models:
         raise InputError(
             f"`baseline` is {baseline!r}, which is not a model. {suggestion(baseline, models)}"

@@ -146,6 +146,11 @@ class Request:
         for name, extent in extents.items():
             self._check_scores(name, extent, classes, caveats)
         by_class = {extent.width > 1 for extent in extents.values()}
+        if self.needs_probabilities and len(by_class) > 1 and len(classes) > 2:
+            raise InputError(
+                "brier and log_loss cover all the classes given a column for each, but one class "
+                "against the rest given a single column. Give every `y_score` the same shape."
+            )
         specs = self.specs or self._default_specs(classes, by_class == {True})
         if analytic:
             specs = self._analytic_specs(specs)
