@@ -8,7 +8,7 @@ import pytest
 import fasteval as fe
 from fasteval._inputs import partitioned
 from fasteval._inputs.batches import Batches
-from fasteval._testset.partitioned import histogram, measure, sums
+from fasteval._testset.partitioned import histogram, measure, replicates, sums
 from tests.partitioned.common import (
     AREAS,
     as_batches,
@@ -178,6 +178,14 @@ def test_many_segments_do_not_swell_a_summary(traffic, monkeypatch):
     columns = pick(rows(3000), "sample_weight") | {"by": np.arange(3000) % 60}
     assert_agree(*both(fe.evaluate, columns, n_resamples=64, method="percentile"))
     assert max(back for _, back in traffic) < 1.1 * 8 * 2**18
+
+
+def test_what_is_sent_stays_small_for_models_that_rank_alike(traffic, few_bins, monkeypatch):
+    monkeypatch.setattr(replicates, "_MOST_ENTRIES", 500)
+    columns = pick(rows(20_000))
+    columns["y_score"] = {"old": columns["y_score"], "new": np.exp(columns["y_score"])}
+    call(fe.compare, as_batches(columns), metrics="roc_auc", n_resamples=64, rng=0)
+    assert traffic[-1][0] < 60_000  # the scores take 320,000 bytes
 
 
 @pytest.mark.large

@@ -24,6 +24,7 @@ from fasteval._testset.request import Task
 from fasteval._testset.sample import Design, Sample
 
 _MOST_UNPOOLED = 1024
+_MOST_ENTRIES = 1 << 17  # in a table of influences, however alike two models are
 _EVEN_FOR_AREAS, _EVEN_FOR_OPTIMA = 48, 256
 _FINEST = 0.02  # of the standard deviation of a count, near an optimum
 
@@ -79,7 +80,8 @@ def thinned(
     totals = histogram.weights.sum(axis=0)
     for name, table in tables.items():
         travelled = np.cumsum(abs(np.diff(table, axis=0, prepend=table[:1])) @ totals)
-        levels = np.floor(travelled / slacks[name]) if slacks[name] else travelled
+        slack = max(slacks[name], travelled[-1] / _MOST_ENTRIES * (len(table) > _MOST_ENTRIES))
+        levels = np.floor(travelled / slack) if slack else travelled
         is_last[:-1] |= levels[1:] != levels[:-1]
     is_last[-1] = True
     starts = np.flatnonzero(np.append(True, is_last[:-1]))
