@@ -28,8 +28,10 @@ def area_influence(
         gain += weight * (flags[i] & POSITIVE)
         loss += weight * (1 - (flags[i] & POSITIVE))
         if flags[i] & CLOSES:
-            above = min(fp + loss / 2, most_fp) * per_negative
-            below = max(most_tp - tp - gain / 2, 0.0) * per_positive
+            # The share of the step that lies within the limit.
+            part = 1.0 if fp + loss <= most_fp else max(most_fp - fp, 0.0) / max(loss, 1e-300)
+            above = (part * (fp + part * loss / 2) + (1 - part) * most_fp) * per_negative
+            below = part * max(most_tp - tp - part * gain / 2, 0.0) * per_positive
             sums = _add(sums, gain, above, loss, below)
             if len(values):
                 values[step, 0], values[step, 1] = above, below

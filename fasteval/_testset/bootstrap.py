@@ -97,9 +97,10 @@ def bootstrap_confusion(
 
 def _checked_thresholds(thresholds: Any) -> list[Any]:
     """Each keeps its type, which decides how it compares with the scores."""
-    if np.ndim(thresholds) > 1 or not np.size(thresholds):
+    is_list = np.iterable(thresholds) and not isinstance(thresholds, str | bytes | set | dict)
+    values = list(thresholds) if is_list else [thresholds]
+    if not values:
         raise InputError("`thresholds` must be a list of one or more numbers.")
-    values = list(thresholds) if np.ndim(thresholds) else [thresholds]
     return [checked_threshold(value, "thresholds") for value in values]
 
 

@@ -54,6 +54,12 @@ class Comparison(Findings):
             raise NotInResult(f"There is no model {model!r}. {suggestion(model, self.models)}")
         return found
 
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return self[key] is not None
+        except NotInResult:
+            return False
+
     def __iter__(self) -> Iterator[Difference]:
         return iter(self._differences.values())
 

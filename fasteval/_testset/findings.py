@@ -5,6 +5,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fasteval._counts.metrics import MetricSpec, find_metric
 from fasteval._inputs.errors import InputError, plural, suggestion
 from fasteval._present.result import Result, Row
@@ -12,6 +14,7 @@ from fasteval._present.table import Table
 from fasteval._testset.census import Census
 from fasteval._testset.estimate import Estimate
 from fasteval._testset.ranked import BINS
+from fasteval._testset.sample import segment_names
 from fasteval._testset.settings import Settings
 
 _MOST_ROWS_SHOWN = 120
@@ -61,6 +64,8 @@ class Findings(Result):
         return name
 
     def _segment(self, wanted: Any = None) -> Any:
+        if isinstance(wanted, np.generic):
+            (wanted,) = segment_names(np.array([wanted]))
         if wanted not in self._censuses:
             advice = suggestion(wanted, self.segments) if self.segments else "`by` was not given."
             raise NotInResult(f"This result has no segment {wanted!r}. {advice}")

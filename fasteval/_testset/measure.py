@@ -107,11 +107,12 @@ def _measure(
     on_runs = next((f for f in families if _is_on_runs(f, sample, settings)), None)
 
     keys = ranking_keys(specs, sample.classes)
+    lead = next((key for key in keys if key != POOLED), None)
     shown = sample.classes.positive if segment is None else None
     if shown is not None and sample.models[0].scores is not None:
         keys = sorted({*keys, shown})
     needs_rows = sample.design.has_columns or ("scores" in kinds and on_runs is None)
-    sample, orders = _sorted(sample, keys, needs_rows, settings)
+    sample, orders = _sorted(sample, keys, lead, needs_rows, settings)
 
     def ranked(model: int, key: int) -> RankedRows:
         classes = replace(sample.classes, positive=key).against_the_rest()
@@ -154,7 +155,7 @@ def _is_on_runs(family: Sequence[MetricSpec], sample: Sample, settings: Settings
 
 
 def _sorted(
-    sample: Sample, keys: Sequence[int], keep_rows: bool, settings: Settings
+    sample: Sample, keys: Sequence[int], lead: int | None, keep_rows: bool, settings: Settings
 ) -> tuple[Sample, Orders]:
     """Every ranking. Rows that are resampled one by one move into the order of the first.
 
@@ -167,7 +168,6 @@ def _sorted(
         return sort_scores(scores, positive, keep_rows=keep_rows, n_threads=settings.n_threads)
 
     orders: list[dict[int, Order]] = [{} for _ in sample.models]
-    lead = next((key for key in keys if key != POOLED), None)
     if lead is not None and keep_rows and settings.n_resamples and sample.design.groups is None:
         first = sort(sample, 0, lead)
         sample = sample[first.rows]
