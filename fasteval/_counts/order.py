@@ -58,20 +58,18 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
             scale, scores, None if keep_rows else positive, n_threads
         )
     flags = np.empty(n, np.uint8) if keep_rows else payload
-    stops = np.cumsum(sizes).tolist()
-    buckets = [slice(stop - size, stop) for stop, size in zip(stops, sizes.tolist(), strict=True)]
+    edges = np.append(0, np.cumsum(sizes))
 
     def finish(batch: slice) -> None:
+        part = slice(edges[batch.start], edges[batch.stop])
         workspace = sort.workspace(int(sizes[batch].max()), payload)
-        for bucket in buckets[batch]:
-            sort.sort_bucket(keys[bucket], payload[bucket], *workspace)
-            if keep_rows:
-                positive.take(payload[bucket], out=flags[bucket], mode="clip")
-            steps.mark_steps(
-                keys[bucket], flags[bucket], payload[bucket] if keep_rows else _NO_ROWS
-            )
+        sort.sort_buckets(np.cumsum(sizes[batch]), keys[part], payload[part], *workspace)
+        if keep_rows:
+            positive.take(payload[part], out=flags[part], mode="clip")
+        steps.mark_steps(keys[part], flags[part], payload[part] if keep_rows else _NO_ROWS)
 
-    list(in_threads(finish, stretches(len(buckets), 8), n_threads))
+    batches = stretches(len(sizes), max(1, len(sizes) * _STRETCH // (2 * n)))
+    list(in_threads(finish, batches, n_threads))
     return Order(scale, keys, flags, payload if keep_rows else _NO_ROWS)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasteval._inputs.arrays import NOTHING, Array, stretches
-from fasteval._kernels import steps, sweep
+from fasteval._kernels import optimum, steps, sweep
 from fasteval._kernels.lanes import LANES
 
 IN_ORDER = np.empty(0, np.int32)
@@ -50,7 +50,12 @@ def _run(
     n_sheets, n_lanes = sheets.shape
     out = np.zeros((n_sheets, n_values, n_lanes))
     kernel(codes, units, weights.astype(float, copy=False), *sheets, *more, out)
-    return out.transpose(1, 0, 2).reshape(n_values, -1)
+    return out
+
+
+def by_resample(by_sheet: Array) -> Array:
+    """From the kernels' (sheets, values, lanes) to (values, resamples)."""
+    return by_sheet.transpose(1, 0, 2).reshape(by_sheet.shape[1], -1)
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,15 @@ class Ranking:
         self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any
     ) -> Array:
         """The kernel's values, of shape (values, resamples)."""
-        return _run(kernel, (self.flags, self.units, self.weights), sheets, n_values, *more)
+        entries = (self.flags, self.units, self.weights)
+        return by_resample(_run(kernel, entries, sheets, n_values, *more))
+
+    def running_totals(self, sheets: Sheets) -> Array:
+        """What `optimum.best_point` takes. The last two values are the totals."""
+        n_values = 2 * -(-len(self.flags) // optimum.BLOCK) + 2
+        return _run(
+            optimum.running_totals, (self.flags, self.units, self.weights), sheets, n_values
+        )
 
     def n_steps(self) -> int:
         return self._count(steps.CLOSES)
@@ -122,7 +135,8 @@ class Tally:
 
     def sums(self, sheets: Sheets) -> Array:
         """Shape (cells, resamples)."""
-        return _run(sweep.tally, (self.cells, self.units, self.weights), sheets, self.n_cells)
+        entries = (self.cells, self.units, self.weights)
+        return by_resample(_run(sweep.tally, entries, sheets, self.n_cells))
 
     def by_unit(self, n_units: int) -> "Tally":
         """An entry for each unit and cell, if that makes fewer. Every unit must be a narrow one."""

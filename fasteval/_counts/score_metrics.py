@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fasteval._counts.label_metrics import ratio
-from fasteval._counts.readers import Ranking, Sheets
+from fasteval._counts.readers import Ranking, Sheets, by_resample
 from fasteval._inputs.arrays import Array
 from fasteval._kernels import sweep
+from fasteval._kernels.optimum import PRECISION, SENSITIVITY, SEPARATION, SPECIFICITY, best_point
 
 _ROUNDING = 1e-12  # 9 of 10 meets a specificity of 0.9, although 1 - 0.9 is below 0.1 in doubles
 
 
 class Optimum(NamedTuple):
-    """The best value of a goal (see `sweep.best_point`) among the thresholds within two limits."""
+    """The best value of a goal (see `best_point`) among the thresholds within two limits."""
 
     goal: int
     least_tpr: float = 0.0
@@ -41,6 +42,10 @@ class Sweep:
     def _discordance(self) -> Array:
         return self.ranking.sweep(sweep.discordance, self.sheets, 3)
 
+    @cached_property
+    def _running(self) -> Array:
+        return self.ranking.running_totals(self.sheets)
+
     @property
     def totals(self) -> Array:
         """The weight of the positives and of the negatives."""
@@ -63,8 +68,10 @@ class Sweep:
 
     def best(self, optimum: Optimum) -> tuple[Array, Array]:
         """The best value, and the number of entries above the threshold that first attains it."""
-        bounds = self.sheets.by_sheet(*self.totals, *optimum.limits(*self.totals))
-        value, place = self.ranking.sweep(sweep.best_point, self.sheets, 2, optimum.goal, bounds)
+        self._totals = totals = by_resample(self._running[:, -2:])
+        bounds = self.sheets.by_sheet(*totals, *optimum.limits(*totals))
+        more = (optimum.goal, self._running, bounds)
+        value, place = self.ranking.sweep(best_point, self.sheets, 2, *more)
         return self._if_both_classes(value), self._if_both_classes(place)
 
     def sensitivities(self, rates: Array) -> Array:
@@ -106,19 +113,19 @@ SCORE_METRICS = {
     "roc_auc": ScoreDefinition(Sweep.area),
     "roc_auc@max_fpr": ScoreDefinition(Sweep.area, parameter="max_fpr"),
     "average_precision": ScoreDefinition(Sweep.average_precision, tells_positives_apart=True),
-    "ks": ScoreDefinition(optimum=lambda: Optimum(sweep.SEPARATION)),
+    "ks": ScoreDefinition(optimum=lambda: Optimum(SEPARATION)),
     "sensitivity@specificity": ScoreDefinition(
-        optimum=lambda rate: Optimum(sweep.SENSITIVITY, most_fpr=_complement(rate)),
+        optimum=lambda rate: Optimum(SENSITIVITY, most_fpr=_complement(rate)),
         parameter="specificity",
     ),
     "sensitivity@fpr": ScoreDefinition(
-        optimum=lambda rate: Optimum(sweep.SENSITIVITY, most_fpr=rate), parameter="fpr"
+        optimum=lambda rate: Optimum(SENSITIVITY, most_fpr=rate), parameter="fpr"
     ),
     "specificity@sensitivity": ScoreDefinition(
-        optimum=lambda rate: Optimum(sweep.SPECIFICITY, least_tpr=rate), parameter="sensitivity"
+        optimum=lambda rate: Optimum(SPECIFICITY, least_tpr=rate), parameter="sensitivity"
     ),
     "precision@sensitivity": ScoreDefinition(
-        optimum=lambda rate: Optimum(sweep.PRECISION, least_tpr=rate), parameter="recall"
+        optimum=lambda rate: Optimum(PRECISION, least_tpr=rate), parameter="recall"
     ),
 }
 

@@ -12,17 +12,18 @@ from fasteval._counts.readers import Ranking, Sheets, Tally
 from fasteval._counts.score_metrics import Optimum, Sweep
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
-from fasteval._kernels import steps, sweep
+from fasteval._kernels import steps
+from fasteval._kernels.optimum import CLOSENESS, YOUDEN
 
 _SLACK = 1e-9  # a span is searched unless it loses by more than any rounding error
 
 
 def compiled_goal(criterion: MetricSpec) -> Optimum | None:
-    """The two usual criteria have a kernel. Their best threshold is always a positive's score."""
+    """The two usual criteria have a kernel."""
     if criterion.key == "youden":
-        return Optimum(sweep.YOUDEN)
+        return Optimum(YOUDEN)
     is_closest = criterion.custom == parse_criterion("closest").custom
-    return Optimum(sweep.CLOSENESS) if is_closest else None
+    return Optimum(CLOSENESS) if is_closest else None
 
 
 class ThresholdSearch:

@@ -146,7 +146,7 @@ def list_slots(
         slot_starts[stratum + 1] = slot
 
 
-@kernel(writes="narrow")
+@kernel(writes="narrow picks")
 def mend_totals(
     sizes: Array,
     owners: Array,
@@ -157,6 +157,7 @@ def mend_totals(
     peaks: Array,
     keys: Array,
     narrow: Array,
+    picks: Array,
 ) -> None:
     """Bring each lane to its exact total.
 
@@ -171,18 +172,30 @@ def mend_totals(
             for lane in range(LANES):
                 short = np.int64(shortfalls[sheet, stratum, lane])
                 while short:
-                    state += GAMMA
-                    bits = mix(state)
-                    slot = np.uint64(first + np.int64(unit_interval(bits) * n_slots))
-                    row = np.uint64(owners[slot]) if len(owners) else slot
-                    place = np.int64(bits) & (slot_size - 1)
-                    change = np.int64(place < fills[slot]) if len(fills) else 1
-                    if short < 0:
+                    # Picks go in batches, each stage fetching what the next will read.
+                    n_picks = min(short if short > 0 else -4 * short, picks.shape[1])
+                    for pick in range(n_picks):
                         state += GAMMA
-                        level = unit_interval(mix(state)) * peaks[sheet] * sizes[row]
-                        change *= -np.int64(level < narrow[sheet, row, lane])
-                    narrow[sheet, row, lane] += change
-                    short -= change
+                        bits = mix(state)
+                        slot = first + np.int64(unit_interval(bits) * n_slots)
+                        picks[0, pick], picks[1, pick] = slot, np.int64(bits) & (slot_size - 1)
+                        prefetch(owners, slot * (len(owners) > 0))
+                    for pick in range(n_picks):
+                        slot = np.uint64(picks[0, pick])
+                        row = np.int64(owners[slot]) if len(owners) else np.int64(slot)
+                        is_seated = picks[1, pick] < fills[slot] if len(fills) else True
+                        picks[0, pick], picks[1, pick] = row, is_seated
+                        prefetch(narrow, (sheet * narrow.shape[1] + row) * LANES)
+                    for pick in range(n_picks):
+                        chosen, change = np.uint64(picks[0, pick]), picks[1, pick]
+                        if short < 0:
+                            state += GAMMA
+                            level = unit_interval(mix(state)) * peaks[sheet] * sizes[chosen]
+                            change *= -np.int64(level < narrow[sheet, chosen, lane])
+                        narrow[sheet, chosen, lane] += change
+                        short -= change
+                        if not short:
+                            break
 
 
 @kernel(writes="wide")

@@ -17,7 +17,9 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing. Without Numba's runtime, no reference counting enters their loops,
+# where its calls would spill every vector register: the sweeps are eight times slower with it.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def helper(function: Function) -> Function:

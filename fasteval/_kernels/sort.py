@@ -54,7 +54,7 @@ def fill_buckets(
 
 
 def workspace(length: int, payload: Array) -> tuple[Array, Array, Array, Array]:
-    """The last four arguments of `sort_bucket`. Pages that it does not touch cost nothing."""
+    """The last four arguments of `sort_buckets`. Pages that it does not touch cost nothing."""
     return (
         np.empty(length, np.int64),
         np.empty(length, payload.dtype),
@@ -64,7 +64,23 @@ def workspace(length: int, payload: Array) -> tuple[Array, Array, Array, Array]:
 
 
 @kernel(writes="keys payload spare_keys spare_payload slots pending")
-def sort_bucket(
+def sort_buckets(
+    stops: Array,
+    keys: Array,
+    payload: Array,
+    spare_keys: Array,
+    spare_payload: Array,
+    slots: Array,
+    pending: Array,
+) -> None:
+    start = 0
+    for stop in stops:
+        _sort(keys[start:stop], payload[start:stop], spare_keys, spare_payload, slots, pending)
+        start = stop
+
+
+@helper
+def _sort(
     keys: Array,
     payload: Array,
     spare_keys: Array,

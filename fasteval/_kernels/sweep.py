@@ -15,11 +15,8 @@ from fasteval._kernels.jit import helper, kernel
 from fasteval._kernels.lanes import LANES, any_lane, convert, filled, load, prefetch, store, where
 from fasteval._kernels.steps import CLOSES, OPENS_TIE, POSITIVE, TIED
 
-# What `best_point` maximizes.
-SENSITIVITY, SPECIFICITY, PRECISION, SEPARATION, YOUDEN, CLOSENESS = range(6)
-
 _TINY = 1e-300  # keeps 0 / 0 out of lanes that have drawn nothing yet
-_NOISE = 1e-14  # a later point must win by more than rounding error
+_SHARING_A_DIVISION = 16  # a product of this many counts still fits in a double
 _LOOK_AHEAD = 24
 
 
@@ -82,6 +79,9 @@ def precision_sum(
 ) -> None:
     """Positives, negatives, and the sum over positives of the precision at their own step."""
     for sheet in range(len(out)):
+        if narrow is not None and not len(weights):
+            _precision_sum_of_counts(flags, units, weights, narrow, wide, sheet, out)
+            continue
         tp = fp = credited = total = filled(0.0, narrow)
         for i in range(len(flags)):
             weight = weigh(i, units, weights, narrow, wide, sheet)
@@ -95,6 +95,32 @@ def precision_sum(
         store(out, offset(out, sheet, 0), tp)
         store(out, offset(out, sheet, 1), fp)
         store(out, offset(out, sheet, 2), total)
+
+
+@helper
+def _precision_sum_of_counts(
+    flags: Array, units: Array, weights: Array, narrow: Any, wide: Any, sheet: int, out: Array
+) -> None:
+    """Division is slow, so what the precisions lack of 1 is summed over a common denominator."""
+    seen = fp = gain = lack = filled(0.0, narrow)
+    denominator, n_terms, at = filled(1.0, narrow), 0, offset(out, sheet, 2)
+    for i in range(len(flags)):
+        count = weigh(i, units, weights, narrow, wide, sheet)
+        seen += count
+        if not flags[i] & POSITIVE:
+            fp += count
+            continue
+        gain += count
+        if flags[i] & CLOSES:
+            called = where(seen > 1.0, seen, 1.0)
+            lack, denominator = lack * called + gain * fp * denominator, denominator * called
+            gain, n_terms = filled(0.0, narrow), n_terms + 1
+            if n_terms == _SHARING_A_DIVISION:
+                store(out, at, load(out, at, lack) + lack / denominator)
+                lack, denominator, n_terms = gain, filled(1.0, narrow), 0
+    store(out, at, seen - fp - (load(out, at, lack) + lack / denominator))
+    store(out, offset(out, sheet, 0), seen - fp)
+    store(out, offset(out, sheet, 1), fp)
 
 
 @kernel(writes="out")
@@ -162,120 +188,6 @@ def curve_at(
             tp_before, fp_before = tp, fp
             if first == len(rates):
                 break
-
-
-@helper
-def _objective(goal: int, tp: Any, fp: Any, positives: Any, negatives: Any) -> Any:
-    if goal == SENSITIVITY:
-        return tp / positives
-    if goal == SPECIFICITY:
-        return (negatives - fp) / negatives
-    if goal == PRECISION:
-        return tp / (tp + fp)
-    if goal == CLOSENESS:
-        missed, false = (positives - tp) / positives, fp / negatives
-        return (missed * missed + false * false) * -1.0
-    gap = (tp * negatives - fp * positives) / (positives * negatives)
-    return where(gap < 0.0, gap * -1.0, gap) if goal == SEPARATION else gap
-
-
-@kernel(writes="out")
-def best_point(
-    flags: Array,
-    units: Array,
-    weights: Array,
-    narrow: Any,
-    wide: Any,
-    goal: int,
-    bounds: Array,
-    out: Array,
-) -> None:
-    """The highest objective at any threshold, and how many entries lie above the first such one.
-
-    `bounds` holds the positives, the negatives, the least tp and the most fp allowed.
-    """
-    for sheet in range(len(out)):
-        tp = fp = place = filled(0.0, narrow)
-        positives = load(bounds, offset(bounds, sheet, 0), tp)
-        negatives = load(bounds, offset(bounds, sheet, 1), tp)
-        least_tp = load(bounds, offset(bounds, sheet, 2), tp)
-        most_fp = load(bounds, offset(bounds, sheet, 3), tp)
-        best = filled(-np.inf, tp)
-        for i in range(-1, len(flags)):  # -1 is the threshold that predicts nothing
-            if i >= 0:
-                weight = weigh(i, units, weights, narrow, wide, sheet)
-                if flags[i] & POSITIVE:
-                    tp += weight
-                else:
-                    fp += weight
-                # Negatives alone cannot improve any other objective.
-                if not flags[i] & CLOSES or not (flags[i] & POSITIVE or goal == SEPARATION):
-                    continue
-            allowed = (tp >= least_tp) & (fp <= most_fp)
-            if any_lane(allowed):
-                value = _objective(goal, tp, fp, positives, negatives)
-                better = allowed & (value + value * _noise(goal) > best)
-                best, place = where(better, value, best), where(better, i + 1.0, place)
-            elif not any_lane(fp <= most_fp):
-                break
-        store(out, offset(out, sheet, 0), best)
-        store(out, offset(out, sheet, 1), place)
-
-
-@helper
-def _noise(goal: int) -> float:
-    return _NOISE if goal == CLOSENESS else -_NOISE
-
-
-@kernel(writes="out")
-def out_of_bag(
-    flags: Array,
-    units: Array,
-    weights: Array,
-    narrow: Any,
-    wide: Any,
-    sizes: Array,
-    places: Array,
-    out: Array,
-) -> None:
-    """The weight never drawn: tn, fp, fn and tp, where `places` entries are predicted positive.
-
-    Of m observations that share c draws, m (1 - 1/m)^c are expected to get none.
-    """
-    for sheet in range(len(out)):
-        tn = fp = fn = tp = filled(0.0, narrow)
-        place = load(places, offset(places, sheet, 0), tp)
-        for i in range(len(flags)):
-            count = weigh(i, units, weights[:0], narrow, wide, sheet)
-            if sizes[i] == 1:
-                left = where(count > 0.0, 0.0, filled(1.0, count))
-            else:
-                left = _power(1 - 1 / sizes[i], count) * sizes[i]
-            if len(weights):
-                left = left * weights[i]
-            called = where(place > float(i), left, 0.0)
-            if flags[i] & POSITIVE:
-                fn, tp = fn + (left - called), tp + called
-            else:
-                tn, fp = tn + (left - called), fp + called
-        store(out, offset(out, sheet, 0), tn)
-        store(out, offset(out, sheet, 1), fp)
-        store(out, offset(out, sheet, 2), fn)
-        store(out, offset(out, sheet, 3), tp)
-
-
-@helper
-def _power(base: float, exponents: Any) -> Any:
-    """By repeated squaring, since lanes have no `pow`. The exponents are whole."""
-    bit, result = 1.0, filled(1.0, exponents)
-    while any_lane(exponents >= 2 * bit):
-        bit *= 2
-    while bit >= 1:
-        is_set = exponents >= bit
-        result = where(is_set, result * result * base, result * result)
-        exponents = where(is_set, exponents - bit, exponents)
-        bit /= 2
-    return result
 
 
 @kernel(writes="out")

@@ -14,7 +14,7 @@ from fasteval._counts.metrics import MetricSpec
 from fasteval._counts.readers import Ranking
 from fasteval._counts.score_metrics import Optimum
 from fasteval._inputs.arrays import Array
-from fasteval._kernels import sweep
+from fasteval._kernels.optimum import PRECISION, SENSITIVITY, SEPARATION, SPECIFICITY
 from fasteval._kernels.threads import in_threads
 from fasteval._resampling.cells import Cells, Edges, edges_at, graded_marks, runs
 from fasteval._resampling.influence import standard_error
@@ -77,7 +77,7 @@ def optimum_bounds(optimum: Optimum, tp: Array, fp: Array, reach: float) -> tupl
     odds = tp[-1] / fp[-1]
     upper = _objective(optimum, high_tpr[1:], low_fpr[:-1], odds)
     lower = _objective(optimum, low_tpr, high_fpr, odds)
-    if optimum.goal == sweep.SEPARATION:
+    if optimum.goal == SEPARATION:
         upper = np.maximum(upper, high_fpr[1:] - low_tpr[:-1])
         lower = np.maximum(lower, low_fpr - high_tpr)
     return upper, float(lower.max())
@@ -93,10 +93,10 @@ def _envelope(cumulative: Array, reach: float) -> tuple[Array, Array]:
 
 def _objective(optimum: Optimum, tpr: Array, fpr: Array, odds: float) -> Array:
     """-inf at points outside the optimum's limits."""
-    if optimum.goal == sweep.PRECISION:
+    if optimum.goal == PRECISION:
         value = np.nan_to_num(ratio(tpr * odds, tpr * odds + fpr))
     else:
-        value = {sweep.SENSITIVITY: tpr, sweep.SPECIFICITY: 1 - fpr}.get(optimum.goal, tpr - fpr)
+        value = {SENSITIVITY: tpr, SPECIFICITY: 1 - fpr}.get(optimum.goal, tpr - fpr)
     least_tpr, most_fpr = optimum.limits(np.array(1.0), np.array(1.0))
     return np.where((tpr >= least_tpr) & (fpr <= most_fpr), value, -np.inf)
 

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from fasteval._inputs.arrays import Array
+from fasteval._resampling.ordered import Ordered
 
 _NOISE = 1e-12  # values this close, relative to the largest, differ by rounding only
 _FEWEST_STRETCHED = 4  # no stretch can save an interval from fewer units
@@ -33,21 +34,21 @@ def critical_value(level: float) -> float:
 class Bootstrap:
     """Efron's BCa interval, which is the percentile interval if `bias` and `acceleration` are 0.
 
-    `ordered` holds the defined replicates, ascending. `stretch` widens the normal quantiles.
+    `stretch` widens the normal quantiles.
     """
 
-    ordered: Array
+    ordered: Ordered
     bias: float = 0.0
     acceleration: float = 0.0
     stretch: float = 1.0
 
     @classmethod
     def corrected(
-        cls, ordered: Array, value: float, acceleration: float, stretch: float = 1.0
+        cls, ordered: Ordered, value: float, acceleration: float, stretch: float = 1.0
     ) -> "Bootstrap":
         noise = _NOISE * abs(value)
-        below = ordered.searchsorted(value - noise) + ordered.searchsorted(value + noise, "right")
-        halves = min(max(int(below), 1), 2 * len(ordered) - 1)  # a tie counts half
+        below = ordered.n_below(value - noise) + ordered.n_up_to(value + noise)
+        halves = min(max(below, 1), 2 * len(ordered) - 1)  # a tie counts half
         return cls(ordered, normal_quantile(halves / (2 * len(ordered))), acceleration, stretch)
 
     def bounds(self, level: float) -> tuple[float, float]:
@@ -55,10 +56,11 @@ class Bootstrap:
         return self._quantile(self._share(-z)), self._quantile(self._share(z))
 
     def pvalue(self) -> float:
-        """The lowest 1 - level at which the interval excludes 0, as far as resamples can show."""
-        at_most, at_least = _share_up_to_zero(self.ordered), _share_up_to_zero(-self.ordered[::-1])
-        z = min(self._z(at_most), -self._z(1 - at_least)) / self.stretch
-        return min(1.0, max(2 * normal_cdf(z), 2 / (len(self.ordered) + 1)))
+        """The lowest 1 - level at which the interval excludes 0."""
+        highest, lowest = map(
+            self._share_at_zero, (self.ordered.n_up_to(0), self.ordered.n_below(0))
+        )
+        return min(1.0, 2 * normal_cdf(min(self._z(highest), -self._z(lowest)) / self.stretch))
 
     def _share(self, z: float) -> float:
         shifted = self.bias + z
@@ -75,17 +77,19 @@ class Bootstrap:
 
     def _quantile(self, share: float) -> float:
         index, part = divmod(share * (len(self.ordered) - 1), 1)
-        low, high = self.ordered[[int(index), min(int(index) + 1, len(self.ordered) - 1)]].tolist()
-        return low if not part or low == high else low + part * (high - low)
+        low = self.ordered[int(index)]
+        high = self.ordered[int(index) + 1] if part else low
+        if math.isinf(low) or low == high:
+            return low
+        return low + part * (high - low)
 
-
-def _share_up_to_zero(ordered: Array) -> float:
-    """The highest share whose quantile is at most 0."""
-    count = int(ordered.searchsorted(0, "right"))
-    if count in (0, len(ordered)):
-        return float(count > 0)
-    below, above = ordered[count - 1 : count + 1].tolist()
-    return (count - 1 - below / (above - below)) / (len(ordered) - 1)
+    def _share_at_zero(self, count: int) -> float:
+        """The share whose quantile is 0, between the first `count` replicates and the rest."""
+        if count in (0, len(self.ordered)):
+            return float(count > 0)
+        below, above = self.ordered[count - 1], self.ordered[count]
+        part = 1.0 if math.isinf(below) else below / (below - above)
+        return (count - 1 + part) / (len(self.ordered) - 1)
 
 
 @dataclass(frozen=True)
@@ -193,10 +197,4 @@ def small_sample_stretch(n_units: float) -> float:
 
 
 def standard_deviation(replicates: Array) -> float:
-    """Of the defined replicates."""
-    undefined = np.isnan(replicates)
-    defined = replicates[~undefined] if undefined.any() else replicates
-    if len(defined) < 2:
-        return math.nan
-    with np.errstate(invalid="ignore"):
-        return 0.0 if defined.min() == defined.max() else float(defined.std(ddof=1))
+    return Ordered(replicates).standard_deviation()

@@ -106,8 +106,14 @@ class Units:
             rows = (self.row_sizes, self.names, self.row_starts)
             draw.draw_poisson(*rows, *tables, poisson_keys, narrow, drawn, peaks)
             if not len(self.names):
-                short = targets - drawn
-                draw.mend_totals(self.row_sizes, *self._places, short, peaks, mending_keys, narrow)
+                mending = (
+                    targets - drawn,
+                    peaks,
+                    mending_keys,
+                    narrow,
+                    np.empty((2, 64), np.int64),
+                )
+                draw.mend_totals(self.row_sizes, *self._places, *mending)
         self.join_pieces(sheets)
 
     def join_pieces(self, sheets: Sheets) -> None:

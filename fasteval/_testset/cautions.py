@@ -6,11 +6,16 @@ from typing import Any, NamedTuple
 
 from fasteval._counts.metrics import MetricSpec
 from fasteval._counts.scorer import POOLED, ranking_keys
-from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning
+from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning, plural
+from fasteval._resampling.ordered import Ordered
 from fasteval._testset.census import Census
 
 _LEAST_BEYOND = 10
 _LEAST_IN_A_TAIL = 2.5
+_ENOUGH_FOR_KS = 1000
+_ENOUGH_FOR_POINTS = 150
+_MOST_ZEROS = 0.01  # all of four or fewer rows are left out of a resample more often than this
+_NEVER_VANISHES = 15
 _MOST_NAMED = 5
 
 
@@ -78,11 +83,55 @@ class Cautions:
             kind, cause = shortfall
             self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
 
+    def check_known_weaknesses(self, subject: Subject, census: Census, ordered: Ordered) -> None:
+        """Where the coverage study finds that intervals miss their level, even with enough units."""
+        spec, fewest = subject.spec, census.behind(subject.spec, census.effective)
+        noun = "groups" if census.is_grouped else "rows"
+        if not subject.is_difference:
+            if spec.key == "ks" and fewest < _ENOUGH_FOR_KS:
+                self.add(
+                    "ks",
+                    subject,
+                    f"The interval of {subject} is somewhat too narrow, and its value too high: a "
+                    f"maximum takes about {_ENOUGH_FOR_KS:,} {noun} of each class to settle.",
+                )
+            return
+        n_below, n_up_to = ordered.n_below(0), ordered.n_up_to(0)
+        if n_up_to - n_below > _MOST_ZEROS * len(ordered) and (
+            n_below == 0 or n_up_to == len(ordered)
+        ):
+            self.add(
+                "few changes",
+                subject,
+                f"The interval of {subject} is too narrow: the models differ on so few {noun} "
+                "that no resample shows a difference in the other direction.",
+            )
+        elif spec.optimum and spec.parameters and fewest < _ENOUGH_FOR_POINTS:
+            self.add(
+                "wide",
+                subject,
+                f"The interval of {subject} may be too wide, and its p-value too high: at a fixed "
+                f"operating point it takes about {_ENOUGH_FOR_POINTS} {noun} of each class.",
+            )
+
+    def of_undefined(
+        self, subject: Subject, census: Census, count: int, n_resamples: int, stratify: bool
+    ) -> None:
+        reason, by_class = subject.spec.why_undefined(), census.units[:-1]
+        can_vanish = ((by_class > 0) & (by_class < _NEVER_VANISHES)).any()
+        remedy = " `stratify=True` keeps every class in each resample."
+        self.undefined(
+            ("resamples", reason),
+            subject,
+            f"{subject} is undefined in {count:,} of {plural(n_resamples, 'resample')}, where "
+            f"{reason}. Those are left out.{remedy * bool(can_vanish and not stratify)}",
+        )
+
     def check_resamples(self, n_resamples: int, level: float) -> None:
         enough = math.ceil(round(2 * _LEAST_IN_A_TAIL / (1 - level), 6))
         if 0 < n_resamples < enough:
             self._caveats.add(
-                f"{n_resamples:,} resamples cannot place the ends of a {100 * level:.10g}% "
+                f"{plural(n_resamples, 'resample')} cannot place the ends of a {100 * level:.10g}% "
                 f"interval, so it comes out too narrow. Set `n_resamples` to {enough:,} or more."
             )
 

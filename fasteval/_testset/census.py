@@ -16,8 +16,8 @@ LEAST_UNITS = 30
 
 _LEAST_EFFECTIVE = 15
 _OF_ALL_ROWS = ("accuracy", "error", "prevalence")
-_OF_POSITIVES = ("sensitivity", "fnr")
-_OF_NEGATIVES = ("specificity", "fpr")
+OF_POSITIVES = ("sensitivity", "fnr")
+OF_NEGATIVES = ("specificity", "fpr")
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Census:
             return float(total)
         if spec.is_of_one_class:
             positives, negatives = self.sides(counts, spec.positive_class(self.classes))
-            if spec.key in _OF_POSITIVES + _OF_NEGATIVES:
-                return positives if spec.key in _OF_POSITIVES else negatives
+            if spec.key in OF_POSITIVES + OF_NEGATIVES:
+                return positives if spec.key in OF_POSITIVES else negatives
             return min(positives, negatives)
         if len(by_class) > 2 and not is_balanced:
             return float(total)
@@ -112,7 +112,7 @@ class Census:
 
 def is_within_one_class(spec: MetricSpec, classes: Classes) -> bool:
     """Whether a proportion is the same with and without stratifying."""
-    return spec.key in _OF_POSITIVES or (spec.key in _OF_NEGATIVES and len(classes) == 2)
+    return spec.key in OF_POSITIVES or (spec.key in OF_NEGATIVES and len(classes) == 2)
 
 
 def effective_sizes(sums: Array, squares: Array, all_squares: float) -> Array:

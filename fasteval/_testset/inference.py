@@ -17,8 +17,8 @@ from fasteval._resampling.intervals import (
     Wilson,
     has_no_width,
     small_sample_stretch,
-    standard_deviation,
 )
+from fasteval._resampling.ordered import Ordered
 from fasteval._significance.holm import holm
 from fasteval._testset.cautions import Cautions, Subject
 from fasteval._testset.census import is_within_one_class
@@ -28,6 +28,7 @@ from fasteval._testset.plans import Draws
 from fasteval._testset.settings import Settings
 
 _ROUNDING = 1e-14  # two values this close, relative to their size, are the same
+_FORMULAS = ("none", "wilson", "clopper-pearson", "tango")
 _FEWEST_FOR_WILSON = 3  # with fewer successes or failures, it covers too seldom
 
 
@@ -38,6 +39,7 @@ class _Statistic(NamedTuple):
     draws: Draws
     value: float
     replicates: Array
+    ordered: Ordered
     left_out: Array | None
     error_bound: float
     limits: tuple[float, float]
@@ -67,6 +69,7 @@ class Inference:
             draws,
             value,
             draws.replicates[index],
+            Ordered(draws.replicates[index]),
             None if draws.left_out is None else draws.left_out[index],
             0.0 if draws.error_bounds is None else float(draws.error_bounds[index]),
             spec.bounds,
@@ -106,11 +109,13 @@ class Inference:
 
     def _difference(self, spec: MetricSpec, index: int, model: Any) -> _Statistic:
         draws, span = self.measurement.draws[spec.name], spec.bounds[1] - spec.bounds[0]
+        replicates = _minus(draws.replicates[index], draws.replicates[0])
         return _Statistic(
             Subject(spec, self.measurement.segment, model, is_difference=True),
             draws,
             float(_minus(draws.values[[index]], draws.values[[0]])[0]),
-            _minus(draws.replicates[index], draws.replicates[0]),
+            replicates,
+            Ordered(replicates),
             None if draws.left_out is None else _minus(draws.left_out[index], draws.left_out[0]),
             0.0 if draws.error_bounds is None else float(draws.error_bounds[[0, index]].sum()),
             (-span, span),
@@ -126,8 +131,7 @@ class Inference:
             if variances is not None:
                 return self._delong(statistic, variances.own[index])
             return self._bootstrap(statistic)
-        terms = spec.terms(decisions.margins[index], decisions.positive)
-        successes, trials = (float(term[0]) for term in terms)
+        successes, trials = decisions.proportion(spec, index)
         wilson = Wilson(successes, trials)
         if self.settings.is_analytic:
             return _Choice("wilson", wilson, wilson.standard_error)
@@ -148,11 +152,11 @@ class Inference:
             if variances is not None:
                 return self._delong(statistic, variances.of_difference[index])
             return self._bootstrap(statistic)
-        tango = Tango(*changes, self.measurement.census.n)
+        tango = Tango(*changes)
         if self.settings.is_analytic:
             return _Choice("tango", tango, tango.standard_error)
-        has_spread = standard_deviation(statistic.replicates) > 0
-        if has_spread and self._may_use_formula(statistic.subject.spec):
+        is_asked_for = len(statistic.replicates) and self._may_use_formula(statistic.subject.spec)
+        if is_asked_for and tango.gains + tango.losses:
             return _Choice("tango", tango)
         return self._bootstrap(statistic)
 
@@ -160,24 +164,21 @@ class Inference:
         changes, interval = self._changes(statistic, index), choice.interval
         if choice is _NO_INTERVAL:
             return "none", math.nan
-        if changes is not None:
+        if changes is not None and statistic.subject.spec.key in ("accuracy", "error"):
             from fasteval._significance.sign_test import sign_test  # loads SciPy
 
-            return "mcnemar", sign_test(*changes)
-        test = "delong" if self.settings.is_analytic else "bootstrap"
-        if not isinstance(interval, Bootstrap | Normal):
+            return "mcnemar", sign_test(*changes[:2])
+        test = choice.name if choice.name in ("delong", "tango") else "bootstrap"
+        if not isinstance(interval, Bootstrap | Normal | Tango):
             return test, math.nan
         if math.isnan(_bounds(statistic, choice, self._level)[0]):
             return test, 1.0 if statistic.value == 0 else math.nan
-        return test, interval.pvalue()
+        n_defined = len(statistic.ordered)
+        return test, max(interval.pvalue(), 2 / (n_defined + 1) if n_defined else 0.0)
 
-    def _changes(self, statistic: _Statistic, index: int) -> tuple[int, int] | None:
-        """The rows that raise and that lower a difference in accuracy or error, if independent."""
-        decisions, key = self.measurement.decisions, statistic.subject.spec.key
-        if decisions is None or key not in ("accuracy", "error"):
-            return None
-        gains, losses = decisions.gains[index], decisions.losses[index]
-        return (gains, losses) if key == "accuracy" else (losses, gains)
+    def _changes(self, statistic: _Statistic, index: int) -> tuple[int, int, int] | None:
+        decisions = self.measurement.decisions
+        return decisions and decisions.changes(statistic.subject.spec, index)
 
     def _may_use_formula(self, spec: MetricSpec) -> bool:
         """The formulas take no account of fixed class sizes."""
@@ -197,16 +198,17 @@ class Inference:
     def _bootstrap(self, statistic: _Statistic) -> _Choice:
         if not len(statistic.replicates):
             return _NO_INTERVAL
-        spec, census, method = statistic.subject.spec, self.measurement.census, self.settings.method
-        ordered = np.sort(statistic.replicates)
-        ordered = ordered[: ordered.searchsorted(np.nan)]
+        spec, census, ordered = statistic.subject.spec, self.measurement.census, statistic.ordered
+        name = method = self.settings.method
         stretch = 1.0
         if method == "auto":
             stretch = small_sample_stretch(census.behind(spec, census.effective))
-            method = automatic_method(spec, statistic.subject.is_difference)
-        name = f"expanded {method}" if self.settings.method == "auto" else method
+            method = _best_covering(statistic.subject)
+            name = f"expanded {method}"
         if not len(ordered):
             return _Choice(name)
+        if method == "normal":
+            return _Choice(name, Normal(statistic.value, stretch * ordered.standard_deviation()))
         if method == "percentile":
             return _Choice(name, Bootstrap(ordered, stretch=stretch))
         assert statistic.draws.jackknife is not None
@@ -221,12 +223,12 @@ class Inference:
     def _fields(self, statistic: _Statistic, choice: _Choice) -> dict[str, Any]:
         census, replicates = self.measurement.census, statistic.replicates
         low, high = _bounds(statistic, choice, self._level)
-        n_undefined = int(np.count_nonzero(np.isnan(replicates)))
-        error = standard_deviation(replicates) if len(replicates) else choice.standard_error
+        n_undefined = len(replicates) - len(statistic.ordered)
+        error = statistic.ordered.standard_deviation() if len(replicates) else choice.standard_error
         if choice is not _NO_INTERVAL:
             self._check(statistic, choice, n_undefined, has_bounds=not math.isnan(low))
         scheme = ", ".join(statistic.draws.scheme)
-        is_resampled = isinstance(choice.interval, Bootstrap)
+        is_resampled = len(replicates) and choice.name not in _FORMULAS
         return {
             "metric": statistic.subject.spec.name,
             "segment": self.measurement.segment,
@@ -246,17 +248,10 @@ class Inference:
     def _check(
         self, statistic: _Statistic, choice: _Choice, n_undefined: int, *, has_bounds: bool
     ) -> None:
-        subject, cautions = statistic.subject, self.cautions
+        subject, cautions, census = statistic.subject, self.cautions, self.measurement.census
         if n_undefined:
-            remedy = "" if self.settings.stratify else " `stratify=True` keeps every class in each."
-            cautions.undefined(
-                ("resamples", subject.spec.why_undefined()),
-                subject,
-                f"{subject} is undefined in {n_undefined:,} of {len(statistic.replicates):,} "
-                f"resamples, where {subject.spec.why_undefined()}. They are left out."
-                + remedy
-                * ("tru" in subject.spec.why_undefined()),
-            )
+            n_resamples = len(statistic.replicates)
+            cautions.of_undefined(subject, census, n_undefined, n_resamples, self.settings.stratify)
         if choice.interval is not None and not has_bounds:
             cause = "its variance is 0" if self.settings.is_analytic else "the resamples agree"
             cautions.undefined(
@@ -266,11 +261,15 @@ class Inference:
                 "could be from its true value.",
             )
         elif isinstance(choice.interval, Bootstrap | Normal):
-            cautions.check_evidence(subject, self.measurement.census)
+            cautions.check_evidence(subject, census)
+            cautions.check_known_weaknesses(subject, census, statistic.ordered)
 
 
-def automatic_method(spec: MetricSpec, is_difference: bool) -> str:
-    return "bca"
+def _best_covering(subject: Subject) -> str:
+    """As the coverage study found. BCa's corrections are mostly noise for a difference."""
+    if not subject.is_difference:
+        return "bca"
+    return "normal" if subject.spec.optimum and subject.spec.parameters else "percentile"
 
 
 def _bounds(statistic: _Statistic, choice: _Choice, level: float) -> tuple[float, float]:
@@ -278,7 +277,7 @@ def _bounds(statistic: _Statistic, choice: _Choice, level: float) -> tuple[float
     if choice.interval is None:
         return math.nan, math.nan
     low, high = choice.interval.bounds(level)
-    if has_no_width(low, high, statistic.scale):
+    if math.isnan(low) or has_no_width(low, high, statistic.scale):
         return math.nan, math.nan
     return max(low, statistic.limits[0]), min(high, statistic.limits[1])
 

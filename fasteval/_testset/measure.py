@@ -7,47 +7,20 @@ from typing import Any
 import numpy as np
 
 from fasteval._counts.curve import Curve
-from fasteval._counts.label_metrics import Margins
 from fasteval._counts.metrics import MetricSpec
 from fasteval._counts.order import Order, sort_scores
-from fasteval._counts.readers import IN_ORDER, OBSERVED
-from fasteval._counts.scorer import POOLED, LabelTally, positives_for, ranking_keys
+from fasteval._counts.scorer import POOLED, positives_for, ranking_keys
 from fasteval._inputs.columns import Columns
 from fasteval._present.progress import Progress
 from fasteval._resampling.bins import LEAST_ROWS
 from fasteval._testset import delong
 from fasteval._testset.census import Census
+from fasteval._testset.decisions import Decisions
 from fasteval._testset.plans import Advance, Draws, Orders, by_rows, by_runs
 from fasteval._testset.ranked import RankedRows
 from fasteval._testset.request import Task
 from fasteval._testset.sample import Sample, segments_of
 from fasteval._testset.settings import Settings
-
-
-@dataclass(frozen=True)
-class Decisions:
-    """Counts of independent rows, for intervals that have a formula. All are by model.
-
-    Attributes:
-        gains: The observations that the model gets right and the baseline wrong.
-        losses: The reverse.
-    """
-
-    margins: Sequence[Margins]
-    positive: int | None
-    gains: Sequence[int]
-    losses: Sequence[int]
-
-    @classmethod
-    def of(cls, cells: Sample) -> "Decisions":
-        cells = cells.decided()
-        weights = cells.design.observed_weights
-        decisions = [model.decisions(cells.truth, cells.classes) for model in cells.models]
-        margins = [LabelTally.of((), d, IN_ORDER, weights).read(OBSERVED)[0] for d in decisions]
-        right = [truth == predicted for truth, predicted, _ in decisions]
-        gains = [int(weights[own & ~right[0]].sum()) for own in right]
-        losses = [int(weights[~own & right[0]].sum()) for own in right]
-        return cls(margins, cells.classes.positive, gains, losses)
 
 
 @dataclass(frozen=True)

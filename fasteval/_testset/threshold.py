@@ -21,10 +21,10 @@ from fasteval._counts.readers import OBSERVED, Sheets
 from fasteval._counts.search import ThresholdSearch, compiled_goal
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
-from fasteval._kernels import sweep
+from fasteval._kernels.optimum import out_of_bag
 from fasteval._present.result import Row
 from fasteval._present.table import Figure, Table, format_number
-from fasteval._resampling.cells import NEGATIVE_RUNS, TIES_ONLY
+from fasteval._resampling.cells import TIES_ONLY
 from fasteval._testset.ranked import Drawable, RankedRows
 from fasteval._testset.settings import Settings
 
@@ -74,6 +74,7 @@ class BestThreshold(Point):
         if self.method != "none":
             rows.append(line("out of bag", *self.out_of_bag))
         notes = ["Neighbouring scores were resampled as one, in bins."] * ("(" in self.method)
+        notes += ["An interval and out-of-bag rates need resamples."] * (self.method == "none")
         return [Table(["measured on", "sensitivity", "specificity"], rows, title, notes)]
 
 
@@ -96,9 +97,7 @@ def best_threshold(ranked: RankedRows, settings: Settings, wanted: MetricLike) -
     caveats, method, n_undefined = Caveats(), "none", 0
     low, high, rates = math.nan, math.nan, OutOfBagRates(math.nan, math.nan)
     if settings.n_resamples:
-        # An out-of-bag row is judged by its own score, so no positive may merge with another.
-        joinable = NEGATIVE_RUNS if compiled_goal(criterion) else TIES_ONLY
-        drawable = ranked.for_curve(joinable, settings, [float(tp)], [float(fp)])
+        drawable = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)])
         positions, rates = _resample(drawable, ranked, criterion, settings)
         method, n_undefined = drawable.method("percentile"), settings.n_resamples - len(positions)
         ranked.check_resamples("The threshold's interval", settings, n_undefined, caveats)
@@ -127,14 +126,14 @@ def _resample(
 
     def statistic(sheets: Sheets) -> Array:
         places = search.places(sheets)
-        left_out = ranking.sweep(sweep.out_of_bag, sheets, 4, sizes, sheets.by_sheet(places))
+        left_out = ranking.sweep(out_of_bag, sheets, 4, sizes, sheets.by_sheet(places))
         return np.concatenate([places[None], left_out])
 
     values = drawable.replicates(statistic, settings, 0 if compiled_goal(criterion) else 1024)
     values = values[:, ~np.isnan(values[0])]
-    places, (tn, fp, fn, tp) = values[0].astype(np.int64), values[1:].sum(axis=1)
+    places, (positives, negatives, tp, fp) = values[0].astype(np.int64), values[1:].sum(axis=1)
     positions = places if drawable.cells is None else drawable.cells.ends[places - 1] * (places > 0)
-    return positions, OutOfBagRates(float(ratio(tp, tp + fn)), float(ratio(tn, tn + fp)))
+    return positions, OutOfBagRates(float(ratio(tp, positives)), 1 - float(ratio(fp, negatives)))
 
 
 def _interval(
