@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 EXAMPLE_FILE = Path(__file__).parents[1] / "docs" / "breast_cancer.csv"
-THRESHOLDS = np.linspace(0, 1, 101)
+THRESHOLDS = np.linspace(0.02, 0.98, 101)  # rapidstats gives nulls where no score reaches one
 
 _SHIFT = 1.19  # between the classes' means, for an AUC of 0.8
 _ROWS_PER_GROUP = 10

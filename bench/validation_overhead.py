@@ -40,16 +40,7 @@ def bare_loop(X, y):
 
 
 def with_fasteval(X, y):
-    return fe.validate(
-        _model(),
-        X,
-        y,
-        n_splits=N_FOLDS,
-        n_repeats=N_REPEATS,
-        metrics=list(METRICS),
-        rng=0,
-        progress=False,
-    )
+    return fe.validate(_model(), X, y, cv=_folds(), metrics=list(METRICS), progress=False)
 
 
 def with_scikit_learn(X, y):

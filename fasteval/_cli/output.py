@@ -54,8 +54,10 @@ def run(command: Callable[[Any, Warn], Answer], flags: CommonFlags) -> int:
             if answer.conclusion and flags.format is Format.CSV:
                 _write(sys.stderr, f"{printable(answer.conclusion)}\n")
             if flags.report:
+                listed = set(map(in_flags, getattr(answer.result, "warnings", ())))
+                notes = [answer.conclusion, *(text for text in issued if text not in listed)]
                 with library_errors():
-                    fe.report(answer.result, flags.report)
+                    fe.report(answer.result, flags.report, notes=list(filter(None, notes)))
     except (InputError, ImportError, OSError, MemoryError) as error:
         _write(sys.stderr, f"Error: {printable(_reason(error))}\n")
         return BAD_INPUT

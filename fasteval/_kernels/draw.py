@@ -131,7 +131,8 @@ def list_slots(
     sizes: Array, starts: Array, shift: int, owners: Array, fills: Array, slot_starts: Array
 ) -> None:
     """Seat each row's observations in slots of 2^shift places, for `mend_totals`."""
-    slot = slot_starts[0] = 0
+    slot: Any = 0
+    slot_starts[0] = 0
     for stratum in range(len(starts) - 1):
         for row in range(starts[stratum], starts[stratum + 1]):
             size = np.int64(sizes[row])
@@ -214,7 +215,7 @@ def join_pieces(first_pieces: Array, n_pieces: Array, narrow: Array, wide: Array
 
 @kernel(writes="narrow")
 def leave_out_blocks(
-    sizes: Array, names: Array, starts: Array, n_blocks: int, key: int, first: int, narrow: Array
+    sizes: Array, names: Array, starts: Array, n_blocks: int, key: Any, first: int, narrow: Array
 ) -> None:
     """Deal each stratum's observations into its own `n_blocks` blocks; lane j lacks block j."""
     for sheet in range(len(narrow)):
@@ -234,7 +235,7 @@ def leave_out_blocks(
 
 @kernel(writes="wide")
 def leave_out_shares(
-    sizes: Array, rows: Array, strata: Array, n_blocks: int, key: int, first: int, wide: Array
+    sizes: Array, rows: Array, strata: Array, n_blocks: int, key: Any, first: int, wide: Array
 ) -> None:
     """What `leave_out_blocks` does, for units too large to deal out one observation at a time."""
     for sheet in range(len(wide)):

@@ -105,7 +105,7 @@ def _sort(
             slots[slot] = 0
         for i in range(start, stop):
             slots[np.uint64(keys[i] - low) >> shift] += 1
-        filled = 0
+        filled = np.int64(0)
         for slot in range(n_slots):
             size = np.int64(slots[slot])
             if size > _LEFT_TO_INSERTION:
@@ -127,7 +127,7 @@ def _sort(
 
 
 @helper
-def _slot_shift(length: int, span: Any) -> Any:
+def _slot_shift(length: Any, span: Any) -> Any:
     """The shift that leaves about two slots for each key."""
     bits = _FAN_OUT_BITS
     if length <= 1 << _MOST_SLOT_BITS:
@@ -142,7 +142,7 @@ def _slot_shift(length: int, span: Any) -> Any:
 
 @helper
 def _insert_each(keys: Array, payload: Array) -> None:
-    one = np.uint64(1)
+    one: Any = np.uint64(1)
     for i in range(one, np.uint64(len(keys))):
         key = keys[i]
         if key < keys[i - one]:

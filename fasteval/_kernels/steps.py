@@ -63,7 +63,7 @@ def merge_runs(
     `ends` is the position just past the last old entry in each.
     """
     n, count = len(flags), np.uint64(0)
-    size, opening = 0, 0
+    size, opening = 0, np.int64(0)
     for i in range(n):
         flag = np.int64(flags[i])
         following = np.int64(flags[i + 1]) if i + 1 < n else ~flag
@@ -78,7 +78,7 @@ def merge_runs(
         count += np.uint64(finished)
         size &= finished - 1
         opening &= finished - 1
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel(writes="edges")

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -70,12 +70,13 @@ _MOST_WARNINGS = 50
 _CSS_PIXELS_PER_INCH = 96
 
 
-def report(result: Result, path: str | os.PathLike[str]) -> None:
+def report(result: Result, path: str | os.PathLike[str], *, notes: Sequence[str] = ()) -> None:
     """Write one self-contained HTML page: the finding, warnings, pictures, tables and method.
 
     Args:
         result: Any result of fasteval.
         path: The file. If the write fails, a file that was there stays as it was.
+        notes: Sentences of your own, such as a gate's verdict, to follow the finding.
     """
     if not isinstance(result, (Scoreboard, *_PAGES)):
         raise InputError(
@@ -83,10 +84,15 @@ def report(result: Result, path: str | os.PathLike[str]) -> None:
             f"{type(result).__name__}. The call is report(result, path)."
         )
     target = _checked(path)
-    _write(_page(result).encode(errors="backslashreplace"), target)
+    _write(
+        _page(result, [notes] if isinstance(notes, str) else notes).encode(
+            errors="backslashreplace"
+        ),
+        target,
+    )
 
 
-def _page(result: Result) -> str:
+def _page(result: Result, notes: Sequence[str]) -> str:
     jinja2 = require("jinja2", extra="plot")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", StatisticalWarning)  # the page lists them
@@ -104,7 +110,7 @@ def _page(result: Result) -> str:
     template = resources.files("fasteval._report").joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
         title=contents.title,
-        findings=contents.findings,
+        findings=[*contents.findings, *map(str, notes)],
         warnings=issued[:_MOST_WARNINGS],
         n_warnings=len(issued),
         pictures=[_image(picture) for picture in contents.pictures],

@@ -76,11 +76,10 @@ def _step_end(flags: Array, position: int) -> int:
 
 def edges_at(ranking: Ranking, positive_marks: Array, negative_marks: Array) -> Edges:
     """An edge wherever a class's cumulative weight reaches one of its marks."""
-    marks = [np.append(np.unique(given), np.inf) for given in (positive_marks, negative_marks)]
-    found = np.empty((2 * (len(marks[0]) + len(marks[1])) + 1, 3))
-    count = steps.find_edges(
-        ranking.flags, ranking.weights.astype(float, copy=False), *marks, found
-    )
+    tp_marks, fp_marks = (np.append(np.unique(m), np.inf) for m in (positive_marks, negative_marks))
+    found = np.empty((2 * (len(tp_marks) + len(fp_marks)) + 1, 3))
+    weights = ranking.weights.astype(float, copy=False)
+    count = steps.find_edges(ranking.flags, weights, tp_marks, fp_marks, found)
     positions, tp, fp = found[:count].T.copy()
     return Edges(positions.astype(np.int64), tp, fp)
 

@@ -18,7 +18,8 @@ from fasteval._resampling.units import Units, stream_key
 # Takes sheets, and returns an array whose last axis has an element for each of their lanes.
 Statistic: TypeAlias = Callable[[Sheets], Array]
 
-_BLOCK_BYTES = 1 << 22  # enough work to hide Python's share of a block
+# A block has enough work to hide Python's share of it, unless its sheets would leave the cache.
+_BLOCK_WORK, _BLOCK_BYTES = 1 << 25, 1 << 22
 _SLOW_BYTES = 1 << 28
 
 
@@ -54,7 +55,8 @@ class Resampler:
         remedy = "Pass the columns as Dask arrays, or set `n_resamples=0`."
         require_memory(sheet_bytes, f"Resampling {len(self.units):,} units", remedy)
         cost = max(sheet_bytes, self.work * LANES)
-        blocks = list(stretches(n_sheets, max(1, _BLOCK_BYTES // cost)))
+        per_block = min(_BLOCK_WORK // cost, _BLOCK_BYTES // sheet_bytes)
+        blocks = list(stretches(n_sheets, max(1, per_block)))
         mine = threading.local()  # reusing the sheets saves faulting their pages in again
         self.units.prepare()
 

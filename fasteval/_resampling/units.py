@@ -25,6 +25,7 @@ from fasteval._resampling.poisson import LARGEST_SIZE, PoissonTables, poisson_ta
 BY_POSITION = np.empty(0, np.uint64)
 
 _LARGEST_IN_PIECES = 1024
+_PICKS_AT_ONCE = 64
 # Poisson totals aim this many standard deviations low, as adding a draw is cheaper than removing.
 _AIM_LOW = 1.3
 
@@ -106,12 +107,13 @@ class Units:
             rows = (self.row_sizes, self.names, self.row_starts)
             draw.draw_poisson(*rows, *tables, poisson_keys, narrow, drawn, peaks)
             if not len(self.names):
+                picks = np.empty((2, _PICKS_AT_ONCE), np.int64)
                 mending = (
                     targets - drawn,
                     peaks,
                     mending_keys,
                     narrow,
-                    np.empty((2, 64), np.int64),
+                    picks,
                 )
                 draw.mend_totals(self.row_sizes, *self._places, *mending)
         self.join_pieces(sheets)

@@ -102,7 +102,10 @@ def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any
         tail = min(tail, _joint_tail(curves, 2 * tail)) if simultaneous else tail
         low, high = _bounds(rates, tpr, curves, tail, *sizes)
     return Band(
-        *(column[position] for column in (rates, tpr, low, high)),
+        given,
+        tpr[position],
+        low[position],
+        high[position],
         simultaneous,
         settings.confidence_level,
         drawable.method("percentile"),
@@ -128,11 +131,12 @@ def _joint_tail(curves: Array, risk: float) -> float:
     n = curves.shape[1]
     depths = np.full(n, n)  # a curve's fewest others, itself included, as far out at some rate
     for heights in curves:
-        ordered = np.sort(heights)
+        order = np.argsort(heights)
+        ordered = heights[order]
         outer = np.minimum(
-            ordered.searchsorted(heights, "right"), n - ordered.searchsorted(heights)
+            ordered.searchsorted(ordered, "right"), n - ordered.searchsorted(ordered)
         )
-        np.minimum(depths, outer, out=depths)
+        depths[order] = np.minimum(depths[order], outer)
     return float(np.quantile(depths, risk, method="lower")) / (n + 1)
 
 

@@ -84,7 +84,7 @@ class Cautions:
             self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
 
     def check_known_weaknesses(self, subject: Subject, census: Census, ordered: Ordered) -> None:
-        """Where the coverage study finds that intervals miss their level, even with enough units."""
+        """Where the coverage study finds that intervals miss their level despite 30 units."""
         spec, fewest = subject.spec, census.behind(subject.spec, census.effective)
         noun = "groups" if census.is_grouped else "rows"
         if not subject.is_difference:

@@ -47,15 +47,15 @@ class Census:
         weights = design.observed_weights if len(design.observed_weights) else None
         if design.groups is None:
             assert design.weights is not None
-            sums = [count_codes(truth, k, w) for w in (weights, weights * design.weights)]
-            effective = effective_sizes(*sums, sums[1].sum())
+            sums, squares = (count_codes(truth, k, w) for w in (weights, weights * design.weights))
+            effective = effective_sizes(sums, squares, squares.sum())
             return cls(sample.classes, observations, units, effective, is_weighted=True)
         n_groups = len(design.groups.values)
         pairs = factorize(design.groups.codes.astype(np.int64) * k + truth)
         group, truth = np.divmod(pairs.values, k)
         sizes = count_codes(pairs.codes, len(pairs.values), weights).astype(float)
-        sums = [np.bincount(truth, values, k) for values in (sizes, sizes**2)]
-        effective = effective_sizes(*sums, np.square(np.bincount(group, sizes)).sum())
+        sums, squares = (np.bincount(truth, values, k) for values in (sizes, sizes**2))
+        effective = effective_sizes(sums, squares, np.square(np.bincount(group, sizes)).sum())
         units = np.append(np.bincount(truth, minlength=k), n_groups)
         return cls(sample.classes, observations, units, effective, True, design.weights is not None)
 

@@ -114,7 +114,7 @@ class Comparison(Findings):
             return plot_estimates(ax, self, self._own_estimates(), metrics)
         if not self._outlines:
             raise InputError(
-                "This comparison holds no curves. They need `y_score` in memory, and one class to "
+                "This comparison holds no curves. They need `y_score`, and one class to "
                 "set against the rest. Or draw each model with fasteval.roc_curve(...).plot(ax)."
             )
         area = find_metric(AREAS[kind], self._specs)

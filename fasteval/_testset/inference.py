@@ -178,7 +178,7 @@ class Inference:
 
     def _changes(self, statistic: _Statistic, index: int) -> tuple[int, int, int] | None:
         decisions = self.measurement.decisions
-        return decisions and decisions.changes(statistic.subject.spec, index)
+        return decisions.changes(statistic.subject.spec, index) if decisions else None
 
     def _may_use_formula(self, spec: MetricSpec) -> bool:
         """The formulas take no account of fixed class sizes."""

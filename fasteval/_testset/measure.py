@@ -106,7 +106,7 @@ def _measure(
             draws += by_rows(source, family, own, settings, share)
 
     measurement = Measurement(
-        segment, census, {d.spec.name: d for d in draws}, cells and Decisions.of(cells)
+        segment, census, {d.spec.name: d for d in draws}, Decisions.of(cells) if cells else None
     )
     if settings.is_analytic and "scores" in kinds:
         (key,) = ranking_keys(specs, sample.classes)

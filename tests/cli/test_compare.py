@@ -41,6 +41,13 @@ def test_the_margin_gates_on_the_auc(run, flags, verdict, code):
     assert {row["metric"] for row in outcome.json["rows"]} == {"roc_auc"}
 
 
+def test_the_report_holds_the_verdict(run, tmp_path):
+    pytest.importorskip("matplotlib")
+    page = tmp_path / "page.html"
+    assert run("compare", EXAMPLE, CANCER, "--margin 0.005 --report", [page]).code == 0
+    assert "Verdict: pass" in page.read_text("utf-8")
+
+
 @pytest.mark.parametrize("form", ["table", "markdown", "latex", "csv"])
 def test_people_are_told_the_verdict(run, form):
     outcome = run("compare", EXAMPLE, CANCER, "--margin 0.005 --format", form)

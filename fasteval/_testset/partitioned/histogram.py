@@ -57,8 +57,10 @@ class Splitting(NamedTuple):
         )
         scale = Scale(scores.dtype)
         for rows in stretches(len(scores), _STRETCH):
-            entries = (scale.bits(scores[rows]), scale.floating, positive[rows], weights[rows])
-            count.fill_pieces(*entries, *self, *pieces)
+            bits, own = scale.bits(scores[rows]), np.empty(rows.stop - rows.start, np.int32)
+            count.locate(bits, scale.floating, self.highs, own)
+            entries = (bits, scale.floating, positive[rows], weights[rows])
+            count.fill_pieces(*entries, *self, own, *pieces)
         return pieces
 
 

@@ -19,7 +19,8 @@ from fasteval._kernels.lanes import LANES
 from fasteval._resampling.influence import step_influences
 from fasteval._resampling.jackknife import Jackknife
 from fasteval._testset import delong
-from fasteval._testset.measure import Decisions, Measurement
+from fasteval._testset.decisions import Decisions
+from fasteval._testset.measure import Measurement
 from fasteval._testset.partitioned.histogram import FIRST_BINS, Locator, Pieces, Splitting
 from fasteval._testset.partitioned.replicates import SumReader, thinned
 from fasteval._testset.partitioned.segment import Segment

@@ -119,7 +119,8 @@ class SumReader:
         )
         for (model, key), binned in layout.binnings.items():
             flags = step_flags(np.ones((binned.n_cells // 2, 2), bool))
-            rankings[model][keys[key]] = Ranking(flags, take(binned.n_cells))
+            ones = np.ones(len(flags))  # without weights, a sweep takes its sheets for whole counts
+            rankings[model][keys[key]] = Ranking(flags, take(binned.n_cells), ones)
         return cls(
             [
                 replace(s, specs=layout.specs, rankings=r)
