@@ -54,13 +54,12 @@ def trial(cell, truths, rng):
     if not truth.any():
         return {}
     options = {"groups": groups, "rng": rng, "n_jobs": 1, "progress": False}
-    if cell.n_rows > 1000:  # half the default, to halve the study's time
-        options["n_resamples"] = 1000
     compared = fe.compare(
         truth,
         y_score={"a": first, "b": second},
         threshold=population.threshold,
         metrics=list(truths),
+        n_resamples=2000 if cell.n_rows < 1000 else 1000,  # which halves the study's time
         **options,
     )
     said, found = " ".join(compared.warnings), {}

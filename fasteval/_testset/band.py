@@ -19,12 +19,15 @@ from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._resampling.cells import ALL_RUNS
 from fasteval._resampling.intervals import wilson_bounds
+from fasteval._testset.census import LEAST_UNITS
 from fasteval._testset.ranked import RankedRows
 from fasteval._testset.settings import Settings
 
 _DEFAULT_RATES = np.arange(101) / 100
 _MOST_DOTS = 20
 _MOST_FOCI = 128
+_FEW_POSITIVES = 10
+_ENOUGH_FOR_JOINT = 150
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,7 +102,9 @@ def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any
     low = high = np.full(len(rates), np.nan)
     if curves.size:
         tail = (1 - settings.confidence_level) / 2
-        tail = min(tail, _joint_tail(curves, 2 * tail)) if simultaneous else tail
+        if simultaneous:
+            tail = min(tail, _joint_tail(curves, 2 * tail))
+            _check_joint_band(tail * (curves.shape[1] + 1), min(sizes), caveats)
         low, high = _bounds(rates, tpr, curves, tail, *sizes)
     return Band(
         given,
@@ -137,7 +142,21 @@ def _joint_tail(curves: Array, risk: float) -> float:
             ordered.searchsorted(ordered, "right"), n - ordered.searchsorted(ordered)
         )
         depths[order] = np.minimum(depths[order], outer)
-    return float(np.quantile(depths, risk, method="lower")) / (n + 1)
+    # One rank further in, as resampled curves are rougher than sampled ones and so stray more.
+    return (float(np.quantile(depths, risk, method="lower")) + 1) / (n + 1)
+
+
+def _check_joint_band(n_outside: float, n_units: float, caveats: Caveats) -> None:
+    if round(n_outside) <= 2:
+        caveats.add(
+            "The simultaneous band may be too narrow: it rests on the outermost resamples alone. "
+            "Raise `n_resamples`, or give fewer rates as `fpr`."
+        )
+    elif LEAST_UNITS <= n_units < _ENOUGH_FOR_JOINT:
+        caveats.add(
+            "The simultaneous band errs on the wide side with fewer than "
+            f"{_ENOUGH_FOR_JOINT} independent rows or groups in a class."
+        )
 
 
 def _bounds(
@@ -145,12 +164,14 @@ def _bounds(
 ) -> tuple[Array, Array]:
     """The resamples' quantiles, widened where few rows leave them no room to vary.
 
-    The positives alone are as uncertain as a proportion. And at a rate beyond which the sample
-    may well hold no negative, the true curve can lie anywhere on that side.
+    Where few positives lie on one side, the curve is at least as uncertain as their proportion.
+    At a rate beyond which the sample may well hold no negative, it can lie anywhere on that side.
     """
-    low, high = np.quantile(curves, [tail, 1 - tail], axis=1)
+    low, high = np.quantile(curves, [tail, 1 - tail], axis=1, method="weibull")
     least, most = wilson_bounds(tpr, positives, 1 - 2 * tail)
-    low = np.where((1 - rates) ** negatives > tail, 0, np.minimum(low, least))
-    high = np.where(rates**negatives > tail, 1, np.maximum(high, most))
+    few = np.minimum(tpr, 1 - tpr) * positives < _FEW_POSITIVES
+    low[few], high[few] = np.minimum(low, least)[few], np.maximum(high, most)[few]
+    low[(1 - rates) ** negatives > tail] = 0
+    high[rates**negatives > tail] = 1
     low[rates == 1] = 1
     return np.clip(low, 0, tpr), np.clip(high, tpr, 1)

@@ -25,8 +25,11 @@ from fasteval._kernels.optimum import out_of_bag
 from fasteval._present.result import Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._resampling.cells import TIES_ONLY
+from fasteval._testset.census import LEAST_UNITS
 from fasteval._testset.ranked import Drawable, RankedRows
 from fasteval._testset.settings import Settings
+
+_LEAST_WRONG = 15
 
 
 class OutOfBagRates(NamedTuple):
@@ -100,7 +103,13 @@ def best_threshold(ranked: RankedRows, settings: Settings, wanted: MetricLike) -
         drawable = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)])
         positions, rates = _resample(drawable, ranked, criterion, settings)
         method, n_undefined = drawable.method("percentile"), settings.n_resamples - len(positions)
-        ranked.check_resamples("The threshold's interval", settings, n_undefined, caveats)
+        sizes = ranked.check_resamples("The threshold's interval", settings, n_undefined, caveats)
+        n_wrong = min(sizes[0] * (1 - point.sensitivity), sizes[1] * (1 - point.specificity))
+        if n_wrong < _LEAST_WRONG and min(sizes) >= LEAST_UNITS:
+            caveats.add(
+                f"The threshold's interval may be too narrow: only {n_wrong:.0f} of one class lie "
+                f"on its wrong side, and it takes about {_LEAST_WRONG} to be reliable."
+            )
         low, high = _interval(ranked, positions, settings.confidence_level, caveats)
     return BestThreshold(
         **vars(point),
