@@ -22,10 +22,10 @@ class Scored:
     groups: np.ndarray
 
 
-def truth_and_scores(n_rows, prevalence=0.5, seed=0):
+def truth_and_scores(n_rows, prevalence=0.5, seed=0, dtype=np.float64):
     """Distinct scores from 0 to 1, made in place so that no temporary raises the peak memory."""
     rng = np.random.default_rng(seed)
-    truth, scores = np.empty(n_rows, bool), np.empty(n_rows)
+    truth, scores = np.empty(n_rows, bool), np.empty(n_rows, dtype)
     for start in range(0, n_rows, 1 << 18):
         rows = slice(start, min(start + (1 << 18), n_rows))
         truth[rows] = rng.random(rows.stop - start) < prevalence

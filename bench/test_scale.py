@@ -36,11 +36,11 @@ def assert_is_right(value, standard_error, error_bound=0):
     assert error_bound < 0.01 * standard_error
 
 
-def evaluate(n_rows, n_rounds=1, **options):
+def evaluate(n_rows, n_rounds=1, dtype=np.float64, **options):
     """The best time, and the process's peak memory."""
     import fasteval as fe
 
-    truth, scores = truth_and_scores(n_rows)
+    truth, scores = truth_and_scores(n_rows, dtype=dtype)
     times = []
     for _ in range(n_rounds):
         started = time.perf_counter()
@@ -60,10 +60,13 @@ def test_time_grows_no_faster_than_the_rows(found):
     assert max(steps) <= 13
 
 
-def test_memory_for_100_million_rows(found):
-    in_own_process(evaluate, 2_000_000)  # so that no compiler adds to the peak
-    times = in_own_process(evaluate, 100_000_000)[1] / (9 * 100_000_000)
-    found.scale.append(("Its peak memory, inputs included", f"{times:.1f} x the inputs", "3 x"))
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_memory_for_100_million_rows(found, dtype):
+    in_own_process(evaluate, 2_000_000, 1, dtype)  # so that no compiler adds to the peak
+    peak = in_own_process(evaluate, 10**8, 1, dtype)[1]
+    times = peak / (10**8 * (1 + np.dtype(dtype).itemsize))
+    case = f"The process's peak memory: 100,000,000 booleans and {dtype} scores"
+    found.scale.append((case, f"{peak / GB:.1f} GB, {times:.1f} x the inputs", "3 x"))
     assert times <= 3
 
 

@@ -34,7 +34,17 @@ class Scale:
     @property
     def floating(self) -> int:
         """The mask that `signed_magnitude` takes."""
-        return -1 if self.dtype.kind == "f" and self.levels is None else 0
+        is_float = self.dtype.kind == "f" and self.levels is None
+        return int(np.iinfo(self.key_type).max) if is_float else 0
+
+    @property
+    def key_type(self) -> type[np.signedinteger[Any]]:
+        """What holds every key. Those of float32 scores take no more memory than the scores."""
+        return np.int32 if self.dtype == np.float32 else np.int64
+
+    @property
+    def _float_type(self) -> type[np.floating[Any]]:
+        return np.float32 if self.dtype == np.float32 else np.float64
 
     def bits(self, scores: Array) -> Array:
         """The scores as 64-bit patterns, without a copy where they already are."""
@@ -42,18 +52,23 @@ class Scale:
             return np.searchsorted(self.levels, scores).astype(np.int64)
         if self.dtype == np.uint64:
             return scores.view(np.int64) ^ _SIGN
-        return np.ascontiguousarray(scores, float if self.floating else np.int64).view(np.int64)
+        plain = np.ascontiguousarray(scores, self._float_type if self.floating else np.int64)
+        return plain.view(self.key_type).astype(np.int64, copy=False)
 
     def keys(self, scores: Array) -> Array:
         return ~_signed_magnitude(self.bits(scores), self.floating)
 
     def scores(self, keys: Array) -> Array:
-        bits = _signed_magnitude(~keys, self.floating)
+        bits = _signed_magnitude(~keys.astype(np.int64, copy=False), self.floating)
         if self.levels is not None:
             return self.levels[bits]
         if self.dtype == np.uint64:
             return (bits ^ _SIGN).view(np.uint64)
-        return bits.view(float) if self.floating else bits
+        if not self.floating:
+            return bits
+        return (
+            bits.astype(self.key_type, copy=False).view(self._float_type).astype(float, copy=False)
+        )
 
     def thresholds(self, keys: Array) -> Array:
         """Infinity, then the scores. Integers that a double would round stay Python integers."""
@@ -77,10 +92,12 @@ class Scale:
 
     def _lowest_float(self, threshold: Any) -> Array:
         # As in NumPy, a Python float takes the scores' precision: float32 0.7 reaches 0.7.
+        is_weak = type(threshold) is float
         with np.errstate(over="ignore"):
-            lowest = float(self.dtype.type(threshold) if type(threshold) is float else threshold)
-        exact = lowest if type(threshold) is float else _exact(threshold)
-        return np.array([math.nextafter(lowest, math.inf) if lowest < exact else lowest])
+            lowest = np.array([self.dtype.type(threshold) if is_weak else float(threshold)])
+            lowest = lowest.astype(self._float_type)
+            is_short = not is_weak and _exact(lowest.item()) < _exact(threshold)
+            return np.nextafter(lowest, np.inf) if is_short else lowest
 
     def _lowest_whole(self, threshold: Any) -> Array | None:
         limits = np.iinfo(self.dtype)

@@ -1,5 +1,6 @@
 """The one sort: rows in descending order of score."""
 
+import bisect
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,7 @@ class Order:
     def n_reaching(self, threshold: Any) -> int:
         """How many entries have `score >= threshold`."""
         cut = self.scale.cut(threshold)
-        return 0 if cut is None else int(self.keys.searchsorted(cut, "right"))
+        return 0 if cut is None else bisect.bisect_right(self.keys, cut)
 
     def thresholds(self) -> Array:
         """Infinity, then the score of each step."""
@@ -62,7 +63,7 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
 
     def finish(batch: slice) -> None:
         part = slice(edges[batch.start], edges[batch.stop])
-        workspace = sort.workspace(int(sizes[batch].max()), payload)
+        workspace = sort.workspace(int(sizes[batch].max()), keys, payload)
         sort.sort_buckets(np.cumsum(sizes[batch]), keys[part], payload[part], *workspace)
         if keep_rows:
             positive.take(payload[part], out=flags[part], mode="clip")
@@ -91,7 +92,7 @@ def _into_buckets(
 
     list(in_threads(assign, range(len(parts)), n_threads))
     cursors = np.ascontiguousarray(np.cumsum(sizes.T).reshape(-1, len(parts)).T - sizes)
-    keys = np.empty(n, np.int64)
+    keys = np.empty(n, scale.key_type)
     payload = np.empty(n, np.int32 if carried is None else np.uint8)
 
     def fill(part: int) -> None:

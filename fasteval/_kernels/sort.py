@@ -1,4 +1,4 @@
-"""A sample sort of 64-bit keys that carries a payload, with radix passes inside each bucket."""
+"""A sample sort of integer keys that carries a payload, with radix passes inside each bucket."""
 
 from typing import Any
 
@@ -10,7 +10,6 @@ from fasteval._kernels.jit import helper, kernel
 BUCKET_LEVELS = 8
 N_BUCKETS = 1 << BUCKET_LEVELS
 
-_MAGNITUDE = np.int64(2**63 - 1)
 _LEFT_TO_INSERTION = 24
 _MOST_SLOT_BITS = 16  # the slots' counts still fit in the second-level cache
 _FAN_OUT_BITS = 8  # for a range too long for that cache
@@ -18,9 +17,12 @@ _FAN_OUT_BITS = 8  # for a range too long for that cache
 
 @helper
 def signed_magnitude(bits: Any, floating: int) -> Any:
-    """With `floating` -1, a double's bits as an integer of the same order, and back. 0 is no-op."""
-    negative = (bits >> 63) & floating
-    return (bits ^ (negative & _MAGNITUDE)) - negative  # the subtraction joins -0.0 to 0.0
+    """A float's bits as an integer of the same order, and back.
+
+    `floating` masks the bits below the float's sign. With 0, integers stay as they are.
+    """
+    negative = (bits >> 63) & (-floating >> 63)
+    return (bits ^ (negative & floating)) - negative  # the subtraction joins -0.0 to 0.0
 
 
 @kernel(writes="buckets sizes")
@@ -53,10 +55,10 @@ def fill_buckets(
         payload[place] = given[i]
 
 
-def workspace(length: int, payload: Array) -> tuple[Array, Array, Array, Array]:
+def workspace(length: int, keys: Array, payload: Array) -> tuple[Array, Array, Array, Array]:
     """The last four arguments of `sort_buckets`. Pages that it does not touch cost nothing."""
     return (
-        np.empty(length, np.int64),
+        np.empty(length, keys.dtype),
         np.empty(length, payload.dtype),
         np.empty(min(4 * length + 1, 1 << _MOST_SLOT_BITS), np.uint32),
         np.empty((length // _LEFT_TO_INSERTION + 1, 2), np.int64),

@@ -154,7 +154,7 @@ def _cuts(
     """Distinct ascending keys, and how many of them each threshold reaches down to."""
     if thresholds is None:
         order = sort_scores(scores, positive, keep_rows=False, n_threads=settings.n_threads)
-        cuts = order.keys[(order.flags & CLOSES) > 0]
+        cuts = order.keys[(order.flags & CLOSES) > 0].astype(np.int64, copy=False)
         return cuts, np.arange(len(cuts) + 1)
     scale = Scale.of(scores)
     keys = [scale.cut(threshold) for threshold in thresholds]

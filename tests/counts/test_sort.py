@@ -25,6 +25,9 @@ SCORES = {
     "int8": lambda rng, n: rng.integers(-128, 128, n, dtype=np.int8),
     "float16": lambda rng, n: rng.normal(size=n).astype(np.float16),
     "strided float32": lambda rng, n: rng.random(2 * n, dtype=np.float32)[::-2],
+    "signed float32": lambda rng, n: np.append(
+        rng.normal(size=n - 4), [0.0, -0.0, 3e38, -3e38]
+    ).astype(np.float32),
     "longdouble": lambda rng, n: 1 + rng.integers(9999, size=n) * np.finfo(np.longdouble).eps,
 }
 

@@ -96,12 +96,13 @@ class Histogram:
         def of_rows(rows: slice) -> Histogram:
             is_weighted = len(weights) > 0
             order = sort_scores(scores[rows], positive[rows], keep_rows=is_weighted, n_threads=1)
-            starts, shift = _bin_starts(order.keys, 0)
+            keys = order.keys.astype(np.int64, copy=False)
+            starts, shift = _bin_starts(keys, 0)
             gains = (order.flags & POSITIVE).astype(float)
             each = order.sorted(weights[rows]) if is_weighted else 1.0
             sums = [np.add.reduceat(side * each, starts) for side in (gains, 1 - gains)]
             ends = np.append(starts[1:], len(gains)) - 1
-            extremes = np.stack([order.keys[starts], order.keys[ends]], axis=1)
+            extremes = np.stack([keys[starts], keys[ends]], axis=1)
             return cls(order.scale, np.stack(sums, axis=1), extremes, shift)
 
         return reduce(cls.__add__, map(of_rows, stretches(len(scores), _STRETCH)))
