@@ -85,7 +85,7 @@ class Difference(Estimate):
     Attributes:
         pvalue: Two-sided, for no difference.
         pvalue_adjusted: By Holm's method, over the models within this metric and segment.
-        test: Where the p-value comes from: "bootstrap", "delong" or "mcnemar".
+        test: Where the p-value comes from: "bootstrap", "delong", "tango", "mcnemar" or "none".
         model_estimate: The model's own Estimate. Likewise `baseline_estimate`.
     """
 
