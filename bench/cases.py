@@ -19,6 +19,7 @@ class Peer:
         n_resamples: Fewer than the case's, from which its time is scaled up.
         make_data: Other data than the case's, for a comparison of fasteval with itself.
         same_answer: Whether it does the same job on the same data.
+        cpu: An older x86 processor for Numba to compile for.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Peer:
     n_resamples: int | None = None
     make_data: Callable | None = None
     same_answer: bool = True
+    cpu: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ CASES = {
             Peer("scors", "scors", c.scors_auc, n_resamples=60),
             Peer("pROC", "pROC", c.proc_interval, n_resamples=3),
             ourselves("one thread", partial(c.evaluate, n_jobs=1), 1.7),
+            ourselves("AVX2 alone", c.evaluate, None, cpu="haswell"),
         ),
     ),
     "auc_rare": Case(
@@ -95,14 +98,14 @@ CASES = {
         _million,
         2000,
         partial(c.evaluate, columns=_groups),
-        (ourselves("no groups", c.evaluate, None),),
+        (ourselves("no groups", c.evaluate, 1 / 3),),
     ),
     "auc_weights": Case(
         "The same, a weight for each row",
         _million,
         2000,
         partial(c.evaluate, columns=_weights),
-        (ourselves("no weights", c.evaluate, None, same_answer=False),),
+        (ourselves("no weights", c.evaluate, 1 / 3, same_answer=False),),
     ),
     "average_precision": Case(
         "Average precision interval: 1,000,000 rows, 2,000 exact resamples",
@@ -112,6 +115,9 @@ CASES = {
         (
             loop(300, metric="average_precision_score"),
             rapidstats(partial(c.rapidstats_score, metric="average_precision")),
+            ourselves(
+                "AVX2 alone", partial(c.evaluate, metric="average_precision"), None, cpu="haswell"
+            ),
         ),
     ),
     "compare": Case(
@@ -180,6 +186,7 @@ CASES = {
             loop(n_resamples=None),
             rapidstats(floor=3, n_resamples=None),
             Peer("scors", "scors", c.scors_auc),
+            ourselves("AVX2 alone", c.evaluate, None, cpu="haswell"),
         ),
     ),
     "one_matrix": Case(

@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import multiprocessing
+import os
 import shutil
 import subprocess
 import time
@@ -37,6 +38,8 @@ def time_peer(case_name, index):
     """The peer's answer, and its best time for the case's full number of resamples."""
     case = CASES[case_name]
     peer = case.peers[index]
+    if peer.cpu:
+        os.environ.update(NUMBA_CPU_NAME=peer.cpu, NUMBA_CPU_FEATURES="")
     rows, n_resamples = (peer.make_data or case.make_data)(), peer.n_resamples or case.n_resamples
     times, started = [], time.perf_counter()
     while len(times) < LEAST_ROUNDS or time.perf_counter() - started < PATIENCE_SECONDS:

@@ -1,5 +1,7 @@
 """Each case beside its peers: the answers must agree, and the ratios must reach their floors."""
 
+import platform
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,8 @@ def test_speed(name, benchmark, found):
     del rows
     ratios = []
     for index, peer in enumerate(case.peers):
+        if peer.cpu and platform.machine() != "x86_64":
+            continue
         if version(peer.package) is None:
             found.missing.add(peer.package)
             continue

@@ -75,7 +75,6 @@ def compare(
     task, n_omitted, measurements = run(request, settings, caveats)
 
     cautions = Cautions(caveats)
-    cautions.check_resamples(settings.n_resamples, settings.confidence_level)
     differences, censuses = {}, {}
     outlines: dict[Any, Curve] = {}
     for measurement in measurements:

@@ -80,7 +80,6 @@ def evaluate(
     task, n_omitted, measurements = run(request, settings, caveats)
 
     cautions = Cautions(caveats)
-    cautions.check_resamples(settings.n_resamples, settings.confidence_level)
     estimates, censuses, ranked = {}, {}, None
     for measurement in measurements:
         inference = Inference(measurement, settings, cautions)

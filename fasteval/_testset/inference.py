@@ -252,6 +252,8 @@ class Inference:
         if n_undefined:
             n_resamples = len(statistic.replicates)
             cautions.of_undefined(subject, census, n_undefined, n_resamples, self.settings.stratify)
+        if isinstance(choice.interval, Bootstrap):
+            cautions.check_resamples(len(statistic.replicates), self._level)
         if choice.interval is not None and not has_bounds:
             cause = "its variance is 0" if self.settings.is_analytic else "the resamples agree"
             cautions.undefined(

@@ -1,0 +1,89 @@
+"""What `method="auto"` does where the coverage study found the bootstrap wanting."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import fasteval as fe
+
+
+def said(function, *arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = function(*arguments, **options)
+    return result, " ".join(str(warning.message) for warning in caught)
+
+
+def binormal(n, shift=1.0):
+    rng = np.random.default_rng(0)
+    truth = np.arange(n) % 2
+    return truth, rng.normal(size=n) + shift * truth, rng.normal(size=n) + shift * truth
+
+
+@pytest.mark.parametrize(
+    ("metric", "positives", "sign"),
+    [("sensitivity", True, 1), ("fnr", True, -1), ("specificity", False, 1), ("fpr", False, -1)],
+)
+def test_a_rate_within_a_class_is_compared_as_that_class_s_accuracy(metric, positives, sign):
+    truth, old, new = binormal(200)
+    models = {"old": old > 0.5, "new": new > 0.2}
+    found = fe.compare(truth, y_pred=models, metrics=metric, rng=0)["new", metric]
+    rows = truth == positives
+    within = {name: column[rows] for name, column in models.items()}
+    expected = fe.compare(truth[rows], y_pred=within, metrics="accuracy", method="analytic")
+    bounds = sorted(sign * getattr(expected["new", "accuracy"], end) for end in ("low", "high"))
+    assert (found.method, found.test) == ("tango", "tango")
+    assert [found.low, found.high] == pytest.approx(bounds)
+    assert (found.pvalue < 0.05) == (found.low > 0 or found.high < 0)
+
+
+def test_one_changed_row_does_not_rule_out_a_loss_in_silence():
+    truth, scores, _ = binormal(200)
+    old = scores > 0.5
+    new = old.copy()
+    new[np.flatnonzero(old & (truth == 0))[0]] = False
+    models = {"old": old, "new": new}
+    result, text = said(fe.compare, truth, y_pred=models, metrics=["specificity", "f1"], rng=0)
+    assert result["new", "specificity"].low < 0
+    assert "difference in f1 for 'new' is too narrow" in text
+
+
+def test_the_expanded_interval_has_student_s_width():
+    truth, old, new = binormal(80)
+    metric = "sensitivity@fpr=0.3"
+    result, text = said(fe.compare, truth, y_score={"old": old, "new": new}, metrics=metric, rng=0)
+    found = result["new", metric]
+    reach = stats.t.ppf(0.975, 39) * np.sqrt(40 / 39) * found.standard_error
+    assert [found.low, found.high] == pytest.approx(found.value + reach * np.array([-1, 1]), 1e-3)
+    assert "may be too wide" in text
+
+
+@pytest.mark.parametrize(("n", "warns"), [(400, True), (4000, False)])
+def test_ks_warns_until_its_maximum_settles(n, warns):
+    truth, scores, _ = binormal(n)
+    assert ("too high" in said(fe.evaluate, truth, y_score=scores, metrics="ks")[1]) is warns
+
+
+@pytest.mark.parametrize(("shift", "warns"), [(3, True), (1, False)])
+def test_a_threshold_with_few_errors_warns(shift, warns):
+    truth, scores, _ = binormal(200, shift)
+    evaluation = fe.evaluate(truth, y_score=scores, rng=0)
+    assert ("wrong side" in said(evaluation.best_threshold)[1]) is warns
+
+
+@pytest.mark.parametrize(
+    ("n", "n_resamples", "expected"), [(200, 4000, "wide side"), (1000, 200, "outermost")]
+)
+def test_a_simultaneous_band_says_when_it_misses_its_level(n, n_resamples, expected):
+    truth, scores, _ = binormal(n)
+    evaluation = fe.evaluate(truth, y_score=scores, n_resamples=n_resamples, rng=0)
+    assert expected in said(evaluation.roc_band, simultaneous=True)[1]
+
+
+def test_few_resamples_do_not_matter_to_a_formula():
+    truth, scores, _ = binormal(200)
+    options = {"y_pred": scores > 0.5, "n_resamples": 50}
+    assert said(fe.evaluate, truth, metrics="accuracy", **options)[1] == ""
+    assert "50 resamples cannot" in said(fe.evaluate, truth, metrics="f1", **options)[1]
