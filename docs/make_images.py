@@ -23,7 +23,8 @@ data = pd.read_csv(DOCS / "breast_cancer.csv")
 options = {"pos_label": "malignant", "rng": 0}
 ev = fe.evaluate(data["diagnosis"], y_score=data["naive_bayes"], **options)
 
-ax = ev.plot(kind="roc", label="naive Bayes", band=ev.roc_band(), point=ev.best_threshold())
+best = fe.roc_curve(data["diagnosis"], data["naive_bayes"], pos_label="malignant").best_threshold()
+ax = ev.plot(kind="roc", label="naive Bayes", band=ev.roc_band(), point=best)
 fe.roc_curve(data["diagnosis"], data["logistic"], pos_label="malignant").plot(ax, label="logistic")
 save(ax.figure, "roc.png")
 

@@ -17,7 +17,7 @@ Given: TypeAlias = Mapping[str, tuple[Any, Kind]]
 Summary = TypeVar("Summary")
 Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-_FAN_IN = 4
+_FAN_IN = 2  # the fewest summaries waiting in a worker's memory
 
 
 class Partitions(Protocol):

@@ -179,11 +179,11 @@ def curve_at(
                 limit = negatives * rates[point]
                 if not any_lane(fp > limit):
                     break
-                at = offset(out, sheet, point)
-                height = tp_before + (tp - tp_before) * ((limit - fp_before) / (fp - fp_before))
-                store(
-                    out, at, where((fp > limit) & (fp_before <= limit), height, load(out, at, tp))
-                )
+                crosses = (fp > limit) & (fp_before <= limit)
+                if any_lane(crosses):
+                    at, part = offset(out, sheet, point), (limit - fp_before) / (fp - fp_before)
+                    height = tp_before + (tp - tp_before) * part
+                    store(out, at, where(crosses, height, load(out, at, tp)))
                 first += not any_lane(fp <= limit)
             tp_before, fp_before = tp, fp
             if first == len(rates):

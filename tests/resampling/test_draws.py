@@ -95,11 +95,17 @@ def test_resamples_units_strata_and_seeds_are_independent(name):
 @pytest.mark.parametrize(
     ("n", "size"),
     [(2, 1), (19, 9), (20, 10), (21, 10), (100, 97), (500, 45), (10**4, 9), (10**4, 11),
-     (10**5, 30_000), (10**10, 3), (10**10, 400), (10**14, 7 * 10**13)],
+     (10**5, 30_000), (10**10, 3), (10**10, 400), (10**10, 7 * 10**9)],
 )  # fmt: skip
 def test_two_cells_are_binomial(n, size):
     counts, _ = counts_of(np.array([size, n - size]), n_resamples=200_000)
     assert_follows(counts[:, 0], stats.binom(n, size / n))
+
+
+def test_huge_cells_are_normal():
+    """The binomial is normal to seven digits here, and older SciPy gets it wrong."""
+    counts, _ = counts_of(np.array([7 * 10**13, 3 * 10**13]), n_resamples=200_000)
+    assert_follows(counts[:, 0], stats.norm(7e13, 2.1e13**0.5))
 
 
 def test_one_row_is_always_drawn():
