@@ -11,6 +11,8 @@ from fasteval._kernels.signed_rank import rank_sorted
 
 # Room for a short calculation, or for a file that was written with 15 digits.
 _DOUBLE_NOISE = 64 * 2.0**-52
+_SINGLE_STEP = 2.0**-24  # between float32 values just below 1
+_COARSE_STEP = 2.0**-12  # multiples of it, such as 0.75, are exact in either type
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,19 @@ def with_noise(values: Array, *, subtracted: bool = False) -> Noisy:
     sizes = np.abs(doubles)
     largest = float(sizes.max())
     _require_finite(largest)
-    if largest <= min(2 / epsilon, 2**53) and _all_whole(doubles):
+    if largest <= min(2 / epsilon, 2**53) and _all_multiples(doubles, 1):
         return Noisy(doubles, np.zeros(len(values)))
+    single = largest <= 100 and _computed_in_float32(doubles)
+    if single:
+        epsilon = max(epsilon, 2 * _SINGLE_STEP)
     relative = max(epsilon, _DOUBLE_NOISE)
     # A small value is often what is left of larger ones (1 - 0.999), and keeps their noise.
     if subtracted:
         inherited = max(4 * epsilon, 16 * _DOUBLE_NOISE) * min(largest, 1)
     else:
         inherited = _DOUBLE_NOISE * min(_middle(sizes[sizes > 0]), 1)
+    if single and largest > _COARSE_STEP and _all_multiples(doubles, _SINGLE_STEP):
+        inherited = max(inherited, _SINGLE_STEP)  # as 1 - accuracy is
     with np.errstate(under="ignore"):
         sizes *= relative
     return Noisy(doubles, np.maximum(sizes, inherited, out=sizes))
@@ -114,12 +121,21 @@ def _middle(values: Array) -> float:
     return float(values[len(values) // 2])
 
 
-def _all_whole(values: Array) -> bool:
-    return all((values[rows] == np.rint(values[rows])).all() for rows in stretches(len(values)))
+def _computed_in_float32(values: Array) -> bool:
+    """A tensor's item() gives doubles, which still carry the noise of float32."""
+    parts = (values[rows] for rows in stretches(len(values)))
+    with np.errstate(under="ignore"):
+        fit = all((part == part.astype(np.float32)).all() for part in parts)
+    return fit and not _all_multiples(values, _COARSE_STEP)
+
+
+def _all_multiples(values: Array, step: float) -> bool:
+    parts = (values[rows] / step for rows in stretches(len(values)))
+    return all((part == np.rint(part)).all() for part in parts)
 
 
 def _fit_integers(values: Array) -> bool:
-    return _all_whole(values) and np.abs(values).max() < 2**63
+    return _all_multiples(values, 1) and np.abs(values).max() < 2**63
 
 
 def _as_doubles(values: Array) -> Array:
