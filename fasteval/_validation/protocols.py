@@ -60,7 +60,7 @@ def choose_protocol(
         return _leave_one_out(data)
     if name == "auto":
         n_folds = 3 if len(data) > _MOST_ROWS_FOR_TEN_FOLDS else 10
-        return _folds(min(n_folds, _count_units(data)), n_repeats, data, seed)
+        return _folds(max(2, min(n_folds, _most_folds(data))), n_repeats, data, seed)
     if name == "kfold":
         n_folds = 10 if n_splits is None else whole_number(n_splits, "n_splits", least=2)
         return _folds(n_folds, n_repeats, data, seed)
@@ -93,17 +93,21 @@ def _count_units(data: Data) -> int:
     return len(data.groups.values)
 
 
+def _most_folds(data: Data) -> int:
+    return int(np.bincount(data.truth).max()) if data.groups is None else _count_units(data)
+
+
 def _folds(n_folds: int, n_repeats: int, data: Data, seed: int) -> Protocol:
     from sklearn.model_selection import RepeatedStratifiedKFold
 
     if data.groups is None:
-        most, limit = int(np.bincount(data.truth).max()), "the largest class has {:,} rows"
+        limit = "the largest class has {:,} rows"
         splitter = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
         pairs = _without_rare_class_warning(splitter.split(data.truth, data.truth))
     else:
-        most, limit = _count_units(data), "there are {:,} groups"
+        limit = "there are {:,} groups"
         pairs = grouped_folds(data.truth, data.groups.codes, n_folds, n_repeats, seed)
-    if n_folds > most:
+    if n_folds > (most := _most_folds(data)):
         raise InputError(
             f"{n_folds:,} stratified folds are too many, as {limit.format(most)}. "
             'Give a smaller `n_splits`, or use `cv="loo"`.'

@@ -51,6 +51,11 @@ def test_auto(n_rows, n_splits):
     assert v.options["cv"] == ("loo" if n_rows < 50 else "kfold")
 
 
+def test_auto_takes_fewer_folds_where_every_class_is_small():
+    v = run(np.arange(60) % 10, cv="auto")
+    assert v.options["n_splits"] == len(v.splits) == 6
+
+
 @pytest.mark.parametrize(
     ("options", "count"), [({}, 200), ({"n_splits": 7}, 7), ({"n_repeats": 5}, 5)]
 )
