@@ -17,6 +17,12 @@ class InputError(ValueError):
     """The input cannot be evaluated. The message names the cause and the remedy."""
 
 
+class NotInResult(InputError, KeyError):
+    """A look-up that a result cannot answer."""
+
+    __str__ = InputError.__str__  # KeyError would quote the message
+
+
 class StatisticalWarning(UserWarning):
     """A number was computed, but the data give a reason to distrust it."""
 

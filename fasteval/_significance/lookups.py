@@ -1,12 +1,12 @@
 """Results that are looked up by a model, or by a pair of models."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.errors import suggestion
+from fasteval._inputs.errors import NotInResult, suggestion
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 
@@ -66,17 +66,17 @@ class Pairs(Result, Generic[PairType]):
 
     def __getitem__(self, key: tuple[Any, Any]) -> PairType:
         if not isinstance(key, tuple) or len(key) != 2:
-            raise KeyError(f"Give two models, as in {list(next(iter(self._pairs)))}.")
-        if key in self._pairs:
-            return self._pairs[key]
-        if key[::-1] in self._pairs:
-            return self._pairs[key[::-1]]._reversed()
+            raise NotInResult(f"Give two models, as in {list(next(iter(self._pairs)))}.")
+        if key in self:
+            return self._pairs[key] if key in self._pairs else self._pairs[key[::-1]]._reversed()
         for name in key:
             _position(name, self._models(), "model")
-        raise KeyError(f"{key[0]!r} was not compared with {key[1]!r}.")
+        raise NotInResult(f"{key[0]!r} was not compared with {key[1]!r}.")
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, tuple) and (key in self._pairs or key[::-1] in self._pairs)
+        if not isinstance(key, tuple) or not all(isinstance(name, Hashable) for name in key):
+            return False
+        return key in self._pairs or key[::-1] in self._pairs
 
     def __iter__(self) -> Iterator[PairType]:
         return iter(self._pairs.values())
@@ -97,5 +97,5 @@ def by_models(pairs: Sequence[PairType]) -> dict[tuple[Any, Any], PairType]:
 
 def _position(name: Any, names: Sequence[Any], noun: str) -> int:
     if name not in names:
-        raise KeyError(f"There is no {noun} {name!r}. {suggestion(name, names)}")
+        raise NotInResult(f"There is no {noun} {name!r}. {suggestion(name, names)}")
     return names.index(name)

@@ -51,6 +51,7 @@ class WilcoxonResult(Result):
     zero_method: str
     _ascending: Array
     _exact_interval: bool
+    _notes: tuple[str, ...] = ()
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
         """The Hodges-Lehmann estimate of x - y, with bounds that are infinite if unattainable.
@@ -69,7 +70,7 @@ class WilcoxonResult(Result):
 
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
-        notes = [_CONSERVATIVE] if self._is_conservative() else []
+        notes = [*self._notes, *[_CONSERVATIVE] * self._is_conservative()]
         return [Table.from_dicts([row], "Wilcoxon signed-rank test of x - y", notes)]
 
 

@@ -8,13 +8,13 @@ from typing import Any, Literal
 from fasteval._counts.curve import Curve
 from fasteval._counts.curve_plots import AREAS, plot_curves, refuse_unless
 from fasteval._counts.metrics import MetricLike, find_metric
-from fasteval._inputs.errors import InputError, listing, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion
 from fasteval._inputs.options import choice, real_number
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._testset.estimate import Difference, Estimate
-from fasteval._testset.findings import Findings, NotInResult
+from fasteval._testset.findings import Findings
 from fasteval._testset.forests import plot_estimates
 
 

@@ -7,14 +7,14 @@ from typing import Any
 from fasteval._counts.curve import Curve, Point, curve_of, marked
 from fasteval._counts.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._counts.metrics import MetricLike
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import InputError, NotInResult
 from fasteval._inputs.options import choice
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._testset.band import Band, roc_band
 from fasteval._testset.estimate import Estimate
-from fasteval._testset.findings import Findings, NotInResult
+from fasteval._testset.findings import Findings
 from fasteval._testset.forests import plot_estimates
 from fasteval._testset.ranked import RankedRows
 from fasteval._testset.threshold import BestThreshold, best_threshold

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fasteval._counts.metrics import MetricSpec, find_metric
-from fasteval._inputs.errors import InputError, plural, suggestion
+from fasteval._inputs.errors import NotInResult, plural, suggestion
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._testset.census import Census
@@ -18,12 +18,6 @@ from fasteval._testset.sample import segment_names
 from fasteval._testset.settings import Settings
 
 _MOST_ROWS_SHOWN = 120
-
-
-class NotInResult(InputError, KeyError):
-    """A look-up that a result cannot answer."""
-
-    __str__ = InputError.__str__  # KeyError would quote the message
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -56,8 +56,7 @@ def compare_scores(
             'repeatedly, so its p-value is far too small. Use `method="corrected"`.'
         )
     if method == "wilcoxon":
-        ranked = wilcoxon(x, y, alternative=alternative)
-        caveats.issue()
-        return UncorrectedWilcoxon(**vars(ranked))
+        ranked = UncorrectedWilcoxon(**vars(wilcoxon(x, y, alternative=alternative)))
+        return replace(ranked, _notes=caveats.issue())
     result = UncorrectedT(**vars(t_test(x, y, method=method, alternative=alternative)))
     return replace(result, warnings=result.warnings + caveats.issue())

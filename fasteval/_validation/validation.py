@@ -10,7 +10,7 @@ import numpy as np
 from fasteval._counts.metrics import MetricLike, MetricSpec, find_metric
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.errors import InputError, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
@@ -68,12 +68,14 @@ class Validation(Result):
 
     def __getitem__(self, key: tuple[Any, MetricLike]) -> Score:
         if not isinstance(key, tuple) or len(key) != 2:
-            raise KeyError(f"Give a model and a metric, as in {list(next(iter(self._scores)))}.")
+            raise NotInResult(f"Give a model and a metric, as in {list(next(iter(self._scores)))}.")
         model, wanted = self._model(key[0]), key[1]
         metric = find_metric(wanted, self._specs)
         if metric is None:
             name = getattr(wanted, "name", wanted)
-            raise KeyError(f"{name!r} is not among the metrics. {suggestion(name, self.metrics)}")
+            raise NotInResult(
+                f"{name!r} is not among the metrics. {suggestion(name, self.metrics)}"
+            )
         return self._scores[model, metric]
 
     def __iter__(self) -> Iterator[Score]:
@@ -82,7 +84,7 @@ class Validation(Result):
     def __contains__(self, key: Any) -> bool:
         try:
             self[key]
-        except KeyError:
+        except NotInResult:
             return False
         return True
 
@@ -157,10 +159,7 @@ class Validation(Result):
         wanted = self.metrics if metrics is None else metrics
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
         chosen: Any = wanted if several else [wanted]
-        try:
-            scores = [self[model, metric] for metric in chosen for model in self.models]
-        except KeyError as error:
-            raise InputError(error.args[0]) from None
+        scores = [self[model, metric] for metric in chosen for model in self.models]
         if not scores:
             raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
         return plot_splits(ax, scores)
@@ -170,7 +169,7 @@ class Validation(Result):
 
     def _model(self, name: Any) -> Any:
         if name not in self.models:
-            raise KeyError(f"There is no model {name!r}. {suggestion(name, self.models)}")
+            raise NotInResult(f"There is no model {name!r}. {suggestion(name, self.models)}")
         return name
 
     def _tables(self) -> Sequence[Table]:

@@ -63,6 +63,16 @@ def test_pairwise_need_not_follow_the_mean_ranks():
     assert fe.Scoreboard(CLIQUES, higher_is_better=False).pairwise()["A", "B"].better == "B"
 
 
+@pytest.mark.parametrize("method", ["means", "ranks", "win_tie_loss", "pairwise"])
+@pytest.mark.parametrize("key", ["D", ("A", "D"), ("A", "A"), ("A", ["B"])])
+def test_a_failed_lookup_is_both_an_input_error_and_a_key_error(method, key):
+    result = getattr(fe.Scoreboard(CLIQUES), method)()
+    assert key not in result
+    with pytest.raises(fe.InputError) as failure:
+        result[key]
+    assert isinstance(failure.value, KeyError)
+
+
 def test_a_baseline_shrinks_the_family():
     tests = fe.Scoreboard(CLIQUES).pairwise(baseline="A")
     assert [(test.model, test.pvalue_adjusted) for test in tests] == [

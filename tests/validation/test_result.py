@@ -30,9 +30,10 @@ def test_look_ups(repeated):
         (("bayes", "acuracy"), "Did you mean 'accuracy'"),
         ("bayes", "a model and a metric"),
     ]:
-        with pytest.raises(KeyError, match=message):
+        with pytest.raises(KeyError, match=message) as failure:
             repeated[key]
-    with pytest.raises(KeyError, match="Did you mean 'guess'"):
+        assert isinstance(failure.value, fe.InputError)
+    with pytest.raises(fe.InputError, match="Did you mean 'guess'"):
         repeated.predictions("gues")
 
 
@@ -126,3 +127,10 @@ def test_progress_goes_to_stderr(make, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "100%" in err
+
+
+@pytest.mark.parametrize("method", ["paired", "wilcoxon"])
+def test_an_uncorrected_test_shows_its_warning_under_the_table(repeated, method):
+    with pytest.warns(fe.StatisticalWarning, match="far too small"):
+        result = repeated.test("bayes", "guess", metric="accuracy", method=method)
+    assert "far too small" in result.to_markdown()
