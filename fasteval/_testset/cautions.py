@@ -12,7 +12,7 @@ from fasteval._testset.census import Census
 
 _LEAST_BEYOND = 10
 _LEAST_IN_A_TAIL = 2.5
-_ENOUGH_FOR_KS = 1000
+_ENOUGH_FOR_KS = 5000
 _ENOUGH_FOR_POINTS = 150
 _MOST_ZEROS = 0.01  # all of four or fewer rows are left out of a resample more often than this
 _NEVER_VANISHES = 15

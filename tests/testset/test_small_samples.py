@@ -60,7 +60,7 @@ def test_the_expanded_interval_has_student_s_width():
     assert "may be too wide" in text
 
 
-@pytest.mark.parametrize(("n", "warns"), [(400, True), (4000, False)])
+@pytest.mark.parametrize(("n", "warns"), [(4000, True), (12_000, False)])
 def test_ks_warns_until_its_maximum_settles(n, warns):
     truth, scores, _ = binormal(n)
     assert ("too high" in said(fe.evaluate, truth, y_score=scores, metrics="ks")[1]) is warns
