@@ -10,6 +10,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
+import numpy as np
+
 from bench.cases import CASES
 
 LEAST_ROUNDS = 3
@@ -40,6 +42,8 @@ def time_peer(case_name, index):
     peer = case.peers[index]
     if peer.cpu:
         os.environ.update(NUMBA_CPU_NAME=peer.cpu, NUMBA_CPU_FEATURES="")
+    # Until it has freed a large block, glibc maps each array afresh, which can double a time.
+    np.empty(30_000_000, np.uint8)
     rows, n_resamples = (peer.make_data or case.make_data)(), peer.n_resamples or case.n_resamples
     times, started = [], time.perf_counter()
     while len(times) < LEAST_ROUNDS or time.perf_counter() - started < PATIENCE_SECONDS:

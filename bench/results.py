@@ -42,16 +42,17 @@ class Results:
     ratios: list[Ratio] = field(default_factory=list)
     scale: list[tuple[str, str, str]] = field(default_factory=list)
     missing: set[str] = field(default_factory=set)
+    crashed: list[str] = field(default_factory=list)
 
     def tables(self):
         tables = {}
         if self.ratios:
             header = ("Case", "fasteval", "Peer", "Its time", "Ratio", "Floor")
-            absent = f" Not installed, so skipped: {', '.join(sorted(self.missing))}."
-            tables["speed"] = (
-                f"{markdown(header, self._speed_rows())}\n\n"
-                f"† Scaled up from fewer resamples.{absent * bool(self.missing)}\n\n{machine()}"
-            )
+            notes = ["† Scaled up from fewer resamples.", *self.crashed]
+            if self.missing:
+                notes.append(f"Not installed, so skipped: {', '.join(sorted(self.missing))}.")
+            table = markdown(header, self._speed_rows())
+            tables["speed"] = "\n\n".join([table, " ".join(notes), machine()])
         if self.scale:
             tables["scale"] = markdown(("Case", "Measured", "Target"), self.scale)
         return tables

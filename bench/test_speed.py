@@ -1,6 +1,7 @@
 """Each case beside its peers: the answers must agree, and the ratios must reach their floors."""
 
 import platform
+from concurrent.futures.process import BrokenProcessPool
 
 import numpy as np
 import pytest
@@ -37,7 +38,13 @@ def test_speed(name, benchmark, found):
         if version(peer.package) is None:
             found.missing.add(peer.package)
             continue
-        theirs, seconds = in_own_process(time_peer, name, index)
+        try:
+            theirs, seconds = in_own_process(time_peer, name, index)
+        except BrokenProcessPool:  # rapidstats now and then overflows its stack
+            if peer.floor or peer.package == "fasteval":
+                raise
+            found.crashed.append(f'{peer.name} crashed on "{case.title}".')
+            continue
         if peer.same_answer:
             assert_agreement(ours, theirs)
         ratios.append(Ratio(case, peer, benchmark.stats.stats.min, seconds))
