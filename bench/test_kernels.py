@@ -22,7 +22,7 @@ HOT = {
 
 
 def assemblies():
-    """Of each hot kernel's longest version, which is the one with 64 lanes."""
+    """Of each hot kernel's 64-lane version. The one-lane version takes None for its draws."""
     import importlib
 
     import fasteval as fe
@@ -35,8 +35,8 @@ def assemblies():
             versions = getattr(
                 importlib.import_module(f"fasteval._kernels.{module}"), name
             ).versions
-            texts = [own.inspect_asm(own.signatures[0]) for own in versions.values()]
-            found[name] = max((text.partition(".Lfunc_end0")[0] for text in texts), key=len)
+            [wide] = [own for types, own in versions.items() if type(None) not in types]
+            found[name] = wide.inspect_asm(wide.signatures[0]).partition(".Lfunc_end0")[0]
     return found
 
 
