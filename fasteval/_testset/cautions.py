@@ -14,6 +14,7 @@ _LEAST_BEYOND = 10
 _LEAST_IN_A_TAIL = 2.5
 _ENOUGH_FOR_KS = 5000
 _ENOUGH_FOR_POINTS = 150
+_ENOUGH_MISRANKED = 5
 _MOST_ZEROS = 0.01  # all of four or fewer rows are left out of a resample more often than this
 _NEVER_VANISHES = 15
 _MOST_NAMED = 5
@@ -83,7 +84,9 @@ class Cautions:
             kind, cause = shortfall
             self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
 
-    def check_known_weaknesses(self, subject: Subject, census: Census, ordered: Ordered) -> None:
+    def check_known_weaknesses(
+        self, subject: Subject, census: Census, value: float, ordered: Ordered
+    ) -> None:
         """Where the coverage study finds that intervals miss their level despite 30 units."""
         spec, fewest = subject.spec, census.behind(subject.spec, census.effective)
         noun = "groups" if census.is_grouped else "rows"
@@ -94,6 +97,13 @@ class Cautions:
                     subject,
                     f"The interval of {subject} is somewhat too narrow, and its value too high: a "
                     f"maximum takes about {_ENOUGH_FOR_KS:,} {noun} of each class to settle.",
+                )
+            elif spec.key == "roc_auc" and _is_too_near_a_limit(spec, census, value):
+                self.add(
+                    "near a limit",
+                    subject,
+                    f"The interval of {subject} may be too narrow: so few {noun} are ranked apart "
+                    "from their class that the sample may lack the hardest cases.",
                 )
             return
         n_below, n_up_to = ordered.n_below(0), ordered.n_up_to(0)
@@ -137,3 +147,11 @@ class Cautions:
 
     def _note(self, kind: Hashable, subject: Subject, text: str, category: type[Warning]) -> None:
         self._alike.setdefault(kind, (text, category, []))[2].append(str(subject))
+
+
+def _is_too_near_a_limit(spec: MetricSpec, census: Census, auc: float) -> bool:
+    """Whether too few of the rarer class are misranked. The rarer it is, the more it takes."""
+    if not spec.is_of_one_class or census.shortfall(spec):
+        return False
+    fewest, most = sorted(census.sides(census.effective, spec.positive_class(census.classes)))
+    return fewest * min(auc, 1 - auc) < min(math.sqrt(most / fewest) / 2, _ENOUGH_MISRANKED)

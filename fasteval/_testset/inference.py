@@ -264,7 +264,7 @@ class Inference:
             )
         elif isinstance(choice.interval, Bootstrap | Normal):
             cautions.check_evidence(subject, census)
-            cautions.check_known_weaknesses(subject, census, statistic.ordered)
+            cautions.check_known_weaknesses(subject, census, statistic.value, statistic.ordered)
 
 
 def _best_covering(subject: Subject) -> str:

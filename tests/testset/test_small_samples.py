@@ -87,3 +87,21 @@ def test_few_resamples_do_not_matter_to_a_formula():
     options = {"y_pred": scores > 0.5, "n_resamples": 50}
     assert said(fe.evaluate, truth, metrics="accuracy", **options)[1] == ""
     assert "50 resamples cannot" in said(fe.evaluate, truth, metrics="f1", **options)[1]
+
+
+@pytest.mark.parametrize("method", ["auto", "analytic"])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("n_negative", "n_misranked", "warns"),
+    [(100, 0.4, True), (100, 0.6, False), (3600, 2, True), (3600, 4, False), (40_000, 6, False)],
+)
+def test_an_auc_that_a_handful_of_rows_decide_warns(n_negative, n_misranked, warns, sign, method):
+    """Ten of 100 positives each lie below the same share of the negatives."""
+    positives = np.repeat([1 - n_misranked / 10 - 1e-9, 2], [10, 90])
+    scores = np.append(positives, np.arange(n_negative) / n_negative)
+    truth = np.arange(len(scores)) < 100
+    options = {"metrics": "roc_auc", "method": method, "rng": 0}
+    result, text = said(fe.evaluate, truth, y_score=sign * scores, **options)
+    auc = result["roc_auc"].value
+    assert min(auc, 1 - auc) == pytest.approx(n_misranked / 100)
+    assert ("ranked apart from their class" in text) == warns
