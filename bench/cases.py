@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from bench import contenders as c
-from bench import data
+from bench import data, designs
 
 MILLION = 1_000_000
 
@@ -20,6 +20,7 @@ class Peer:
         make_data: Other data than the case's, for a comparison of fasteval with itself.
         same_answer: Whether it does the same job on the same data.
         cpu: An older x86 processor for Numba to compile for.
+        is_one_thread: Whether the floor gives way to what the cores can gain at all.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Peer:
     make_data: Callable | None = None
     same_answer: bool = True
     cpu: str | None = None
+    is_one_thread: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Case:
     n_resamples: int
     run: Callable
     peers: tuple[Peer, ...]
+    expected: Callable | None = None  # The values, where no peer that is timed gives them.
 
 
 def loop(floor=None, n_resamples=4, **options):
@@ -54,6 +57,20 @@ def ourselves(name, run, floor, **options):
     return Peer(f"fasteval, {name}", "fasteval", run, floor, **options)
 
 
+def one_auc(floor, same_answer=False):
+    name = "scikit-learn, one AUC"
+    return Peer(name, "sklearn", _one_auc, floor, same_answer=same_answer)
+
+
+def _one_auc(rows, _):
+    return c.sklearn_loop(rows, 0)
+
+
+def real(title, floor, *metrics, **options):
+    design, rows = designs.Design(metrics, **options), partial(data.scored, 10 * MILLION, 0.1)
+    return Case(title, rows, 2000, design, (one_auc(floor),), design.expected)
+
+
 def _validation_data():
     from bench.validation_overhead import make_data
 
@@ -63,6 +80,8 @@ def _validation_data():
 _million = partial(data.scored, MILLION)
 _distinct = ourselves("first row", c.evaluate, 3, make_data=_million, same_answer=False)
 _groups, _weights = {"groups": "groups"}, {"sample_weight": "weights"}
+_FOUR = ("roc_auc", "average_precision", "log_loss", "sensitivity@fpr=0.01")
+_EVERYTHING = {"is_paired": True, "is_grouped": True, "is_weighted": True}
 
 CASES = {
     "auc": Case(
@@ -75,7 +94,7 @@ CASES = {
             rapidstats(floor=150),
             Peer("scors", "scors", c.scors_auc, n_resamples=60),
             Peer("pROC", "pROC", c.proc_interval, n_resamples=3),
-            ourselves("one thread", partial(c.evaluate, n_jobs=1), 1.7),
+            ourselves("one thread", partial(c.evaluate, n_jobs=1), 1.7, is_one_thread=True),
             ourselves("AVX2 alone", c.evaluate, None, cpu="haswell"),
         ),
     ),
@@ -157,8 +176,38 @@ CASES = {
         "AUC interval: 20,000,000 rows, 10,000 resamples of bins",
         partial(data.scored, 20 * MILLION),
         10_000,
-        c.evaluate,
-        (Peer("scikit-learn, one AUC", "sklearn", lambda rows, _: c.sklearn_loop(rows, 0), 5),),
+        partial(c.evaluate, approximate="auto"),
+        (one_auc(5, same_answer=True),),
+    ),
+    "real_paired": real(
+        "Two models' AUCs: 10,000,000 rows, 2,000 resamples", 5, "roc_auc", is_paired=True
+    ),
+    "real_groups": real(
+        "AUC and average precision: 10,000,000 rows in 1,000,000 groups",
+        4,
+        *_FOUR[:2],
+        is_grouped=True,
+    ),
+    "real_losses": real("Log loss and Brier score: 10,000,000 rows", 10, "log_loss", "brier"),
+    "real_all": real(
+        "Two models, four metrics, groups and weights: 10,000,000 rows", 2, *_FOUR, **_EVERYTHING
+    ),
+    "real_segments": real(
+        "The same, by 30 segments", 0.7, *_FOUR, **_EVERYTHING, is_segmented=True
+    ),
+    "real_macro": Case(
+        "Macro AUC interval: 50,000 rows, 1,000 classes",
+        partial(data.classified, 50_000, 1000),
+        2000,
+        designs.macro_auc,
+        (Peer("scikit-learn, the value", "sklearn", designs.sklearn_macro_auc, 3),),
+    ),
+    "custom_threshold": Case(
+        "Best threshold by a `Metric` of your own: 100,000 rows, 2,000 resamples",
+        partial(data.scored, 100_000),
+        2000,
+        partial(c.best_threshold, is_custom=True),
+        (ourselves("built in", partial(c.best_threshold, is_custom=False), 1 / 3),),
     ),
     "matrices": Case(
         "Confusion matrices: 1,000,000 rows, 10,000 resamples",

@@ -15,6 +15,12 @@ def pytest_configure(config):
 
 
 @pytest.fixture
+def huge(request):
+    if not request.config.getoption("huge"):
+        pytest.skip("needs --huge")
+
+
+@pytest.fixture
 def found(request):
     return request.config.stash[_FOUND]
 

@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     seconds: float | None = None
 
 
-def evaluate(data, n_resamples, metric="roc_auc", **options):
+def evaluate(data, n_resamples, metric="roc_auc", approximate=False, **options):
     import fasteval as fe
 
     columns = {name: getattr(data, own) for name, own in options.pop("columns", {}).items()}
@@ -34,6 +34,7 @@ def evaluate(data, n_resamples, metric="roc_auc", **options):
         y_score=data.scores,
         metrics=metric,
         n_resamples=n_resamples,
+        approximate=approximate,
         **columns | options,
     )
     return Answer(result[metric].value, result[metric].replicates)
@@ -44,10 +45,18 @@ def compare(data, n_resamples, columns=None):
 
     given = {name: getattr(data, own) for name, own in (columns or {}).items()}
     models = {"old": data.scores, "new": data.rival}
-    result = fe.compare(
-        data.truth, y_score=models, metrics="roc_auc", n_resamples=n_resamples, **given
-    )
+    given |= {"n_resamples": n_resamples, "approximate": False}
+    result = fe.compare(data.truth, y_score=models, metrics="roc_auc", **given)
     return Answer(result["new", "roc_auc"].value, result["new", "roc_auc"].replicates)
+
+
+def best_threshold(data, n_resamples, is_custom):
+    import fasteval as fe
+
+    youden = fe.Metric("mine", lambda cm: cm.tp / (cm.tp + cm.fn) - cm.fp / (cm.fp + cm.tn))
+    options = {"metrics": "roc_auc", "n_resamples": n_resamples, "rng": 0}
+    result = fe.evaluate(data.truth, y_score=data.scores, **options)
+    return Answer(result.best_threshold(youden if is_custom else "youden").threshold)
 
 
 def matrix(data, _):

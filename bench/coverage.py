@@ -1,139 +1,80 @@
-"""How often default 95% intervals hold the truth: python -m bench.coverage [--trials N] [--write].
-
-A trial compares two equally good models, so it gives a model's own interval and the interval and
-test of a true null. It also gives the first model's ROC band and best threshold.
-"""
+"""How often default 95% intervals hold the truth: python -m bench.coverage [SET ...] [--write]."""
 
 import argparse
-import itertools
-import re
-import warnings
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
+from itertools import repeat
 
-import numpy as np
+from scipy import stats
 
-import fasteval as fe
-from bench.binormal import Population
 from bench.results import DOCS, markdown, replace_section
-from fasteval._testset import cautions
+from bench.study.sets import SETS
+from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, study
 
-BAND, THRESHOLD = "simultaneous band", "Youden threshold"
-
-
-class Cell(NamedTuple):
-    n_rows: int
-    prevalence: float
-    auc: float
-    grouped: bool
+_LEAST_QUIET = 50
+_TARGETS = {OWN: 0.93, DIFFERENCE: 0.93, REJECTION: 0.07, PASS: 0.04}
 
 
-class Outcome(NamedTuple):
-    """`is_hit` is None where there is no interval."""
-
-    is_hit: bool | None
-    is_warned: bool
+def rates_of(name, population, n_trials):
+    return study(SETS[name][population], n_trials)
 
 
-SIZES = [(100, 0.3), (100, 0.1), (300, 0.3), (300, 0.1), *((10_000, p) for p in (0.3, 0.1, 0.01))]
-CELLS = [
-    Cell(*size, auc, grouped)
-    for grouped, auc, size in itertools.product((False, True), (0.8, 0.95), SIZES)
-]
+def misses(kind, rate):
+    """Whether it is on the wrong side of its target by more than simulation error."""
+    side = "less" if kind in (OWN, DIFFERENCE) else "greater"
+    test = rate.n_quiet and stats.binomtest(rate.n_hits, rate.n_quiet, _TARGETS[kind], side)
+    return bool(test) and test.pvalue < 0.025
 
 
-def outcome(low, high, truth, is_warned):
-    return Outcome(bool(low <= truth <= high) if low <= high else None, is_warned)
+def percent(rates, field="n_hits", out_of="n_quiet"):
+    part, whole = (sum(getattr(rate, name) for rate in rates) for name in (field, out_of))
+    return f"{100 * part / whole:.1f}" if whole else ""
 
 
-def trial(cell, truths, rng):
-    """Outcomes by (table, row). A trial in which a class is absent has none."""
-    population = Population(cell.prevalence, cell.auc)
-    truth, first, second, groups = population.draw(rng, cell.n_rows, cell.grouped)
-    if not truth.any():
-        return {}
-    options = {"groups": groups, "rng": rng, "n_jobs": 1, "progress": False}
-    compared = fe.compare(
-        truth,
-        y_score={"a": first, "b": second},
-        threshold=population.threshold,
-        metrics=list(truths),
-        n_resamples=2000 if cell.n_rows < 1000 else 1000,  # which halves the study's time
-        **options,
-    )
-    said, found = " ".join(compared.warnings), {}
-    for metric, value in truths.items():
-        difference = compared["b", metric]
-        own, name = difference.baseline_estimate, re.escape(metric)
-        warned = bool(re.search(rf"(?<![\w@]){name} for 'a'", said))
-        found["own", metric] = outcome(own.low, own.high, value, warned)
-        warned |= f"difference in {metric} for" in said
-        found["difference", metric] = outcome(difference.low, difference.high, 0, warned)
-        found["rejection", metric] = Outcome(difference.pvalue <= 0.05, warned)
-
-    evaluation = fe.evaluate(truth, y_score=first, metrics="roc_auc", **options)
-    band, point = evaluation.roc_band(simultaneous=True), evaluation.best_threshold("youden")
-    curve = population.tpr(band.fpr)
-    holds = bool(((band.low <= curve) & (curve <= band.high)).all())
-    found["own", BAND] = Outcome(holds, bool(band.warnings))
-    best = population.threshold
-    found["own", THRESHOLD] = outcome(point.low, point.high, best, bool(point.warnings))
-    return found
+def spread(rates):
+    shares = [100 * r.n_hits / r.n_quiet for r in rates if r.n_quiet >= _LEAST_QUIET]
+    return f"{percent(rates)} ({min(shares):.0f} to {max(shares):.0f})" if shares else ""
 
 
-def study(cell, n_trials):
-    """By (table, row): the share of intervals that hit, and the share of trials that warn."""
-    warnings.simplefilter("ignore", fe.StatisticalWarning)
-    cautions._MOST_NAMED = 1000  # so that a warning names every metric that it is about
-    truths = Population(cell.prevalence, cell.auc).truths()
-    rng, outcomes = np.random.default_rng(CELLS.index(cell)), defaultdict(list)
-    for _ in range(n_trials):
-        for key, found in trial(cell, truths, rng).items():
-            outcomes[key].append(found)
-    figures = {}
-    for key, found in outcomes.items():
-        hits = [one.is_hit for one in found if one.is_hit is not None]
-        figures[key] = (np.mean(hits), np.mean([one.is_warned for one in found]))
-    return figures
-
-
-def shown(table, rate, warned):
-    """In bold if it misses its target, and marked if some or nearly all calls warn."""
-    percent = round(100 * rate, 1)
-    is_weak = percent > 7 if table == "rejection" else not 93 <= percent <= 98
-    text = f"**{percent}**" if is_weak else str(percent)
-    return text + ("" if warned < 0.1 else "°" if warned < 0.9 else "†")
-
-
-def tables(figures, table):
-    blocks = []
-    for (grouped, auc), group in itertools.groupby(CELLS, lambda cell: (cell.grouped, cell.auc)):
-        cells = list(group)
-        title = f"AUC {auc}, {'groups' if grouped else 'rows'}"
-        header = [title, *(f"{cell.n_rows:,}, {cell.prevalence:.0%}" for cell in cells)]
-        names = [name for kind, name in figures[cells[0]] if kind == table]
-        rows = [
-            [name if " " in name else f"`{name}`"]
-            + [shown(table, *figures[cell][table, name]) for cell in cells]
-            for name in names
+def table(name, found):
+    by_kind = defaultdict(lambda: defaultdict(list))
+    for population, rates in found.items():
+        for (kind, _), rate in rates.items():
+            by_kind[SETS[name][population].kind][kind].append(rate)
+    rows = [
+        [
+            title,
+            *(spread(own[kind]) for kind in _TARGETS),
+            percent(own[OWN] + own[DIFFERENCE], "n_quiet", "n_calls"),
         ]
-        blocks.append(markdown(header, rows))
-    return "\n\n".join(blocks)
+        for title, own in by_kind.items()
+    ]
+    header = ["Populations", "A model's own", "A difference", "False rejections", "False passes"]
+    missed = [
+        f'{metric} ({kind}) in "{population}", {percent([rate])}'
+        for population, rates in found.items()
+        for (kind, metric), rate in rates.items()
+        if rate.n_quiet >= _LEAST_QUIET and misses(kind, rate)
+    ]
+    n_cases = sum(map(len, found.values()))
+    note = f"Of {n_cases:,} cases, {len(missed)} miss their target by more than simulation error"
+    note += f": {'; '.join(missed)}." if missed else "."
+    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000, help="for each cell")
+    parser.add_argument("sets", nargs="*", default=["held-out", "binormal"], help=", ".join(SETS))
+    parser.add_argument("--trials", type=int, default=400, help="for each population")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
     arguments = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
-        found = pool.map(study, CELLS, itertools.repeat(arguments.trials))
-        figures = dict(zip(CELLS, found, strict=True))
-    for table in ("own", "difference", "rejection"):
-        print(f"{table}\n\n{tables(figures, table)}\n")
-        if arguments.write:
-            replace_section(DOCS / "coverage.md", table, tables(figures, table))
+    for name in arguments.sets:
+        with ProcessPoolExecutor() as pool:
+            found = pool.map(rates_of, repeat(name), SETS[name], repeat(arguments.trials))
+            text = table(name, dict(zip(SETS[name], found, strict=True)))
+        print(f"{name}\n\n{text}\n")
+        if arguments.write and name != "development":
+            replace_section(DOCS / "coverage.md", name, text)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ import os
 import shutil
 import subprocess
 import time
-from concurrent.futures import ProcessPoolExecutor
+import timeit
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -34,6 +35,24 @@ def version(package):
 def in_own_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def parallel_gain():
+    """What two threads gain on a vector loop in the cache, with nothing serial or shared."""
+    import numba
+
+    @numba.njit(nogil=True)
+    def spin(values):
+        for _ in range(200_000):
+            for index in range(len(values)):
+                values[index] = (values[index] ^ values[index] >> 7) * 3 + 1
+
+    def best(n_threads):
+        with ThreadPoolExecutor(n_threads) as pool:
+            jobs = [np.arange(2048, dtype=np.uint64) for _ in range(2)]
+            return min(timeit.repeat(lambda: list(pool.map(spin, jobs)), number=1, repeat=7))
+
+    return best(1) / best(2)
 
 
 def time_peer(case_name, index):

@@ -1,10 +1,6 @@
-"""How time and memory grow. Needs --huge, Linux, 8 GB of memory and 3 GB of scratch disk."""
+"""How time and memory grow. Needs --huge, Linux and 8 GB of memory."""
 
-import json
-import os
 import re
-import subprocess
-import sys
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -12,19 +8,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.data import truth_and_scores
+from bench.data import TRUE_AUC, truth_and_scores
 from bench.peer import in_own_process
 from bench.results import duration
 
-TRUE_AUC = 0.79995  # of the population that `truth_and_scores` draws from
 PARTITION_ROWS = 5_000_000
 GB = 1e9
 
 
-@pytest.fixture(autouse=True)
-def _only_on_request(request):
-    if not request.config.getoption("huge"):
-        pytest.skip("needs --huge")
+pytestmark = pytest.mark.usefixtures("huge")
 
 
 def peak_bytes():
@@ -57,7 +49,7 @@ def test_time_grows_no_faster_than_the_rows(found):
         growth = f", {step:.1f} x the row above" if step else ""
         row = (f"Default `evaluate`, {n_rows:,} rows", duration(seconds) + growth)
         found.scale.append((*row, "13 x" * bool(step)))
-    assert max(steps) <= 13
+    assert 0.8 <= min(steps) <= max(steps) <= 13  # Below 1 is allowed for noise alone.
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
@@ -86,54 +78,46 @@ def test_memory_for_ten_times_the_resamples(found):
 
 
 def partition(index):
-    return np.stack(truth_and_scores(PARTITION_ROWS, seed=index), axis=1)
+    """The truth, two models' scores, and groups of about ten rows."""
+    import pandas as pd
+
+    truth, scores = truth_and_scores(PARTITION_ROWS, seed=index)
+    rng = np.random.default_rng([index, 1])
+    rival, groups = scores + 0.3 * rng.random(len(truth)), rng.integers(0, 10**8, len(truth))
+    return pd.DataFrame({"truth": truth, "old": scores, "new": rival, "user": groups}, copy=False)
+
+
+def timed(function, *arguments, **options):
+    started = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - started
 
 
 def test_a_billion_rows_on_dask(found):
-    import dask
-    import dask.array as da
+    import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
     import fasteval as fe
 
-    pieces = (dask.delayed(partition)(index) for index in range(10**9 // PARTITION_ROWS))
-    rows = da.concatenate([da.from_delayed(piece, (PARTITION_ROWS, 2), float) for piece in pieces])
+    rows = dd.from_map(partition, range(10**9 // PARTITION_ROWS), meta=partition(0)[:0])
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        started = time.perf_counter()
-        auc = fe.evaluate(rows[:, 0] > 0, y_score=rows[:, 1])["roc_auc"]
-        seconds, peak = time.perf_counter() - started, max(client.run(peak_bytes).values())
-    assert_is_right(auc.value, auc.standard_error, auc.error_bound)
-    measured = f"{duration(seconds)}, {peak / GB:.2f} GB a worker"
-    found.scale.append(("1,000,000,000 generated rows, two Dask workers", measured, "2 GB"))
+        fe.evaluate(rows.partitions[:2].truth, y_score=rows.partitions[:2].old)  # loads the kernels
+        summing = timed(rows[["truth", "old"]].sum().compute)[1]
+        result, one = timed(fe.evaluate, rows.truth, y_score=rows.old)
+        models = {"old": rows.old, "new": rows.new}
+        compared, two = timed(fe.compare, rows.truth, y_score=models, groups=rows.user)
+        peak = max(client.run(peak_bytes).values())
+    for auc in (result["roc_auc"], compared["new", "roc_auc"].baseline_estimate):
+        assert_is_right(auc.value, auc.standard_error, auc.error_bound)
+    found.scale += [
+        (
+            "1,000,000,000 generated rows, two Dask workers",
+            f"{duration(one)}, {one / summing:.1f} x making and summing them",
+            "5 x",
+        ),
+        ("Two models there, with groups", f"{duration(two)}, {two / one:.1f} x one model", "3 x"),
+        ("A worker's peak memory in both", f"{peak / GB:.2f} GB", "2 GB"),
+    ]
+    assert one <= 5 * summing
+    assert two <= 3 * one
     assert peak < 2 * GB
-
-
-def write_parquet(path):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    schema = pa.schema({"truth": pa.bool_(), "score": pa.float64()})
-    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
-        for index in range(200):
-            writer.write_table(pa.table(list(truth_and_scores(10**6, seed=index)), schema=schema))
-
-
-def test_200_million_rows_of_parquet(found, tmp_path):
-    path = tmp_path / "rows.parquet"
-    in_own_process(write_parquet, path)
-    seconds, peak, auc = in_own_process(run_command, path)
-    path.unlink()
-    assert_is_right(auc["value"], auc["standard_error"], auc["error_bound"])
-    measured = f"{duration(seconds)}, {peak / GB:.2f} GB"
-    found.scale.append(("200,000,000 rows of Parquet, command line", measured, "2 GB"))
-    assert peak < 2 * GB
-
-
-def run_command(path):
-    flags = ["--truth", "truth", "--score", "score", "--format", "json"]
-    command, started = [sys.executable, "-m", "fasteval", "evaluate", path, *flags], time.time()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        printed = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    return time.time() - started, 1024 * usage.ru_maxrss, json.loads(printed)["rows"][0]

@@ -6,57 +6,113 @@ Names load on first use, so that importing the package does not load Numba.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fasteval._stored import old_names as _old_names
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from fasteval._counts.confusion import Confusion as Confusion
-    from fasteval._counts.confusion import confusion_matrix as confusion_matrix
-    from fasteval._counts.curve import Curve as Curve
-    from fasteval._counts.curve import roc_curve as roc_curve
-    from fasteval._counts.metrics import Metric as Metric
+    from fasteval._api.band import Band as Band
+    from fasteval._api.bootstrap_confusion import bootstrap_confusion as bootstrap_confusion
+    from fasteval._api.compare import compare as compare
+    from fasteval._api.comparison import Comparison as Comparison
+    from fasteval._api.confusion_matrix import confusion_matrix as confusion_matrix
+    from fasteval._api.curve import Curve as Curve
+    from fasteval._api.curve import roc_curve as roc_curve
+    from fasteval._api.evaluate import evaluate as evaluate
+    from fasteval._api.evaluation import Evaluation as Evaluation
+    from fasteval._api.point import Point as Point
+    from fasteval._api.threshold import BestThreshold as BestThreshold
+    from fasteval._api.threshold import OutOfBagRates as OutOfBagRates
+    from fasteval._inference.estimate import Difference as Difference
+    from fasteval._inference.estimate import Estimate as Estimate
     from fasteval._inputs.errors import InputError as InputError
+    from fasteval._inputs.errors import NotInResult as NotInResult
     from fasteval._inputs.errors import StatisticalWarning as StatisticalWarning
     from fasteval._inputs.errors import UndefinedMetricWarning as UndefinedMetricWarning
+    from fasteval._metrics.confusion import Confusion as Confusion
+    from fasteval._metrics.definition import Metric as Metric
     from fasteval._report.page import report as report
+    from fasteval._significance.bayesian import BayesianTest as BayesianTest
+    from fasteval._significance.bayesian import BayesianTests as BayesianTests
+    from fasteval._significance.friedman import Friedman as Friedman
+    from fasteval._significance.friedman import Nemenyi as Nemenyi
+    from fasteval._significance.friedman import RankGap as RankGap
+    from fasteval._significance.interval import Interval as Interval
+    from fasteval._significance.lookups import ModelMeans as ModelMeans
+    from fasteval._significance.null import WilcoxonNull as WilcoxonNull
     from fasteval._significance.null import wilcoxon_null as wilcoxon_null
+    from fasteval._significance.pairwise import PairTest as PairTest
+    from fasteval._significance.pairwise import Pairwise as Pairwise
     from fasteval._significance.scoreboard import Scoreboard as Scoreboard
+    from fasteval._significance.summary import Summary as Summary
+    from fasteval._significance.t_test import TTestResult as TTestResult
     from fasteval._significance.t_test import t_test as t_test
+    from fasteval._significance.wilcoxon import WilcoxonResult as WilcoxonResult
     from fasteval._significance.wilcoxon import wilcoxon as wilcoxon
-    from fasteval._testset.bootstrap import bootstrap_confusion as bootstrap_confusion
-    from fasteval._testset.compare import compare as compare
-    from fasteval._testset.comparison import Comparison as Comparison
-    from fasteval._testset.estimate import Estimate as Estimate
-    from fasteval._testset.evaluate import evaluate as evaluate
-    from fasteval._testset.evaluation import Evaluation as Evaluation
+    from fasteval._significance.win_tie_loss import Tally as Tally
+    from fasteval._significance.win_tie_loss import WinTieLoss as WinTieLoss
+    from fasteval._validation.held_out import HeldOut as HeldOut
     from fasteval._validation.out_of_bag import OutOfBag as OutOfBag
+    from fasteval._validation.score import Score as Score
+    from fasteval._validation.split_tests import UncorrectedT as UncorrectedT
+    from fasteval._validation.split_tests import UncorrectedWilcoxon as UncorrectedWilcoxon
+    from fasteval._validation.splits import Splits as Splits
     from fasteval._validation.validate import validate as validate
     from fasteval._validation.validation import Validation as Validation
 
 _HOMES = {
-    "Comparison": "_testset.comparison",
-    "Confusion": "_counts.confusion",
-    "Curve": "_counts.curve",
-    "Estimate": "_testset.estimate",
-    "Evaluation": "_testset.evaluation",
+    "Band": "_api.band",
+    "BayesianTest": "_significance.bayesian",
+    "BayesianTests": "_significance.bayesian",
+    "BestThreshold": "_api.threshold",
+    "Comparison": "_api.comparison",
+    "Confusion": "_metrics.confusion",
+    "Curve": "_api.curve",
+    "Difference": "_inference.estimate",
+    "Estimate": "_inference.estimate",
+    "Evaluation": "_api.evaluation",
+    "Friedman": "_significance.friedman",
+    "HeldOut": "_validation.held_out",
     "InputError": "_inputs.errors",
-    "Metric": "_counts.metrics",
+    "Interval": "_significance.interval",
+    "Metric": "_metrics.definition",
+    "ModelMeans": "_significance.lookups",
+    "Nemenyi": "_significance.friedman",
+    "NotInResult": "_inputs.errors",
     "OutOfBag": "_validation.out_of_bag",
+    "OutOfBagRates": "_api.threshold",
+    "PairTest": "_significance.pairwise",
+    "Pairwise": "_significance.pairwise",
+    "Point": "_api.point",
+    "RankGap": "_significance.friedman",
+    "Score": "_validation.score",
     "Scoreboard": "_significance.scoreboard",
+    "Splits": "_validation.splits",
     "StatisticalWarning": "_inputs.errors",
+    "Summary": "_significance.summary",
+    "TTestResult": "_significance.t_test",
+    "Tally": "_significance.win_tie_loss",
+    "UncorrectedT": "_validation.split_tests",
+    "UncorrectedWilcoxon": "_validation.split_tests",
     "UndefinedMetricWarning": "_inputs.errors",
     "Validation": "_validation.validation",
-    "bootstrap_confusion": "_testset.bootstrap",
-    "compare": "_testset.compare",
-    "confusion_matrix": "_counts.confusion",
-    "evaluate": "_testset.evaluate",
+    "WilcoxonNull": "_significance.null",
+    "WilcoxonResult": "_significance.wilcoxon",
+    "WinTieLoss": "_significance.win_tie_loss",
+    "bootstrap_confusion": "_api.bootstrap_confusion",
+    "compare": "_api.compare",
+    "confusion_matrix": "_api.confusion_matrix",
+    "evaluate": "_api.evaluate",
     "report": "_report.page",
-    "roc_curve": "_counts.curve",
+    "roc_curve": "_api.curve",
     "t_test": "_significance.t_test",
     "validate": "_validation.validate",
     "wilcoxon": "_significance.wilcoxon",
     "wilcoxon_null": "_significance.null",
 }
 __all__ = list(_HOMES)
+
+_old_names.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fasteval._bootstrap import pipeline, ranked, source
+
 settings.register_profile(
     "quick",
     max_examples=40,
@@ -53,3 +55,11 @@ def reference_table(reference_folder):
         return dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
 
     return read
+
+
+@pytest.fixture
+def folded(monkeypatch):
+    """Makes even a few rows go through the folds, in several chunks."""
+    monkeypatch.setattr(pipeline, "MOST_EXACT", 0)
+    monkeypatch.setattr(ranked, "MOST_EXACT", 0)
+    monkeypatch.setattr(source, "_CHUNK", 2000)

@@ -14,13 +14,13 @@ PAGE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
 PUBLIC = {name: getattr(fe, name) for name in fe.__all__}  # this also loads every result class
 
 # Users meet these only as another class, whose entry must hold their members.
-UNNAMED = {"Findings", "Pair", "Pairs", "UncorrectedT", "UncorrectedWilcoxon"}
-NOT_CONSTRUCTED = {"Comparison", "Estimate", "Evaluation", "Validation"}
+UNNAMED = {"Findings", "Pair", "Pairs", "PaperTable", "UncorrectedT", "UncorrectedWilcoxon"}
+CONSTRUCTED = {"Confusion", "Curve", "Metric", "OutOfBag", "Scoreboard"}
 
 
 def descendants(cls):
     for child in cls.__subclasses__():
-        if child.__module__.startswith("fasteval."):
+        if child.__module__.partition(".")[0] == "fasteval":
             yield child
             yield from descendants(child)
 
@@ -41,7 +41,7 @@ def members(cls):
     own = {
         name
         for base in cls.__mro__
-        if base.__module__.startswith("fasteval.")
+        if base.__module__.partition(".")[0] == "fasteval"
         for name in (*vars(base), *inspect.get_annotations(base))
         if not name.startswith("_")
     }
@@ -76,10 +76,10 @@ def gaps_of_class(cls, page):
 
 def gaps_of_name(name, page):
     value = PUBLIC[name]
-    if name in NOT_CONSTRUCTED:
-        return [] if entry(value, page) else [name]
     if inspect.isclass(value) and issubclass(value, Exception):
         return [] if f"\n| `fe.{name}` |" in page else [name]
+    if inspect.isclass(value) and name not in CONSTRUCTED:
+        return [] if f"`{name}`" in page else [name]
     return gaps_of_call(f"fe.{name}", value, page, page)
 
 
@@ -105,7 +105,7 @@ def test_the_limits_are_current(limit):
     ("removed", "gap"),
     [
         ("fe.wilcoxon_null(n)", "fe.wilcoxon_null(n)"),
-        (", margin=0.005", ".verdict(metric=None, margin=0.005)"),
+        (", margin=None", ".verdict(metric=None, margin=None)"),
         ("`zero_method`", "`zero_method` of fe.wilcoxon"),
         ("`.n_zero`", "WilcoxonResult.n_zero"),
         ("`.segments`", "Comparison.segments"),

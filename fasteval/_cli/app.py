@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 import fasteval as fe
 from fasteval._cli.flags import COLUMN, CommonFlags, CompareFlags, EvaluateFlags, RankFlags
 
-_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number"}
+_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number", "M": "number"}
 
 app = typer.Typer(
     add_completion=False,
@@ -46,12 +46,25 @@ def _fasteval(
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """The parser would keep the last of two values, and say nothing of the first."""
+        args = _with_flags_repeated(args)
         given = [argument.partition("=")[0] for argument in args]
         for option in self.params:
             flag, kind = option.opts[0], _ONE_OF.get(option.metavar)
             if kind and not option.multiple and given.count(flag) > 1:
                 ctx.fail(f"{flag} takes one {kind} here, but is given more than once.")
         return super().parse_args(ctx, args)
+
+
+def _with_flags_repeated(args: list[str]) -> list[str]:
+    """Once FILE is given, `--only a b` means `--only a --only b`, and likewise for --join."""
+    if not args or (args[0].startswith("-") and args[0] != "-"):
+        return args
+    repeated: list[str] = []
+    for argument in args:
+        if repeated[-2:-1] in (["--only"], ["--join"]) and not argument.startswith("-"):
+            repeated.append(repeated[-2])
+        repeated.append(argument)
+    return repeated
 
 
 def _add_command(name: str, flags: type[CommonFlags]) -> None:
@@ -72,3 +85,11 @@ def _add_command(name: str, flags: type[CommonFlags]) -> None:
 _add_command("evaluate", EvaluateFlags)
 _add_command("compare", CompareFlags)
 _add_command("rank", RankFlags)
+
+
+@app.command("metrics")
+def _metrics() -> None:
+    """List the metrics that --metric takes."""
+    from fasteval._cli.metrics import listing
+
+    print(listing())

@@ -6,17 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from fasteval._cli.dialect import dialect_from
+from fasteval._bootstrap.settings import Settings
 from fasteval._cli.files.categories import GroupColumn, SegmentColumn
+from fasteval._cli.files.join import Join
 from fasteval._cli.files.labels import Classes
 from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.table import column_names, open_files, read_table
+from fasteval._cli.files.source import Source
+from fasteval._cli.files.table import column_names, read_table
 from fasteval._cli.flags import OneTestSetFlags
+from fasteval._cli.inputs import open_tables
 from fasteval._cli.output import Warn
 from fasteval._cli.wording import library_errors
-from fasteval._counts.metrics import parse_metrics
-from fasteval._inputs.errors import InputError, plural
-from fasteval._testset.settings import Settings
+from fasteval._inputs.errors import InputError, listing, plural
+from fasteval._metrics.names import parse_metrics
 
 
 def classes_from(flags: OneTestSetFlags, *, two: bool) -> Classes:
@@ -44,9 +46,11 @@ def library_arguments(
         n_threads = Settings.checked(**options, progress=None).n_threads
         if flags.metric:
             parse_metrics(flags.metric)
+    outcomes, labels = column_names(wanted), _labels(flags)
+    classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
     wanted = {**wanted, **_shared_columns(flags)}
-    labels = _labels(flags)
-    with open_files(flags.files, column_names(wanted), dialect_from(flags), n_threads) as sources:
+    with open_tables(flags, column_names(wanted), flags.drop_missing, n_threads) as sources:
+        _refuse_truth_as_prediction(sources[0], outcomes)
         table = read_table(
             sources, wanted, drop_missing=flags.drop_missing, whole=flags.exact, classes=labels
         )
@@ -56,7 +60,7 @@ def library_arguments(
             **table.columns,
             "metrics": flags.metric or None,
             "pos_label": None if flags.positive is None else classes.meaning(flags.positive),
-            "labels": [classes.meaning(label) for label in labels] or None,
+            "labels": [classes.meaning(label) for label in labels] or _listed_classes(classes),
             "nan_policy": "omit" if flags.drop_missing else "raise",
             **options,
         }
@@ -83,6 +87,31 @@ def require_distinct(flag: str, names: Sequence[str]) -> None:
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"{flag} {name!r} is given twice. Name each column once.")
+
+
+def _refuse_truth_as_prediction(source: Source | Join, names: Sequence[str]) -> None:
+    truth, *predictions = source.find_all(names)
+    if truth in predictions:
+        raise InputError(
+            f"Column {names[0]!r} is given as both the truth and a prediction, so it would be "
+            "compared with itself. If they are in two files, match the rows with --join and --on, "
+            "and write each column as STEM.COLUMN."
+        )
+
+
+def _listed_classes(classes: Classes) -> list[int] | None:
+    """The class of each item, where the scores are lists and the user gave no --labels."""
+    n_items, found = max((column.n_items for column in classes.scores), default=1), classes.found()
+    if n_items == 1:
+        return None
+    for first in (0, 1):
+        listed = list(range(first, first + n_items))
+        if set(found) <= set(listed) and (0 in found or n_items in found):
+            return listed
+    raise InputError(
+        f"Each score is a list of {n_items} numbers, and the classes are {listing(found)}. Give "
+        "the class of each number, in order, with --labels."
+    )
 
 
 def _labels(flags: OneTestSetFlags) -> list[str]:

@@ -17,8 +17,9 @@ from fasteval._cli.files.names import folded
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.flags import EvaluateFlags, Format
 from fasteval._cli.output import Answer, Warn
-from fasteval._cli.wording import library_errors
+from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.headers import classes_named, loose_conflict
 
 
 def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
@@ -37,24 +38,29 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
 
     with library_arguments(flags, classes, wanted, warn) as arguments:
         if len(scores) > 1:
-            arguments["labels"] = _class_of_each(scores, classes, arguments["labels"])
+            arguments["labels"] = _class_of_each(scores, classes, arguments["labels"], warn)
         with library_errors():
             result = fe.evaluate(arguments.pop("y_true"), threshold=threshold, **arguments)
         facts, appendix = facts_about(result, warn), []
-        if len(scores) == 1 and flags.format is not Format.CSV:
+        if [column.n_items for column in classes.scores] == [1] and flags.format is not Format.CSV:
             with suppress(InputError):  # there is none, as where only one class occurs
                 appendix.append(result.best_threshold("closest"))
                 facts["best_threshold"] = appendix[0].to_dicts()[0]
     return Answer(result, facts, appendix)
 
 
-def _class_of_each(scores: Sequence[str], classes: Classes, labels: list[Any] | None) -> list[Any]:
+def _class_of_each(
+    scores: Sequence[str], classes: Classes, labels: list[Any] | None, warn: Warn
+) -> list[Any]:
     """The class whose probability each column holds."""
     known = labels or classes.found()
     alike = {folded(str(label)): label for label in known}
     meant = [classes.meaning(name) for name in scores]
     named = [m if m in known else alike.get(folded(str(m)), m) for m in meant]
+    loosely_named = classes_named(scores, known)
     if labels is None and not set(known) <= set(named):
+        if loosely_named:
+            return loosely_named
         raise InputError(
             f"Several --score columns are the probabilities of the classes, but {listing(scores)} "
             f"are not named after the classes {listing(known)}. Give the class of each column, in "
@@ -70,4 +76,6 @@ def _class_of_each(scores: Sequence[str], classes: Classes, labels: list[Any] | 
             f"The --score columns are named after the classes in the order {listing(named)}, but "
             f"--labels has {listing(labels)}. Put both in the same order."
         )
+    if labels and loosely_named and labels != loosely_named:
+        warn(in_flags(loose_conflict("y_score", scores, labels)))
     return labels or named

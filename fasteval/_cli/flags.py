@@ -32,7 +32,7 @@ class CommonFlags:
         list[str],
         Argument(
             metavar="FILE",
-            help="CSV, TSV, Parquet or JSON Lines, gzipped or not; a glob; - for standard input.",
+            help="CSV, TSV, Parquet, Arrow, JSON or a workbook; a glob; - for standard input.",
         ),
     ]
     format: Annotated[Format, Option(case_sensitive=False, help="What to print.")] = Format.TABLE
@@ -41,6 +41,13 @@ class CommonFlags:
     decimal: Annotated[str | None, _takes("CHAR", "The decimal mark: '.' or ','.")] = None
     skip_rows: Annotated[int | None, _takes("N", "Rows above the header.", min=0)] = None
     encoding: Annotated[str | None, _takes("NAME", "If not UTF-8: cp1252, utf-16, ...")] = None
+    quote: Annotated[str | None, _takes("CHAR", "Around cells: a character, or 'none'.")] = None
+    no_header: Annotated[bool, _switch("--no-header", "The columns are 1, 2, ...")] = False
+    sheet: Annotated[str | None, _takes("NAME", "Of a workbook.")] = None
+    join: Annotated[list[str] | None, _takes("FILE", "Add its columns, by --on. Repeatable.")] = (
+        None
+    )
+    on: Annotated[str | None, _takes(COLUMN, "The key that --join matches rows by.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +149,15 @@ class RankFlags(CommonFlags):
         float | None, _takes("R", "Test rows / training rows, for --test corrected.")
     ] = None
     baseline: Annotated[str | None, _takes("MODEL", "Compare the others with this one.")] = None
+    only: Annotated[list[str] | None, _takes("MODEL", "Rank only these. Repeatable.")] = None
+    drop_missing: Annotated[
+        bool, _switch("--drop-missing", "Leave out what some model has no result for.")
+    ] = False
+    spread: Annotated[bool, _switch("--spread", "Show the splits' standard deviation.")] = False
+    rope: Annotated[
+        float | None, _takes("R", "Add Bayesian tests, with differences up to R as equivalent.")
+    ] = None
+    seed: Annotated[int | None, _takes("N", "Makes the Bayesian tests repeatable.", min=0)] = None
     alpha: Annotated[float, _takes("LEVEL", "The significance level.")] = 0.05
     lower_is_better: Annotated[
         bool, _switch("--lower-is-better", "The results are errors or losses.")

@@ -1,5 +1,6 @@
 """Running a command: results to stdout, everything else to stderr, and an exit code."""
 
+import glob
 import io
 import os
 import sys
@@ -15,7 +16,7 @@ from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, require
 from fasteval._present.escaping import markdown_text, printable
 from fasteval._present.records import csv_text, strict_json
-from fasteval._present.result import Result
+from fasteval._present.result import Result, Row
 
 BAD_INPUT = 2
 
@@ -29,6 +30,11 @@ class Answer:
     appendix: Sequence[Result] = ()
     conclusion: str = ""
     exit_code: int = 0
+    more_rows: Sequence[Row] = ()
+
+    @property
+    def rows(self) -> list[Row]:
+        return [*self.result.to_dicts(), *self.more_rows]
 
 
 Warn = Callable[[str], None]
@@ -48,7 +54,7 @@ def run(command: Callable[[Any, Warn], Answer], flags: CommonFlags) -> int:
             warnings.simplefilter("always", fe.StatisticalWarning)
             warnings.showwarning = lambda message, *_, **__: warn(in_flags(str(message)))
             if flags.report:
-                _check_report(flags.report, flags.files)
+                _check_report(flags.report, [*flags.files, *(flags.join or ())])
             answer = command(flags, warn)
             _write(sys.stdout, _rendered(answer, flags.format, issued))
             if answer.conclusion and flags.format is Format.CSV:
@@ -78,18 +84,31 @@ def _check_report(path: Path, inputs: Sequence[str]) -> None:
         raise InputError(f"--report {path} is a folder. Name a file, such as report.html.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"--report cannot be written: {path.parent} is not a writable folder.")
-    if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
+    if path.exists() and any(_reads(argument, path) for argument in inputs):
         raise InputError(f"--report {path} would overwrite the input. Name another file.")
     for module in ("matplotlib", "jinja2"):
         require(module, extra="plot")
 
 
+def _reads(argument: str, path: Path) -> bool:
+    """Whether a FILE argument leads to that file, by a glob, a link or a redirection."""
+    if argument == "-":
+        try:
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
+        except io.UnsupportedOperation:  # a stream in memory
+            return False
+    if os.path.exists(argument):
+        return path.samefile(argument)
+    matches = glob.iglob(os.path.expanduser(argument), recursive=True)
+    return any(os.path.exists(name) and path.samefile(name) for name in matches)
+
+
 def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
     if form is Format.CSV:
-        return csv_text(answer.result.to_dicts())
+        return csv_text(answer.rows)
     if form is Format.JSON:
         about = {"version": fe.__version__, **answer.facts, "warnings": issued}
-        return strict_json({**about, "rows": answer.result.to_dicts()}, indent=2) + "\n"
+        return strict_json({**about, "rows": answer.rows}, indent=2) + "\n"
     results = [answer.result, *answer.appendix]
     if form is Format.MARKDOWN:
         blocks = [*(result.to_markdown() for result in results), markdown_text(answer.conclusion)]

@@ -20,6 +20,9 @@ _FLAGS = {
     "n_jobs": "--jobs",
     "test_train_ratio": "--test-train-ratio",
     'nan_policy="omit"': "--drop-missing",
+    "models": "--only",
+    "rope": "--rope",
+    "spread": "--spread",
     "approximate=False": "--exact",
     "stratify=True": "--stratify",
     "stratify=False": "no --stratify",
@@ -36,6 +39,7 @@ _FLAGS = {
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PARTS = re.compile(
     rf"(?<!\w)(?:{_QUOTED})|`(?P<name>\w+)(?:\[(?P<column>{_QUOTED})\]|=(?P<value>[^`]*))?`"
+    r"|`(?P<command>fasteval \w+)`"
 )
 
 
@@ -46,6 +50,8 @@ def in_flags(message: str) -> str:
 
 def _translate(match: re.Match[str]) -> str:
     name, column, value = match.group("name", "column", "value")
+    if match["command"]:
+        return f"'{match['command']}'"
     if column:
         return f"{'column' if match.start() else 'Column'} {column}"
     if value and f"{name}={value}" in _FLAGS:

@@ -28,11 +28,11 @@ class Classes:
     def pos_label(self) -> Any:
         return None if self.positive is None else self.labels[self.positive]
 
-    def require_positive(self, purpose: str, alternative: str = "") -> int:
+    def require_positive(self, purpose: str, alternative: str = "", advice: str = "") -> int:
         if self.positive is None:
             raise InputError(
                 f"{purpose} depends on which class is positive, and the labels are "
-                f"{listing(self.labels)}. Name it with `pos_label`{alternative}."
+                f"{listing(self.labels)}. Name it with `pos_label`{alternative}.{advice}"
             )
         return self.positive
 

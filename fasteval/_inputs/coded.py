@@ -8,6 +8,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 
+_FIRST_ROWS = 1024  # These usually hold every class.
 _SMALL_RANGE = 1 << 16
 
 
@@ -36,7 +37,7 @@ class Coded:
     def trimmed(self) -> "Coded":
         """Without the values that no row holds."""
         used = np.zeros(len(self.values), bool)
-        for rows in stretches(len(self)):
+        for rows in (slice(_FIRST_ROWS), *stretches(len(self))):
             used[self.codes[rows]] = True
             if used.all():
                 return self

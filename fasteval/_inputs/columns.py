@@ -20,8 +20,8 @@ from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._inputs.limits import MOST_CLASSES
 from fasteval._inputs.options import choice
 
-# A "label" is a class; a "key" is a group or a segment; "scores" may have a column a class.
-Kind: TypeAlias = Literal["label", "key", "number", "scores", "weight", "frequency"]
+# A "label" is a class, and a "key" a segment. "scores" may have a column for each class.
+Kind: TypeAlias = Literal["label", "key", "group", "number", "scores", "weight", "frequency"]
 
 _REMEDIES = {
     "missing": 'Fill them in, or drop those rows with `nan_policy="omit"`.',
@@ -71,6 +71,12 @@ def read_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str = "raise
     return columns
 
 
+def required(column: Any, name: str) -> Any:
+    if column is None:
+        raise InputError(f"`{name}` is None. Give a column with a value for each row.")
+    return column
+
+
 def read_numbers(values: Any, name: str, *, missing: str = "Remove those entries.") -> Array:
     """One column of finite numbers, for a function that has no `nan_policy`."""
     columns = inspect_columns({name: (() if values is None else values, "number")}, "raise")
@@ -116,7 +122,9 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
     for name, (values, kind) in given.items():
         if values is None:
             continue
-        if kind in ("label", "key"):
+        if kind == "group" and _holds_integers(values):  # Coding a million users would be slow.
+            numeric[name], problems = _read_numeric(values, name, kind)
+        elif kind in ("label", "key", "group"):
             coded[name], problems = _read_categories(values, name, kind)
         else:
             numeric[name], problems = _read_numeric(values, name, kind)
@@ -139,7 +147,7 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
         numeric = {name: column[keep] for name, column in numeric.items()}
         n_rows = int(keep.sum())
     for name, column in coded.items():
-        if given[name][1] == "key" or len(column.values) <= MOST_CLASSES:  # more will be refused
+        if given[name][1] != "label" or len(column.values) <= MOST_CLASSES:  # more will be refused
             coded[name] = _sorted(column, name)
     return Columns(coded, numeric, n_rows, n_given - n_rows)
 
@@ -190,9 +198,19 @@ def _as_array(values: Any, name: str, kind: Kind) -> tuple[Array, Array | None]:
             f"not a {type(values).__name__}."
         )
     if array.ndim > (2 if kind == "scores" else 1) or 0 in array.shape[1:]:
-        hint = " Pass class probabilities as `y_score`." if kind == "label" else ""
+        hint = _hint_for_wide_labels(name) if kind == "label" else ""
         raise InputError(f"`{name}` must be one column, but has shape {array.shape}.{hint}")
     return array, marked
+
+
+def _holds_integers(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "iu"
+
+
+def _hint_for_wide_labels(name: str) -> str:
+    one_hot = " If it is one-hot, take each row's class with argmax(axis=1)."
+    return one_hot + " Pass class probabilities as `y_score`." * name.startswith("y_pred")
 
 
 def _read_categories(values: Any, name: str, kind: Kind) -> tuple[Coded, list[_Problem]]:

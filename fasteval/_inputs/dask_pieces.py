@@ -1,12 +1,20 @@
 """Dask columns as delayed pieces that pair by position."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.columns import require_equal_lengths
+from fasteval._inputs.errors import InputError
+
+# The inner tasks of a frame's shuffles and joins. A persisted frame has none of them.
+_SHUFFLE_TASK = re.compile(
+    r"zpartd-|(shuffle|hash-join)-transfer-|inter-broadcastjoin-|split-(\w+shuffle|stage)-"
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,10 @@ class Pieces:
                 delayed[name] = list(whole_rows.to_delayed(optimize_graph=False).ravel())
                 if not np.isnan(array.chunks[0]).any():
                     lengths[name] = array.chunks[0]
-        return cls({name: delayed[name] for name in columns}, lengths)
+        delayed = {name: delayed[name] for name in columns}
+        if len(frames) < len(columns):
+            _require_same_shuffles(delayed)
+        return cls(delayed, lengths)
 
     def side_by_side(self) -> list[tuple[Any, ...]] | None:
         """The partitions, if the columns may well be cut alike, which saves measuring them."""
@@ -54,35 +65,64 @@ class Pieces:
         ]
 
 
+def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
+    """An array is optimized as it is made from a frame, so it has a shuffle of its own."""
+    shuffles = {}
+    for name, own in pieces.items():
+        tasks = {key[0] if isinstance(key, tuple) else key for key in own[0].__dask_graph__()}
+        shuffles[name] = {task for task in tasks if _SHUFFLE_TASK.match(str(task))}
+    first, *others = shuffles
+    if differing := [name for name in others if shuffles[name] != shuffles[first]]:
+        raise InputError(
+            f"`{first}` and `{differing[0]}` do not come from the same run of a Dask merge or "
+            "shuffle, so their rows may be in different orders. Pass the frame's series rather "
+            "than arrays, or call .persist() on the frame before you take arrays from it."
+        )
+
+
 def _of_frames(columns: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     """Columns of one frame are computed together.
 
-    Apart, each would read the files again, and repeat a merge or shuffle, which leaves the rows
-    in another order each time.
+    Dask's optimizer reads only the columns needed. But it may repeat a merge or a shuffle for each
+    column, with the rows in another order each time, so it only sees frames that have none.
     """
-    import dask.dataframe
-    from dask.dataframe.dask_expr._expr import are_co_aligned
-
-    families: list[dict[str, Any]] = []
-    for name, column in columns.items():
-        for family in families:
-            other = next(iter(family.values()))
-            if other.npartitions == column.npartitions and are_co_aligned(other.expr, column.expr):
-                family[name] = column
-                break
-        else:
-            families.append({name: column})
-    pieces: dict[str, Sequence[Any]] = {}
-    for family in families:
-        together = dask.dataframe.map_partitions(
-            _together,
-            *family.values(),
-            meta=(None, object),
-            align_dataframes=False,
-            enforce_metadata=False,
-        ).to_delayed()
-        pieces |= {name: [piece[i] for piece in together] for i, name in enumerate(family)}
+    pieces = {name: column.to_delayed(optimize_graph=False) for name, column in columns.items()}
+    families: dict[tuple[frozenset[Any], int], list[str]] = {}
+    for name, own in pieces.items():
+        first, last = _sources(own[0]), _sources(own[-1])
+        if len(first) > 1 or len(last) > 1:
+            return pieces
+        families.setdefault((first | last, len(own)), []).append(name)
+    if any(ours & theirs for (ours, _), (theirs, _) in combinations(families, 2)):
+        return pieces
+    for family in families.values():
+        if together := _optimized_together([columns[name] for name in family]):
+            pieces |= {name: [piece[i] for piece in together] for i, name in enumerate(family)}
     return pieces
+
+
+def _optimized_together(columns: Sequence[Any]) -> Sequence[Any] | None:
+    """A tuple of the columns for each partition, or None if the optimizer reads them apart."""
+    import dask.dataframe
+
+    together = dask.dataframe.map_partitions(
+        _together, *columns, meta=(None, object), align_dataframes=False, enforce_metadata=False
+    )
+    try:
+        # Tuning joins up files by the columns read from them, so it can cut two reads differently.
+        with dask.config.set({"optimization.tune.active": False}):
+            pieces: Sequence[Any] = together.to_delayed()
+    except AssertionError:  # Dask's way to say that the columns' partitions no longer match
+        return None
+    return pieces if len(_sources(pieces[0])) == 1 else None
+
+
+def _sources(piece: Any) -> frozenset[Any]:
+    """The keys of the tasks that a piece starts from."""
+    from dask.optimization import cull
+
+    _, dependencies = cull(dict(piece.__dask_graph__()), [piece.key])
+    return frozenset(key for key, needed in dependencies.items() if not needed)
 
 
 def _together(*pieces: Any) -> tuple[Any, ...]:

@@ -31,6 +31,11 @@ class UndefinedMetricWarning(StatisticalWarning):
     """A metric or its interval has no value on these data, and is NaN."""
 
 
+# Pickles and tracebacks name a class by its module, which should be the public one.
+for _public in (InputError, NotInResult, StatisticalWarning, UndefinedMetricWarning):
+    _public.__module__ = "fasteval"
+
+
 def warn(message: str, category: type[Warning] = StatisticalWarning) -> None:
     """Issue a warning that points at the user's line, however deep the call is."""
     level = 1

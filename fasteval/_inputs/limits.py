@@ -1,8 +1,7 @@
 """The stated limits, and the checks that refuse a request before it takes time or memory."""
 
-import os
-
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.machine import usable_memory
 
 MOST_CLASSES = 10_000
 MOST_SEGMENTS = 10_000
@@ -11,19 +10,15 @@ MOST_SORTED = 2**31 - 1  # rows are indexed with 32 bits
 MOST_OBSERVATIONS = 2**53  # counts are exact in a double
 WEIGHT_TOTALS = (1e-60, 1e60)  # products of four totals neither overflow nor underflow
 
-_ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
-
 
 def memory_budget() -> int:
-    """The bytes that one result, or the counts being resampled, may take: half the machine's."""
-    if not hasattr(os, "sysconf"):
-        return _ASSUMED_MEMORY // 2
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    """The bytes that one result, or the counts being resampled, may take."""
+    return usable_memory() // 2
 
 
 def require_memory(n_bytes: int, what: str, remedy: str) -> None:
     if n_bytes > memory_budget():
         raise InputError(
             f"{what} would take {n_bytes / 1e9:,.1f} GB, and the limit is half of this machine's "
-            f"memory ({memory_budget() / 1e9:,.1f} GB). {remedy}"
+            f"or container's memory ({memory_budget() / 1e9:,.1f} GB). {remedy}"
         )

@@ -1,7 +1,6 @@
 """Checks of scalar options."""
 
 import numbers
-import os
 import secrets
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -9,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fasteval._inputs.errors import InputError, suggestion
+from fasteval._inputs.machine import usable_cores
 
 Seed: TypeAlias = "int | np.integer | np.random.Generator | np.random.RandomState | None"
 
@@ -71,10 +71,9 @@ def seed_from(rng: object) -> int:
 
 def thread_count(n_jobs: object) -> int:
     """None is every core that the process may use; negatives count back, as in joblib."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if n_jobs is None:
-        return cores or 1
+        return usable_cores()
     wanted = whole_number(n_jobs, "n_jobs", least=-1024, most=1024)
     if wanted == 0:
         raise InputError("`n_jobs` cannot be 0. Give 1 or more, or leave it out for every core.")
-    return wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+    return wanted if wanted > 0 else max(1, usable_cores() + 1 + wanted)

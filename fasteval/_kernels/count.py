@@ -4,12 +4,8 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import kernel
-from fasteval._kernels.lanes import prefetch
-from fasteval._kernels.sort import signed_magnitude
 
 _BYTE_SUM_LIMIT = 1 << 15  # this many ones fit in a 16-bit sum
-_AT_ONCE = 512
-_LOOK_AHEAD = 16
 
 
 @kernel()
@@ -38,51 +34,8 @@ def count_pairs(truth: Array, predicted: Array, weights: Array, matrix: Array) -
         matrix[truth[i], predicted[i]] += weights[i] if len(weights) else 1
 
 
-@kernel(writes="intervals")
-def locate(bits: Array, floating: int, cuts: Array, intervals: Array) -> None:
-    """For each score, how many of the ascending `cuts` lie below its key.
-
-    Many binary searches go down together, so that none waits for memory or takes a branch.
-    """
-    intervals[:] = 0
-    for start in range(0, len(bits), _AT_ONCE):
-        length = len(cuts)
-        while length:
-            step = max(length // 2, 1)
-            for i in range(np.uint64(start), np.uint64(min(start + _AT_ONCE, len(bits)))):
-                cut = cuts[np.uint64(intervals[i] + step - 1)]
-                intervals[i] += step * (cut < ~signed_magnitude(bits[i], floating))
-            length -= step
-
-
-@kernel(writes="pieces sums extremes")
-def fill_pieces(
-    bits: Array,
-    floating: int,
-    positive: Array,
-    weights: Array,
-    lows: Array,
-    highs: Array,
-    widths: Array,
-    firsts: Array,
-    pieces: Array,
-    sums: Array,
-    extremes: Array,
-) -> None:
-    """Count the keys that lie in the ranges from `lows` to `highs`, each cut into even pieces.
-
-    `pieces` comes from `locate` with `highs` as the cuts, and is overwritten.
-    """
-    for i in range(len(bits)):
-        key, own = ~signed_magnitude(bits[i], floating), min(pieces[i], len(highs) - 1)
-        piece = firsts[own] + np.int64(np.uint64(key - lows[own]) // widths[own])
-        pieces[i] = piece if lows[own] <= key <= highs[own] else -1
-    for i in range(len(bits)):
-        ahead = 2 * pieces[min(i + _LOOK_AHEAD, len(bits) - 1)]
-        prefetch(sums, ahead)
-        prefetch(extremes, ahead)
-        key, piece = ~signed_magnitude(bits[i], floating), pieces[i]
-        if piece >= 0:
-            sums[piece, 1 - positive[i]] += weights[i] if len(weights) else 1.0
-            extremes[piece, 0] = min(extremes[piece, 0], key)
-            extremes[piece, 1] = max(extremes[piece, 1], key)
+@kernel(writes="sums")
+def add_by_code(codes: Array, weights: Array, sums: Array) -> None:
+    """What `np.bincount` does, without its copy of a narrow column. Empty `weights` are 1."""
+    for i in range(len(codes)):
+        sums[np.uint64(codes[i])] += weights[i] if len(weights) else 1

@@ -1,4 +1,4 @@
-"""Draw resamples as counts, 64 at a time. `_resampling.units` describes the layout.
+"""Draw resamples as counts, 64 at a time. `_bootstrap.units` describes the layout.
 
 Every array has a leading axis of sheets, with one random key for each.
 """
@@ -62,7 +62,6 @@ def split_off_large(
 @kernel(writes="narrow totals peaks")
 def draw_poisson(
     sizes: Array,
-    names: Array,
     starts: Array,
     steps: Array,
     windows: Array,
@@ -72,10 +71,9 @@ def draw_poisson(
     totals: Array,
     peaks: Array,
 ) -> None:
-    """Independent Poisson counts from the tables of `_resampling.poisson`.
+    """Independent Poisson counts from the tables of `_bootstrap.poisson`.
 
-    A row's counts depend only on the key and on its name, which is its position if `names` is
-    empty. Adds each stratum's counts to `totals`, and raises `peaks` to the most count per size.
+    Adds each stratum's counts to `totals`, and raises `peaks` to the most count per size.
     """
     offsets = _word_offsets(narrow)
     zero = filled(np.int16(0), narrow)
@@ -86,8 +84,7 @@ def draw_poisson(
             for first in range(starts[stratum], stop, _ROWS_PER_FLUSH):
                 subtotal = zero
                 for row in range(first, min(first + _ROWS_PER_FLUSH, stop)):
-                    name = names[row] if len(names) else np.uint64(row)
-                    state = key + name * np.uint64(_WORDS) * GAMMA
+                    state = key + np.uint64(row) * np.uint64(_WORDS) * GAMMA
                     bits = reinterpret(mix(offsets + state), np.int16)
                     size = sizes[row]
                     counts = zero + windows[size, 0]
@@ -215,7 +212,7 @@ def join_pieces(first_pieces: Array, n_pieces: Array, narrow: Array, wide: Array
 
 @kernel(writes="narrow")
 def leave_out_blocks(
-    sizes: Array, names: Array, starts: Array, n_blocks: int, key: Any, first: int, narrow: Array
+    sizes: Array, starts: Array, n_blocks: int, key: Any, first: int, narrow: Array
 ) -> None:
     """Deal each stratum's observations into its own `n_blocks` blocks; lane j lacks block j."""
     for sheet in range(len(narrow)):
@@ -225,9 +222,8 @@ def leave_out_blocks(
                 at = (sheet * narrow.shape[1] + row) * LANES
                 prefetch(narrow, at + 16 * LANES)
                 store(narrow, at, filled(sizes[row], narrow))
-                name = names[row] if len(names) else np.uint64(row)
                 for copy in range(sizes[row]):
-                    bits = mix(key + (name * np.uint64(256) + np.uint64(copy)) * GAMMA)
+                    bits = mix(key + np.uint64(256 * row + copy) * GAMMA)
                     block = stratum * n_blocks + np.int64(unit_interval(bits) * n_blocks)
                     lane = block - first_block
                     narrow[sheet, row, lane % LANES] -= (lane >= 0) & (lane < LANES)

@@ -4,7 +4,8 @@ import hashlib
 import inspect
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from types import FunctionType
@@ -14,6 +15,8 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,9 +27,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 
 def helper(function: Function) -> Function:
     """A function that kernels call. It is compiled into them, and Python cannot call it."""
-    return cast(
-        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    with _jit_enabled():
+        compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return cast(Function, compiled)
 
 
 def kernel(*, writes: str = "") -> Callable[[Function], Function]:
@@ -76,14 +79,40 @@ def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
     identity = f"{signature}{processor}{_sources_digest()}{config.BOUNDSCHECK}"
     twin = FunctionType(function.__code__, function.__globals__, function.__name__)
     twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-    try:
-        dispatcher = numba.njit(cache=True, **_OPTIONS)(twin)
-    except RuntimeError:  # no cache folder is writable
+    with _jit_enabled(), event.install_listener("numba:compile", _Announcement()):
         dispatcher = numba.njit(**_OPTIONS)(twin)
-    with event.install_listener("numba:compile", _Announcement()):
+        with suppress(RuntimeError):  # No cache folder is writable.
+            dispatcher._cache = _ForgivingCache(twin)
         dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging the user's own functions. Python cannot run ours."""
+    with global_compiler_lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so none of its faults may stop a run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # Saving reads the index, which may still be damaged.
+            super().save_overload(signature, compiled)
 
 
 @cache
@@ -98,7 +127,8 @@ class _Announcement(event.Listener):  # type: ignore[misc]
     made = threading.Event()
 
     def on_start(self, _: object) -> None:
-        if not self.made.is_set() and sys.stderr is not None and sys.stderr.isatty():
+        is_open = sys.stderr is not None and not getattr(sys.stderr, "closed", False)
+        if not self.made.is_set() and is_open and sys.stderr.isatty():
             self.made.set()
             print("fasteval: compiling kernels for first use (a few seconds)...", file=sys.stderr)
 

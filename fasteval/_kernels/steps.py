@@ -81,24 +81,62 @@ def merge_runs(
     return int(np.int64(count))
 
 
+@kernel(writes="landmarks")
+def find_landmarks(flags: Array, weights: Array, spacing: int, landmarks: Array) -> int:
+    """Rows of (position, tp, fp) at 0 and at the end of a step about every `spacing` entries."""
+    tp = fp = 0.0
+    start = count = 0
+    landmarks[0, 0] = landmarks[0, 1] = landmarks[0, 2] = 0.0
+    while start < len(flags):
+        stop = min(start + spacing, len(flags))
+        while stop < len(flags) and not flags[stop - 1] & CLOSES:
+            stop += 1
+        own = flags[start:stop]
+        if len(weights):
+            weighed = weights[start:stop]
+            for i in range(len(own)):
+                gain = weighed[i] * (own[i] & POSITIVE)
+                tp += gain
+                fp += weighed[i] - gain
+        else:
+            positives = 0
+            for i in range(len(own)):
+                positives += own[i] & POSITIVE
+            tp, fp = tp + positives, fp + (len(own) - positives)
+        start, count = stop, _add_edge(landmarks, count, stop, tp, fp)
+    return count + 1
+
+
 @kernel(writes="edges")
 def find_edges(
-    flags: Array, weights: Array, positive_marks: Array, negative_marks: Array, edges: Array
+    flags: Array,
+    weights: Array,
+    landmarks: Array,
+    positive_marks: Array,
+    negative_marks: Array,
+    edges: Array,
 ) -> int:
     """Rows of (position, tp, fp) after each step that takes a class's weight to its next mark.
 
     A step that outweighs the stretch before it gets an edge in front too, so that a heavy tie
     stands alone. The marks ascend and end in infinity. Returns the number of edges.
     """
-    tp = fp = tp_before = fp_before = 0.0
-    step_start = count = next_positive = next_negative = 0
+    count = next_positive = next_negative = 0
     edges[0, 0] = edges[0, 1] = edges[0, 2] = 0.0
-    for i in range(len(flags)):
-        weight = weights[i] if len(weights) else 1.0
-        gain = weight * (flags[i] & POSITIVE)
-        tp += gain
-        fp += weight - gain
-        if flags[i] & CLOSES:
+    for block in range(1, len(landmarks)):
+        stop, tp, fp = int(landmarks[block, 0]), landmarks[block, 1], landmarks[block, 2]
+        is_short = tp < positive_marks[next_positive] and fp < negative_marks[next_negative]
+        if is_short and stop < len(flags):
+            continue
+        step_start = int(landmarks[block - 1, 0])
+        tp, fp = tp_before, fp_before = landmarks[block - 1, 1], landmarks[block - 1, 2]
+        for i in range(step_start, stop):
+            weight = weights[i] if len(weights) else 1.0
+            gain = weight * (flags[i] & POSITIVE)
+            tp += gain
+            fp += weight - gain
+            if not flags[i] & CLOSES:
+                continue
             reached = tp >= positive_marks[next_positive] or fp >= negative_marks[next_negative]
             if reached or i + 1 == len(flags):
                 stretch = tp_before + fp_before - edges[count, 1] - edges[count, 2]

@@ -14,6 +14,7 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "±": r"$\pm$",
         '"': r"\texttt{\char34}",
         "`": r"\textasciigrave{}",
         # At the start of a row these would be read as arguments of the line break before it.

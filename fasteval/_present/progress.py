@@ -19,7 +19,7 @@ class Progress:
             wait = _PATIENCE_SECONDS if _someone_is_watching() else float("inf")
         else:
             wait = 0.0 if flag(show, "progress") else float("inf")
-        self._due = time.monotonic() + wait
+        self._due = time.monotonic() + wait if _is_stderr_open() else float("inf")
         self._transient = show is None
 
     def advance(self, amount: float = 1) -> None:
@@ -52,4 +52,8 @@ class Progress:
 
 
 def _someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return "ipykernel" in sys.modules or (_is_stderr_open() and sys.stderr.isatty())
+
+
+def _is_stderr_open() -> bool:
+    return sys.stderr is not None and not getattr(sys.stderr, "closed", False)

@@ -4,21 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from fasteval._inputs.arrays import read_only
 from fasteval._inputs.errors import require
 from fasteval._present.records import strict_json
 from fasteval._present.table import Table
+from fasteval._stored.state import Stored
 
 Row: TypeAlias = dict[str, Any]
 
 
-class Result(ABC):
+class Result(Stored, ABC):
     """An immutable result that prints as a table and converts to other forms.
 
     A subclass is a `@dataclass(frozen=True, repr=False, eq=False)`, or calls `_set` from its own
     `__init__`. It writes `to_dicts`, and `_tables` where people want another layout than programs.
+    `Stored` says how it pickles.
     """
 
     @abstractmethod
@@ -59,15 +58,8 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         return "".join(table.to_html() for table in self._preview())
 
-    def _set(self, **attributes: Any) -> None:
-        for name, value in attributes.items():
-            vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
-
     def __post_init__(self) -> None:
         self._set(**vars(self))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set(**state)  # unpickled arrays are writable again
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A {type(self).__name__} is immutable, so {name!r} cannot be set.")

@@ -1,12 +1,14 @@
 """The pages of confusion matrices, curves, bands and thresholds."""
 
-from fasteval._counts.confusion import Confusion
-from fasteval._counts.curve import Curve, Point
-from fasteval._counts.curve_plots import has_both_classes
+from fasteval._api.band import Band
+from fasteval._api.curve import Curve
+from fasteval._api.curve_plots import has_both_classes
+from fasteval._api.point import Point
+from fasteval._api.threshold import BestThreshold
+from fasteval._inference.direction import REVERSED
 from fasteval._inputs.errors import plural
+from fasteval._metrics.confusion import Confusion
 from fasteval._report.contents import Contents, Picture, attributes, number, percent
-from fasteval._testset.band import Band
-from fasteval._testset.threshold import BestThreshold
 
 ROC = "The ROC curve"
 PRECISION_RECALL = "Precision against recall. Chance is the share of positives"
@@ -57,7 +59,7 @@ def of_point(point: Point) -> Contents:
 
 
 def about_point(point: Point) -> str:
-    place = f"at point {point.index}" if point.threshold is None else point.threshold
+    place = f"at point {point.index}" if point.threshold is None else point._text(point.threshold)
     text = (
         f"The best threshold ({point.criterion}) is {place}, with sensitivity "
         f"{number(point.sensitivity)} and specificity {number(point.specificity)} on the rows "
@@ -66,7 +68,7 @@ def about_point(point: Point) -> str:
     if isinstance(point, BestThreshold) and sum(point.out_of_bag) >= 0:  # neither is NaN
         sensitivity, specificity = map(number, point.out_of_bag)
         text += f" On new rows, expect about {sensitivity} and {specificity}."
-    return text
+    return f"{text} {REVERSED}" if point._is_reversed else text
 
 
 def of_band(band: Band) -> Contents:

@@ -13,15 +13,21 @@ from pathlib import Path
 from typing import Any
 
 from fasteval import __version__
-from fasteval._counts.confusion import Confusion
-from fasteval._counts.curve import Curve, Point
+from fasteval._api.band import Band
+from fasteval._api.comparison import Comparison
+from fasteval._api.curve import Curve
+from fasteval._api.evaluation import Evaluation
+from fasteval._api.point import Point
+from fasteval._inference.estimate import Estimate
 from fasteval._inputs.errors import InputError, StatisticalWarning, require
+from fasteval._metrics.confusion import Confusion
 from fasteval._present.escaping import printable
 from fasteval._present.plots.canvas import OFFSCREEN
 from fasteval._present.result import Result
 from fasteval._present.table import Table
 from fasteval._report import counts, significance, testset, validation
 from fasteval._report.contents import Contents, Picture
+from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.interval import Interval
 from fasteval._significance.lookups import ModelMeans
@@ -32,10 +38,6 @@ from fasteval._significance.summary import Summary
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
 from fasteval._significance.win_tie_loss import Tally, WinTieLoss
-from fasteval._testset.band import Band
-from fasteval._testset.comparison import Comparison
-from fasteval._testset.estimate import Estimate
-from fasteval._testset.evaluation import Evaluation
 from fasteval._validation.held_out import HeldOut
 from fasteval._validation.score import Score
 from fasteval._validation.validation import Validation
@@ -54,6 +56,8 @@ _PAGES: dict[type, Callable[[Any], Contents]] = {
     Summary: significance.of_summary,
     Pairwise: significance.of_pairwise,
     PairTest: significance.of_pair_test,
+    BayesianTests: significance.of_bayesian_tests,
+    BayesianTest: significance.of_bayesian_test,
     Friedman: significance.of_friedman,
     Nemenyi: significance.of_nemenyi,
     RankGap: significance.of_rank_gap,

@@ -6,6 +6,7 @@ from typing import Any
 
 from fasteval._inputs.errors import plural
 from fasteval._report.contents import Contents, Picture, attributes, in_words, number, p_is, percent
+from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.interval import Interval
 from fasteval._significance.lookups import ModelMeans
@@ -41,6 +42,27 @@ def of_pairwise(tests: Pairwise) -> Contents:
     picture = Picture.of("Mean ranks, and the pairwise Wilcoxon tests", tests)
     method = attributes(tests, "baseline", "alpha")
     return Contents("Pairwise comparisons", [finding], [picture], method)
+
+
+def of_bayesian_tests(tests: BayesianTests) -> Contents:
+    clearest = max(tests, key=lambda test: max(test.p_better, test.p_worse))
+    findings = [
+        *of_bayesian_test(clearest).findings,
+        f"Scores within {number(tests.rope)} of each other count as equivalent.",
+    ]
+    if len(tests) > 1:
+        findings[0] += f" None of the {len(tests):,} pairs differs more clearly."
+    method = attributes(tests, "rope", "baseline") | {"rng": tests.seed}
+    return Contents("Bayesian signed-rank tests", findings, method=method)
+
+
+def of_bayesian_test(test: BayesianTest) -> Contents:
+    test = test if test.p_better >= test.p_worse else test._reversed()
+    finding = (
+        f"Against {test.other}, {test.model} is better with probability {test.p_better:.3f}, "
+        f"equivalent with {test.p_equivalent:.3f} and worse with {test.p_worse:.3f}."
+    )
+    return Contents("Bayesian signed-rank test", [finding])
 
 
 def of_friedman(test: Friedman) -> Contents:

@@ -4,9 +4,13 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from fasteval._counts.curve_plots import has_both_classes
-from fasteval._counts.metrics import MetricSpec
+from fasteval._api.comparison import Comparison
+from fasteval._api.curve_plots import has_both_classes
+from fasteval._api.evaluation import Evaluation
+from fasteval._api.result import Findings
+from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError, plural
+from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
     Contents,
     Picture,
@@ -17,10 +21,6 @@ from fasteval._report.contents import (
     percent,
 )
 from fasteval._report.counts import PRECISION_RECALL, ROC, THRESHOLDS, about_point
-from fasteval._testset.comparison import Comparison
-from fasteval._testset.estimate import Difference, Estimate
-from fasteval._testset.evaluation import Evaluation
-from fasteval._testset.findings import Findings
 
 _MOST_MODELS_DESCRIBED = 2
 
@@ -158,4 +158,7 @@ def _relation(difference: Difference, spec: MetricSpec) -> str:
 
 def _tested(difference: Difference, *, adjusted: bool) -> str:
     pvalue = difference.pvalue_adjusted
+    if difference._is_at_floor and pvalue < 1:
+        bound = difference._pvalue_figure(pvalue).text.removeprefix("<")
+        return f", {'Holm ' * adjusted}p < {bound}"
     return "" if math.isnan(pvalue) else f", {'Holm ' * adjusted}{p_is(pvalue)}"

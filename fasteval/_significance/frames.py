@@ -1,42 +1,63 @@
 """From a table of results, wide or long, to each model's scores in one order."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.columns import inspect_columns, is_missing, require_equal_lengths
-from fasteval._inputs.errors import InputError, listing, plural, suggestion
-
-# Each model's column, the data sets, and how many of a column's rows each data set has.
-Arranged: TypeAlias = tuple[dict[Any, Array], list[Any], Array]
+from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
+from fasteval._inputs.pairing import index_warning
+from fasteval._significance.names import refuse_summary_rows
 
 # What spreadsheets, pandas, Polars and DuckDB call a column that has no name.
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?|__index_level_\d+__|column\d+")
 _RESET_INDEX = ("index", "level_0")
-_MISSING_REMEDY = "Add the result, or leave out that data set or that model."
+_ADD = "Add the result, or leave out that data set or that model."
+_ADD_OR_OMIT = 'Add the result, or keep only what every model has with `nan_policy="omit"`.'
 
 
-def from_mapping(scores: Any, datasets: Any) -> Arranged:
-    """One score a data set, by position."""
+class Arranged(NamedTuple):
+    """Each model's column of scores, in which data set i takes up `n_splits[i]` rows.
+
+    `headers` are what the user called the scores, which may show them to be losses.
+    """
+
+    columns: dict[Any, Array]
+    datasets: list[Any]
+    n_splits: Array
+    headers: list[Any]
+
+
+def from_mapping(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
+    """Read one score for each data set, paired by position."""
     if not isinstance(scores, Mapping):
         raise InputError(
             f"`scores` must map each model's name to its scores, not be a {type(scores).__name__}. "
             "For a table, use Scoreboard.from_frame."
         )
+    _check_indexes([("datasets", datasets), *scores.items()], caveats)
     names = None if datasets is None else _dataset_names(datasets)
+    series = [column for column in scores.values() if hasattr(column, "iloc")]
+    refuse_summary_rows(names or (series[0].index.tolist() if series else []))
 
     def place(row: int) -> str:
         return f"on data set {names[row]!r}" if names and row < len(names) else f"at position {row}"
 
-    columns = {name: _scores(values, name, place, "") for name, values in scores.items()}
+    columns = {name: _scores(values, name, place, "", _ADD)[0] for name, values in scores.items()}
     lengths = {repr(name): len(column) for name, column in columns.items()}
     require_equal_lengths(lengths if names is None else lengths | {"datasets": len(names)})
     size = max(lengths.values(), default=0)
-    return columns, names or list(range(size)), np.ones(size, int)
+    headers = [getattr(values, "name", None) or name for name, values in scores.items()]
+    return Arranged(columns, names or list(range(size)), np.ones(size, int), headers)
+
+
+def _check_indexes(columns: Iterable[tuple[Any, Any]], caveats: Caveats) -> None:
+    if message := index_warning({str(name): column for name, column in columns}):
+        caveats.add(message)
 
 
 def _dataset_names(datasets: Any) -> list[Any]:
@@ -47,7 +68,17 @@ def _dataset_names(datasets: Any) -> list[Any]:
     return keys.values.tolist()
 
 
-def from_table(frame: Any, dataset: Any, model: Any, value: Any, split: Any) -> Arranged:
+def from_table(
+    frame: Any,
+    dataset: Any,
+    model: Any,
+    value: Any,
+    split: Any,
+    *,
+    models: Any,
+    omit: bool,
+    caveats: Caveats,
+) -> Arranged:
     """Pair the rows by data set and split. Models and data sets keep their order of appearance."""
     if (model is None) != (value is None):
         raise InputError(
@@ -66,37 +97,96 @@ def from_table(frame: Any, dataset: Any, model: Any, value: Any, split: Any) -> 
         if role != "value"
     }
     require_equal_lengths({str(name): len(column) for name, column in keys.items()})
-    rows = _Rows(keys[dataset], {name: keys[name] for name in splits})
+    _check_indexes(columns.items(), caveats)
+    refuse_summary_rows(keys[dataset].values.tolist())
+    rows = _Rows(keys[dataset], {name: keys[name] for name in splits}, omit)
     if model is None:
         others = {name: column for name, column in columns.items() if name not in keys}
-        arranged = _wide(others, rows)
+        if models is None:
+            models = [name for name, column in others.items() if not _is_leftover(name, column)]
+        else:
+            models = _chosen(models, list(others))
+        scores, kept = _wide({name: others[name] for name in models}, rows, caveats)
     else:
-        arranged = _long(keys[model], columns[value], value, rows)
-    return arranged, rows.datasets.values.tolist(), np.bincount(rows.datasets.codes[rows.firsts])
+        scores, kept = _long(keys[model], models, columns[value], value, rows, caveats)
+    n_splits = np.bincount(rows.owners[kept], minlength=len(rows.datasets.values))
+    datasets, headers = (
+        rows.datasets.values[n_splits > 0],
+        list(scores) if model is None else [value],
+    )
+    return Arranged(scores, datasets.tolist(), n_splits[n_splits > 0], headers)
+
+
+def _chosen(models: Any, known: list[Any]) -> list[Any]:
+    """The names in the argument `models`, checked against those in the table."""
+    names = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else []
+    if len(names) < 2:
+        raise InputError(f"`models` must list 2 or more models, not {models!r}.")
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"`models` has {name!r}, which is not a model in the table. "
+                f"{suggestion(name, known)}"
+            )
+        if names.count(name) > 1:
+            raise InputError(f"`models` repeats {name!r}. Name the models to rank, each once.")
+    return [known[known.index(name)] for name in names]
 
 
 class _Rows:
     """Sorts a table's rows into blocks. A block is one split of one data set."""
 
-    def __init__(self, datasets: Coded, splits: dict[Any, Coded]) -> None:
-        self.datasets, self._splits = datasets, splits
+    def __init__(self, datasets: Coded, splits: dict[Any, Coded], omit: bool) -> None:
+        self.datasets, self._splits, self.omit = datasets, splits, omit
         blocks = datasets.codes.astype(np.int64)
         for column in splits.values():
             blocks = np.unique(blocks * len(column.values) + column.codes, return_inverse=True)[1]
         self.blocks = blocks
         self.firsts = np.unique(blocks, return_index=True)[1]
+        self.owners = datasets.codes[self.firsts]  # the data set of each block
 
     def place(self, row: int) -> str:
         splits = "".join(f", {name} {_at(keys, row)!r}" for name, keys in self._splits.items())
         return f"on data set {_at(self.datasets, row)!r}{splits}"
 
-    def scores(self, values: Any, name: Any, place: Callable[[int], str], advice: str) -> Array:
+    def scores(
+        self, values: Any, name: Any, place: Callable[[int], str], advice: str, remedy: str | None
+    ) -> tuple[Array, Array]:
+        """Read a column with `_scores`, and check that it has a value for each row."""
         size = len(self.blocks)
-        column = _scores(
-            values, name, lambda row: place(row) if row < size else f"at position {row}", advice
-        )
+
+        def where(row: int) -> str:
+            return place(row) if row < size else f"at position {row}"
+
+        column, present = _scores(values, name, where, advice, remedy)
         require_equal_lengths({"dataset": size, str(name): len(column)})
-        return column
+        return column, present
+
+    def report_gaps(
+        self, kept: Array, dropped: Array, n_results: Mapping[Any, int], caveats: Caveats
+    ) -> None:
+        """Say which blocks were left out. `n_results` counts the blocks that each model has."""
+        if not dropped.any():
+            return
+        n_blocks = np.count_nonzero(kept | dropped)
+        if not kept.any():
+            model = min(n_results, key=n_results.__getitem__)
+            raise InputError(
+                f"No {'split' if self._splits else 'data set'} has a result for every model: "
+                f"{model!r} has the fewest, {n_results[model]:,} of {n_blocks:,}. Leave such "
+                "models out with `models`."
+            )
+        names = self.datasets.values
+        left, lost = (np.bincount(self.owners[b], minlength=len(names)) for b in (kept, dropped))
+        whole, partly = names[(lost > 0) & (left == 0)], (lost > 0) & (left > 0)
+        parts = [f"{plural(len(whole), 'data set')} ({listing(whole)})"] if len(whole) else []
+        if partly.any():
+            parts.append(f"{plural(int(lost[partly].sum()), 'split')} of {listing(names[partly])}")
+        lacking = listing(model for model, count in n_results.items() if count < n_blocks)
+        caveats.add(
+            f"Results of {lacking} are missing, so every model is ranked without "
+            f"{' and '.join(parts)}."
+        )
 
     def order(self, cells: Array, subject: Callable[[int], str]) -> Array:
         """The rows in order of their cells, of which none may repeat."""
@@ -112,18 +202,22 @@ class _Rows:
         return order
 
 
-def _wide(columns: dict[Any, Any], rows: _Rows) -> dict[Any, Array]:
+def _wide(columns: dict[Any, Any], rows: _Rows, caveats: Caveats) -> tuple[dict[Any, Array], Array]:
+    """Each model's scores in the blocks that all models have, and a mask of those blocks."""
     advice = (
-        " Every other column is read as a model's scores: remove it, or give `model` and `value` "
-        "if the table has a row for each result."
+        " Every other column is read as a model's scores: remove it, name the columns to rank in "
+        "`models`, or give `model` and `value` if the table has a row for each result."
     )
-    scores = {
-        name: rows.scores(column, name, rows.place, advice)
-        for name, column in columns.items()
-        if not _is_leftover(name, column)
-    }
+    scores, n_results, complete = {}, {}, np.ones(len(rows.blocks), bool)
+    remedy = None if rows.omit else _ADD_OR_OMIT
+    for name, column in columns.items():
+        scores[name], present = rows.scores(column, name, rows.place, advice, remedy)
+        n_results[name] = int(present.sum())
+        complete &= present
     order = rows.order(rows.blocks, lambda _: "Each model")
-    return {name: column[order] for name, column in scores.items()}
+    kept = complete[order]
+    rows.report_gaps(kept, ~kept, n_results, caveats)
+    return {name: column[order[kept]] for name, column in scores.items()}, kept
 
 
 def _is_leftover(name: Any, column: Any) -> bool:
@@ -149,21 +243,39 @@ def _is_leftover(name: Any, column: Any) -> bool:
     )
 
 
-def _long(models: Coded, values: Any, name: Any, rows: _Rows) -> dict[Any, Array]:
-    require_equal_lengths({"dataset": len(rows.blocks), "model": len(models)})
-    scores = rows.scores(values, name, lambda r: f"for {_at(models, r)!r} {rows.place(r)}", "")
-    n_models, n_blocks = len(models.values), len(rows.firsts)
-    cells = rows.blocks * n_models + models.codes
-    order = rows.order(cells, lambda row: f"Model {_at(models, row)!r}")
-    if len(cells) < n_models * n_blocks:
-        gap = int(np.count_nonzero(cells[order] == np.arange(len(cells))))
-        block, model = divmod(gap, n_models)
+def _long(
+    keys: Coded, models: Any, values: Any, name: Any, rows: _Rows, caveats: Caveats
+) -> tuple[dict[Any, Array], Array]:
+    """The same as `_wide`, from a table with a row for each result."""
+    require_equal_lengths({"dataset": len(rows.blocks), "model": len(keys)})
+    known = keys.values.tolist()
+    names = known if models is None else _chosen(models, known)
+    remedy = None if rows.omit or models is not None else _ADD_OR_OMIT
+    scores, present = rows.scores(
+        values, name, lambda row: f"for {_at(keys, row)!r} {rows.place(row)}", "", remedy
+    )
+    places = {model: place for place, model in enumerate(names)}
+    column_of = np.array([places.get(model, -1) for model in known])[keys.codes]
+    chosen = column_of >= 0
+    # The rows of models that were not chosen get cells of their own, so they never repeat.
+    cells = np.where(chosen, rows.blocks * len(names) + column_of, -1 - np.arange(len(keys)))
+    order = rows.order(cells, lambda row: f"Model {_at(keys, row)!r}")
+    order = order[(chosen & present)[order]]
+    used = np.bincount(rows.blocks[chosen], minlength=len(rows.firsts)) > 0
+    kept = np.bincount(rows.blocks[order], minlength=len(rows.firsts)) == len(names)
+    dropped = used & ~kept
+    if dropped.any() and not rows.omit:
+        block = dropped.argmax()
+        absent = np.setdiff1d(range(len(names)), column_of[order[rows.blocks[order] == block]])
+        n_missing = len(names) * int(used.sum()) - len(order)
         raise InputError(
-            f"Model {models.values[model]!r} has no result {rows.place(rows.firsts[block])} "
-            f"({plural(n_models * n_blocks - len(cells), 'missing result')} in all). "
-            f"{_MISSING_REMEDY}"
+            f"Model {names[absent[0]]!r} has no result {rows.place(rows.firsts[block])} "
+            f"({plural(n_missing, 'missing result')} in all). {_ADD_OR_OMIT}"
         )
-    return dict(zip(models.values, scores[order].reshape(n_blocks, n_models).T, strict=True))
+    n_results = np.bincount(column_of[order], minlength=len(names)).tolist()
+    rows.report_gaps(kept, dropped, dict(zip(names, n_results, strict=True)), caveats)
+    table = scores[order[kept[rows.blocks[order]]]].reshape(-1, len(names))
+    return dict(zip(names, table.T, strict=True)), kept
 
 
 def _columns(frame: Any, wanted: Sequence[Any]) -> dict[Any, Any]:
@@ -219,22 +331,35 @@ def _keys(values: Any, name: str, subject: str) -> Coded:
     return keys.recoded(np.argsort(order), objects(names.tolist()))
 
 
-def _scores(values: Any, name: Any, place: Callable[[int], str], advice: str) -> Array:
-    """A column of finite numbers. `advice` is for one that holds something else."""
+def _scores(
+    values: Any, name: Any, place: Callable[[int], str], advice: str, remedy: str | None
+) -> tuple[Array, Array]:
+    """A column of finite numbers, and a mask of those that are present.
+
+    `advice` is for a column that holds something other than numbers. `remedy` is for one with
+    missing values, which are allowed if it is None.
+    """
     columns = inspect_columns({str(name): (() if values is None else values, "number")}, "raise")
+    remedies = {"missing": remedy, "non-numeric": f"Scores must be numbers.{advice}"}
     for fault in sorted(columns.faults, key=lambda fault: fault.problem != "non-numeric"):
         shown = "" if fault.problem == "missing" else f" ({fault.value!r})"
-        remedy = {
-            "missing": _MISSING_REMEDY,
-            "non-numeric": f"Scores must be numbers.{advice}",
-        }.get(fault.problem, "Scores must be finite numbers that fit in 64 bits.")
-        raise InputError(
-            f"Column {name!r} has {plural(fault.count, f'{fault.problem} value')}, the first "
-            f"{place(fault.position)}{shown}. {remedy}"
-        )
-    if not columns.n_rows:
+        if ending := remedies.get(
+            fault.problem, "Scores must be finite numbers that fit in 64 bits."
+        ):
+            raise InputError(
+                f"Column {name!r} has {plural(fault.count, f'{fault.problem} value')}, the first "
+                f"{place(fault.position)}{shown}. {ending}"
+            )
+    if not (size := columns.n_rows):
         raise InputError(f"Column {name!r} is empty. Give at least one score.")
-    return columns.numeric[str(name)]
+    if not columns.faults:
+        return columns.numeric[str(name)], np.ones(size, bool)
+    numbered = inspect_columns(
+        {"s": (values, "number"), "row": (np.arange(size), "number")}, "omit"
+    )
+    scores, present = np.zeros(size, numbered.numeric["s"].dtype), np.zeros(size, bool)
+    scores[numbered.numeric["row"]], present[numbered.numeric["row"]] = numbered.numeric["s"], True
+    return scores, present
 
 
 def _at(keys: Coded, row: int) -> Any:

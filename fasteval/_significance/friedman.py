@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -119,8 +119,12 @@ class Friedman(Result):
         title = f"Friedman test, {'with' if self.tie_correction else 'without'} the tie correction"
         return Table(["Test", "Statistic", "df", "p"], rows, title, self.warnings)
 
-    def _nemenyi_table(self) -> Table:
-        (table,) = self.nemenyi._tables()
+    def _nemenyi_table(self, baseline: Any = None) -> Table:
+        gaps = self.nemenyi
+        if baseline is not None:
+            others = [model for model in self.mean_ranks if model != baseline]
+            gaps = Nemenyi(by_models([gaps[model, baseline] for model in others]))
+        (table,) = gaps._tables()
         # A row and not a note, since LaTeX shows only the rows.
         label = f"Critical difference at {self.alpha:g}"
         last = [label, None, Figure(format_number(self.critical_difference, 3)), None, None]

@@ -47,9 +47,8 @@ def _exact_critical(n: int, tail: float) -> int:
     """
     total = n * (n + 1) // 2
     limit = total // 2 if tail < 0.5 else total
-    return (
-        bisect.bisect_right(range(limit + 1), tail, key=LowerTail(np.arange(1, n + 1), limit)) - 1
-    )
+    cdf = LowerTail(np.arange(1, n + 1), limit, tail)
+    return bisect.bisect_right(range(limit + 1), tail, key=cdf) - 1
 
 
 def _normal_critical(ascending: Array, tail: float) -> int:

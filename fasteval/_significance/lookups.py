@@ -9,6 +9,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import NotInResult, suggestion
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
+from fasteval._stored.state import Field, keyed_by
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -20,6 +21,8 @@ class ModelMeans(Result, Mapping[Any, float]):
     _datasets: tuple[Any, ...]
     _means: Array
     _cells: Array
+
+    _STORED = (Field("_cells", "by_dataset"),)
 
     def __getitem__(self, key: Any) -> float:
         if key not in self._models and isinstance(key, tuple) and len(key) == 2:
@@ -63,6 +66,8 @@ class Pairs(Result, Generic[PairType]):
     """Look up `[model, other]` in either order, or iterate over each pair once."""
 
     _pairs: dict[tuple[Any, Any], PairType]
+
+    _STORED = (Field("_pairs", "pairs", keyed_by("model", "other")),)
 
     def __getitem__(self, key: tuple[Any, Any]) -> PairType:
         if not isinstance(key, tuple) or len(key) != 2:

@@ -14,6 +14,7 @@ from fasteval._inputs.options import fraction, whole_number
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance import subset_sums
+from fasteval._stored.state import Field
 
 _ROWS_SHOWN = 60
 
@@ -30,6 +31,8 @@ class WilcoxonNull(Result):
     support: Array
     pmf: Array
     _first: Array  # the probability of the first k values of the support, from k = 0
+
+    _STORED = (Field("_first", "cumulative"),)
 
     def cdf(self, t: Any) -> Any:
         """P(T <= t), for a number or an array of numbers."""

@@ -1,14 +1,18 @@
 """The table that papers print: a row for each data set, then means, mean ranks and W/T/L."""
 
+import copy
 import math
+import statistics
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.errors import plural
-from fasteval._present.result import Row
+from fasteval._inputs.errors import InputError, plural
+from fasteval._inputs.options import flag
+from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._significance.noise import Noisy
 from fasteval._significance.scores import Scores
@@ -17,6 +21,34 @@ from fasteval._significance.win_tie_loss import WinTieLoss, shown_tally
 _SIGNIFICANT_DIGITS = 4
 _MOST_DECIMALS = 8
 _MOST_PREVIEWED = 500
+
+
+class PaperTable(Result):
+    """A result that prints a table of scores, in which each mean can be shown with its spread."""
+
+    _scores: Scores
+    _spread: bool = False
+
+    def to_markdown(self, *, spread: bool = False) -> str:
+        """The printed tables in Markdown."""
+        return Result.to_markdown(self._with_spread(spread))
+
+    def to_latex(self, *, spread: bool = False) -> str:
+        """The printed tables in LaTeX."""
+        return Result.to_latex(self._with_spread(spread))
+
+    def _with_spread(self, spread: bool = True) -> Self:
+        """A copy that shows mean ± standard deviation wherever it is printed."""
+        if not flag(spread, "spread"):
+            return self
+        if len(self._scores.splits.values) == len(self._scores.datasets):
+            raise InputError(
+                "`spread` needs several scores for each model on a data set, but there is one. "
+                "Name the column of folds or runs in `split`, or leave `spread` out."
+            )
+        twin = copy.copy(self)
+        twin._set(_spread=True)
+        return twin
 
 
 def score_rows(scores: Scores) -> list[Row]:
@@ -39,13 +71,22 @@ def totals(scores: Scores, tallies: WinTieLoss, baseline: Any) -> dict[Any, Arra
     return {model: counts for model, counts in found.items() if model != baseline}
 
 
-def paper_table(scores: Scores, tallies: WinTieLoss, baseline: Any) -> Table:
+def paper_table(
+    scores: Scores, tallies: WinTieLoss, baseline: Any, spread: bool, warnings: Sequence[str]
+) -> Table:
     decimals = _decimals(scores.means)
     best = scores.is_best(scores.means)
     rows: list[list[Any]] = [
         [str(dataset), *_figures(scores.means.values[row], best[row], decimals)]
         for row, dataset in enumerate(scores.datasets)
     ]
+    notes = _notes(scores, tallies, baseline)
+    if spread:
+        notes.insert(0, "After each mean comes the sample standard deviation over the splits.")
+        for row, splits in zip(
+            rows, np.split(scores.splits.values, scores.bounds[1:-1]), strict=True
+        ):
+            row[1:] = map(_with_deviation, row[1:], splits.T.tolist())
     means, ranks = scores.overall_means(), scores.ranks.mean(axis=0)
     records = totals(scores, tallies, baseline)
     shown = [shown_tally(*records[model]) if model in records else None for model in scores.models]
@@ -55,7 +96,20 @@ def paper_table(scores: Scores, tallies: WinTieLoss, baseline: Any) -> Table:
         ["W/T/L" if baseline is None else f"W/T/L against {baseline}", *shown],
     ]
     header = ["Data set", *map(str, scores.models)]
-    return Table(header, rows, _title(scores), _notes(scores, tallies, baseline), [len(best)])
+    return Table(header, rows, _title(scores), [*notes, *warnings], [len(best)])
+
+
+def _with_deviation(mean: Figure, splits: list[float]) -> Figure:
+    """The deviation gets as many digits as the mean, and more only if it would print as 0."""
+    if len(splits) == 1:
+        return mean
+    deviation = statistics.stdev(splits)
+    if "e" in mean.text:
+        return replace(mean, text=f"{mean.text} ± {deviation:.1e}")
+    decimals = len(mean.text.partition(".")[2])
+    if 10.0**-_MOST_DECIMALS < deviation < 10.0**-decimals / 2:
+        decimals = -math.floor(math.log10(deviation))
+    return replace(mean, text=f"{mean.text} ± {deviation:.{decimals}f}")
 
 
 def shortened(table: Table) -> Table:

@@ -1,28 +1,33 @@
 """Several models scored on several data sets, and the tests that compare them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
 from fasteval._inputs.arrays import Array, read_only
-from fasteval._inputs.errors import Caveats
-from fasteval._inputs.options import choice, flag, fraction
+from fasteval._inputs.errors import Caveats, InputError
+from fasteval._inputs.options import Seed, choice, flag, fraction, real_number, seed_from
 from fasteval._present.plots.canvas import Axes
-from fasteval._present.result import Result, Row
+from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._significance import frames
+from fasteval._significance.bayesian import BayesianTests, bayesian_tests
 from fasteval._significance.friedman import Friedman, friedman_test, mean_ranks
 from fasteval._significance.lookups import ModelMeans
+from fasteval._significance.names import warn_of_losses
 from fasteval._significance.pairwise import Pairwise, compare_pairs
-from fasteval._significance.paper_table import paper_table, score_rows, shortened
+from fasteval._significance.paper_table import PaperTable, paper_table, score_rows, shortened
 from fasteval._significance.scores import Scores
+from fasteval._significance.stored import SCORE_TABLE
 from fasteval._significance.summary import Summary
 from fasteval._significance.t_test import read_ratio
 from fasteval._significance.win_tie_loss import TESTS, WinTieLoss, count_wins
+from fasteval._stored.state import Field
 
 
-class Scoreboard(Result):
+class Scoreboard(PaperTable):
     """The scores of several models on several data sets. It prints as a table for a paper.
 
     Scores that are equal but for floating-point noise count as tied.
@@ -35,11 +40,15 @@ class Scoreboard(Result):
 
     _scores: Scores
     _test_train_ratio: float | None
+    warnings: tuple[str, ...] = ()
+
+    _STORED = (Field("_scores", "scores", SCORE_TABLE),)
 
     def __init__(
         self, scores: Mapping[Any, Any], *, datasets: Any = None, higher_is_better: bool = True
     ) -> None:
-        self._fill(frames.from_mapping(scores, datasets), higher_is_better, None)
+        caveats = Caveats()
+        self._fill(frames.from_mapping(scores, datasets, caveats), higher_is_better, None, caveats)
 
     @classmethod
     def from_frame(
@@ -52,6 +61,8 @@ class Scoreboard(Result):
         split: Any = None,
         higher_is_better: bool = True,
         test_train_ratio: float | None = None,
+        models: Sequence[Any] | None = None,
+        nan_policy: str = "raise",
     ) -> Self:
         """Read a table of results. Rows pair by data set and split, never by their order.
 
@@ -66,14 +77,23 @@ class Scoreboard(Result):
             higher_is_better: False for a loss, such as the error rate.
             test_train_ratio: A split's test rows over its training rows, for `test="corrected"`.
         """
+        ratio, caveats = read_ratio(test_train_ratio, needed=False), Caveats()
+        omit = choice(nan_policy, "nan_policy", ("raise", "omit")) == "omit"
+        arranged = frames.from_table(
+            frame, dataset, model, value, split, models=models, omit=omit, caveats=caveats
+        )
         board = cls.__new__(cls)
-        ratio = read_ratio(test_train_ratio, needed=False)
-        board._fill(frames.from_table(frame, dataset, model, value, split), higher_is_better, ratio)
+        board._fill(arranged, higher_is_better, ratio, caveats)
         return board
 
-    def _fill(self, arranged: frames.Arranged, higher_is_better: bool, ratio: float | None) -> None:
-        scores = Scores.of(*arranged, flag(higher_is_better, "higher_is_better"))
-        self._set(_scores=scores, _test_train_ratio=ratio)
+    def _fill(
+        self, table: frames.Arranged, higher_is_better: bool, ratio: float | None, caveats: Caveats
+    ) -> None:
+        higher_is_better = flag(higher_is_better, "higher_is_better")
+        scores = Scores.of(table.columns, table.datasets, table.n_splits, higher_is_better)
+        if higher_is_better:
+            warn_of_losses(table.headers, table.columns, caveats)
+        self._set(_scores=scores, _test_train_ratio=ratio, warnings=caveats.issue())
 
     @property
     def models(self) -> tuple[Any, ...]:
@@ -136,6 +156,14 @@ class Scoreboard(Result):
         result = friedman_test(self._scores, fraction(alpha, "alpha"), corrected, caveats)
         return replace(result, warnings=caveats.issue())
 
+    def bayesian(self, rope: float, *, baseline: Any = None, rng: Seed = None) -> BayesianTests:
+        """The Bayesian signed-rank test of each pair of models."""
+        width = real_number(rope, "rope")
+        if not 0 <= width < math.inf:
+            raise InputError(f"`rope` must be a finite number, 0 or more, not {rope!r}.")
+        pairs, seed = self._pairs(baseline), seed_from(rng)
+        return bayesian_tests(self._scores, pairs, width, baseline, seed, self.warnings)
+
     def summary(
         self, *, test: str | None = None, alpha: float = 0.05, baseline: Any = None
     ) -> Summary:
@@ -150,6 +178,7 @@ class Scoreboard(Result):
         pairwise = self.pairwise(baseline=baseline, alpha=alpha)
         friedman = self.friedman(alpha=alpha)
         warnings = tallies.warnings + pairwise.warnings + friedman.warnings
+        warnings = self.warnings + warnings
         return Summary(
             self.means(), self.ranks(), tallies, pairwise, friedman, warnings, self._scores
         )
@@ -177,7 +206,7 @@ class Scoreboard(Result):
         return [(first, second) for first in columns if first != second]
 
     def _tables(self) -> Sequence[Table]:
-        return [paper_table(self._scores, self.win_tie_loss(), None)]
+        return [paper_table(self._scores, self.win_tie_loss(), None, self._spread, self.warnings)]
 
     def _preview(self) -> Sequence[Table]:
         return [shortened(table) for table in self._tables()]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.errors import InputError
-from fasteval._kernels.signed_rank import add_weights
+from fasteval._kernels.signed_rank import add_weights, joint_tail
 
 MOST_RANKS = 5_000
 _LARGEST_TOTAL = MOST_RANKS * (MOST_RANKS + 1)  # of that many mid-ranks, counted in halves
@@ -42,40 +42,56 @@ def require_tractable(weights: Array, remedy: str) -> None:
         )
 
 
-def scaled_masses(weights: Array, limit: int) -> Array:
-    """2^SCALE times the probability of each sum from 0 to `limit`, or to the total if less."""
+def scaled_masses(weights: Array, limit: int, reach: float = math.inf) -> Array:
+    """2^SCALE times the probability of each sum from 0 to `limit`, or to the total if less.
+
+    Partial sums that lie over `reach` standard deviations from their mean are not followed.
+    """
     total = int(weights.sum())
     mass = np.zeros(min(limit, total) + 1)
     mass[0] = 2.0**SCALE
     half = mass[: total // 2 + 1]
     batch = max(1, min(_MOST_WEIGHTS_A_CALL, _MOST_ADDITIONS_A_CALL // len(half)))
-    ascending = np.sort(weights)  # keeps the table short for as long as possible
-    for start in range(0, len(weights), batch):
-        add_weights(half, ascending[start : start + batch], int(ascending[:start].sum()), _FLOOR)
+    ascending = np.sort(weights)  # This order keeps the table short for as long as possible.
+    before, starts = np.cumsum(ascending) - ascending, _lowest_sums(ascending, reach)
+    for part in stretches(len(weights), batch):
+        add_weights(half, ascending[part], starts[part], int(before[part.start]), _FLOOR)
     mass[len(half) :] = half[total + 1 - len(mass) : total + 1 - len(half)][::-1]
     return mass
 
 
+def _lowest_sums(ascending: Array, reach: float) -> Array:
+    """As each weight is added, a sum that is at least `reach` deviations below the mean, or 0."""
+    deviations = np.sqrt(np.cumsum(np.square(ascending, dtype=float))) / 2
+    return ((np.cumsum(ascending) - ascending) / 2 - reach * deviations).clip(0).astype(np.int64)
+
+
 class LowerTail:
-    """P(sum <= t) for any t up to `limit`, with full relative precision.
+    """P(sum <= t) for any t up to `limit`, to full relative precision wherever it reaches `least`.
 
     Two tables of half the weights each take half the work of one table of them all, and one
     pass over them gives a tail. Every term is positive, so nothing cancels.
+
+    The tables leave out their far ends. By Hoeffding's inequality, each weight then loses a
+    probability of at most 2 exp(-reach^2 / 2), and `reach` is chosen so that all these losses
+    together are below the last bit of `least`. A result is never too large.
     """
 
-    def __init__(self, weights: Array, limit: int) -> None:
+    def __init__(self, weights: Array, limit: int, least: float) -> None:
+        reach = math.inf
+        if least:
+            reach = math.sqrt(2 * (math.log(2.0**55 * (len(weights) + 2)) - math.log(least)))
         ascending = np.sort(weights)
-        first, self._first_unit = reduced(ascending[::2])
-        second, self._second_unit = reduced(ascending[1::2])
-        self._first_mass = scaled_masses(first, limit // self._first_unit)
-        self._second_tail = np.cumsum(scaled_masses(second, limit // self._second_unit))
+        self._tables: list[tuple[Array, int]] = []
+        self._offset = 0
+        for part, unit in (reduced(ascending[::2]), reduced(ascending[1::2])):
+            start = int(_lowest_sums(part, reach)[-1]) if len(part) else 0
+            self._tables.append((scaled_masses(part, limit // unit, reach)[start:], unit))
+            self._offset += start * unit
 
     def __call__(self, t: int, times: int = 1) -> float:
         """`times` multiplies the probability before it is rounded, and so before it underflows."""
-        mass = self._first_mass[: t // self._first_unit + 1]
-        rest = (t - self._first_unit * np.arange(len(mass))) // self._second_unit
-        with np.errstate(under="ignore"):
-            scaled = (mass * self._second_tail.take(rest, mode="clip")).sum()
+        scaled = joint_tail(*self._tables[0], *self._tables[1], t - self._offset)
         return math.ldexp(times * scaled, -2 * SCALE)
 
 
@@ -87,5 +103,9 @@ def probability_at_most(weights: Array, t: int, times: int = 1) -> float:
     if mirrored < 0:
         return float(times)
     if mirrored < t:
-        return times * (1 - LowerTail(weights, mirrored)(mirrored))
-    return LowerTail(weights, t)(t, times)
+        return times * (1 - probability_at_most(weights, mirrored))
+    # The tail is rarely below this guess. If it is, the whole tables are needed after all.
+    z_squared = (int(weights.sum()) - 2 * t) ** 2 / np.square(weights, dtype=float).sum()
+    guess = math.exp(-z_squared) / 256
+    found = LowerTail(weights, t, guess)(t, times)
+    return found if found >= times * guess else LowerTail(weights, t, 0)(t, times)

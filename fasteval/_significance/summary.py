@@ -5,19 +5,27 @@ from dataclasses import dataclass
 from typing import Any
 
 from fasteval._present.plots.canvas import Axes
-from fasteval._present.result import Result, Row
+from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._significance.friedman import Friedman
 from fasteval._significance.interval import shown_pvalue
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.pairwise import WILCOXON_HEADER, Pairwise
-from fasteval._significance.paper_table import paper_table, score_rows, shortened, totals
+from fasteval._significance.paper_table import (
+    PaperTable,
+    paper_table,
+    score_rows,
+    shortened,
+    totals,
+)
 from fasteval._significance.scores import Scores
+from fasteval._significance.stored import SCORE_TABLE
 from fasteval._significance.win_tie_loss import WinTieLoss, shown_tally
+from fasteval._stored.state import Field
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary(Result):
+class Summary(PaperTable):
     """The table of scores, the pairwise comparisons and the Friedman test, in that order.
 
     `means`, `ranks`, `win_tie_loss`, `pairwise` and `friedman` are what the `Scoreboard` methods
@@ -31,6 +39,8 @@ class Summary(Result):
     friedman: Friedman
     warnings: tuple[str, ...]
     _scores: Scores
+
+    _STORED = (Field("_scores", "scores", SCORE_TABLE),)
 
     def plot(self, ax: "Axes | None" = None) -> Axes:
         """Draw the critical-difference diagram of `pairwise`."""
@@ -86,11 +96,14 @@ class Summary(Result):
         return Table(header, rows, "Pairwise comparisons", notes)
 
     def _tables(self) -> Sequence[Table]:
+        baseline = self.pairwise.baseline
+        of_tests = self.win_tie_loss.warnings + self.pairwise.warnings + self.friedman.warnings
+        of_scores = [warning for warning in self.warnings if warning not in of_tests]
         return [
-            paper_table(self._scores, self.win_tie_loss, self.pairwise.baseline),
+            paper_table(self._scores, self.win_tie_loss, baseline, self._spread, of_scores),
             self._pair_table(),
             self.friedman._test_table(),
-            self.friedman._nemenyi_table(),
+            self.friedman._nemenyi_table(baseline),
         ]
 
     def _preview(self) -> Sequence[Table]:

@@ -12,6 +12,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import choice, real_number
+from fasteval._inputs.pairing import index_warning
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance.interval import (
@@ -94,6 +95,8 @@ def t_test(
             raise InputError(f"`{name}` has 1 value. A t test needs at least 2 for a variance.")
     result = student(with_noise(first), with_noise(second), method, ratio, alternative)
     caveats = Caveats()
+    if method in _PAIRED and (message := index_warning({"x": x, "y": y})):
+        caveats.add(message)
     if not result.standard_error:
         constant = "The differences are" if method in _PAIRED else "Both samples are"
         caveats.undefined(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
 from fasteval._inputs.errors import InputError, warn
 from fasteval._inputs.options import choice, real_number
+from fasteval._inputs.pairing import index_warning
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance import subset_sums
@@ -25,6 +26,7 @@ from fasteval._significance.noise import (
     subtract,
     with_noise,
 )
+from fasteval._stored.state import Field
 
 MOST_AUTO_EXACT = 1_000
 _REMEDY = "Remove those pairs."
@@ -51,7 +53,9 @@ class WilcoxonResult(Result):
     zero_method: str
     _ascending: Array
     _exact_interval: bool
-    _notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    _STORED = (Field("_ascending", "sorted_differences"), Field("warnings", "notes"))
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
         """The Hodges-Lehmann estimate of x - y, with bounds that are infinite if unattainable.
@@ -63,14 +67,15 @@ class WilcoxonResult(Result):
         )
 
     def to_dicts(self) -> list[Row]:
-        return [{name: value for name, value in vars(self).items() if not name.startswith("_")}]
+        hidden = ("_ascending", "_exact_interval", "warnings")
+        return [{name: value for name, value in vars(self).items() if name not in hidden}]
 
     def _is_conservative(self) -> bool:
         return self.n_zero > 0 and (self.zero_method, self.method) == ("zsplit", "asymptotic")
 
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
-        notes = [*self._notes, *[_CONSERVATIVE] * self._is_conservative()]
+        notes = [*self.warnings, *[_CONSERVATIVE] * self._is_conservative()]
         return [Table.from_dicts([row], "Wilcoxon signed-rank test of x - y", notes)]
 
 
@@ -109,6 +114,9 @@ def wilcoxon(
     # With half as many zeros as other pairs, splitting them adds 3% to the variance.
     if method == "auto" and result._is_conservative() and 2 * result.n_zero > result.n:
         warn(f"There are too many pairs for the exact test. {_CONSERVATIVE}")
+    if message := index_warning({"x": x, "y": y}):
+        warn(message)
+        return replace(result, warnings=(message,))
     return result
 
 

@@ -110,10 +110,8 @@ def _fit(
     columns = train if model.takes_kernel else None
     try:
         with noting() as notices, global_stream(seed):
-            estimator, y = model.fresh(seeds), data.y(train)
-            estimator.fit(data.features(train, columns), y)
-            X = data.features(test, columns)
-            outputs = predict(model, estimator, X, len(test), y, data.classes, job.needs)
+            estimator, X = model.fit(data, train, seeds), data.features(test, columns)
+            outputs = predict(estimator, X, len(test), data, train, job.needs)
     except Exception as error:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         message = f"Model {model.name!r} failed on {place}: {kind}{str(error).rstrip('.')}."

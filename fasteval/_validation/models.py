@@ -1,9 +1,13 @@
 """The user's estimators, and fresh, seeded copies of them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 from fasteval._validation.data import Data
 from fasteval._validation.seeds import is_splitter, is_unseeded, seeded_splitter
@@ -11,26 +15,54 @@ from fasteval._validation.seeds import is_splitter, is_unseeded, seeded_splitter
 
 @dataclass(frozen=True)
 class Model:
-    """`unseeded` holds the parameters to seed: None for a `random_state`, or an inner splitter."""
+    """A named estimator, and what must be known to fit it.
+
+    `unseeded` holds the parameters to seed: None for a `random_state`, or an inner splitter.
+    `unshuffled` names those of them whose owner has `shuffle=False`. `routing` is the setting of
+    scikit-learn's metadata routing under which `fit` takes `groups`, or None if it takes none.
+    """
 
     name: Any
     estimator: Any
     unseeded: dict[str, Any]
+    unshuffled: frozenset[str]
     takes_kernel: bool
-    is_one_versus_one: bool
+    routing: bool | None
 
-    def fresh(self, seeds: Sequence[int]) -> Any:
-        from sklearn.base import clone
+    def fit(self, data: Data, train: Array, seeds: Sequence[int]) -> Any:
+        """A seeded copy of the estimator, fitted on the rows `train`.
 
-        estimator = clone(self.estimator, safe=False)
+        Some estimators refuse a seed, above all where they do not shuffle. Others need one even
+        then, as a network does for its first weights. Only a failed fit tells them apart.
+        """
         settings = {
             name: seed if splitter is None else seeded_splitter(splitter, seed)
             for (name, splitter), seed in zip(self.unseeded.items(), seeds, strict=True)
         }
+        while True:
+            try:
+                return self._fit_copy(settings, data, train)
+            except (TypeError, ValueError) as error:
+                if not settings or not re.search(r"random.state|seed", str(error), re.IGNORECASE):
+                    raise
+            refused = self.unshuffled.intersection(settings) or settings
+            settings = {name: value for name, value in settings.items() if name not in refused}
+
+    def _fit_copy(self, settings: dict[str, Any], data: Data, train: Array) -> Any:
+        from sklearn import config_context
+        from sklearn.base import clone
+
+        estimator = clone(self.estimator, safe=False)
         if settings and _has_parameters(estimator):
             estimator.set_params(**settings)
         elif settings:
             estimator.random_state = settings["random_state"]
+        X, y = data.features(train, train if self.takes_kernel else None), data.y(train)
+        if self.routing is None or data.groups is None:
+            estimator.fit(X, y)
+        else:
+            with config_context(enable_metadata_routing=self.routing):
+                estimator.fit(X, y, groups=np.asarray(data.groups[train]))
         return estimator
 
 
@@ -65,14 +97,35 @@ def _read_model(name: Any, estimator: Any, data: Data) -> Model:
         if (key.rpartition("__")[2] == "random_state" and value is None)
         or (is_splitter(value) and is_unseeded(value))
     }
-    shapes = [value for key, value in parameters.items() if key.endswith("decision_function_shape")]
+    unshuffled = frozenset(
+        key
+        for key in unseeded
+        if parameters.get(key.removesuffix("random_state") + "shuffle") is False
+    )
     takes_kernel = _takes_kernel(estimator)
     if takes_kernel and getattr(data.X, "shape", None) != (len(data), len(data)):
         raise InputError(
             f"Model {name!r} takes a precomputed kernel or distances, so `X` must be an array or "
             f"a sparse matrix of shape ({len(data)}, {len(data)})."
         )
-    return Model(name, estimator, unseeded, takes_kernel, "ovo" in shapes)
+    routing = None if data.groups is None else _routing_for_groups(estimator)
+    return Model(name, estimator, unseeded, unshuffled, takes_kernel, routing)
+
+
+def _routing_for_groups(estimator: Any) -> bool | None:
+    """Whether to turn metadata routing on to pass `groups`. None if nothing asks for them."""
+    from sklearn import config_context
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    def asks(asker: Any, method: str) -> bool:
+        return bool(get_routing_for_object(asker).consumes(method, ["groups"]))
+
+    with config_context(enable_metadata_routing=True):
+        try:
+            return True if asks(estimator, "fit") else None
+        except NotImplementedError:
+            # Some part has no routing, but a search still hands `groups` to its own splitter.
+            return False if asks(getattr(estimator, "cv", None), "split") else None
 
 
 def _has_parameters(estimator: Any) -> bool:

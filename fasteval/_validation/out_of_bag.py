@@ -22,6 +22,8 @@ class OutOfBag:
         random_state: An integer gives the same splits on every call of `split`.
     """
 
+    __module__ = "fasteval"  # so that pickles name the public class
+
     def __init__(self, n_splits: int = 200, random_state: Seed = None) -> None:
         self.n_splits = whole_number(n_splits, "n_splits", least=1)
         if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):

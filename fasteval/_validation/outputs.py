@@ -9,7 +9,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize
 from fasteval._inputs.errors import InputError, listing
-from fasteval._validation.models import Model
+from fasteval._validation.data import Data
 
 # By what a metric needs. "labels" are class indexes; "scores" and "probabilities" are (n, K).
 Outputs: TypeAlias = dict[str, Array]
@@ -18,19 +18,16 @@ _ROUNDING = 1e-6
 
 
 def predict(
-    model: Model,
-    fitted: Any,
-    X: Any,
-    n_rows: int,
-    trained_on: Array,
-    classes: Classes,
-    needs: Collection[str],
+    fitted: Any, X: Any, n_rows: int, data: Data, train: Array, needs: Collection[str]
 ) -> Outputs:
+    classes = data.classes
     outputs = {"labels": _class_indexes(fitted.predict(X), n_rows, classes)}
-    methods = {need: _method(need, model, fitted, classes) for need in needs if need != "labels"}
+    methods = {need: _method(need, fitted, classes) for need in needs if need != "labels"}
     if not methods:
         return outputs
-    learnt = np.asarray(fitted.classes_ if hasattr(fitted, "classes_") else np.unique(trained_on))
+    learnt = np.asarray(
+        fitted.classes_ if hasattr(fitted, "classes_") else np.unique(data.y(train))
+    )
     columns = _encoded(factorize(learnt), classes, "its classes_ hold")
     answers = {
         method: _by_class(getattr(fitted, method)(X), method, n_rows, columns, len(classes))
@@ -43,7 +40,7 @@ def joined(parts: Sequence[Outputs]) -> Outputs:
     return {need: np.concatenate([part[need] for part in parts]) for need in parts[0]}
 
 
-def _method(need: str, model: Model, fitted: Any, classes: Classes) -> str:
+def _method(need: str, fitted: Any, classes: Classes) -> str:
     """Margins rank two classes best, as they never saturate. More need a common scale."""
     methods = ["predict_proba"]
     if need == "scores":
@@ -54,9 +51,32 @@ def _method(need: str, model: Model, fitted: Any, classes: Classes) -> str:
             f"it has no {' or '.join(methods)}, which metrics of {need} need. Leave those out of "
             "`metrics`, or give a model that has it, such as a CalibratedClassifierCV"
         )
-    if method == "decision_function" and model.is_one_versus_one and len(classes) > 2:
+    if method == "decision_function" and len(classes) > 2 and _scores_pairs(fitted, set()):
         raise InputError('it scores pairs of classes. Set decision_function_shape="ovr"')
     return method
+
+
+def _scores_pairs(part: Any, seen: set[int]) -> bool:
+    """Whether a fitted estimator's `decision_function` has a column for each pair of classes.
+
+    Three classes make three pairs, so the shape cannot tell. A search may have chosen the
+    setting, so this looks at the fitted parts and not at the parameters that the user gave.
+    """
+    if id(part) in seen:
+        return False
+    seen.add(id(part))
+    if isinstance(part, list | tuple):
+        return any(_scores_pairs(item, seen) for item in part if hasattr(item, "fit"))
+    if not hasattr(part, "fit"):
+        return False
+    if getattr(part, "decision_function_shape", None) == "ovo":
+        return len(getattr(part, "classes_", ())) > 2
+    attributes = getattr(part, "__dict__", {})
+    if "final_estimator_" in attributes:  # In a stack or a pipeline, only the last part scores.
+        return _scores_pairs(part.final_estimator_, seen)
+    if hasattr(part, "named_steps"):
+        return _scores_pairs(part.steps[-1][1], seen)
+    return any(_scores_pairs(inner, seen) for inner in attributes.values())
 
 
 def _class_indexes(predicted: Any, n_rows: int, classes: Classes) -> Array:

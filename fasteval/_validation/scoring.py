@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fasteval._counts.confusion import label_metric, trusted
-from fasteval._counts.metrics import MetricSpec, default_metrics, parse_metrics
-from fasteval._counts.scorer import Predictions, observed_values
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
+from fasteval._metrics.confusion import label_metric, trusted
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import default_metrics, parse_metrics
+from fasteval._metrics.scorer import observed_values
+from fasteval._rows.sample import Predictions, Sample
 from fasteval._validation.outputs import Outputs
 
 _MOST_CELLS = 1 << 22  # in one batch of matrices, which only very many classes exceed
@@ -31,19 +34,27 @@ def read_metrics(metrics: Any, classes: Classes) -> list[MetricSpec]:
         if spec.custom:
             label_metric(trusted(np.broadcast_to(np.int64(1), (3, k, k)), classes), spec)
         # The area is the same for either of two classes, since each has its own scores.
-        elif spec.is_of_one_class and (spec.key, k) != ("roc_auc", 2):
+        elif spec.is_of_one_class and not (spec.definition.is_symmetric and k == 2):
             spec.positive_class(classes)
     return specs
 
 
 def score_splits(
-    specs: Sequence[MetricSpec], classes: Classes, truth: Array, outputs: Outputs, bounds: Array
+    specs: Sequence[MetricSpec],
+    classes: Classes,
+    truth: Array,
+    outputs: Outputs,
+    bounds: Array,
+    epsilon: float,
 ) -> dict[str, Array]:
-    """By metric, the value on each split and then the out-of-fold value."""
+    """By metric, the value on each split and then the out-of-fold value.
+
+    `epsilon` is where log loss clips the probabilities of every model.
+    """
     values: dict[str, Array] = {}
     for need, output in outputs.items():
         if wanted := [spec for spec in specs if spec.needs == need]:
-            score = _of_labels if need == "labels" else _of_scores
+            score = _of_labels if need == "labels" else partial(_of_scores, epsilon=epsilon)
             rows = score(wanted, classes, truth, output, bounds)
             values.update(zip((spec.name for spec in wanted), rows, strict=True))
     return values
@@ -70,11 +81,15 @@ def _of_labels(
 
 
 def _of_scores(
-    specs: Sequence[MetricSpec], classes: Classes, truth: Array, scores: Array, bounds: Array
+    specs: Sequence[MetricSpec],
+    classes: Classes,
+    truth: Array,
+    scores: Array,
+    bounds: Array,
+    epsilon: float,
 ) -> Array:
     if classes.positive is None:  # `read_metrics` has refused whatever depends on this choice
         classes = replace(classes, positive=1)
     parts = [*(slice(*ends) for ends in pairwise(bounds)), slice(None)]
-    return np.column_stack(
-        [observed_values(specs, classes, truth[p], Predictions(scores=scores[p])) for p in parts]
-    )
+    sample = Sample(truth, classes, [Predictions(scores=scores, epsilon=epsilon)])
+    return np.column_stack([observed_values(specs, sample[part]) for part in parts])

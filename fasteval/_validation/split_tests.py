@@ -57,6 +57,6 @@ def compare_scores(
         )
     if method == "wilcoxon":
         ranked = UncorrectedWilcoxon(**vars(wilcoxon(x, y, alternative=alternative)))
-        return replace(ranked, _notes=caveats.issue())
+        return replace(ranked, warnings=caveats.issue())
     result = UncorrectedT(**vars(t_test(x, y, method=method, alternative=alternative)))
     return replace(result, warnings=result.warnings + caveats.issue())

@@ -9,6 +9,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array, read_only
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
 from fasteval._inputs.limits import require_memory
+from fasteval._stored.state import Field, Stored
 from fasteval._validation.data import Data
 from fasteval._validation.protocols import Protocol
 
@@ -17,7 +18,7 @@ _FEWER = "Ask for fewer splits."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Splits(Sequence[tuple[Array, Array]]):
+class Splits(Stored, Sequence[tuple[Array, Array]]):
     """(train, test) pairs of row positions.
 
     Split i tests `_held_out[_bounds[i]:_bounds[i + 1]]`. Its training rows are None where they
@@ -29,6 +30,12 @@ class Splits(Sequence[tuple[Array, Array]]):
     _bounds: Array
     _trains: tuple[Array | None, ...]
     test_train_ratio: float
+
+    _STORED = (
+        Field("_held_out", "test_rows"),
+        Field("_bounds", "split_bounds"),
+        Field("_trains", "train_rows"),
+    )
 
     def __len__(self) -> int:
         return len(self._trains)

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._counts.metrics import MetricLike, MetricSpec
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
 from fasteval._inputs.options import Seed, seed_from, whole_number
+from fasteval._inputs.pairing import index_warning
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import MetricLike
+from fasteval._rows.sample import shared_epsilon
 from fasteval._validation.data import Data, read_data
 from fasteval._validation.fitting import Fits, Job, fit_all
 from fasteval._validation.models import read_models
@@ -66,6 +69,8 @@ def validate(
             raise InputError("`n_jobs` cannot be 0. Give 1 or more, or -1 for every core.")
     seed, caveats = seed_from(rng), Caveats()
     data = read_data(X, y, groups, pos_label)
+    if message := index_warning({"X": X, "y": y, "groups": groups}):
+        caveats.add(message)
     models = read_models(estimators, data)
     specs = read_metrics(metrics, data.classes)
     needs = tuple(dict.fromkeys(spec.needs for spec in specs if spec.needs != "labels"))
@@ -84,10 +89,12 @@ def validate(
             f"Leave-one-out pools the scores of different fits, which biases {listing(ranking)} "
             'downwards: a model that ignores `X` gets an AUC of 0. Use `cv="kfold"` for ranking.'
         )
+    outputs = [fitted.held_out for fitted in fits]
+    epsilon = shared_epsilon(own["probabilities"] for own in outputs if "probabilities" in own)
     scores = {
         (model.name, score.metric): score
         for model, fitted in zip(models, fits, strict=True)
-        for score in _model_scores(model.name, fitted, specs, data, splits, pooled)
+        for score in _model_scores(model.name, fitted, specs, data, splits, pooled, epsilon)
     }
     for spec in specs:
         _warn_if_undefined([scores[model.name, spec.name] for model in models], spec, caveats)
@@ -109,10 +116,16 @@ def validate(
 
 
 def _model_scores(
-    name: Any, fits: Fits, specs: Sequence[MetricSpec], data: Data, splits: Splits, pooled: bool
+    name: Any,
+    fits: Fits,
+    specs: Sequence[MetricSpec],
+    data: Data,
+    splits: Splits,
+    pooled: bool,
+    epsilon: float,
 ) -> Iterator[Score]:
     truth = data.truth.take(splits.held_out)
-    values = score_splits(specs, data.classes, truth, fits.held_out, splits.bounds)
+    values = score_splits(specs, data.classes, truth, fits.held_out, splits.bounds, epsilon)
     estimates = {}
     if fits.apparent is not None:
         predicted = fits.held_out["labels"]

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._counts.metrics import MetricLike, MetricSpec, find_metric
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import MetricLike, find_metric
+from fasteval._metrics.stored import CLASSES, METRICS
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
+from fasteval._stored.state import Field, keyed_by
 from fasteval._validation.held_out import HeldOut
 from fasteval._validation.outputs import Outputs
 from fasteval._validation.score import Score
@@ -45,6 +48,14 @@ class Validation(Result):
     _truth: Array
     _labels: Array
     _classes: Classes
+
+    _STORED = (
+        Field("_specs", "metrics", METRICS),
+        Field("_scores", "scores", keyed_by("model", "metric")),
+        Field("_outputs", "predictions"),
+        Field("_truth", "true_classes"),
+        Field("_classes", "classes", CLASSES),
+    )
 
     @property
     def models(self) -> tuple[Any, ...]:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from fasteval import InputError
 from fasteval._cli.files import categories
+from fasteval._cli.files import cells as arrow_cells
 from fasteval._cli.files.labels import LabelColumn
-from fasteval._cli.files.vector import Texts
 from tests.cli.conftest import read, read_all
 
 
@@ -209,8 +209,6 @@ def test_a_column_of_identifiers_is_refused_as_labels(table, monkeypatch):
 @given(st.lists(st.text("ab\0é ", max_size=40), max_size=20), st.sampled_from([0, 2000]))
 def test_text_is_coded_exactly(texts, n_alike):
     texts = ["a"] * n_alike + texts
-    lengths = np.array([len(text.encode()) for text in texts], np.int64)
-    stops = np.cumsum(lengths)
-    coded = Texts(np.frombuffer("".join(texts).encode(), np.uint8), stops - lengths, stops).coded()
+    coded = arrow_cells.coded(arrow_cells.from_values(texts))
     assert np.asarray(coded).tolist() == [text.strip() for text in texts]
     assert len(set(coded.values)) == len(coded.values)

@@ -76,3 +76,22 @@ def test_bad_flags_are_refused_before_the_file_is_opened(run, flags, message):
     outcome = run("compare", "absent.csv", "--truth y", flags)
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+@pytest.mark.parametrize("twice", ["--margin 0.005 --margin 0.5", "--margin=0.5 --margin=0.5"])
+def test_a_repeated_margin_is_refused(run, save, twice):
+    done = run("compare", save("y,a,b\n0,1,2\n1,2,1\n"), "--truth y --score a --score b", twice)
+    assert (done.code, done.out) == (2, "")
+    assert "--margin takes one number" in done.err
+
+
+def test_doubts_about_a_pass_are_printed_and_in_the_json(run, save):
+    lines = [f"{i % 2},{i % 2 ^ (i % 5 == 0)},{i % 2 ^ (i < 60)},{i // 100}\n" for i in range(2000)]
+    path, gate = save("y,old,new,site\n" + "".join(lines)), "--metric accuracy --seed 0 --margin"
+    models = "--truth y --pred old --pred new --format json"
+    for flags, doubt in [("0.005 --by site", "pass overall, but in segment"), ("5", "whole range")]:
+        done = run("compare", path, models, gate, flags)
+        assert (done.code, done.json["verdict"]) == (0, "pass")
+        assert doubt in done.err
+        assert any(doubt in text for text in done.json["warnings"])
+    assert run("compare", path, models, gate, "0.005").err == ""

@@ -75,7 +75,7 @@ BROKEN = {
     "another delimiter": ("y:s\n1:0.9\n", "--delimiter"),
     "cut-off gzip": (gzip.compress(CLEAN.encode())[:-8], "damaged gzip"),
     "cut-off Parquet": (b"PAR1\x15\x04" + bytes(40), "cannot be read"),
-    "JSON array": ('[{"y": 1, "s": 0.5}]', "line 1 is not a JSON object"),
+    "cut-off JSON array": ('[{"y": 1, "s": 0.5}', "not valid JSON"),
     "late broken JSON": (JSON_LINES * 4000 + '{"y": 1,\n', "line 16001 is not a JSON object"),
     "absent JSON key": (JSON_LINES + '{"y": 1}\n', "'s' has no value in line 5"),
     "JSON's NaN": (JSON_LINES + '{"y": 1, "s": NaN}\n', "'s' has 'NaN' in line 5"),

@@ -5,14 +5,12 @@ import re
 import signal
 import subprocess
 import sys
-import threading
 
 import pytest
 import typer
 
 import fasteval as fe
 from fasteval._cli.app import app
-from fasteval._cli.files.source import Dialect, Workspace, connect
 from tests.cli.conftest import EXAMPLE
 
 GATE = "--truth diagnosis --positive malignant --score logistic --score naive_bayes --margin 0"
@@ -37,7 +35,7 @@ def with_imports(*arguments):
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     printed, modules = with_imports(*command, "--help")
     assert re.search(rf"Examples?:\s+fasteval {''.join(command)}", printed)
-    assert not modules & {"numba", "numpy", "duckdb"}
+    assert not modules & {"numba", "numpy", "pyarrow"}
 
 
 def test_version():
@@ -51,7 +49,7 @@ def test_a_run_loads_no_data_frames():
     printed, modules = with_imports("evaluate", EXAMPLE, *flags.split())
     assert "roc_auc" in printed
     assert "\x1b" not in printed
-    assert not modules & {"pandas", "pyarrow", "polars", "scipy.stats", "matplotlib"}
+    assert not modules & {"pandas", "polars", "scipy.stats", "matplotlib"}
 
 
 def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
@@ -87,21 +85,11 @@ def test_ctrl_c_is_quiet_and_leaves_no_copy(tmp_path, ctrl_c):
     assert not any(tmp_path.iterdir())
 
 
-def test_ctrl_c_within_a_query_is_still_ctrl_c(tmp_path, ctrl_c):
-    def query():
-        with connect(1) as database, Workspace(Dialect(), tmp_path, database).connection({}) as c:
-            threading.Timer(0.1, signal.raise_signal, [ctrl_c]).start()
-            c.execute("SELECT sum(sin(i)) FROM range(2_000_000_000) t(i)").fetchall()
-
-    with pytest.raises(KeyboardInterrupt):
-        query()
-
-
 def test_piped_text_is_utf8_whatever_the_locale():
-    command = "evaluate - --truth y --pred y --by z --resamples 0 --metric accuracy"
+    command = "evaluate - --truth y --pred p --by z --resamples 0 --metric accuracy"
     done = fasteval(
         *command.split(),
-        input="y,z\n1,東京\n0,東京\n",
+        input="y,p,z\n1,1,東京\n0,0,東京\n",
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
     assert "東京" in done.stdout
@@ -112,3 +100,25 @@ def test_every_flag_is_documented():
     commands = typer.main.get_command(app).commands.values()
     flags = {flag for command in commands for option in command.params for flag in option.opts}
     assert {flag for flag in flags if not re.search(f"`{flag}[ `]", page)} == {"files"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="closes descriptors after a fork")
+@pytest.mark.parametrize("closed", [[1], [0, 1, 2]])
+def test_closed_streams_keep_the_verdict(closed):
+    done = fasteval(*FAILING_GATE, preexec_fn=lambda: [os.close(number) for number in closed])
+    assert done.returncode == 3
+    assert "Traceback" not in done.stderr
+
+
+def test_a_closed_standard_input_is_an_empty_file(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    done = run("evaluate", "-", "--truth y --score s")
+    sys.stdin.close()
+    assert done.code == 2
+    assert "standard input" in done.err
+
+
+def test_a_required_flag_is_enforced(run):
+    done = run("evaluate", EXAMPLE, "--score logistic")
+    assert done.code == 2
+    assert "Missing option '--truth'" in done.err

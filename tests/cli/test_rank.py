@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import pytest
 
@@ -29,6 +30,12 @@ def section(outcome, name):
 def record(outcome):
     (pair,) = section(outcome, "pair")
     return pair["model"], pair["wins"], pair["ties"], pair["losses"]
+
+
+def test_a_loss_ranked_upwards_warns(run, save):
+    table, flags = save(LONG.replace("Acc", "Log_loss")), LONG_FLAGS.replace("acc", "log_loss")
+    assert "Give --lower-is-better" in run("rank", table, flags).err
+    assert "name of a loss" not in run("rank", table, f"{flags} --lower-is-better").err
 
 
 def test_a_wide_table(run, save):
@@ -103,3 +110,43 @@ def test_the_published_table(run, reference_folder):
     )
     ranks = [row["mean_rank"] for row in section(outcome, "model")]
     assert ranks == pytest.approx([3.143, 2.000, 2.929, 1.929], abs=5e-4)
+
+
+def means_of(outcome):
+    return {row["model"]: row["mean"] for row in outcome.json["rows"] if row["section"] == "model"}
+
+
+@pytest.mark.parametrize("spread", ["(0.2)", " (± 0.2)", " ± 0.2", "+/-1e-3", r"$\pm$.2"])
+@pytest.mark.parametrize("delimiter", [",", ";", " | "])
+def test_only_the_first_number_of_a_cell_counts(run, save, spread, delimiter):
+    rows = [["set", "a", "b"], ["x", f"91.0{spread}", "88"], ["y", "75", f"76.0{spread}"]]
+    text = "".join(delimiter.join(row) + "\n" for row in rows)
+    path = save(text.replace(".", ",") if delimiter == ";" else text)
+    outcome = run("rank", path, "--dataset set --format json")
+    assert means_of(outcome) == {"a": 83, "b": 82}
+    assert any("only the first number" in warning for warning in outcome.json["warnings"])
+
+
+def test_other_columns_and_missing_results(run, save):
+    path = save("set,source,a,b\nx,UCI,3,1\ny,UCI,-,2\nz,own,5,3\n")
+    assert "--only" in run("rank", path, "--dataset set").err
+    assert "--drop-missing" in run("rank", path, "--dataset set --only a b").err
+    outcome = run("rank", path, "--dataset set --only a --only b --drop-missing --format json")
+    assert means_of(outcome) == {"a": 4, "b": 2}
+    assert any("'y'" in warning for warning in outcome.json["warnings"])
+
+
+@pytest.mark.parametrize("row", ["Average_Rank,1,2", "Wins,3,0", "W/T/L,3/0/0,0/0/3"])
+def test_a_summary_is_no_data_set(run, save, row):
+    outcome = run("rank", save(f"set,a,b\nx,3,1\ny,4,2\nz,5,3\n{row}\n"), "--dataset set")
+    assert f"{row.partition(',')[0]!r} looks like a summary" in outcome.err
+
+
+def test_spread_and_bayesian_tests(run, save):
+    cells = [(s, f, 10 * s + 2 * f + 5, 10 * s + f) for s in range(8) for f in range(3)]
+    path = save("set,fold,a,b\n" + "".join("d{},{},{},{}\n".format(*row) for row in cells))
+    flags = "--dataset set --split fold --spread --seed 1"
+    assert re.search(r" 7(\.0*)? ± 2\b", run("rank", path, flags).out)
+    for rope, likely in ((1, "p_better"), (10, "p_equivalent")):
+        row = run("rank", path, flags, f"--rope {rope} --format json").json["rows"][-1]
+        assert (row["section"], row[likely] > 0.99) == ("bayesian", True)

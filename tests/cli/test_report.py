@@ -9,7 +9,7 @@ ROWS = "set,y,<q>,new\n" + "".join(f"s{i},{i % 2},{i % 2},{1 - i % 2 + i / 9}\n"
 @pytest.mark.parametrize(
     ("command", "flags", "code"),
     [
-        ("evaluate", "--truth y --pred y --by <q> --metric accuracy", 0),
+        ("evaluate", "--truth y --pred <q> --by <q> --metric accuracy", 0),
         ("compare", "--truth y --score <q> --score new --margin 0 --resamples 0", 4),
         ("rank", "--dataset set", 0),
     ],
@@ -25,3 +25,18 @@ def test_a_report_is_written_beside_the_usual_output(run, save, tmp_path, comman
     assert "<table" in html
     assert "<q>" not in html
     assert command == "evaluate" or "&lt;q&gt;" in html
+
+
+@pytest.mark.parametrize("argument", ["data.csv", "*.csv", "**/d*", "~/*.csv", "-"])
+@pytest.mark.parametrize("report", ["data.csv", "link.html"])
+def test_a_report_never_overwrites_an_input(run, save, tmp_path, monkeypatch, argument, report):
+    path = save("y,s\n0,1\n1,2\n")
+    (tmp_path / "link.html").hardlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with open(path) as redirected:
+        monkeypatch.setattr("sys.stdin", redirected)
+        done = run("evaluate", argument, "--truth y --score s --report", report)
+        assert redirected.read() == "y,s\n0,1\n1,2\n"
+    assert done.code == 2
+    assert "would overwrite the input" in done.err

@@ -15,6 +15,7 @@ from fasteval._cli.wording import in_flags
             "Found '`rng`' and \"it's `by`\" in `y_true`.",
             "Found '`rng`' and \"it's `by`\" in --truth.",
         ),
+        ("Run `fasteval metrics`.", "Run 'fasteval metrics'."),
         ("`f1_macro` is unknown.", "`f1_macro` is unknown."),
     ],
 )

@@ -8,11 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._counts.label_metrics import LABEL_METRICS
-from fasteval._counts.metrics import find_metric, parse_metric, parse_metrics
-from fasteval._counts.score_metrics import LOSS_METRICS, SCORE_METRICS
-from fasteval._counts.scorer import Predictions, observed_values
 from fasteval._inputs.classes import Classes
+from fasteval._metrics.names import DEFINITIONS, find_metric, parse_metric, parse_metrics
+from fasteval._metrics.scorer import observed_values
+from fasteval._rows.sample import Predictions, Sample
 from tests import oracles
 from tests.counts.common import close, quiet_curve, value_of
 
@@ -31,7 +30,7 @@ def table(*cells, most=25):
 
 def test_every_metric_has_an_oracle():
     covered = {parse_metric(name).key for name in oracles.LABEL_METRICS + oracles.SCORE_METRICS}
-    assert covered == {*LABEL_METRICS, *SCORE_METRICS, *LOSS_METRICS} - {"fbeta"} | {"fbeta@beta"}
+    assert covered == set(DEFINITIONS)
 
 
 @pytest.mark.parametrize("k", [2, 3, 5])
@@ -68,7 +67,7 @@ def test_label_metrics_along_a_curve_equal_the_oracles(columns):
 def test_losses_equal_the_oracles(columns):
     y, s = np.array(columns[0], np.uint8), np.array(columns[1], float)
     specs = parse_metrics(oracles.LOSS_METRICS)
-    found = observed_values(specs, Classes((0, 1), 1), y, Predictions(scores=s))
+    found = observed_values(specs, Sample(y, Classes((0, 1), 1), [Predictions(scores=s)]))
     assert found == close([oracles.score_value(name, y, s) for name in oracles.LOSS_METRICS])
 
 
@@ -78,7 +77,9 @@ def test_metrics_of_class_probabilities_equal_the_oracles(classes_present):
     y, s = rng.integers(classes_present, size=20), rng.multinomial(8, [1 / 3] * 3, 20) / 8
     names = [oracles.with_average(m, a) for m in oracles.RANKING_METRICS for a in oracles.AVERAGES]
     names += oracles.SCORE_METRICS
-    found = observed_values(parse_metrics(names), Classes((0, 1, 2), 1), y, Predictions(scores=s))
+    found = observed_values(
+        parse_metrics(names), Sample(y, Classes((0, 1, 2), 1), [Predictions(scores=s)])
+    )
     assert found == close([oracles.class_scores_value(name, y, s, positive=1) for name in names])
 
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._counts.metrics import parse_metrics
-from fasteval._counts.scorer import Predictions, observed_values
 from fasteval._inputs.classes import Classes
+from fasteval._metrics.names import parse_metrics
+from fasteval._metrics.scorer import observed_values
+from fasteval._rows.sample import Predictions, Sample
 from tests.counts.common import close
 from tests.oracles import AVERAGES
 
@@ -131,5 +132,5 @@ def test_four_class_scores(cases):
             assert [curve.metric(name) for curve in curves] == close(values[key]["per_class"])
         codes = np.array([labels.index(label) for label in truth])
         classes, model = Classes(tuple(labels), None), Predictions(scores=scores)
-        found = observed_values(parse_metrics(expected), classes, codes, model)
+        found = observed_values(parse_metrics(expected), Sample(codes, classes, [model]))
         assert found == close(list(expected.values()))

@@ -88,20 +88,26 @@ def call(function, columns, **options):
 
 def assert_agree(found, expected, spread=None):
     """Values lie within their bounds, and standard errors within a share `spread`."""
+    expected = list(expected)
+    assert any(math.isfinite(exact.value) for exact in expected)
+    assert not spread or any(exact.low < exact.high for exact in expected)
     for own, exact in zip(found, expected, strict=True):
         for name in ("metric", "segment", "n", "n_positive"):
             assert getattr(own, name) == getattr(exact, name)
+        assert 0 <= own.error_bound < 1, own.metric
+        assert math.isnan(own.low) == math.isnan(exact.low), own.metric
         slack = own.error_bound + 1e-12
         assert own.value == pytest.approx(exact.value, abs=slack, rel=0, nan_ok=True), own.metric
         if spread and not math.isnan(exact.value):
             assert own.error_bound <= 0.01 * exact.standard_error, own.metric
             assert own.standard_error == pytest.approx(exact.standard_error, rel=spread), own.metric
-            for bound in ("low", "high"):
-                gap = abs(getattr(own, bound) - getattr(exact, bound))
-                assert not gap > 8 * spread * exact.standard_error, own.metric
+            reach = 8 * spread * exact.standard_error
+            bounds = pytest.approx((exact.low, exact.high), abs=reach, rel=0, nan_ok=True)
+            assert (own.low, own.high) == bounds, own.metric
 
 
 def assert_identical(found, expected):
+    assert any(row.low < row.high or not len(row.replicates) for row in found)
     assert found.to_json() == expected.to_json()
     for own, other in zip(found, expected, strict=True):
         np.testing.assert_array_equal(own.replicates, other.replicates)

@@ -1,6 +1,6 @@
 import pytest
 
-from fasteval._testset.partitioned import histogram
+from fasteval._rows import histogram
 from tests.partitioned.common import as_arrays, as_batches, as_series
 
 
@@ -10,6 +10,6 @@ def cut(request):
 
 
 @pytest.fixture
-def few_bins(monkeypatch):
+def few_bins(monkeypatch, folded):
     """Makes a few thousand rows take the path of many millions."""
     monkeypatch.setattr(histogram, "FIRST_BINS", 64)

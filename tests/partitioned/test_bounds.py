@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._testset.partitioned import histogram, measure
+from fasteval._bootstrap import approximate, pipeline
+from fasteval._rows import histogram
 from tests.oracles import RANKING_METRICS, score_value
 from tests.partitioned.common import as_batches, assert_agree, call, pick, rows
 
@@ -28,8 +29,8 @@ def test_the_bound_holds_however_coarse_the_bins(table, n_bins, n_rounds, is_wei
     with (
         patch.object(histogram, "FIRST_BINS", n_bins),
         patch.object(histogram, "_MOST_PIECES", 3),
-        patch.object(measure, "_MOST_ROUNDS", max(n_rounds, 1)),
-        patch.object(measure, "_BYTES_PER_BIN", 0 if n_rounds else 2**60),
+        patch.object(approximate, "_MOST_PASSES", n_rounds),
+        patch.object(pipeline, "MOST_EXACT", 0),
     ):
         found = call(
             fe.evaluate,
@@ -72,15 +73,15 @@ def test_hard_shapes(monkeypatch, shape):
 
 
 def test_a_bound_that_cannot_be_met_is_reported(few_bins, monkeypatch):
-    monkeypatch.setattr(measure, "memory_budget", lambda: 0)
+    monkeypatch.setattr(approximate, "_MOST_BINS", 0)
     columns = pick(rows(3000))
     found = call(fe.evaluate, as_batches(columns), rng=0)
     assert "could not be binned finely enough" in found.warnings[0]
-    assert_agree(found, call(fe.evaluate, columns, n_resamples=0))
+    assert_agree(found, call(fe.evaluate, columns, rng=0))
 
 
 def test_pieces_that_do_not_fit_in_one_pass_wait_for_the_next(few_bins, monkeypatch):
-    monkeypatch.setattr(measure, "_BINS_PER_PASS", 700)
+    monkeypatch.setattr(approximate, "_BINS_PER_PASS", 4000)
     monkeypatch.setattr(histogram, "_MOST_PIECES", 256)
     columns = pick(rows(4000), "by")
     found, expected = (call(fe.evaluate, c, rng=0) for c in (as_batches(columns), columns))

@@ -67,17 +67,6 @@ def test_a_frame_is_read_once_a_pass_and_its_rows_stay_together():
     assert sorted(reads) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("method", ["disk", "tasks"])
-def test_merged_and_filtered_frames(method):
-    left = pd.DataFrame({"id": range(3000), "y": np.random.default_rng(0).integers(0, 2, 3000)})
-    right = left.rename(columns={"y": "p"}).sample(frac=1, random_state=0)
-    left, right = (dd.from_pandas(f, npartitions=6, sort=False) for f in (left, right))
-    merged = left.merge(right, on="id", shuffle_method=method, broadcast=False)
-    merged = merged[merged.id >= 1000]
-    matrix = fe.confusion_matrix(merged.y, merged.p).matrix
-    assert matrix.trace() == matrix.sum() == 2000
-
-
 def test_frames_of_models_and_of_class_probabilities(tmp_path):
     scores = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
     frame = pd.DataFrame(scores, columns=list("cab")).assign(y=list("abc") * 100)
@@ -113,7 +102,9 @@ def test_schedulers_and_batches_give_the_same_result(few_bins):
             results.append(call(fe.evaluate, as_arrays(columns), n_resamples=64, rng=0))
     assert_identical(*results)
     batched = call(fe.evaluate, as_batches(columns), n_resamples=64, rng=0)
-    np.testing.assert_allclose(batched["roc_auc"].replicates, results[0]["roc_auc"].replicates)
+    np.testing.assert_allclose(
+        batched["roc_auc"].replicates, results[0]["roc_auc"].replicates, equal_nan=False
+    )
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
+from fasteval._bootstrap import pipeline
 from tests.oracles import LABEL_METRICS, RANKING_METRICS, SCORE_METRICS, with_average
 from tests.partitioned.common import as_batches, assert_agree, call, pick, rows
 
@@ -98,7 +99,7 @@ def test_undefined_values_bring_the_same_warnings(few_bins, design):
 
 @pytest.mark.parametrize(
     ("groups", "words"),
-    [(np.arange(2000) % 12, "only 12 groups"), (np.minimum(np.arange(2000), 300), "so uneven")],
+    [(np.arange(2000) % 7, "only 7 groups"), (np.minimum(np.arange(2000), 300), "so uneven")],
 )
 def test_few_or_uneven_groups_bring_the_same_warning(groups, words):
     columns = pick(rows(2000)) | {"groups": groups}
@@ -161,8 +162,11 @@ def test_identifiers_are_refused_although_each_partition_has_few(name, words):
         call(fe.evaluate, as_batches(columns))
 
 
-def test_what_would_need_the_rows_is_refused(few_bins):
+def test_rows_are_gathered_for_exact_resampling_up_to_a_limit(few_bins, monkeypatch):
     columns = rows(500)
+    exact = call(fe.evaluate, as_batches(pick(columns)), approximate=False, rng=0)
+    assert [(e.error_bound, "bins" in e.method) for e in exact] == [(0, False)] * 2
+    monkeypatch.setattr(pipeline, "_MOST_GATHERED", 400)
     with pytest.raises(fe.InputError, match="`approximate=False` needs the rows"):
         call(fe.evaluate, as_batches(pick(columns)), approximate=False)
     with pytest.raises(fe.InputError, match="`stratify=True`"):

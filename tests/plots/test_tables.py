@@ -82,7 +82,12 @@ def test_each_estimate_stands_by_its_name(new_axes):
 def test_a_missing_value_or_interval_is_written_and_not_drawn(ax):
     metrics = ["precision", "accuracy"]
     fe.evaluate(
-        [0, 0, 0], y_pred=[0, 0, 0], labels=[0, 1], sample_weight=[1, 2, 3], metrics=metrics
+        [0, 0, 0],
+        y_pred=[0, 0, 0],
+        labels=[0, 1],
+        sample_weight=[1, 2, 3],
+        metrics=metrics,
+        method="bca",
     ).plot(ax)
     assert forest(ax) == [("precision", []), ("accuracy", [1])]
     assert {"NaN", "1.000 (no interval)", "Value"} <= set(words(ax))

@@ -30,6 +30,7 @@ def every_result():
     board = fe.Scoreboard({HOSTILE: [1, 2], "b": [2, 3]}, datasets=[HOSTILE, "c"])
     curve, test = fe.roc_curve(truth, score), fe.wilcoxon([1, 2, 3])
     pairs = [board.pairwise(), board.win_tie_loss(), board.friedman().nemenyi]
+    pairs.append(board.bayesian(0.5, rng=0))
     return [
         *(ev, ev["roc_auc"], ev.roc_band(), ev.best_threshold(), cmp, next(iter(cmp))),
         *(curve, curve.best_threshold(), curve.confusion, curve.confusion[3]),
@@ -66,14 +67,14 @@ def test_pictures_are_held_in_the_page(page_of):
 
 def test_no_kind_of_result_lacks_a_page():
     def leaves(kind):
-        children = [c for c in kind.__subclasses__() if c.__module__.startswith("fasteval.")]
+        children = [c for c in kind.__subclasses__() if c.__module__ == "fasteval"]
         return [leaf for child in children for leaf in leaves(child)] or [kind]
 
     assert [k for k in leaves(Result) if not issubclass(k, tuple(_PAGES))] == [fe.Scoreboard]
 
 
 def test_the_page_holds_the_warnings_and_repeats_the_run(text_of):
-    truth, score = sample(40)
+    truth, score = sample(14)
     with pytest.warns(fe.StatisticalWarning):
         ev = fe.evaluate(truth, y_score=score, n_resamples=300, stratify=True)
     with warnings.catch_warnings(action="error"):

@@ -5,16 +5,13 @@ import pytest
 from scipy import special
 
 import fasteval as fe
-from fasteval._counts.metrics import parse_metric
-from fasteval._counts.order import sort_scores
-from fasteval._counts.readers import OBSERVED, Ranking
-from fasteval._counts.score_metrics import Sweep
-from fasteval._kernels.steps import CLOSES, POSITIVE
-from fasteval._resampling import bins, influence
-from fasteval._resampling.cells import ALL_RUNS, NEGATIVE_RUNS
+from fasteval._metrics.names import parse_metric
+from fasteval._rows.order import sort_scores
+from fasteval._rows.sheets import Ranking
 from tests import oracles
 from tests.counts.common import close
-from tests.testset.common import assert_alike, assert_same_spread, quiet, scored
+from tests.testset import common
+from tests.testset.common import DESIGNS, assert_alike, assert_same_spread, quiet, scored
 
 pytestmark = quiet
 
@@ -49,65 +46,80 @@ def test_influences_are_derivatives(name):
     slopes = np.array([oracles.score_value(name, y, scores, w) - value for w in nudged]) * 2**20
     ranking, spec = ranking_of(y, scores, weights), parse_metric(name)
     totals, steps = ranking.totals(), np.unique(-scores, return_inverse=True)[1]
-    found = influence.step_influences(ranking, totals, spec)[steps, 1 - y]
+    found = spec.definition.influence(ranking, totals, *spec.parameters)[steps, 1 - y]
     assert found == pytest.approx(slopes, abs=1e-7)
-    means = np.bincount(y, weights * slopes) / np.bincount(y, weights)
-    for stratify, centred in [(False, slopes), (True, slopes - means[y])]:
-        error = influence.standard_error(ranking, totals, spec, stratify)
-        assert error == pytest.approx(np.sqrt(weights @ centred**2), rel=1e-5)
 
 
-def delong_error(positives, negatives):
-    """From the weight of each class in each step, in descending order."""
-    variance = 0
-    for own, other in ((positives, negatives), (negatives, positives)):
-        placements = (other.cumsum() - other / 2) / other.sum()
-        variance += np.cov(placements, aweights=own, ddof=0) / own.sum()
-    return np.sqrt(variance)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("weights", ["even", "heavy", "whale"])
+def test_a_stand_in_follows_each_exact_resample(shape, weights):
+    """With a bucket for each group, both routes draw the same counts."""
+    n = 100_000
+    y, scores = shaped(shape, n)
+    rng = np.random.default_rng(1)
+    groups, sizes = rng.integers(0, 3000, n), rng.lognormal(0, 1.5 * (weights == "heavy"), n)
+    if weights == "whale":  # One group holds half of the highest negatives.
+        groups[np.argsort(np.where(y, -np.inf, scores))[-2000::2]] = 0
+    options = {"y_score": {"old": scores, "new": scores + rng.normal(0, 0.3 * scores.std(), n)}}
+    options |= {"groups": groups, "sample_weight": sizes, "n_resamples": 64, "rng": 0}
+    options |= {"metrics": AREAS + POINTS, "method": "percentile"}
+    found, exact = (fe.compare(y, approximate=a, **options) for a in ("auto", False))
+    assert all("bins" in difference.method for difference in found)
+    for pair in zip(found, exact, strict=True):
+        for ours, theirs in (pair, [own.baseline_estimate for own in pair]):
+            assert ours.value == close(theirs.value)
+            misses = np.sqrt(np.nanmean((ours.replicates - theirs.replicates) ** 2))
+            # Noise of this size widens a standard error by under 3%.
+            assert misses <= 0.24 * theirs.standard_error + 1e-12, ours.metric
 
 
-def error_of(flags, sizes):
-    closes, positive = (flags & CLOSES) > 0, flags & POSITIVE
-    steps = closes.cumsum() - closes
-    return delong_error(*(np.bincount(steps, sizes * side) for side in (positive, 1 - positive)))
+@pytest.mark.parametrize("average", ["macro", "weighted", "micro"])
+@pytest.mark.parametrize("n_classes", [3, 20])
+def test_averages_follow_each_exact_resample(average, n_classes):
+    rng, n = np.random.default_rng(0), 21_000
+    y = (n_classes * rng.random(n) ** 2).astype(int)
+    logits = rng.normal(size=(n, n_classes)) + np.eye(n_classes)[y] * np.linspace(0, 3, n_classes)
+    options = {"y_score": special.softmax(logits, axis=1), "groups": rng.integers(0, 4000, n)}
+    options |= {"metrics": [f"roc_auc_{average}", f"average_precision_{average}", "log_loss"]}
+    found, exact = (
+        fe.evaluate(y, approximate=a, n_resamples=64, rng=0, **options) for a in ("auto", False)
+    )
+    for ours, theirs in zip(found, exact, strict=True):
+        assert ours.value == close(theirs.value)
+        assert ours.replicates == pytest.approx(theirs.replicates, abs=0.25 * theirs.standard_error)
 
 
-@pytest.mark.parametrize("shape", [name for name in SHAPES if name != "0.01% positives"])
-def test_accepted_bins_keep_the_standard_error(shape):
-    rows = ranking_of(*shaped(shape, 300_000))
-    cells = bins.checked_bins(rows, [parse_metric("roc_auc")], ALL_RUNS, False, 1)
-    assert len(cells.sizes) < 10_000
-    assert cells.sizes.sum() == 300_000
-    exact = error_of(rows.flags, np.ones(300_000))
-    assert error_of(cells.flags, cells.sizes) == pytest.approx(exact, rel=0.001)
-
-
-@pytest.mark.parametrize("shape", [name for name in SHAPES if name != "0.01% positives"])
-def test_bins_lose_no_operating_point_of_a_resample(shape):
-    n, rng = 300_000, np.random.default_rng(1)
-    rows = ranking_of(*shaped(shape, n))
-    resamples = [np.bincount(rng.integers(0, n, n), minlength=n).astype(float) for _ in range(5)]
-    for spec in map(parse_metric, POINTS):
-        cells = bins.checked_bins(rows, [spec], ALL_RUNS, False, 1)
-        cell_of_row = np.empty(n, int)
-        for side in (0, POSITIVE):
-            own, members = (np.flatnonzero(f & POSITIVE == side) for f in (cells.flags, rows.flags))
-            cell_of_row[members] = own.repeat(cells.sizes[own])
-        for counts in resamples:
-            binned = Ranking(cells.flags, weights=np.bincount(cell_of_row, counts))
-            exact = Ranking(rows.flags, weights=counts)
-            ours, theirs = (Sweep(r, OBSERVED).best(spec.optimum)[0] for r in (binned, exact))
-            assert ours == close(theirs), spec.name
-
-
-@pytest.mark.parametrize("name", AREAS)
-def test_bins_that_are_too_coarse_are_refused(name):
+@pytest.mark.parametrize("noise", [1e-2, 1e-4, 1e-9])
+def test_nearly_equal_models_keep_the_standard_error_of_their_difference(noise):
     y, scores = shaped("ordinary", 200_000)
-    rows, specs = ranking_of(y, scores), [parse_metric(name)]
-    assert bins.checked_bins(rows, specs, NEGATIVE_RUNS, False, 1) is not None
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bins, "graded_marks", lambda total, *_: total * np.arange(1, 4) / 4)
-        assert bins.checked_bins(rows, specs, NEGATIVE_RUNS, False, 1) is None
+    rival = scores + np.random.default_rng(1).normal(0, noise, len(y))
+    options = {"y_score": {"old": scores, "new": rival}, "metrics": "roc_auc", "rng": 0}
+    (found,), (exact,) = (fe.compare(y, method=m, **options) for m in ("percentile", "analytic"))
+    assert found.standard_error == pytest.approx(exact.standard_error, rel=0.08, abs=1e-15)
+
+
+@pytest.mark.parametrize("design", [*DESIGNS, "groups stratify"])
+def test_buckets_keep_standard_errors(design):
+    y, scores = scored(30_000)
+    cost = fe.Metric("cost", lambda cm: 5 * cm.fn + cm.fp)
+    options = common.design(design, y) | {"y_score": scores, "threshold": 0.5, "rng": 0}
+    options |= {"metrics": [*AREAS, "ks", "brier", "f1", cost], "by": np.arange(30_000) % 7 == 0}
+    found, exact = (fe.evaluate(y, approximate=a, **options) for a in ("auto", False))
+    for ours, theirs in zip(found, exact, strict=True):
+        assert "buckets" in ours.method
+        assert ours.value == close(theirs.value)
+        assert ours.standard_error == pytest.approx(theirs.standard_error, rel=0.1), ours.metric
+
+
+def test_the_seed_and_the_threads_do_not_move_a_value():
+    y, scores = scored(600_000)
+    options = common.design("groups sample_weight", y) | {"y_score": scores, "n_resamples": 64}
+    options |= {"metrics": ["roc_auc", "log_loss", "sensitivity@fpr=0.1"]}
+    first, second, other = (
+        fe.evaluate(y, rng=rng, n_jobs=n, **options) for rng, n in ((0, 1), (0, 3), (1, 1))
+    )
+    assert first.to_json() == second.to_json()
+    assert [own.value for own in first] == [own.value for own in other]
 
 
 @pytest.mark.large
@@ -129,10 +141,10 @@ def test_bins_against_exact_resampling(shape):
 
 
 @pytest.mark.large
-def test_bins_start_beyond_a_million_rows_and_serve_the_curve():
+def test_bins_spare_small_data_and_serve_the_curve():
     y, scores = shaped("ordinary", 1_000_001)
     options = {"metrics": "roc_auc", "method": "bca", "n_resamples": 512, "rng": 0}
-    assert fe.evaluate(y[1:], y_score=scores[1:], **options)["roc_auc"].method == "bca"
+    assert fe.evaluate(y[::51], y_score=scores[::51], **options)["roc_auc"].method == "bca"
     binned = fe.evaluate(y, y_score=scores, **options)
     exact = fe.evaluate(y, y_score=scores, approximate=False, **options)
     assert fe.evaluate(y, y_score=scores, n_jobs=1, **options).to_json() == binned.to_json()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fasteval._resampling import ordered
+from fasteval._inference import ordered
 
 VALUES = st.sampled_from([np.nan, -np.inf, np.inf, 0.0, 1.0]) | st.floats(-5, 5)
 

@@ -56,3 +56,36 @@ def test_only_the_first_run_says_on_a_terminal_that_it_is_compiling(tmp_path):
         os.close(terminal)
         os.close(screen)
         assert shown.count(b"compiling") == n_notices
+
+
+def test_a_damaged_cache_is_written_anew(tmp_path):
+    folder = {"NUMBA_CACHE_DIR": tmp_path}
+    finish(start(SMALL_CALL, folder))
+    for pattern, length in [("*.nbc", 0), ("*.nbi", 40)]:
+        (file,) = tmp_path.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:length])
+        assert finish(start(SMALL_CALL, folder)) == ("1", "")
+        assert file.stat().st_size > length
+    file.unlink()
+    file.mkdir()  # in the way of both reading and writing
+    assert finish(start(SMALL_CALL, folder)) == ("1", "")
+
+
+def test_kernels_compile_when_the_users_own_functions_are_not_to(tmp_path):
+    code = """
+import fasteval as fe, numba
+print(fe.roc_curve([0, 1, 0, 1], [1, 2, 3, 4]).metric("roc_auc"))
+print(numba.njit(own := lambda: 0) is own)
+"""
+    environment = {"NUMBA_DISABLE_JIT": 1, "NUMBA_CACHE_DIR": tmp_path}
+    assert finish(start(code, environment)) == ("0.75\nTrue", "")
+
+
+def test_a_closed_standard_error_stops_nothing(tmp_path):
+    code = f"""
+import sys; sys.stderr.close()
+{SMALL_CALL}
+for show in None, True:
+    print(fe.bootstrap_confusion([0, 1] * 50, y_pred=[0, 1] * 50, progress=show).fp.sum())
+"""
+    assert finish(start(code, {"NUMBA_CACHE_DIR": tmp_path}))[0] == "1\n0\n0"

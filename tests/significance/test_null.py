@@ -1,3 +1,4 @@
+import math
 import pickle
 from fractions import Fraction
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import fasteval as fe
 from fasteval._significance import subset_sums
@@ -35,6 +37,22 @@ def test_both_tails_keep_their_digits():
         assert null.sf(null.support[-1] - t - 1) == close(exact, 1e-13)
     assert null.cdf(0) == 2.0**-1_050
     assert null.pmf.sum() == close(1, 1e-13)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.46, 0.4, 0.3, 0.1])
+@pytest.mark.parametrize("tie", [1, 3, 601])
+def test_a_long_test_matches_the_whole_distribution(tie, share):
+    sizes = np.arange(601) // tie + 1
+    signs = np.where(np.random.default_rng(tie).random(601) < share, 1, -1)
+    test = fe.wilcoxon(signs * sizes, alternative="less")
+    null = fe.wilcoxon_null(stats.rankdata(sizes))
+    assert test.pvalue == close(null.cdf(test.t_plus), 1e-13)
+
+
+def test_a_tail_far_below_the_normal_one_keeps_its_digits():
+    # The large weight must be left out, and then at most 100 of the 1,000 others may count.
+    found = subset_sums.probability_at_most(np.array([1] * 1000 + [10_000]), 100)
+    assert found == close(Fraction(sum(math.comb(1000, k) for k in range(101)), 2**1001), 1e-13)
 
 
 def test_support_keeps_values_whose_probability_underflows():

@@ -136,6 +136,7 @@ def assert_follows(values, distribution):
 
 def assert_alike(ours, theirs):
     """Two samples of one distribution, in shape and in mean. NaN counts as a value."""
+    assert not np.isnan(theirs).all()
     ours, theirs = (np.nan_to_num(values, nan=-2).round(10) for values in (ours, theirs))
     assert stats.ks_2samp(ours, theirs, method="asymp").pvalue > RARE
     error = np.sqrt(ours.var() / len(ours) + theirs.var() / len(theirs))

@@ -33,7 +33,7 @@ SHARED = [
     ({"frequency": [2**62] * 4}, "`frequency`"),
     ({"groups": [1, 2]}, "`groups`"),
     ({"groups": "patient"}, "`groups`"),
-    ({"groups": [1, 1, 2, 3], "stratify": True}, "group 1 holds several"),
+    ({"groups": [1, 1, 2, 3], "stratify": True}, "row 0 holds several"),
     ({"stratify": Y}, "`stratify`"),
     ({"n_resamples": -1}, "`n_resamples`"),
     ({"n_resamples": 2.5}, "`n_resamples`"),

@@ -53,7 +53,9 @@ def test_ten_billion_observations(method):
 
 
 def rows_of(result, segment):
-    rows = [row | {"segment": None} for row in result.to_dicts() if row["segment"] == segment]
+    """Intervals are left out, since a segment shares the resamples of all the rows."""
+    rows = [row for row in result.to_dicts() if row["segment"] == segment]
+    rows = [(row["metric"], round(row["value"], 12), row["n"]) for row in rows]
     return repr(rows)  # in which NaN equals NaN
 
 
@@ -63,7 +65,7 @@ def subset(options, rows):
 
 @pytest.mark.parametrize("names", DESIGNS)
 @pytest.mark.parametrize("metrics", [None, "f1", ["roc_auc", "brier"]])
-def test_a_segment_equals_a_call_on_its_rows(names, metrics):
+def test_a_segment_has_the_values_of_a_call_on_its_rows(names, metrics):
     y, old = scored(150, digits=2)
     new, by = rival(old), np.array(["north", "south", "east"], "U9")[np.arange(150) % 3]
     by[np.flatnonzero(y == 0)[:6]] = "one class"
@@ -191,4 +193,4 @@ def test_memory_does_not_grow_with_rows_times_resamples():
         return most
 
     peak(1)  # compiles
-    assert peak(5000) < peak(500) + 2**20
+    assert peak(20_000) < peak(5000) + 2**20  # Fewer resamples do not fill a block.

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import fasteval as fe
 
@@ -47,29 +46,24 @@ def test_one_changed_row_does_not_rule_out_a_loss_in_silence():
     models = {"old": old, "new": new}
     result, text = said(fe.compare, truth, y_pred=models, metrics=["specificity", "f1"], rng=0)
     assert result["new", "specificity"].low < 0
+    assert result["new", "f1"].low < 0
+    assert not text
+    text = said(fe.compare, truth, y_pred=models, metrics="f1", method="percentile", rng=0)[1]
     assert "difference in f1 for 'new' is too narrow" in text
-
-
-def test_the_expanded_interval_has_student_s_width():
-    truth, old, new = binormal(80)
-    metric = "sensitivity@fpr=0.3"
-    result, text = said(fe.compare, truth, y_score={"old": old, "new": new}, metrics=metric, rng=0)
-    found = result["new", metric]
-    reach = stats.t.ppf(0.975, 39) * np.sqrt(40 / 39) * found.standard_error
-    assert [found.low, found.high] == pytest.approx(found.value + reach * np.array([-1, 1]), 1e-3)
-    assert "may be too wide" in text
 
 
 @pytest.mark.parametrize(("n", "warns"), [(4000, True), (12_000, False)])
 def test_ks_warns_until_its_maximum_settles(n, warns):
     truth, scores, _ = binormal(n)
-    assert ("too high" in said(fe.evaluate, truth, y_score=scores, metrics="ks")[1]) is warns
+    assert (
+        "too high" in said(fe.evaluate, truth, y_score=scores, metrics="ks", method="bca")[1]
+    ) is warns
 
 
 @pytest.mark.parametrize(("shift", "warns"), [(3, True), (1, False)])
 def test_a_threshold_with_few_errors_warns(shift, warns):
     truth, scores, _ = binormal(200, shift)
-    evaluation = fe.evaluate(truth, y_score=scores, rng=0)
+    evaluation = fe.evaluate(truth, y_score=scores, method="percentile", rng=0)
     assert ("wrong side" in said(evaluation.best_threshold)[1]) is warns
 
 
@@ -89,7 +83,7 @@ def test_few_resamples_do_not_matter_to_a_formula():
     assert "50 resamples cannot" in said(fe.evaluate, truth, metrics="f1", **options)[1]
 
 
-@pytest.mark.parametrize("method", ["auto", "analytic"])
+@pytest.mark.parametrize("method", ["bca", "analytic"])
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(
     ("n_negative", "n_misranked", "warns"),

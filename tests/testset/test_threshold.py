@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._counts.curve import parse_criterion
-from fasteval._counts.order import sort_scores
-from fasteval._counts.readers import Ranking, Sheets
-from fasteval._counts.search import ThresholdSearch
 from fasteval._inputs.classes import Classes
 from fasteval._kernels.lanes import LANES
+from fasteval._metrics.criteria import parse_criterion
+from fasteval._metrics.search import ThresholdSearch
+from fasteval._rows.order import sort_scores
+from fasteval._rows.sheets import Ranking, Sheets
 from tests.counts.common import close
 from tests.oracles import LABEL_METRICS
 from tests.testset.common import (
@@ -119,7 +119,8 @@ def in_a_loop(y, scores, options, criterion):
 def test_interval_and_out_of_bag_rates(criterion, names):
     y, scores = scored(90, digits=2)
     options = design(names, y)
-    ev = fe.evaluate(y, y_score=scores, n_resamples=B, confidence_level=0.8, rng=0, **options)
+    settings = {"n_resamples": B, "confidence_level": 0.8, "method": "percentile", "rng": 0}
+    ev = fe.evaluate(y, y_score=scores, **settings, **options)
     best = ev.best_threshold(criterion)
     thresholds, sides = in_a_loop(y, scores, options, criterion)
     for rate, (right, total) in zip(best.out_of_bag, sides, strict=True):

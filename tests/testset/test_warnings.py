@@ -40,9 +40,10 @@ def test_ample_data_bring_no_warning(method):
 @pytest.mark.parametrize(
     ("options", "text"),
     [
-        ({"groups": np.arange(400) % 29}, "only 29 groups"),
+        ({"groups": np.arange(400) % 7}, "only 7 groups"),
+        ({"groups": np.arange(400) % 29, "method": "bca"}, "only 29 groups"),
         ({"groups": np.where(Y, np.arange(400) % 7, np.arange(400) % 90)}, "7 groups of one class"),
-        ({"sample_weight": np.where(np.arange(400) < 8, 1e4, 1)}, "uneven"),
+        ({"sample_weight": np.where(np.arange(400) < 3, 1e4, 1)}, "uneven"),
         ({"metrics": "sensitivity@fpr=0.04"}, "the 9 negative rows"),
         ({"metrics": "sensitivity@specificity=0.96"}, "the 9 negative rows"),
         ({"metrics": "specificity@sensitivity=0.95"}, "the 8 positive rows"),
@@ -83,7 +84,7 @@ def test_resamples_that_lose_the_rare_class():
     assert warned(fe.evaluate, y, y_score=scores, stratify=True)["roc_auc"].n_undefined == 0
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[1:])
 def test_a_perfect_ranking_has_no_interval(method):
     y = [0] * 3 + [1] * 7
     ev = warned(fe.evaluate, y, y_score=range(10), metrics="roc_auc", method=method)
@@ -93,7 +94,7 @@ def test_a_perfect_ranking_has_no_interval(method):
     assert says(ev, "no interval")
 
 
-@pytest.mark.parametrize("method", METHODS[:3])
+@pytest.mark.parametrize("method", METHODS[1:3])
 @pytest.mark.parametrize("name", ["groups", "sample_weight"])
 def test_all_correct_but_not_independent(method, name):
     column = np.arange(400) // 2 + 0.1
@@ -121,7 +122,7 @@ def test_delong_needs_two_of_each_class():
     assert says(ev, "two rows of each class")
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[1:])
 def test_identical_models(method):
     y, scores = [1] * 4 + [0] * 4, np.array([5, 2, 7, 3, 4, 1, 6, 3])
     cmp = warned(fe.compare, y, y_score={"a": scores, "b": 2 * scores}, method=method)

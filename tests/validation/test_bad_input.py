@@ -113,3 +113,12 @@ def test_labels_of_an_index_are_not_taken_for_positions():
 def test_unusable_answers(model, metric, message):
     with pytest.raises(fe.InputError, match=f"Model 'm' failed on split 0: .*{message}"):
         fe.validate({"m": model}, X, np.arange(60) % 3, cv=2, metrics=metric)
+
+
+def test_indexes_in_another_order(make):
+    pd = pytest.importorskip("pandas")
+    features, labels = make(30)
+    frame, labels = pd.DataFrame(features), pd.Series(labels)
+    assert not fe.validate(Nearest(), frame[::-1], labels[::-1], cv=2, metrics="accuracy").warnings
+    with pytest.warns(fe.StatisticalWarning, match="`X` and `y` have the same index labels"):
+        assert fe.validate(Nearest(), frame, labels[::-1], cv=2, metrics="accuracy").warnings

@@ -261,3 +261,17 @@ def test_632_plus_sees_through_one_neighbour_on_noise():
     score = fe.validate({"m": Nearest()}, X, y, cv="bootstrap", n_splits=20, rng=0)["m", "accuracy"]
     assert score.point632 == pytest.approx(0.684, abs=0.04)
     assert score.point632plus == pytest.approx(0.5, abs=0.06)
+
+
+def test_log_loss_clips_every_model_alike():
+    from sklearn.tree import DecisionTreeClassifier
+
+    class InSinglePrecision(DecisionTreeClassifier):
+        def predict_proba(self, X):
+            return super().predict_proba(X).astype(np.float32)
+
+    X, y = np.random.default_rng(0).normal(size=(200, 1)), np.arange(200) % 2
+    models = {"double": DecisionTreeClassifier(), "single": InSinglePrecision()}
+    found = fe.validate(models, X, y, cv=2, metrics=["log_loss", "error"], rng=0)
+    expected = -np.log(np.finfo(np.float32).eps) * found["double", "error"].value
+    assert [found[name, "log_loss"].value for name in models] == pytest.approx([expected] * 2, 1e-5)

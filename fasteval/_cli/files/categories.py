@@ -7,11 +7,24 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fasteval._cli.files.column import MISSING_MARKS, Cell, Column, Stretch, Tally
+from fasteval._cli.files.cells import (
+    Cells,
+    as_array,
+    coded,
+    from_values,
+    is_list,
+    is_null,
+    is_numeric,
+    matches,
+    replaced,
+    taken,
+)
+from fasteval._cli.files.column import MISSING_MARKS, Column, Tally
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import Source
-from fasteval._cli.files.vector import Numbers, first_rows
+from fasteval._cli.files.source import Cell, Stretch
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, factorize, objects
 from fasteval._inputs.errors import InputError
@@ -41,11 +54,12 @@ class NameColumn(Column[Coded]):
         self.meanings: dict[str, Any] = {}
 
     def parse(self, stretch: Stretch) -> Coded:
-        return stretch.cells.coded()
+        return coded(stretch.cells)
 
     def survey(self, stretch: Stretch, parsed: Coded) -> None:
         if any(text not in self.found for text in parsed.values):
-            rows = first_rows(parsed)
+            rows = np.full(len(parsed.values), len(parsed))
+            np.minimum.at(rows, parsed.codes, np.arange(len(parsed)))
             for code in np.argsort(rows):
                 if (text := parsed.values[code]) not in self.found:
                     cell = Cell(self.name, text, stretch.source, int(stretch.rows[rows[code]]))
@@ -73,6 +87,17 @@ class NameColumn(Column[Coded]):
                 f"{text[:60]!r}: too many for classes or segments. Give scores with --score, and "
                 "identifiers with --group."
             )
+
+
+class ResultsKeyColumn(NameColumn):
+    """The data sets or splits of a table. A row of wins is refused before its cells are."""
+
+    def survey(self, stretch: Stretch, parsed: Coded) -> None:
+        from fasteval._significance.names import refuse_summary_rows, summary_rows
+
+        super().survey(stretch, parsed)
+        if summaries := summary_rows(list(self.found)):
+            refuse_summary_rows(list(self.found), f"{self.found[summaries[0]].first}. ")
 
 
 class SegmentColumn(NameColumn):
@@ -119,22 +144,17 @@ class GroupColumn(Column[_Identifiers]):
         self._marked, self._empty = Tally(), Tally()
         self._all_integers = True
 
-    def derive(self, text: str, source: Source) -> dict[str, str]:
-        """7 and 7.0 are one identifier, and 007 is another."""
-        cases = [f"WHEN {text} >= ':' THEN NULL"]  # spares text the casts, which are slow to fail
-        for digits in (text, f"regexp_replace(trim({text}), '[.,]0$', '')"):
-            integer = f"TRY_CAST({digits} AS BIGINT)"
-            cases.append(f"WHEN CAST({integer} AS VARCHAR) = {digits} THEN {integer}")
-        return {"integer": f"CASE {' '.join(cases)} END"}
-
     def parse(self, stretch: Stretch) -> _Identifiers:
         cells = stretch.cells
-        numbers = cells if isinstance(cells, Numbers) else stretch.derived["integer"]
-        values, is_other = numbers.data, numbers.null
+        if is_numeric(cells.type):
+            values, is_other = as_array(cells), is_null(cells)
+        else:
+            cells = from_values(cells.to_pylist()) if is_list(cells.type) else cells
+            values, is_other = _integers(cells)
         if values.dtype.kind == "f":
             is_other = is_other | (values != np.floor(values)) | (abs(values) >= 2.0**63)
             values = np.where(is_other, 0, values).astype(np.int64)
-        return _Identifiers(values, is_other, cells[is_other].coded())
+        return _Identifiers(values, is_other, coded(taken(cells, np.flatnonzero(is_other))))
 
     def survey(self, stretch: Stretch, parsed: _Identifiers) -> None:
         texts = parsed.others.values
@@ -171,9 +191,24 @@ class GroupColumn(Column[_Identifiers]):
         return _translated(Coded(codes, texts), [text or None for text in texts])
 
 
+def _integers(text: Cells) -> tuple[Array, Array]:
+    """The integers in text, and where there is none. 7 and 7.0 are one, and 007 is none."""
+    lengths = as_array(pc.binary_length(text))
+    is_plain = as_array(pc.ascii_is_decimal(text)) & (lengths < 19)
+    if np.all(is_plain & ((lengths == 1) | ~as_array(pc.starts_with(text, "0")))):
+        return as_array(text.cast(pa.int64())), ~is_plain
+    text = pc.utf8_trim_whitespace(text)
+    # Up to 9 * 10^18, which is just below 2^63.
+    is_integer = matches(text, r"^(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})([.,]0)?$")
+    values = np.zeros(len(text), np.int64)
+    digits = replaced(taken(text, np.flatnonzero(is_integer)), "[.,]0$", "")
+    values[is_integer] = as_array(digits.cast(pa.int64()))
+    return values, ~is_integer
+
+
 def _translated(column: Coded, meanings: list[Any]) -> tuple[Coded, Array]:
     distinct = factorize(objects(meanings))
-    coded = column.recoded(distinct.codes, distinct.values)
+    column = column.recoded(distinct.codes, distinct.values)
     if None not in meanings:
-        return coded, np.zeros(len(coded), bool)
-    return coded, coded.codes == distinct.codes[meanings.index(None)]
+        return column, np.zeros(len(column), bool)
+    return column, column.codes == distinct.codes[meanings.index(None)]

@@ -1,137 +1,116 @@
-"""CSV, TSV and their kin.
-
-DuckDB's sniffer only proposes a dialect. Left to itself it skips rows, pads short ones and drops
-lines that start with #, so the header is the row that holds the user's column names, and the rest
-is read strictly. Where DuckDB refuses, the `csv` module names the faulty row or, if the file is
-merely untidy, writes a copy that DuckDB accepts.
-"""
+"""Tables as text: CSV and its relatives, and Markdown."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
-import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from fasteval._cli.files.arrow import IS_DUCKDB_1
-from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import File, TextSource, Workspace
+from fasteval._cli.files.categories import number_in
+from fasteval._cli.files.cells import Cells, as_array, holds, matches, taken
+from fasteval._cli.files.layout import Record, find_layout
+from fasteval._cli.files.source import File, Source, Stretch, Workspace
+from fasteval._cli.files.totals import refuse_totals
 from fasteval._inputs.errors import InputError, listing, plural
 
-_DELIMITERS = ",;\t|"
 _HEAD_LINES = 100
-_LONGEST_ROW = 2_000_000  # DuckDB's limit, in bytes
+_LONGEST_ROW = 1 << 22  # in bytes, and the size of a block
+_MANY_LINES = 5
 
 
-@dataclass(frozen=True)
-class _Record:
-    """`row` counts as a spreadsheet does, and the lines as an editor does."""
+class Delimited(Source):
+    has_plain_numbers = False
+    hint = "If that is not its header, check --delimiter, --skip-rows, --encoding and --no-header."
 
-    row: int
-    line: int
-    last_line: int
-    cells: list[str]
-
-    @property
-    def n_filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
-
-    def __str__(self) -> str:
-        return f"row {self.row}" + (f" (line {self.line})" if self.line != self.row else "")
-
-
-_START = _Record(0, 0, 0, [])
-
-
-class Delimited(TextSource):
     def __init__(self, file: File, workspace: Workspace, wanted: Sequence[str]) -> None:
         super().__init__(file, workspace)
         csv.field_size_limit(_LONGEST_ROW)
         dialect = workspace.dialect
         with file.open_text(dialect.encoding) as text:
             head = list(islice(text, (dialect.skip_rows or 0) + _HEAD_LINES))
-        proposed, self._escape = self._sniff("".join(head[dialect.skip_rows :]))
-        delimiters = dialect.delimiter or dict.fromkeys(proposed + _DELIMITERS)
-        self.delimiter, self._header = self._find_header(head, delimiters, wanted)
-        self.names = self._header.cells
-        self._note_skipped_rows(head)
-        self._allow_row_names(head)
-        if dialect.encoding or self._header.last_line > 1 or self._starts_with_mark_and_quote():
-            self.read_from_copy()
+        self.layout, self._header = find_layout(file.name, head, dialect, wanted)
+        self.names, self._is_checked = self._header.cells, False
+        above = islice(self.layout.records(head), max(self._header.row - 1, 0))
+        if dialect.skip_rows is None and any(record.n_filled for record in above):
+            workspace.notes.append(
+                f"The header of {file.name} is {self._header}. The rows above it are not read."
+            )
+        rows = [record for record in self.layout.records(head, self._header) if record.n_filled]
+        self._allow_row_names(rows, head)
+        # A delimiter may end the header or every row, so the first row gives the width.
+        self._n_named = max(index for index, name in enumerate(self.names, 1) if name.strip())
+        self._width = max(len(rows[0].cells) if rows else 0, self._n_named)
 
-    def table_sql(self) -> str:
-        width = len(self.names)
-        if self.readable is not self.file or not IS_DUCKDB_1:
-            return _read_csv_sql(width, pad=False)
-        # DuckDB 1 lets a surplus cell pass if it is empty, so that needs a column to land in.
-        even = f"c{width - 1} IS NOT NULL AND c{width} IS NULL"
-        check = f"CASE WHEN {even} THEN true ELSE error('uneven rows') END"
-        return f"{_read_csv_sql(width + 1, pad=True)} WHERE {check}"
-
-    def variables(self) -> dict[str, Any]:
-        copied = self.readable is not self.file
-        delimiter, escape = (",", '"') if copied else (self.delimiter, self._escape)
-        return {**super().variables(), "delimiter": delimiter, "escape": escape}
+    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+        last, n_rows = None, 0
+        try:
+            for batch in self._blocks():
+                if self._may_hide_rows(batch) or any(
+                    matches(cells, r"\S").any() for cells in batch.columns[len(self.names) :]
+                ):
+                    self._check_rows()
+                if len(batch := _without_blank_rows(batch)):
+                    last, n_rows = batch, n_rows + len(batch)
+                    empty = pa.nulls(len(batch), pa.string())
+                    yield [batch.column(i) if i < self._width else empty for i in columns]
+        except (pa.ArrowException, OSError):
+            self._check_rows()  # pyarrow knows neither the row nor the remedy
+            raise
+        if last is not None:
+            rows, read = range(n_rows - len(last), n_rows), [0, *columns]
+            ends = [Stretch(self.names[i], self, rows, last[i]) for i in read if i < self._width]
+            refuse_totals(ends, classes)
 
     def locate(self, row: int) -> str:
         return str(next(islice(self._body(), row, None)))
 
-    def write_rows(self, text: IO[str]) -> None:
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(range(len(self.names)))
-        writer.writerows(self._even_rows())
+    def _blocks(self) -> Iterator[Any]:
+        if next(self._body(), None) is None:
+            return
+        layout, names = self.layout, [str(index) for index in range(self._width)]
 
-    def _sniff(self, head: str) -> tuple[str, str]:
-        """The likely delimiter, and what escapes a quote within quotes."""
-        sample = File(self.file.name, self.workspace.new_path())
-        sample.path.write_text(head, "utf-8")
-        query = """SELECT Delimiter, Escape FROM sniff_csv(
-            getvariable('path'), quote = '"', comment = '', all_varchar = true)"""
-        try:
-            with self.workspace.connection(sample.variables()) as connection:
-                ((delimiter, escape),) = connection.execute(query).fetchall()
-        except duckdb.Error:  # no dialect fits every line: the header settles it
-            return ",", '"'
-        return delimiter, "\\" if escape == "\\" and '\\"' in head else '"'
+        def if_uneven(row: Any) -> str:
+            return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
 
-    def _find_header(
-        self, head: list[str], delimiters: Iterable[str], wanted: Sequence[str]
-    ) -> tuple[str, _Record]:
-        """The first row with the most wanted names. A title has one cell, and a header several."""
-        names = set(map(folded, wanted)) - {""}
-        skip_rows = self.workspace.dialect.skip_rows
-        candidates = []
-        for delimiter in delimiters:
-            records = self._records(head, delimiter)
-            filled = [r for r in records if r.row > (skip_rows or 0) and r.n_filled]
-            candidates += [(delimiter, r) for r in (filled if skip_rows is None else filled[:1])]
-        if not candidates:
-            rest = f" after --skip-rows {skip_rows}" if skip_rows else ""
-            raise InputError(f"{self.file.name} is empty{rest}. It needs a header and rows.")
+        file, skipped = self._standard_file, self._header.last_line
+        yield from pyarrow.csv.open_csv(
+            pa.input_stream(pa.OSFile(str(file.path)), "gzip" if file.gzipped else None),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=_LONGEST_ROW, skip_rows=skipped, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.delimiter,
+                quote_char=layout.quote or False,
+                newlines_in_values=True,
+                invalid_row_handler=if_uneven,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
 
-        def merit(candidate: tuple[str, _Record]) -> tuple[int, bool, int]:
-            _, record = candidate
-            found = len(names.intersection(map(folded, record.cells)))
-            return found, record.n_filled > 1, -record.row
+    @cached_property
+    def _standard_file(self) -> File:
+        encoding = self.workspace.dialect.encoding
+        if self.layout.is_standard and not encoding:
+            return self.file
+        copy = File(self.file.name, self.workspace.new_path())
+        with self.file.open_text(encoding) as text, copy.path.open("w", encoding="utf-8") as out:
+            out.writelines(self.layout.standard(text))
+        return copy
 
-        return max(candidates, key=merit)
-
-    def _note_skipped_rows(self, head: list[str]) -> None:
-        above = islice(self._records(head, self.delimiter), self._header.row - 1)
-        if self.workspace.dialect.skip_rows is None and any(record.n_filled for record in above):
-            self.workspace.notes.append(
-                f"The header of {self.file.name} is {self._header}. The rows above it are not read."
-            )
-
-    def _allow_row_names(self, head: list[str]) -> None:
+    def _allow_row_names(self, rows: list[Record], head: list[str]) -> None:
         """R's write.table gives each row a name, and the header no cell for it."""
-        rows = [r.cells for r in self._records(head, self.delimiter, self._header) if r.cells]
+        # After a comma or a bare space, the surplus cell may be half of a number or of a name.
+        is_quoted = all(head[row.line - 1].startswith('"') for row in rows)
         if (
-            self.delimiter not in ", "  # there, the surplus cell may be half of a number or a name
-            and {len(cells) for cells in rows} == {len(self.names) + 1}
-            and len({cells[0] for cells in rows}) == len(rows)
-            and any(cells[-1].strip() for cells in rows)
+            self.layout.delimiter not in ("," if is_quoted else ", ")
+            and {len(row.cells) for row in rows} == {len(self.names) + 1}
+            and len({row.cells[0] for row in rows}) == len(rows)
+            and any(row.cells[-1].strip() for row in rows)
         ):
             self.names = ["", *self.names]
             self.workspace.notes.append(
@@ -139,72 +118,74 @@ class Delimited(TextSource):
                 "as row names."
             )
 
-    def _starts_with_mark_and_quote(self) -> bool:
-        """DuckDB does not see such a quote, and can then take the header for data."""
-        with self.file.open() as stream:
-            return stream.read(4) == '\ufeff"'.encode()
-
-    def _records(
-        self, lines: Iterable[str], delimiter: str, after: _Record = _START, strict: bool = False
-    ) -> Iterator[_Record]:
-        lines = islice(lines, after.last_line, None)
-        if self._escape == "\\":
-            lines = (_double_escaped_quotes(line) for line in lines)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        row, last_line = after.row, after.last_line
-        try:
-            for row, cells in enumerate(reader, after.row + 1):
-                line, last_line = last_line + 1, after.last_line + reader.line_num
-                yield _Record(row, line, last_line, cells)
-        except csv.Error as error:
-            raise InputError(
-                f"In {self.file.name}, row {row + 1} cannot be read: {error}. Look for a stray or "
-                "unclosed quote."
-            ) from None
-
-    def _body(self, strict: bool = False) -> Iterator[_Record]:
-        """The rows below the header, but for empty lines, which DuckDB passes over too."""
+    def _body(self, strict: bool = False) -> Iterator[Record]:
         with self.file.open_text(self.workspace.dialect.encoding) as text:
-            records = self._records(text, self.delimiter, self._header, strict)
-            yield from (record for record in records if record.cells)
+            records = self.layout.records(text, self._header, strict)
+            yield from (record for record in records if "".join(record.cells).strip())
 
-    def _even_rows(self) -> Iterator[list[str]]:
-        """A delimiter may end the header or every row, but rows may not differ in length."""
-        width = len(self.names)
-        n_named = max(index for index, name in enumerate(self.names, 1) if name.strip())
-        first: _Record | None = None
+    def _may_hide_rows(self, batch: Any) -> bool:
+        """Whether a cell holds a line end, and delimiters enough for a row."""
+        for cells in batch.columns if self.layout.quote and not self._is_checked else ():
+            if holds(cells, "\n") or holds(cells, "\r"):
+                counts = as_array(pc.count_substring(cells, self.layout.delimiter))
+                if np.any(matches(cells, "[\r\n]") & (counts >= self._width - 1)):
+                    return True
+        return False
+
+    def _check_rows(self) -> None:
+        """Names the first row that is uneven, or in which quotes swallow other rows."""
+        width, first, hiding = len(self.names), None, None
         for record in self._body(strict=True):
-            cells = record.cells
-            if not any(map(str.strip, cells)):
-                yield [""] * width
-                continue
-            first = first or record
-            if len(cells) < n_named or "".join(cells[width:]).strip():
+            cells, first = record.cells, first or record
+            if len(cells) < self._n_named or "".join(cells[width:]).strip():
                 raise self._uneven(record, "the header", width)
             if len(cells) != len(first.cells):
                 odd, usual = (first, record) if len(cells) == width else (record, first)
                 raise self._uneven(odd, str(usual), len(usual.cells))
-            yield cells if len(cells) == width else (cells + [""] * width)[:width]
+            if record.last_line > record.line and not hiding and self._is_several_rows(record):
+                hiding = record
+        if hiding and not self._is_checked and self.workspace.dialect.quote is None:
+            message = (
+                f"In {self.file.name}, quotes make one row of lines {hiding.line} to "
+                f"{hiding.last_line}, though each looks like a row. If quotes are only text in "
+                "this file, give --quote none. If it is one row, give --quote '\"'."
+            )
+            if self.layout.delimiter == "\t" or hiding.last_line - hiding.line >= _MANY_LINES:
+                raise InputError(message)
+            self.workspace.notes.append(message)
+        self._is_checked = True
 
-    def _uneven(self, record: _Record, other: str, width: int) -> InputError:
+    def _is_several_rows(self, record: Record) -> bool:
+        """Whether its lines have a row's cells, with numbers where the record has numbers."""
+        delimiter = self.layout.delimiter
+        texts = filter(str.strip, delimiter.join(record.cells).split("\n"))
+        lines = [text.split(delimiter) for text in texts]
+        numeric = [i for i, cell in enumerate(record.cells) if number_in(cell.strip()) is not None]
+        n_like = sum(
+            len(cells) == len(record.cells)
+            and (delimiter == "\t" or all(number_in(cells[i].strip()) is not None for i in numeric))
+            for cells in lines
+        )
+        is_telling = numeric or delimiter == "\t" or n_like >= _MANY_LINES
+        return bool(is_telling) and n_like >= max(2, 0.75 * len(lines))
+
+    def _uneven(self, record: Record, other: str, width: int) -> InputError:
         remedy = "Complete the row, or delete it if it is not data."
         if len(record.cells) > width:
-            remedy = f"Put quotes around a cell that holds {self.delimiter!r}."
+            remedy = f"Put quotes around a cell that holds {self.layout.delimiter!r}."
+        if record.last_line > record.line:
+            remedy += " If quotes are only text in this file, give --quote none."
         return InputError(
             f"In {self.file.name}, {record} has {plural(len(record.cells), 'cell')} "
             f"({listing(cell[:40] for cell in record.cells)}), but {other} has {width}. {remedy}"
         )
 
 
-def _read_csv_sql(width: int, *, pad: bool) -> str:
-    """No cell holds the null string, so an empty cell is never taken for an absent one."""
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
-    return f"""read_csv(
-        getvariable('path'), compression = getvariable('compression'), columns = {{{columns}}},
-        delim = getvariable('delimiter'), quote = '"', escape = getvariable('escape'),
-        comment = '', nullstr = chr(1), header = true, auto_detect = false, strict_mode = true,
-        null_padding = {pad}, hive_partitioning = false, buffer_size = {4 * _LONGEST_ROW})"""
-
-
-def _double_escaped_quotes(line: str) -> str:
-    return "\\".join(part.replace('\\"', '""') for part in line.split("\\\\"))
+def _without_blank_rows(batch: Any) -> Any:
+    blank = np.ones(len(batch), bool)
+    for cells in batch.columns:
+        is_empty = as_array(pc.binary_length(cells)) == 0
+        blank &= is_empty | as_array(pc.utf8_is_space(cells))
+        if not blank.any():
+            return batch
+    return taken(batch, np.flatnonzero(~blank))

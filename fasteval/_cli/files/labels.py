@@ -12,13 +12,19 @@ from fasteval._cli.files.categories import (
     look_alikes,
     number_in,
 )
+from fasteval._cli.files.cells import respelled
 from fasteval._cli.files.column import MISSING_MARKS, Tally
 from fasteval._cli.files.names import tidied
+from fasteval._cli.files.numbers import NumberColumn
+from fasteval._cli.files.source import Stretch
+from fasteval._inputs.coded import Coded
 from fasteval._inputs.errors import InputError, listing, suggestion
 
 _BOOLEANS = {"true": True, "false": False}
 _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+_ONE_ITEM = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(-?[\d.]+|[Tt]rue|[Ff]alse))\s*\]""")
+_LIST = re.compile(r"\[(.*[, ].*)?\]")
 _SHARE_OF_SLIPS = 0.05  # of the cells, outside the two commonest classes
 _LIST_THEM = "If it is a class, list all the classes with --labels."
 
@@ -34,9 +40,10 @@ class Classes:
         two: bool = False,
         drop_missing: bool = False,
     ) -> None:
-        self._labels = [tidied(label) for label in labels]
-        self._positive = None if positive is None else tidied(positive)
-        self._two, self._drop_missing = two, drop_missing
+        self._labels = [_item(label) for label in labels]
+        self._positive = None if positive is None else _item(positive)
+        self._is_one_score, self._drop_missing = two, drop_missing
+        self.scores: Sequence[NumberColumn] = ()
         self.columns: list[LabelColumn] = []
         self._cells: dict[str, Tally] = {}
         self._meanings: dict[str, Any] = {}
@@ -49,7 +56,7 @@ class Classes:
 
     def meaning(self, text: str) -> Any:
         """The class that the user means, spelled as in the file or in any equal way."""
-        text = tidied(text)
+        text = _item(text)
         value = None if self._as_text else _plain_value(text)
         if value is None:
             return text
@@ -78,6 +85,11 @@ class Classes:
         for column in self.columns:
             column.adopt(self._meanings)
         return warnings + self._check_two_classes()
+
+    @property
+    def _two(self) -> bool:
+        """A column of lists turns out to be a score for each class."""
+        return self._is_one_score and all(column.n_items == 1 for column in self.scores)
 
     def _missing_texts(self) -> tuple[set[str], list[str]]:
         """NA may be a region. It is missing only where the other labels leave no room for it."""
@@ -123,6 +135,8 @@ class Classes:
             cells = self._cells[text]
             if _SPREADSHEET_ERROR.fullmatch(text):
                 cells.refuse("which is a spreadsheet's error", "Correct the formula.")
+            if _LIST.fullmatch(text) and not any(map(_LIST.fullmatch, self.columns[0].found)):
+                cells.refuse("which is a list but not of one item", f"Keep one. {_LIST_THEM}")
             if _plain_value(text) is not None:
                 continue
             if number_in(text) is not None and (text in numeric or is_binary):
@@ -174,8 +188,18 @@ class LabelColumn(NameColumn):
         super().__init__(name)
         self._classes = classes
 
+    def parse(self, stretch: Stretch) -> Coded:
+        parsed = super().parse(stretch)
+        return respelled(parsed.codes, list(map(_item, parsed.values)))
+
     def settle(self) -> list[str]:
         return self._classes.settle() if self is self._classes.columns[0] else []
+
+
+def _item(text: str) -> str:
+    """A list of one item, as JSON or pandas writes it, is that item."""
+    match = _ONE_ITEM.fullmatch(text := tidied(text))
+    return tidied(match[match.lastindex or 0]) if match else text
 
 
 def _plain_value(text: str) -> Any:

@@ -3,23 +3,47 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fasteval._cli.files.column import MISSING_MARKS, Column, Stretch, Tally
+from fasteval._cli.files.cells import (
+    Cells,
+    as_array,
+    coded,
+    holds,
+    is_list,
+    is_null,
+    is_numeric,
+    matches,
+    positions,
+    replaced,
+    taken,
+)
+from fasteval._cli.files.column import MISSING_MARKS, Column, Tally
 from fasteval._cli.files.delimited import Delimited
-from fasteval._cli.files.source import Source
-from fasteval._cli.files.vector import Numbers
+from fasteval._cli.files.source import Stretch
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 
-# A "model" is a column of scores that the user did not name: any other one of a wide table.
-_Kind: TypeAlias = Literal["score", "model", "weight", "frequency"]
+# A "model" is a column of results that the user did not name: any other one of a wide table.
+_Kind: TypeAlias = Literal["score", "result", "model", "weight", "frequency"]
+_RESULTS = ("result", "model")
 
 _EXACT_IN_A_FLOAT = 2**53
+_SHORT_BITS = 12  # A float32 with no more bits than this was not rounded.
 _MISSING = MISSING_MARKS | {"", "none"}
+_DASHES = {"-", "--", "---", "\u2013", "\u2014"}  # how papers mark a missing result
+_NUMBER = r"(?i)^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)$"
+_WITH_SPREAD = (
+    r"^([^(±]*\d)\pZ*((±|\+/?-|\$?\\pm\$?)\pZ*[\d.,eE-]+|\(\pZ*±?\pZ*[\d.,eE-]+\pZ*\))\pZ*$"
+)
+_THOUSANDS = r"^\pZ*[-+]?[1-9]\d?\d?[.,]\d\d\d\pZ*$"
+_ALIKE = "Give every row one number, or with --score a list with one for each class."
 _REMEDIES = {
     "not a number": "Correct it. A number has no unit, percent sign or thousands separator.",
     "infinite": "Replace it with a finite number.",
@@ -47,41 +71,52 @@ class NumberColumn(Column[_Parsed]):
         self.marks: defaultdict[int, Tally] = defaultdict(Tally)
         self._faults = {problem: Tally() for problem in _REMEDIES}
         self._types: set[np.dtype[Any]] = set()
-        self._rounded = Tally()
+        self._rounded, self._single, self.with_spread = Tally(), Tally(), Tally()
+        self._n_items = 0
+        self.keeps_gaps = False  # as NaN
         self._whole, self._low, self._high = True, 0, 0
         self._dtype: np.dtype[Any] = np.dtype(float)
 
-    def derive(self, text: str, source: Source) -> dict[str, str]:
-        if not isinstance(source, Delimited):
-            return {"value": f"TRY_CAST({text} AS DOUBLE)"}
-        grouped = rf"regexp_full_match({text}, '\pZ*[-+]?[1-9]\d?\d?[.,]\d\d\d\pZ*')"
-        pointed = f"if(contains({text}, ','), replace({text}, ',', '.'), {text})"
-        trimmed = f"trim({pointed})"  # the cast allows spaces, but not no-break ones
-        doubt_points = source.delimiter == ";" or self._kind == "frequency"
-        return {
-            "value": f"coalesce(TRY_CAST({pointed} AS DOUBLE), TRY_CAST({trimmed} AS DOUBLE))",
-            "mark": f"""CAST(CASE
-                WHEN contains({text}, '.')
-                THEN if({doubt_points} AND {grouped}, {_DOUBTFUL_POINT}, {_POINT})
-                WHEN contains({text}, ',') THEN if({grouped}, {_DOUBTFUL_COMMA}, {_COMMA})
-                ELSE 0 END AS TINYINT)""",
-        }
+    def prepare(self, stretch: Stretch) -> Stretch:
+        """Lists become their items, each with the row of its list."""
+        cells, n_items = stretch.cells, 1
+        if self._kind == "score" and not is_numeric(cells.type):
+            cells = _lists_in(cells)
+        if is_list(cells.type):
+            lengths, present = as_array(pc.list_value_length(cells)), ~is_null(cells)
+            n_items = self._n_items or max(int(lengths[present.argmax()]), 1)
+            uneven = Tally()
+            uneven.add(stretch, present & (lengths != (n_items if self._kind == "score" else 1)))
+            uneven.refuse("which has too many or too few numbers", _ALIKE)
+            items = cells.flatten().take(positions(np.repeat(present, n_items)))
+            stretch = replace(stretch, rows=np.repeat(stretch.rows, n_items), cells=items)
+        if n_items != (self._n_items or n_items):
+            raise InputError(f"{stretch.cell(0)}, where other rows have lists. {_ALIKE}")
+        self._n_items = n_items
+        return stretch
+
+    @property
+    def n_items(self) -> int:
+        """The numbers in each cell."""
+        return self._n_items or 1
 
     def parse(self, stretch: Stretch) -> _Parsed:
         cells = stretch.cells
-        numbers = cells if isinstance(cells, Numbers) else stretch.derived["value"]
-        values = numbers.data.view(np.uint8) if numbers.data.dtype == bool else numbers.data
-        missing = numbers.null | (values != values)
-        if missing.any():
-            values = np.where(missing, 0, values)
-        if isinstance(cells, Numbers):
-            return _Parsed(values, missing)
-        odd = cells[numbers.null].coded()
-        unreadable = numbers.null.copy()
-        is_mark = np.array([text.lower() in _MISSING for text in odd.values], bool)
-        unreadable[numbers.null] = ~is_mark[odd.codes]
+        if is_numeric(cells.type):
+            values = as_array(cells)
+            values = values.view(np.uint8) if values.dtype == bool else values
+            missing = is_null(cells) | (values != values)
+            return _Parsed(np.where(missing, 0, values) if missing.any() else values, missing)
+        if self._kind in _RESULTS:
+            cells = replaced(cells, _WITH_SPREAD, r"\1")
+        values, is_odd = _numbers_in(cells, stretch.source.has_plain_numbers)
+        missing = is_odd | (values != values)
+        values = np.where(missing, 0, values) if missing.any() else values
+        odd, unreadable = coded(taken(cells, np.flatnonzero(is_odd))), is_odd.copy()
+        marks = _MISSING | _DASHES if self._kind in _RESULTS else _MISSING
+        unreadable[is_odd] = ~np.array([t.lower() in marks for t in odd.values], bool)[odd.codes]
         rows = np.flatnonzero(np.isfinite(values) & (abs(values) >= _EXACT_IN_A_FLOAT))
-        texts = zip(rows.tolist(), cells[rows].tolist(), strict=True)
+        texts = zip(rows.tolist(), map(str.strip, taken(cells, rows).to_pylist()), strict=True)
         integers = ((row, re.fullmatch(r"([-+]?\d+)([.,]0*)?", text)) for row, text in texts)
         long = {row: int(match[1]) for row, match in integers if match}
         return _Parsed(values, missing & ~unreadable, unreadable, long)
@@ -89,7 +124,8 @@ class NumberColumn(Column[_Parsed]):
     def survey(self, stretch: Stretch, parsed: _Parsed) -> None:
         values = parsed.values
         self._types.add(values.dtype)
-        self.missing.add(stretch, parsed.missing)
+        if not self.keeps_gaps:
+            self.missing.add(stretch, parsed.missing)
         if parsed.unreadable is not None:
             self._faults["not a number"].add(stretch, parsed.unreadable)
         self._faults["infinite"].add(stretch, np.isinf(values))
@@ -100,10 +136,30 @@ class NumberColumn(Column[_Parsed]):
             self._whole = self._whole and not fractional.any()
             if self._kind == "frequency":
                 self._faults["not a whole number"].add(stretch, fractional)
-        if "mark" in stretch.derived:
-            for mark in (_POINT, _DOUBTFUL_POINT, _COMMA, _DOUBTFUL_COMMA):
-                self.marks[mark].add(stretch, stretch.derived["mark"].data == mark)
+        if values.dtype == np.float32 and not self._single.count:
+            self._single.add(stretch, np.ldexp(np.frexp(values)[0], _SHORT_BITS) % 1 != 0)
+        if not is_numeric(stretch.cells.type):
+            self._survey_text(stretch)
         self._survey_integers(stretch, parsed)
+
+    def _survey_text(self, stretch: Stretch) -> None:
+        """Note the first cell with each decimal mark."""
+        cells, source = stretch.cells, stretch.source
+        if self._kind in _RESULTS:
+            self.with_spread.add(stretch, matches(cells, _WITH_SPREAD))
+            cells = replaced(cells, _WITH_SPREAD, r"\1")
+        if not isinstance(source, Delimited):
+            return
+        doubts_points = source.layout.delimiter == ";" or self._kind == "frequency"
+        for mark, sure, doubtful in (
+            (".", _POINT, _DOUBTFUL_POINT),
+            (",", _COMMA, _DOUBTFUL_COMMA),
+        ):
+            if not self.marks[sure].count and holds(cells, mark):
+                has_mark = as_array(pc.match_substring(cells, mark))
+                may_group = (mark == "," or doubts_points) and matches(cells, _THOUSANDS)
+                self.marks[doubtful].add(stretch, has_mark & may_group)
+                self.marks[sure].add(stretch, has_mark & np.logical_not(may_group))
 
     def _survey_integers(self, stretch: Stretch, parsed: _Parsed) -> None:
         """Note the cells that a float would round, and the range that an integer type needs."""
@@ -123,7 +179,8 @@ class NumberColumn(Column[_Parsed]):
     def refuse_unreadable(self) -> None:
         remedy = _REMEDIES["not a number"]
         if self._kind == "model":
-            remedy += " Without --model and --value, every other column is taken for a model."
+            remedy += " Without --model and --value, every other column is a model."
+            remedy += " Choose among them with --only."
         self._faults["not a number"].refuse("which is not a number", remedy)
 
     def settle(self) -> list[str]:
@@ -138,16 +195,50 @@ class NumberColumn(Column[_Parsed]):
                     "Rank or rescale the column.",
                 )
             self._dtype = np.dtype(limits.dtype)
-        return []
+        is_mixed = self._single.count and np.dtype(float) in self._types
+        if not is_mixed or self._kind in ("weight", "frequency"):
+            return []
+        self._dtype = np.dtype(np.float32)
+        return [
+            f"{self._single.first}, stored as float32, while other files have more digits. All "
+            "are rounded to float32, so that equal scores stay equal."
+        ]
 
     def convert(self, parsed: _Parsed) -> tuple[Array, Array]:
         if self._dtype.kind == "f" or not parsed.long:
-            return parsed.values.astype(self._dtype, copy=False), parsed.missing
-        rows, values = list(parsed.long), parsed.values.copy()
-        values[rows] = 0
-        values = values.astype(self._dtype)
-        values[rows] = np.array(list(parsed.long.values()), self._dtype)
-        return values, parsed.missing
+            values = parsed.values.astype(self._dtype, copy=False)
+        else:
+            rows, values = list(parsed.long), parsed.values.copy()
+            values[rows] = 0
+            values = values.astype(self._dtype)
+            values[rows] = np.array(list(parsed.long.values()), self._dtype)
+        if self.keeps_gaps and parsed.missing.any():
+            values = np.where(parsed.missing, np.nan, values)
+        if self.n_items == 1:
+            return values, parsed.missing
+        missing = np.asarray(parsed.missing.reshape(-1, self.n_items).any(1))
+        return values.reshape(-1, self.n_items), missing
+
+
+def _lists_in(cells: Cells) -> Cells:
+    """Text such as [0.2, 0.8] as lists, if the cells hold any."""
+    if is_list(cells.type) or not holds(cells, "["):
+        return cells
+    is_filled = matches(cells, r"\S")
+    text = cells.take(positions(is_filled, np.arange(len(cells))))
+    return pc.split_pattern_regex(replaced(text, r"^\s*\[\s*|\s*\]\s*$", ""), r",\s*|\s+")
+
+
+def _numbers_in(text: Cells, is_plain: bool) -> tuple[Array, Array]:
+    """The numbers, and where there is none. A comma is a decimal mark unless `is_plain`."""
+    with suppress(pa.ArrowInvalid):
+        text[:100].cast(pa.float64())  # A cast that fails in every row is slow.
+        return as_array(text.cast(pa.float64())), is_null(text)
+    text = replaced(pc.utf8_trim_whitespace(text), r"^\+([^-])", r"\1")
+    text = text if is_plain else pc.replace_substring(text, ",", ".")
+    is_number = matches(text, _NUMBER)
+    numbers = text.take(positions(is_number, np.arange(len(text)))).cast(pa.float64())
+    return as_array(numbers), ~is_number
 
 
 def check_decimal_marks(columns: Sequence[NumberColumn], decimal: str | None) -> None:

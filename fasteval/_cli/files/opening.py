@@ -8,11 +8,12 @@ from pathlib import Path
 
 from fasteval._cli.files.delimited import Delimited
 from fasteval._cli.files.source import File, Source, Workspace
-from fasteval._cli.files.structured import JsonLines, Parquet
+from fasteval._cli.files.structured import Arrow, Json, Parquet
 from fasteval._inputs.errors import InputError, suggestion
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = re.compile(rb"PAR1[\x00-\x1f]")
+_ARROW_FILE, _ARROW_STREAM = b"ARROW1\0", b"\xff\xff\xff\xff"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
@@ -33,7 +34,8 @@ def _files(argument: str, space: Workspace) -> list[File]:
         return [_file("standard input", space.saved(sys.stdin.buffer))]
     path = Path(argument)
     if path.is_dir():
-        raise InputError(f"{argument} is a folder. Name its files, as in '{path / '*.parquet'}'.")
+        example = path / "**" / "*.parquet"
+        raise InputError(f"{argument} is a folder. Name its files, as in '{example}'.")
     if path.is_file():
         return [_file(argument, path)]
     if path.exists():  # a pipe can be read only once
@@ -60,13 +62,15 @@ def _source(file: File, wanted: Sequence[str], space: Workspace) -> Source:
     with file.open() as stream:
         start = stream.read(1024)
         stream.seek(0)
-        if _PARQUET.match(start):
-            return Parquet(File(file.name, space.saved(stream)) if file.gzipped else file, space)
-        while file.gzipped and stream.read(1 << 22):
-            pass  # DuckDB does not always notice a cut-off file or a wrong checksum
+        if _PARQUET.match(start) or start.startswith((_ARROW_FILE, _ARROW_STREAM)):
+            file = File(file.name, space.saved(stream)) if file.gzipped else file
+            is_stream = start.startswith(_ARROW_STREAM)
+            return Parquet(file, space) if _PARQUET.match(start) else Arrow(file, space, is_stream)
     if start.startswith(_WORKBOOKS):
-        raise InputError(f"{file.name} is a workbook or a zip archive. Save its table as CSV.")
-    is_json = _JSON.match(start.decode(space.dialect.encoding or "utf-8-sig", "replace"))
-    if is_json or {".jsonl", ".ndjson"} & set(file.path.suffixes):
-        return JsonLines(file, space)
+        from fasteval._cli.files.workbook import open_sheet
+
+        return open_sheet(file, space, wanted)
+    json = _JSON.match(start.decode(space.dialect.encoding or "utf-8-sig", "replace"))
+    if json or {".jsonl", ".ndjson"} & set(file.path.suffixes):
+        return Json(file, space, is_array=bool(json and json[1]))
     return Delimited(file, space, wanted)

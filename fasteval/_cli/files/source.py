@@ -2,41 +2,39 @@
 
 import gzip
 import io
+import re
 import shutil
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 from uuid import uuid4
 
-import duckdb
+import numpy as np
+import pyarrow as pa
 
-from fasteval._cli.files import arrow
-from fasteval._cli.files.vector import Vector
+from fasteval._cli.files.cells import Cells, coded, from_values, plain, taken
+from fasteval._cli.files.names import find_column, folded
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
-
-_SETTINGS: dict[str, Any] = {
-    **arrow.SETTINGS,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "enable_external_file_cache": False,
-    "temp_directory": "",
-}
-_MOST_THREADS = 8  # each has buffers of its own
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the user says about the files. None is left to be found out."""
+    """What the user says about the files. None is left to be found out; a `quote` of "" is none."""
 
     delimiter: str | None = None
     decimal: str | None = None
     skip_rows: int | None = None
     encoding: str | None = None
+    quote: str | None = None
+    no_header: bool = False
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,6 @@ class Workspace:
 
     dialect: Dialect
     scratch: Path
-    database: duckdb.DuckDBPyConnection
     notes: list[str] = field(default_factory=list)
 
     def new_path(self) -> Path:
@@ -56,39 +53,6 @@ class Workspace:
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
         return path
-
-    @contextmanager
-    def connection(self, variables: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Users' text reaches a query only as one of these variables, never as SQL."""
-        with _interruptible(), self.database.cursor() as connection:
-            connection.execute("SET enable_progress_bar = false")
-            # Prefetching holds each row group whole, however large it is.
-            connection.execute("SET disable_parquet_prefetching = true")
-            for name, value in variables.items():
-                connection.execute(f"SET VARIABLE {name} = {_encoded(value)}")
-            yield connection
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """DuckDB turns Ctrl-C into an error of its own."""
-    try:
-        yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
-
-
-def _encoded(value: str | list[str]) -> str:
-    """Text as hexadecimal digits. A bound parameter would make DuckDB 1 import pandas."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_encoded, value))}]"
-    return f"decode(unhex('{value.encode(errors='surrogatepass').hex()}'))"
-
-
-def connect(n_threads: int) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={**_SETTINGS, "threads": min(n_threads, _MOST_THREADS)})
 
 
 @dataclass(frozen=True)
@@ -119,69 +83,115 @@ class File:
                 "--encoding cp1252 or --encoding utf-16, or save it as CSV or Parquet."
             ) from None
 
-    def variables(self) -> dict[str, Any]:
-        """DuckDB takes every path as a glob, so its wildcards are escaped."""
-        path = "".join(f"[{c}]" if c in "*?[" else c for c in str(self.path.absolute()))
-        return {"path": path, "compression": "gzip" if self.gzipped else "uncompressed"}
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Names the file in pyarrow's errors."""
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"{self.name} cannot be read. {reason}") from None
 
 
 class Source(ABC):
-    """A file's table. In SQL its columns are c0, c1 and so on, whatever `names` they have."""
+    """A file's table. Folders such as site=A above it give it further columns, as in Hive."""
 
     names: list[str]
+    has_plain_numbers = True  # without decimal commas or thousands separators
+    hint = ""  # for when none of the wanted columns is found
 
     def __init__(self, file: File, workspace: Workspace) -> None:
-        self.file = self.readable = file
-        self.workspace = workspace
-
-    def sql_type(self, column: int) -> str:
-        return "VARCHAR"
+        self.file, self.workspace = file, workspace
 
     def known_length(self) -> int:
         """The number of rows where the file states it, or else 0."""
         return 0
 
-    def scan(self, expressions: Mapping[str, str]) -> Iterator[dict[str, Vector]]:
-        """The value of each SQL expression, in stretches of rows."""
-        selected = ", ".join(f"{sql} AS {name}" for name, sql in expressions.items())
-        with self.workspace.connection(self.variables()) as connection:
-            yield from arrow.stream(connection.sql(f"SELECT {selected} FROM {self.table_sql()}"))
+    def has(self, name: str) -> bool:
+        return folded(name) in self._folded_names or folded(name) in self._partitions
 
-    def variables(self) -> dict[str, Any]:
-        return self.readable.variables()
+    def find(self, name: str, hint: str = "") -> int | str:
+        """The column's position or, for a partition, its one value."""
+        if folded(name) not in self._folded_names and self.has(name):
+            return self._partitions[folded(name)]
+        if len(exact := self._positions.get(name, [])) == 1:
+            return exact[0]
+        return find_column(name, self.names, self.file.name, hint)
+
+    def find_all(self, names: Sequence[str]) -> list[int | str]:
+        hint = "" if any(map(self.has, names)) else self.hint
+        return [self.find(name, hint) for name in names]
+
+    def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator["Stretches"]:
+        """These columns, some rows at a time. `classes` are labels that are no rows of totals."""
+        places = self.find_all(names)
+        own = list(dict.fromkeys(place for place in places if isinstance(place, int))) or [0]
+        stop = 0
+        with self.file.reading():
+            for columns in self.batches(own, classes):
+                rows = range(stop, stop := stop + len(columns[0]))
+                cells: dict[int | str, Cells] = dict(zip(own, map(plain, columns), strict=True))
+                for value in (place for place in places if isinstance(place, str)):
+                    cells[value] = taken(from_values([value]), np.zeros(len(rows), np.int64))
+                if rows:
+                    pairs = zip(names, places, strict=True)
+                    yield [Stretch(name, self, rows, cells[place]) for name, place in pairs]
 
     @abstractmethod
-    def table_sql(self) -> str:
-        """What follows FROM."""
+    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]: ...
 
-    @abstractmethod
     def locate(self, row: int) -> str:
-        """What a person calls the row that `scan` yields at this position, such as "row 7"."""
+        """What a person calls the row that `scan` yields at this position."""
+        return f"row {row + 1}"
 
-    def recover(self, error: duckdb.Error) -> None:
-        """After a failed scan: say what is wrong with the file, or prepare to scan it again."""
-        raise unreadable(self.file, error)
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            positions.setdefault(name, []).append(index)
+        return positions
 
+    @cached_property
+    def _folded_names(self) -> set[str]:
+        return set(map(folded, self.names))
 
-class TextSource(Source):
-    """Read in place where DuckDB accepts it, and else from a copy in plain UTF-8."""
-
-    def recover(self, error: duckdb.Error) -> None:
-        if self.readable is not self.file:
-            super().recover(error)
-        self.read_from_copy()
-
-    def read_from_copy(self) -> None:
-        copy = File(self.file.name, self.workspace.new_path())
-        with copy.path.open("w", encoding="utf-8", newline="") as text:
-            self.write_rows(text)
-        self.readable = copy
-
-    @abstractmethod
-    def write_rows(self, text: IO[str]) -> None:
-        """Row for row, so that `locate` still holds. Names the first row that is broken."""
+    @cached_property
+    def _partitions(self) -> dict[str, str]:
+        folders = (re.fullmatch("(.+?)=(.*)", part) for part in Path(self.file.name).parent.parts)
+        return {
+            folded(unquote(match[1])): unquote(match[2]).replace("__HIVE_DEFAULT_PARTITION__", "")
+            for match in folders
+            if match
+        }
 
 
-def unreadable(file: File, error: duckdb.Error) -> InputError:
-    reason = str(error).partition("\n")[0]
-    return InputError(f"{file.name} cannot be read. {reason}")
+@dataclass(frozen=True)
+class Cell:
+    """Finding its row number means reading the file again, so that waits for a message."""
+
+    column: str
+    text: str
+    source: Source
+    row: int
+
+    def __str__(self) -> str:
+        shown = repr(self.text[:60]) if self.text else "no value"
+        where = f"{self.source.locate(self.row)} of {self.source.file.name}"
+        return f"Column {self.column!r} has {shown} in {where}"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some rows of one column."""
+
+    column: str
+    source: Source
+    rows: range | Array
+    cells: Cells
+
+    def cell(self, index: int) -> Cell:
+        (text,) = coded(self.cells[index : index + 1]).values
+        return Cell(self.column, text, self.source, int(self.rows[index]))
+
+
+Stretches = list[Stretch]

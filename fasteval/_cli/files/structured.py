@@ -1,87 +1,193 @@
-"""Parquet and JSON Lines, which name their own columns."""
+"""Files whose values have types and may be nested: Parquet, Arrow and JSON."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
-import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fasteval._cli.files.source import File, Source, TextSource, Workspace, unreadable
+from fasteval._cli.files.cells import Cells, from_values
+from fasteval._cli.files.source import File, Source, Workspace
 from fasteval._inputs.errors import InputError
 
-_PARQUET = "read_parquet(getvariable('path'), hive_partitioning = false)"
+_BATCH_ROWS = 1 << 20
 _LINES_WITH_EVERY_KEY = 10_000
+_BLOCK = 1 << 20  # characters
+_LARGEST_ARRAY = 200_000_000  # characters; Python's objects take several times as much
+# Numbers stay as they are written, so that long integers are not rounded.
+_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+
+_Path = tuple[str, ...]
 
 
-class Parquet(Source):
+class _Nested(Source):
+    def name_paths(self, paths: Iterable[_Path]) -> None:
+        """A field is called doc.label, unless a column has that very name."""
+        paths = list(paths)
+        taken = {path[0] for path in paths if len(path) == 1}
+        self.paths = [path for path in paths if len(path) == 1 or ".".join(path) not in taken]
+        self.names = [".".join(path) for path in self.paths]
+
+    def fields(self, batch: Any, columns: list[int]) -> list[Cells]:
+        paths = (self.paths[column] for column in columns)
+        return [pc.struct_field(batch[top], rest) if rest else batch[top] for top, *rest in paths]
+
+
+def _field_paths(fields: Iterable[Any]) -> Iterator[_Path]:
+    for field in fields:
+        yield (field.name,)
+        if pa.types.is_struct(field.type):
+            yield from ((field.name, *path) for path in _field_paths(field.type))
+
+
+class Parquet(_Nested):
     def __init__(self, file: File, workspace: Workspace) -> None:
         super().__init__(file, workspace)
-        try:
-            with workspace.connection(self.variables()) as connection:
-                described = connection.execute(f"DESCRIBE FROM {_PARQUET}").fetchall()
-                counted = connection.execute(f"SELECT count(*) FROM {_PARQUET}").fetchall()
-        except duckdb.Error as error:
-            raise unreadable(file, error) from None
-        self.names = [column[0] for column in described]
-        self._types: list[str] = [column[1] for column in described]
-        self._length: int = counted[0][0]
-
-    def sql_type(self, column: int) -> str:
-        return self._types[column]
+        with file.reading(), self._open() as parquet:
+            self.name_paths(_field_paths(parquet.schema_arrow))
+            self._length: int = parquet.metadata.num_rows
 
     def known_length(self) -> int:
         return self._length
 
-    def table_sql(self) -> str:
-        return f"{_PARQUET} AS t({', '.join(f'c{index}' for index in range(len(self.names)))})"
+    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+        names = [self.names[column] for column in columns]
+        with self._open() as parquet:
+            for batch in parquet.iter_batches(self._batch_rows(parquet, names), columns=names):
+                yield self.fields(batch, columns)
 
-    def locate(self, row: int) -> str:
-        return f"row {row + 1}"
+    def _open(self) -> Any:
+        import pyarrow.parquet
+
+        # Without a buffer, each row group is held whole, however large it is.
+        options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
+        return pyarrow.parquet.ParquetFile(pa.OSFile(str(self.file.path)), **options)
+
+    def _batch_rows(self, parquet: Any, names: list[str]) -> int:
+        """Fewer where a row has many values, as in a list of scores."""
+        if not self._length:
+            return _BATCH_ROWS
+        group, prefixes = parquet.metadata.row_group(0), tuple(f"{name}." for name in names)
+        chunks = map(group.column, range(group.num_columns))
+        n_values = sum(c.num_values for c in chunks if f"{c.path_in_schema}.".startswith(prefixes))
+        return int(max(min(_BATCH_ROWS, 8 * _BATCH_ROWS * group.num_rows / max(n_values, 1)), 1000))
 
 
-class JsonLines(TextSource):
-    def __init__(self, file: File, workspace: Workspace) -> None:
+class Arrow(_Nested):
+    """Arrow's file format, which is Feather's too, or its stream format."""
+
+    def __init__(self, file: File, workspace: Workspace, is_stream: bool) -> None:
         super().__init__(file, workspace)
-        head = islice(self._objects(), _LINES_WITH_EVERY_KEY)
-        self.names = list(dict.fromkeys(key for _, row in head for key in row))
+        self._opener = pa.ipc.open_stream if is_stream else pa.ipc.open_file
+        with file.reading(), pa.OSFile(str(file.path)) as stream:
+            self.name_paths(_field_paths(self._opener(stream).schema))
+
+    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+        with pa.OSFile(str(self.file.path)) as stream:
+            reader = self._opener(stream)
+            if hasattr(reader, "get_batch"):
+                reader = map(reader.get_batch, range(reader.num_record_batches))
+            for batch in reader:
+                batch.validate(full=True)  # Nothing else checks this format's offsets.
+                for start in range(0, len(batch), _BATCH_ROWS):
+                    yield self.fields(batch.slice(start, _BATCH_ROWS), columns)
+
+
+class Json(_Nested):
+    """An object on each line, or one array of objects.
+
+    pyarrow's reader is not used: it refuses a key whose type varies, and rounds long integers.
+    """
+
+    def __init__(self, file: File, workspace: Workspace, is_array: bool) -> None:
+        super().__init__(file, workspace)
+        self._array = self._whole_array() if is_array else None
+        shape: dict[str, Any] = {}
+        for row in islice((row for rows in self._blocks() for row in rows), _LINES_WITH_EVERY_KEY):
+            _add_keys(shape, row)
+        self.name_paths(_key_paths(shape))
         if not self.names:
             raise InputError(f"{file.name} is empty. It needs a JSON object on each line.")
-        if workspace.dialect.encoding or workspace.dialect.skip_rows:
-            self.read_from_copy()
 
-    def table_sql(self) -> str:
-        cells = ", ".join(f"cells[{index + 1}] AS c{index}" for index in range(len(self.names)))
-        return f"""(SELECT {cells} FROM (
-            SELECT json_extract_string(json, getvariable('pointers')) AS cells
-            FROM read_ndjson_objects(getvariable('path'), hive_partitioning = false,
-                                     compression = getvariable('compression'))))"""
-
-    def variables(self) -> dict[str, Any]:
-        pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in self.names]
-        return {**super().variables(), "pointers": pointers}
+    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+        for rows in self._blocks():
+            yield [from_values(_values_at(self.paths[column], rows)) for column in columns]
 
     def locate(self, row: int) -> str:
-        return f"line {next(islice(self._lines(), row, None))[0]}"
+        if self._array is not None:
+            return f"item {row + 1}"
+        return f"line {next(islice(self._numbered_lines(), row, None))[0]}"
 
-    def write_rows(self, text: IO[str]) -> None:
-        text.writelines(line for line, _ in self._objects())
+    def _whole_array(self) -> list[Any]:
+        with self.file.open_text(self.workspace.dialect.encoding) as text:
+            whole = text.read(_LARGEST_ARRAY)
+        if len(whole) == _LARGEST_ARRAY:
+            raise InputError(
+                f"{self.file.name} is a JSON array of over {_LARGEST_ARRAY // 10**6} MB, which "
+                "would have to be held whole. Save it as JSON Lines or Parquet."
+            )
+        try:
+            rows: list[Any] = _decode(whole)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self.file.name} is not valid JSON. {error}.") from None
+        for number, row in enumerate(rows, 1):
+            if not isinstance(row, dict):
+                raise InputError(f"In {self.file.name}, item {number} is not a JSON object.")
+        return rows
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
+    def _blocks(self) -> Iterator[list[dict[str, Any]]]:
+        if self._array is not None:
+            yield self._array
+            return
+        dialect = self.workspace.dialect
+        with self.file.open_text(dialect.encoding) as text:
+            for _ in range(dialect.skip_rows or 0):
+                text.readline()
+            while block := text.readlines(_BLOCK):
+                lines = [line for line in block if not line.isspace()]
+                rows = _decoded(f"[{','.join(lines)}]")  # One call is thrice as fast as one a line.
+                if rows is None or len(rows) != len(lines) or set(map(type, rows)) - {dict}:
+                    raise self._broken_line()
+                yield rows
+
+    def _numbered_lines(self) -> Iterator[tuple[int, str]]:
         dialect = self.workspace.dialect
         with self.file.open_text(dialect.encoding) as text:
             lines = islice(enumerate(text, 1), dialect.skip_rows, None)
             yield from ((number, line) for number, line in lines if line.strip())
 
-    def _objects(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        for number, line in self._lines():
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict):
-                raise InputError(
-                    f"In {self.file.name}, line {number} is not a JSON object: "
-                    f"{line.strip()[:60]!r}. JSON Lines has one whole object on each line."
-                )
-            yield line, row
+    def _broken_line(self) -> InputError:
+        broken = (pair for pair in self._numbered_lines() if type(_decoded(pair[1])) is not dict)
+        number, line = next(broken, (1, ""))
+        return InputError(
+            f"In {self.file.name}, line {number} is not a JSON object: {line.strip()[:60]!r}. "
+            "Give one whole object on each line, or one array of objects."
+        )
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _add_keys(shape: dict[str, Any], row: dict[str, Any]) -> None:
+    for key, value in row.items():
+        inner = shape.setdefault(key, {})
+        if type(value) is dict:
+            _add_keys(inner, value)
+
+
+def _key_paths(shape: dict[str, Any]) -> Iterator[_Path]:
+    for key, inner in shape.items():
+        yield (key,)
+        yield from ((key, *path) for path in _key_paths(inner))
+
+
+def _values_at(path: _Path, values: list[Any]) -> list[Any]:
+    for key in path:
+        values = [value.get(key) if type(value) is dict else None for value in values]
+    return values

@@ -2,21 +2,20 @@
 
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import duckdb
 import numpy as np
+import pyarrow as pa
 
-from fasteval._cli.files.column import Column, Stretch, cells_sql
-from fasteval._cli.files.delimited import Delimited
-from fasteval._cli.files.names import find_column, folded
+from fasteval._cli.files.column import Column
+from fasteval._cli.files.join import Join
 from fasteval._cli.files.numbers import NumberColumn, check_decimal_marks
 from fasteval._cli.files.opening import open_sources
-from fasteval._cli.files.source import Dialect, Source, Workspace, connect, unreadable
-from fasteval._cli.files.totals import refuse_totals
+from fasteval._cli.files.source import Dialect, Source, Stretch, Workspace
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.batches import Batch, Batches
 from fasteval._inputs.coded import Coded, code_type, factorize, objects
@@ -46,15 +45,13 @@ def open_files(
     arguments: Sequence[str], names: Sequence[str], dialect: Dialect, n_jobs: int | None = None
 ) -> Iterator[list[Source]]:
     """The files, which stay readable within the block. `names` are columns that they have."""
-    with (
-        tempfile.TemporaryDirectory(prefix="fasteval-") as scratch,
-        connect(thread_count(n_jobs)) as database,
-    ):
-        yield open_sources(arguments, names, Workspace(dialect, Path(scratch), database))
+    pa.set_cpu_count(thread_count(n_jobs))
+    with tempfile.TemporaryDirectory(prefix="fasteval-") as scratch:
+        yield open_sources(arguments, names, Workspace(dialect, Path(scratch)))
 
 
 def read_table(
-    sources: Sequence[Source],
+    sources: Sequence[Source | Join],
     wanted: Wanted,
     *,
     drop_missing: bool | None = None,
@@ -66,8 +63,10 @@ def read_table(
     With `drop_missing`, a row that lacks any value is None in the first column, which must be a
     coded one. None says that the command has no such flag. `classes` are the user's labels.
     """
-    reader = _Reader(sources, wanted)
-    kept, n_rows = reader.survey(None if whole else MOST_ROWS_IN_MEMORY, classes)
+    # A join is in memory already.
+    whole = whole or isinstance(sources[0], Join)
+    reader = _Reader(sources, wanted, classes)
+    kept, n_rows = reader.survey(None if whole else MOST_ROWS_IN_MEMORY)
     warnings = reader.settle(drop_missing)
     if kept is not None:
         kept.reverse()
@@ -87,27 +86,29 @@ def _flattened(wanted: Wanted) -> list[Column[Any]]:
 
 
 class _Reader:
-    def __init__(self, sources: Sequence[Source], wanted: Wanted) -> None:
-        self._sources, self._wanted = sources, wanted
+    def __init__(
+        self, sources: Sequence[Source | Join], wanted: Wanted, classes: Collection[str]
+    ) -> None:
+        self._sources, self._wanted, self._classes = sources, wanted, classes
         self._columns = _flattened(wanted)
-        self._positions = {source: self._find_columns(source) for source in sources}
+        for source in sources:  # before a long file is read
+            source.find_all([column.name for column in self._columns])
 
-    def survey(
-        self, most_kept: int | None, classes: Collection[str]
-    ) -> tuple[list[_Parsed] | None, int]:
+    def survey(self, most_kept: int | None) -> tuple[list[_Parsed] | None, int]:
         """The first pass. Returns the parsed rows, unless they are too many, and their number."""
         stated = sum(source.known_length() for source in self._sources)
         kept: list[_Parsed] | None = []
         n_rows = 0
         with Progress("Reading", stated or None, None) as progress:
-            for source in self._sources:
-                for length, parsed in self._survey_source(source, classes):
-                    n_rows += length
-                    progress.advance(length)
-                    if most_kept is not None and max(n_rows, stated) > most_kept:
-                        kept = None
-                    elif kept is not None:
-                        kept.append(parsed)
+            for length, stretches, parsed in self._scan():
+                for column, stretch in zip(self._columns, stretches, strict=True):
+                    column.survey(stretch, parsed[column])
+                n_rows += length
+                progress.advance(length)
+                if most_kept is not None and max(n_rows, stated) > most_kept:
+                    kept = None
+                elif kept is not None:
+                    kept.append(parsed)
         if not n_rows:
             raise InputError(f"{self._sources[0].file.name} has column names but no rows.")
         return kept, n_rows
@@ -125,13 +126,9 @@ class _Reader:
         return [*workspace.notes, *warnings]
 
     def read_again(self, n_rows: int) -> Iterator[Batch]:
-        for source in self._sources:
-            try:
-                for length, stretches, _ in self._scan(source):
-                    n_rows -= length
-                    yield self.convert({c: c.parse(stretch) for c, stretch in stretches.items()})
-            except duckdb.Error as error:
-                raise unreadable(source.file, error) from None
+        for length, _, parsed in self._scan():
+            n_rows -= length
+            yield self.convert(parsed)
         if n_rows:
             raise InputError("The files changed while they were being read. Run this again.")
 
@@ -149,74 +146,24 @@ class _Reader:
             batch[key] = _missing_at(batch[key], np.logical_or.reduce(gaps))
         return batch
 
-    def _find_columns(self, source: Source) -> list[int]:
-        hint = ""
-        named = {folded(column.name) for column in self._columns}
-        if isinstance(source, Delimited) and named.isdisjoint(map(folded, source.names)):
-            hint = "If that is not its header, check --delimiter, --skip-rows and --encoding."
-        return [find_column(c.name, source.names, source.file.name, hint) for c in self._columns]
-
-    def _survey_source(
-        self, source: Source, classes: Collection[str]
-    ) -> Iterator[tuple[int, _Parsed]]:
-        done, last = 0, []
-        while True:
-            try:
-                for length, stretches, first_column in self._scan(source, start=done):
-                    parsed = {c: c.parse(stretch) for c, stretch in stretches.items()}
-                    for column, stretch in stretches.items():
-                        column.survey(stretch, parsed[column])
-                    last = [*first_column, *stretches.values()]
-                    done = int(last[0].rows[-1]) + 1
-                    yield length, parsed
-                break
-            except duckdb.Error as error:
-                source.recover(error)
-        if isinstance(source, Delimited):
-            refuse_totals(last, classes)
-
-    def _scan(
-        self, source: Source, start: int = 0
-    ) -> Iterator[tuple[int, dict[Column[Any], Stretch], list[Stretch]]]:
-        """Each stretch's length, its wanted columns, and a delimited file's first column."""
-        expressions: dict[str, str] = {}
-        derived: list[dict[str, str]] = []
-        for index, position in enumerate(self._positions[source]):
-            cells, is_text = cells_sql(source, position)
-            derived.append(self._columns[index].derive(cells, source) if is_text else {})
-            expressions[f"cells{index}"] = cells
-            expressions |= {f"{name}{index}": sql for name, sql in derived[index].items()}
-        if isinstance(source, Delimited):
-            expressions |= {"first": "c0", "blank": _blank_sql(source, self._positions[source][0])}
-        stop = 0
-        for vectors in source.scan(expressions):
-            rows: Any = range(stop, stop := stop + len(vectors["cells0"]))
-            blank = vectors["blank"].data if "blank" in vectors else False
-            if start > rows.start or np.any(blank):
-                rows = np.arange(rows.start, rows.stop)
-                keep = (rows >= start) & np.logical_not(blank)
-                rows, vectors = rows[keep], {name: v[keep] for name, v in vectors.items()}
-            stretches = {
-                column: Stretch(
-                    column.name,
-                    source,
-                    rows,
-                    vectors[f"cells{index}"],
-                    {name: vectors[f"{name}{index}"] for name in derived[index]},
-                )
-                for index, column in enumerate(self._columns)
-            }
-            first = vectors.get("first")
-            lead = [] if first is None else [Stretch(source.names[0], source, rows, first, {})]
-            if len(rows):
-                yield len(rows), stretches, lead
+    def _scan(self) -> Iterator[tuple[int, list[Stretch], _Parsed]]:
+        """Each stretch's length, its cells, and what they were parsed to."""
+        names = [column.name for column in self._columns]
+        for part in _ahead(
+            p for source in self._sources for p in source.scan(names, self._classes)
+        ):
+            stretches = [c.prepare(s) for c, s in zip(self._columns, part, strict=True)]
+            parsed = {c: c.parse(s) for c, s in zip(self._columns, stretches, strict=True)}
+            yield len(part[0].rows), stretches, parsed
 
 
-def _blank_sql(source: Source, likely_filled: int) -> str:
-    """Whether a row has nothing in any cell. One cell rules that out for nearly every row."""
-    cells = ", ".join(f"c{index}" for index in range(len(source.names)))
-    blank = rf"regexp_full_match(concat({cells}), '\s*')"
-    return f"CASE WHEN c{likely_filled} >= '!' THEN false ELSE {blank} END"
+def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+    """pyarrow reads the next stretch while this one is worked on."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(next, items, None)
+        while (item := following.result()) is not None:
+            following = pool.submit(next, items, None)
+            yield item
 
 
 def _missing_at(column: Any, where: Array) -> Coded:
@@ -244,7 +191,7 @@ def _join(parts: Sequence[Any]) -> Array | Coded:
 
 
 def _in_batches(pieces: Iterable[Batch]) -> Iterator[Batch]:
-    """Batches of `BATCH_ROWS`, however the files and DuckDB happen to divide the rows."""
+    """Batches of `BATCH_ROWS`, however the files happen to divide the rows."""
     held: list[Batch] = []
     room = BATCH_ROWS
     for piece in pieces:

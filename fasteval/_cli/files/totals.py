@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from fasteval._cli.files.column import Stretch
+from fasteval._cli.files.cells import coded
+from fasteval._cli.files.source import Stretch
 from fasteval._inputs.errors import InputError
 
 _LAST_ROWS = 3
@@ -23,8 +24,8 @@ def refuse_totals(last_stretches: Iterable[Stretch], classes: Collection[str]) -
             is_summary = _SUMMARY.fullmatch(cell.text.rstrip(":")) and cell.text not in classes
             if not is_summary or cell.row == 0:
                 continue
-            coded = stretch.cells.coded()
-            if np.count_nonzero(coded.codes == coded.codes[index]) == 1:
+            codes = coded(stretch.cells).codes
+            if np.count_nonzero(codes == codes[index]) == 1:
                 raise InputError(
                     f"{cell}, which looks like a summary of the rows above. Delete that row or, "
                     "if it is data, move it to the top."

@@ -1,0 +1,152 @@
+"""The three sets of populations.
+
+Methods and warning rules are chosen on `DEVELOPMENT` and `BINORMAL`. `HELD_OUT` is only reported:
+whoever tunes a method on it must first move it to `DEVELOPMENT` and write a new one.
+"""
+
+import itertools
+
+from scipy import special
+
+from bench.study.populations import (
+    Binary,
+    Multiclass,
+    binormal,
+    equal,
+    exponential,
+    gumbel,
+    lognormal,
+    lognormal_sizes,
+    mislabelled,
+    pareto,
+    power_law,
+    student,
+    two_weights,
+    zipf,
+)
+
+NEAR_ONE = "Nearly perfect models"
+RARE = "Rare positives"
+SKEWED = "Skewed or heavy-tailed scores"
+SMALL = "Under 20 rows of a class"
+ORDINAL = "Ordinal scores"
+CONFIDENT = "Overconfident models"
+WEIGHTS = "Uneven weights"
+FEW_GROUPS = "8 to 30 groups"
+UNEVEN_GROUPS = "Groups of very uneven size"
+TWINS = "Nearly identical models"
+DAMAGED = "A few damaged rows"
+CLASSES = "Many classes"
+LARGE = "Approximate resampling"
+
+DEVELOPMENT = {
+    "exponential 0.97": Binary(NEAR_ONE, exponential(0.97), 300),
+    "exponential 0.99": Binary(NEAR_ONE, exponential(0.99), 300),
+    "exponential 0.995": Binary(NEAR_ONE, exponential(0.995), 1000),
+    "2% hard positives": Binary(NEAR_ONE, mislabelled(0.02, 0, 5), 300),
+    "1% hard positives": Binary(NEAR_ONE, mislabelled(0.01, 0, 5), 1000),
+    "1% hard, balanced": Binary(NEAR_ONE, mislabelled(0.01, 0, 3.5), 400, 0.5),
+    "t 0.98": Binary(NEAR_ONE, student(5.5, 3), 1000, 0.1),
+    "rare, strong": Binary(RARE, exponential(0.98), 3000, 0.016),
+    "rare, fair": Binary(RARE, exponential(0.85), 3000, 0.013),
+    "rare, weak": Binary(RARE, exponential(0.65), 3000, 0.016),
+    "rare, t": Binary(RARE, student(2, 3), 3000, 0.03),
+    "exponential 0.8": Binary(SKEWED, exponential(0.8), 300),
+    "t 0.8": Binary(SKEWED, student(1.5, 3), 1500),
+    "small t": Binary(SKEWED, student(3, 3), 150),
+    "small, weak": Binary(SKEWED, binormal(0.6), 200),
+    "12 positives": Binary(SMALL, binormal(0.85), 100, 0.12),
+    "40 rows": Binary(SMALL, exponential(0.85), 40, 0.45),
+    "five grades": Binary(ORDINAL, binormal(0.85), 300, step=1.0),
+    "grade near the point": Binary(ORDINAL, binormal(0.87), 1000, step=0.8),
+    "confident": Binary(CONFIDENT, binormal(0.95), 200, 0.5, gain=9),
+    "confident, strong": Binary(CONFIDENT, binormal(0.997), 200, 0.5, gain=12),
+    "0.5% flipped": Binary(CONFIDENT, mislabelled(0.005, 0.005, 4), 300, 0.5, gain=6),
+    "0.2% flipped": Binary(CONFIDENT, mislabelled(0.002, 0.002, 4), 1000, 0.5, gain=6),
+    "lognormal 1.5, small": Binary(WEIGHTS, exponential(0.9), 500, weights=lognormal(1.5)),
+    "lognormal 1.5": Binary(WEIGHTS, exponential(0.9), 2000, weights=lognormal(1.5)),
+    "lognormal 2": Binary(WEIGHTS, exponential(0.9), 2000, weights=lognormal(2)),
+    "8 groups": Binary(FEW_GROUPS, binormal(0.88), equal(8, 60)),
+    "20 groups": Binary(FEW_GROUPS, binormal(0.88), equal(20, 40)),
+    "12 uneven groups": Binary(FEW_GROUPS, exponential(0.85), lognormal_sizes(12, 30, 0.7)),
+    "Zipf, 50": Binary(UNEVEN_GROUPS, binormal(0.88), zipf(50, 300)),
+    "Zipf, 200": Binary(UNEVEN_GROUPS, binormal(0.88), zipf(200, 300)),
+    "Zipf, 700": Binary(UNEVEN_GROUPS, binormal(0.88), zipf(700, 300)),
+    "power law": Binary(UNEVEN_GROUPS, binormal(0.88), power_law(400, 2.0)),
+    "heavy users harder": Binary(UNEVEN_GROUPS, binormal(0.9), power_law(500, 2.0), harder=0.1),
+    "twins": Binary(TWINS, binormal(0.88), 1000, between=0.9998),
+    "close": Binary(TWINS, binormal(0.88), 1000, between=0.995),
+    "differ on 1%": Binary(TWINS, binormal(0.88), 1000, between=0.3, differing=0.01),
+    "0.6% of 10%": Binary(DAMAGED, exponential(0.9), 1000, 0.1, between=0.999, damaged=0.006),
+    "0.6% of 30%": Binary(DAMAGED, exponential(0.9), 1000, between=0.999, damaged=0.006),
+    "1.25% of 30%": Binary(DAMAGED, binormal(0.9), 1000, between=0.999, damaged=0.0125),
+    "4% of 15%": Binary(DAMAGED, binormal(0.85), 600, 0.15, between=0.98, damaged=0.04),
+    "0.2% of 50%": Binary(DAMAGED, binormal(0.9), 2000, 0.5, between=0.9999, damaged=0.002),
+    "10 classes": Multiclass(CLASSES, 10, 300, 0.85, 0.65),
+    "20 classes": Multiclass(CLASSES, 20, 1500, 0.9, 0.6),
+    "20 classes, strong": Multiclass(CLASSES, 20, 700, 0.98, 0.92),
+    "100 even classes": Multiclass(CLASSES, 100, 2500, 0.75, 0.75, power=0.0),
+}
+
+HELD_OUT = {
+    "Gumbel 0.985": Binary(NEAR_ONE, gumbel(4.2), 500, 0.25),
+    "1.5% and 0.5% mislabelled": Binary(NEAR_ONE, mislabelled(0.015, 0.005, 4.5), 600, 0.4),
+    "wide positives 0.99": Binary(NEAR_ONE, binormal(0.99, 2.0), 400, 0.2),
+    "rare, Gumbel": Binary(RARE, gumbel(2.5), 2500, 0.02),
+    "rare, wide": Binary(RARE, binormal(0.8, 1.6), 4000, 0.015),
+    "Gumbel 0.77": Binary(SKEWED, gumbel(1.2), 250, 0.4),
+    "t with 2 degrees": Binary(SKEWED, student(2.5, 2), 800, 0.2),
+    "mostly positive": Binary(SKEWED, exponential(0.88), 400, 0.8),
+    "60 rows": Binary(SMALL, gumbel(2), 60, 0.3),
+    "seven grades": Binary(ORDINAL, gumbel(2), 500, 0.35, step=1.2),
+    "coarse grades": Binary(ORDINAL, binormal(0.8, 1.3), 250, 0.4, step=1.1),
+    "confident, Gumbel": Binary(CONFIDENT, gumbel(4), 350, 0.4, gain=5),
+    "0.4% flipped": Binary(CONFIDENT, mislabelled(0.004, 0.004, 3.6), 700, 0.35, gain=5),
+    "Pareto weights": Binary(WEIGHTS, binormal(0.9, 1.3), 1200, weights=pareto(1.5)),
+    "5% weigh 25": Binary(WEIGHTS, gumbel(2.2), 1500, 0.4, weights=two_weights(0.05, 25)),
+    "lognormal 1.7": Binary(WEIGHTS, student(2.2, 5), 1500, 0.25, weights=lognormal(1.7)),
+    "9 groups": Binary(FEW_GROUPS, gumbel(2), equal(9, 80), 0.4, within=0.2),
+    "15 groups": Binary(FEW_GROUPS, student(2, 5), lognormal_sizes(15, 40, 0.5), within=0.4),
+    "28 groups": Binary(FEW_GROUPS, binormal(0.93, 1.4), equal(28, 20), 0.25),
+    "Zipf, 120": Binary(UNEVEN_GROUPS, gumbel(2.2), zipf(120, 250, 0.9), within=0.25),
+    "lognormal sizes": Binary(UNEVEN_GROUPS, student(2, 4), lognormal_sizes(150, 3, 1.4)),
+    "power law 2.2": Binary(UNEVEN_GROUPS, exponential(0.85), power_law(600, 2.2), within=0.4),
+    "twins, Gumbel": Binary(TWINS, gumbel(2.2), 700, 0.4, between=0.999),
+    "differ on 2%": Binary(TWINS, student(2, 5), 600, between=0.0, differing=0.02),
+    "0.8% score low": Binary(DAMAGED, gumbel(2.5), 1200, 0.15, between=0.998, damaged=0.008),
+    "0.5% score high": Binary(
+        DAMAGED, binormal(0.92), 1500, 0.6, between=0.9995, damaged=0.005, damage=0.999
+    ),
+    "6 classes": Multiclass(CLASSES, 6, 250, 0.9, 0.55),
+    "30 classes": Multiclass(CLASSES, 30, 2000, 0.93, 0.7, power=0.8),
+    "200 even classes": Multiclass(CLASSES, 200, 6000, 0.85, 0.6, power=0.0),
+    "40,000 rows": Binary(LARGE, gumbel(3), 40_000, 0.1, between=0.98),
+    "40,000 weighted rows": Binary(LARGE, student(2.5, 4), 40_000, weights=lognormal(1.5)),
+    "12,000 groups": Binary(LARGE, binormal(0.9, 1.3), power_law(12_000, 2.0, 500), 0.2),
+}
+
+
+def textbook(n_rows, prevalence, auc, grouped):
+    """Scores are the posterior of a normal marker. A group is three rows of one class."""
+    law = binormal(auc)
+    return Binary(
+        f"AUC {auc}, {'groups' if grouped else 'rows'}",
+        law,
+        equal(n_rows // 3, 3) if grouped else n_rows,
+        prevalence,
+        gain=2 * law.cut,
+        offset=float(special.logit(prevalence)),
+        within=0.5,
+        pure=True,
+    )
+
+
+_SIZES = [(100, 0.3), (300, 0.3), (300, 0.1), (3000, 0.3), (10_000, 0.01)]
+BINORMAL = {
+    f"AUC {auc}, {n:,} {'in groups' if grouped else 'rows'}, {share:.0%}": textbook(
+        n, share, auc, grouped
+    )
+    for grouped, auc, (n, share) in itertools.product((False, True), (0.8, 0.95), _SIZES)
+}
+
+SETS = {"development": DEVELOPMENT, "held-out": HELD_OUT, "binormal": BINORMAL}

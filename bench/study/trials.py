@@ -1,0 +1,83 @@
+"""What default calls give on test sets drawn from a population, set against its true values."""
+
+import re
+import warnings
+from collections import defaultdict
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import fasteval as fe
+from bench.study.populations import Binary
+from fasteval._inference import diagnostics
+
+OWN, DIFFERENCE, REJECTION, PASS = "own", "difference", "rejection", "pass"
+THRESHOLD, BAND = "Youden threshold", "simultaneous band"
+# The metrics of the gate, each with the sign of a gain.
+_GATED = {"roc_auc": 1, "average_precision": 1, "f1": 1, "accuracy": 1, "log_loss": -1, "brier": -1}
+
+
+class Outcome(NamedTuple):
+    """An interval that is missing, without a warning, is a miss."""
+
+    is_hit: bool
+    is_warned: bool = False
+
+
+class Rate(NamedTuple):
+    """Among the calls that gave no warning, and then among all."""
+
+    n_hits: int
+    n_quiet: int
+    n_calls: int
+
+
+def _holds(found, truth, is_warned):
+    return Outcome(bool(found.low - 1e-12 <= truth <= found.high + 1e-12), is_warned)
+
+
+def trial(population, truths, rng, n_resamples):
+    """Outcomes by (kind, metric). `truths` are by model, and then by metric."""
+    given = population.draw(rng) | {"rng": rng, "n_resamples": n_resamples, "n_jobs": 1}
+    compared = fe.compare(**given, metrics=list(truths["a"]), progress=False)
+    said, found = " ".join(compared.warnings), {}
+    for metric, value in truths["a"].items():
+        difference, gap = compared["b", metric], truths["b"][metric] - value
+        warned = bool(re.search(rf"(?<![\w@]){re.escape(metric)} for 'a'", said))
+        found[OWN, metric] = _holds(difference.baseline_estimate, value, warned)
+        warned |= f"{metric} for 'b'" in said
+        found[DIFFERENCE, metric] = _holds(difference, gap, warned)
+        if not gap:
+            found[REJECTION, metric] = Outcome(difference.pvalue <= 0.05, warned)
+        elif gap * _GATED.get(metric, 0) < 0:
+            found[PASS, metric] = Outcome(compared.verdict(metric, abs(gap)) == "pass")
+    if isinstance(population, Binary) and len(set(given["y_true"])) == 2:
+        alone = given | {"y_score": given["y_score"]["a"], "metrics": "roc_auc"}
+        evaluation = fe.evaluate(**alone, progress=False)
+        point, (below, best) = evaluation.best_threshold("youden"), population.youden_thresholds
+        is_hit = bool(point.low <= best and below < point.high)
+        found[OWN, THRESHOLD] = Outcome(is_hit, bool(point.warnings))
+        if population.pure:  # The band is studied on the binormal populations.
+            band = evaluation.roc_band(simultaneous=True)
+            curve = population.masses().height(band.fpr)
+            is_hit = bool(((band.low - 1e-6 <= curve) & (curve <= band.high + 1e-6)).all())
+            found[OWN, BAND] = Outcome(is_hit, bool(band.warnings))
+    return found
+
+
+def study(population, n_trials, seed=0, n_resamples=640, metrics=None):
+    """Rates by (kind, metric)."""
+    truths = {
+        model: {m: v for m, v in population.truths(model).items() if not metrics or m in metrics}
+        for model in "ab"
+    }
+    rng, outcomes = np.random.default_rng(seed), defaultdict(list)
+    # With no limit, a warning names every metric that it is about.
+    with warnings.catch_warnings(), mock.patch.object(diagnostics, "_MOST_NAMED", 1000):
+        warnings.simplefilter("ignore", fe.StatisticalWarning)
+        for _ in range(n_trials):
+            for key, found in trial(population, truths, rng, n_resamples).items():
+                outcomes[key].append(found)
+    quiet = {key: [o.is_hit for o in found if not o.is_warned] for key, found in outcomes.items()}
+    return {key: Rate(sum(hits), len(hits), len(outcomes[key])) for key, hits in quiet.items()}

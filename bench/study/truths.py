@@ -1,0 +1,108 @@
+"""The metrics that the study covers, each with its true value in a population.
+
+To add a metric, add a line to `BINARY` or `MULTICLASS`. Nothing here calls fasteval.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+EPSILON = np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Masses:
+    """A whole population: the shares of all rows that are positive and negative at each score.
+
+    The scores are distinct probabilities in descending order.
+    """
+
+    score: np.ndarray
+    positive: np.ndarray
+    negative: np.ndarray
+    threshold: float
+
+    @property
+    def prevalence(self):
+        return self.positive.sum()
+
+    @property
+    def tpr(self):
+        return self.positive.cumsum() / self.positive.sum()
+
+    @property
+    def fpr(self):
+        return self.negative.cumsum() / self.negative.sum()
+
+    @property
+    def precision(self):
+        return self.positive.cumsum() / (self.positive + self.negative).cumsum()
+
+    @property
+    def cells(self):
+        """The shares of true positives, false positives, false negatives and true negatives."""
+        above = self.score >= self.threshold
+        return [m[side].sum() for side in (above, ~above) for m in (self.positive, self.negative)]
+
+    def mean(self, of_positive, of_negative):
+        return self.positive @ of_positive + self.negative @ of_negative
+
+    def height(self, fpr):
+        """Of the ROC curve."""
+        return np.interp(fpr, np.append(0, self.fpr), np.append(0, self.tpr))
+
+    def area(self, max_fpr=1.0):
+        """Under the ROC curve, on McClish's scale."""
+        x = np.concatenate([[0], self.fpr[self.fpr < max_fpr], [max_fpr]])
+        y = np.concatenate([[0], self.tpr[self.fpr < max_fpr], [self.height(max_fpr)]])
+        area, chance = np.diff(x) @ (y[1:] + y[:-1]) / 2, max_fpr**2 / 2
+        return (1 + (area - chance) / (max_fpr - chance)) / 2
+
+
+def of_cells(formula):
+    return lambda p: formula(*p.cells)
+
+
+def surprise(probability):
+    return -np.log(np.clip(probability, EPSILON, 1 - EPSILON))
+
+
+def mcc(tp, fp, fn, tn):
+    return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+
+
+def kappa(tp, fp, fn, tn):
+    return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
+BINARY = {
+    "roc_auc": Masses.area,
+    "average_precision": lambda p: p.positive @ p.precision / p.prevalence,
+    "roc_auc@max_fpr=0.2": lambda p: p.area(0.2),
+    "ks": lambda p: (p.tpr - p.fpr).max(),
+    "sensitivity@specificity=0.8": lambda p: p.tpr[p.fpr <= 0.2].max(initial=0),
+    "specificity@sensitivity=0.6": lambda p: 1 - p.fpr[p.tpr >= 0.6].min(),
+    "precision@recall=0.6": lambda p: p.precision[p.tpr >= 0.6].max(),
+    "accuracy": of_cells(lambda tp, fp, fn, tn: tp + tn),
+    "sensitivity": of_cells(lambda tp, fp, fn, tn: tp / (tp + fn)),
+    "specificity": of_cells(lambda tp, fp, fn, tn: tn / (tn + fp)),
+    "precision": of_cells(lambda tp, fp, fn, tn: tp / (tp + fp)),
+    "balanced_accuracy": of_cells(lambda tp, fp, fn, tn: (tp / (tp + fn) + tn / (tn + fp)) / 2),
+    "f1": of_cells(lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn)),
+    "mcc": of_cells(mcc),
+    "kappa": of_cells(kappa),
+    "lr_positive": of_cells(lambda tp, fp, fn, tn: tp / (tp + fn) * (tn + fp) / fp),
+    "lr_negative": of_cells(lambda tp, fp, fn, tn: fn / (tp + fn) * (tn + fp) / tn),
+    "brier": lambda p: p.mean((1 - p.score) ** 2, p.score**2),
+    "log_loss": lambda p: p.mean(surprise(p.score), surprise(1 - p.score)),
+}
+
+# Each takes the population's confusion matrix, with the true classes in rows.
+MULTICLASS = {
+    "accuracy": np.trace,
+    "balanced_accuracy": lambda m: (m.diagonal() / m.sum(1)).mean(),
+    "precision_macro": lambda m: (m.diagonal() / m.sum(0)).mean(),
+    "f1_macro": lambda m: (2 * m.diagonal() / (m.sum(0) + m.sum(1))).mean(),
+    "f1_weighted": lambda m: (2 * m.diagonal() / (m.sum(0) + m.sum(1))) @ m.sum(1),
+    "kappa": lambda m: 1 - (1 - np.trace(m)) / (1 - m.sum(0) @ m.sum(1)),
+}

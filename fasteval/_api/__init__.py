@@ -1,0 +1,1 @@
+"""The public functions of a test set, and their results."""

@@ -1,0 +1,201 @@
+"""Confusion matrices for many resamples at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fasteval._api.curve import is_class
+from fasteval._api.request import Request
+from fasteval._api.run import read
+from fasteval._bootstrap.loop import Resampler
+from fasteval._bootstrap.ranked import units_of
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.sizes import LEAST_UNITS
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import Caveats, InputError
+from fasteval._inputs.limits import require_memory
+from fasteval._inputs.options import Seed, whole_number
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._kernels.lanes import LANES
+from fasteval._kernels.steps import CLOSES
+from fasteval._metrics.confusion import Confusion, trusted
+from fasteval._present.progress import Progress
+from fasteval._rows.counting import count_codes
+from fasteval._rows.design import Design
+from fasteval._rows.keys import Scale, checked_threshold
+from fasteval._rows.locator import Locator
+from fasteval._rows.order import sort_scores
+from fasteval._rows.sample import Sample
+from fasteval._rows.sheets import Sheets, Tally
+
+_FEWER = "Lower `n_resamples`"
+_FEWER_THRESHOLDS = "Pass a shorter list as `thresholds=`, or lower `n_resamples`"
+
+
+def bootstrap_confusion(
+    y_true: Any,
+    *,
+    y_pred: Any = None,
+    y_score: Any = None,
+    thresholds: Any = None,
+    n_resamples: int = 2000,
+    stratify: bool = False,
+    groups: Any = None,
+    sample_weight: Any = None,
+    frequency: Any = None,
+    pos_label: Any = None,
+    labels: Sequence[Any] | None = None,
+    nan_policy: str = "raise",
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Confusion:
+    """A Confusion with a matrix for each resample, and its `.seed`.
+
+    Args:
+        y_true: The true labels.
+        y_pred: Predicted labels, for a matrix of shape (resamples, K, K).
+        y_score: Or scores, for a matrix of shape (resamples, thresholds, 2, 2).
+        thresholds: In any order; by default all of `roc_curve`'s. A resample's matrices at every
+            threshold come from the same rows.
+
+    The other options are those of `evaluate`.
+    """
+    settings = Settings.checked(
+        n_resamples=whole_number(n_resamples, "n_resamples", least=1),
+        stratify=stratify,
+        rng=rng,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    if (y_pred is None) == (y_score is None) or (y_score is None and thresholds is not None):
+        raise InputError("Give either `y_pred`, or `y_score` with any `thresholds`.")
+    chosen = None if thresholds is None else _checked_thresholds(thresholds)
+    metric = "roc_auc" if y_pred is None else "accuracy"  # which need what the matrices need
+    request = Request.of(
+        y_true, metrics=metric, labels=labels, pos_label=pos_label, nan_policy=nan_policy
+    )
+    request.add_model(None, y_pred, y_score, None)
+    request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=None)
+    require_in_memory(request.given, "bootstrap_confusion")
+    caveats = Caveats()
+    columns, task = read(request, settings, caveats)
+    sample = task.sample(columns)
+    if sample.design.groups is not None and len(sample.design.coded_groups.values) < LEAST_UNITS:
+        caveats.add(
+            f"There are only {len(sample.design.coded_groups.values)} groups. With fewer than "
+            f"{LEAST_UNITS}, resamples of them understate the uncertainty."
+        )
+    if y_pred is None:
+        matrix, classes = _at_thresholds(sample, chosen, settings), task.classes.against_the_rest()
+    else:
+        matrix, classes = _of_labels(sample, settings), task.classes
+    batch = trusted(matrix, classes, columns.n_omitted)
+    batch._set(seed=settings.seed)
+    caveats.issue()
+    return batch
+
+
+def _checked_thresholds(thresholds: Any) -> list[Any]:
+    """Each keeps its type, which decides how it compares with the scores."""
+    is_list = np.iterable(thresholds) and not isinstance(thresholds, str | bytes | set | dict)
+    values = list(thresholds) if is_list else [thresholds]
+    if not values:
+        raise InputError("`thresholds` must be a list of one or more numbers.")
+    return [checked_threshold(value, "thresholds") for value in values]
+
+
+def _of_labels(sample: Sample, settings: Settings) -> Array:
+    k = len(sample.classes)
+    matrix = _blank((k, k), sample.design, settings, _FEWER)
+    if sample.design.is_independent:
+        sample = sample.cells()
+    predicted = sample.models[0].called(sample.classes)
+    cells = sample.truth.astype(np.int32) * k + predicted
+    _fill(matrix, sample, cells, k * k, lambda sums: sums, settings)
+    return matrix
+
+
+def _at_thresholds(sample: Sample, thresholds: list[Any] | None, settings: Settings) -> Array:
+    classes, design = sample.classes, sample.design
+    scores = sample.models[0].scores_for(classes.require_positive("A threshold"))
+    positive = is_class(sample.truth, classes, classes.positive)
+    cuts, reached = _cuts(scores, positive, thresholds, settings)
+    matrix = _blank((len(reached), 2, 2), design, settings, _FEWER_THRESHOLDS)
+
+    # A row's interval is the number of cuts that it misses.
+    intervals = Locator(Scale.of(scores), np.append(cuts, np.iinfo(np.int64).max)).bins(scores)
+    if design.is_independent:
+        strata, k = (sample.truth, len(classes)) if settings.stratify else (positive, 2)
+        require_memory(8 * k * (len(cuts) + 1), "The cells", "Pass fewer `thresholds`.")
+        sizes = count_codes(
+            intervals.astype(np.int64) * k + strata, k * (len(cuts) + 1), design.frequency
+        )
+        (occupied,) = sizes.nonzero()
+        intervals, strata = np.divmod(occupied, k)
+        positive = strata == classes.positive if settings.stratify else strata
+        sample = replace(
+            sample, truth=strata, design=Design(None, sizes[occupied].astype(np.int64))
+        )
+
+    def matrices(sums: Array) -> Array:
+        # Both sides are sums, since the total less one side would round light rows away.
+        pairs = sums.reshape(-1, 2, sums.shape[-1])
+        above, below = np.cumsum(pairs, axis=0), np.cumsum(pairs[::-1], axis=0)[::-1]
+        return np.stack([below[reached + 1], above[reached]], axis=2)
+
+    cells = 2 * (intervals + 1) + positive  # after an empty pair, for a threshold that none reaches
+    _fill(matrix, sample, cells, 2 * (len(cuts) + 2), matrices, settings)
+    return matrix
+
+
+def _cuts(
+    scores: Array, positive: Array, thresholds: list[Any] | None, settings: Settings
+) -> tuple[Array, Array]:
+    """Distinct ascending keys, and how many of them each threshold reaches down to."""
+    if thresholds is None:
+        order = sort_scores(scores, positive, keep_rows=False, n_threads=settings.n_threads)
+        cuts = order.keys[(order.flags & CLOSES) > 0].astype(np.int64, copy=False)
+        return cuts, np.arange(len(cuts) + 1)
+    scale = Scale.of(scores)
+    keys = [scale.cut(threshold) for threshold in thresholds]
+    cuts = np.unique(np.array([key for key in keys if key is not None], np.int64))
+    return cuts, np.array([0 if key is None else cuts.searchsorted(key, "right") for key in keys])
+
+
+def _blank(shape: tuple[int, ...], design: Design, settings: Settings, remedy: str) -> Array:
+    shape = (settings.n_resamples, *shape)
+    n_lanes = max(settings.n_resamples, 4 * LANES)  # a sheet's worth, in its working copies
+    require_memory(
+        8 * n_lanes * int(np.prod(shape[1:])), f"Matrices of shape {shape}", f"{remedy}."
+    )
+    return np.empty(shape, np.int64 if design.weights is None else float)
+
+
+def _fill(
+    matrix: Array,
+    sample: Sample,
+    cells: Array,
+    n_cells: int,
+    arrange: Callable[[Array], Array],
+    settings: Settings,
+) -> None:
+    """Tally each row into its cell. `arrange` makes matrices of the sums, with resamples last."""
+    design = sample.design
+    units, slots = units_of(
+        design, sample.truth, len(sample.classes) if settings.stratify else None
+    )
+    tally = Tally(cells, n_cells, slots, design.drawn_weights)
+    tally = tally if design.groups is None else tally.by_unit(len(units))
+
+    def statistic(sheets: Sheets) -> Array:
+        return arrange(tally.sums(sheets))
+
+    flat = matrix.reshape(len(matrix), -1)
+    with Progress("Resampling", 1, settings.progress) as progress:
+        work = len(tally.cells) + 8 * max(n_cells, flat.shape[1])
+        resampler = Resampler(units, settings.seed, settings.n_threads, work, progress.advance)
+        for lanes, values in resampler.blocks(statistic, settings.n_resamples):
+            flat[lanes] = values.reshape(flat.shape[1], -1).T[: len(flat[lanes])]

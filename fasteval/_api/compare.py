@@ -1,0 +1,159 @@
+"""Is one classifier better than another on the same test set?"""
+
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import Any, Literal
+
+import numpy as np
+
+from fasteval._api.comparison import Comparison
+from fasteval._api.curve import Curve, curve_of
+from fasteval._api.request import Request, without_functions
+from fasteval._api.run import run
+from fasteval._bootstrap.settings import Settings
+from fasteval._inference.diagnostics import Cautions
+from fasteval._inference.inference import Inference
+from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
+from fasteval._inputs.options import Seed
+from fasteval._metrics.names import MetricLike
+
+
+def compare(
+    y_true: Any,
+    *,
+    y_pred: Mapping[Any, Any] | None = None,
+    y_score: Mapping[Any, Any] | None = None,
+    baseline: Any = None,
+    threshold: float | Mapping[Any, float] | Sequence[float] | None = None,
+    metrics: MetricLike | Sequence[MetricLike] | None = None,
+    by: Any = None,
+    n_resamples: int = 2000,
+    confidence_level: float = 0.95,
+    method: str = "auto",
+    stratify: bool = False,
+    groups: Any = None,
+    sample_weight: Any = None,
+    frequency: Any = None,
+    approximate: Literal["auto", False] = "auto",
+    pos_label: Any = None,
+    labels: Sequence[Any] | None = None,
+    nan_policy: str = "raise",
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Comparison:
+    """Each model's difference from a baseline, on the same resamples, with a p-value.
+
+    Args:
+        y_true: The true labels. All columns may be Dask arrays or series.
+        y_pred: Each model's predicted labels, by name: a mapping or a data frame.
+        y_score: Each model's scores or class probabilities, by name.
+        baseline: The model that the others are set against; by default the first.
+        threshold: One number, or one for each model, by name or in their order.
+
+    The other options are those of `evaluate`.
+    """
+    settings = Settings.checked(
+        n_resamples=n_resamples,
+        confidence_level=confidence_level,
+        method=method,
+        stratify=stratify,
+        approximate=approximate,
+        rng=rng,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    request = Request.of(
+        y_true, metrics=metrics, labels=labels, pos_label=pos_label, nan_policy=nan_policy
+    )
+    predictions, scores = _by_model(y_pred, "y_pred"), _by_model(y_score, "y_score")
+    thresholds = _thresholds(threshold, _names(predictions, scores))
+    models = _baseline_first(list(thresholds), baseline)
+    for model in models:
+        request.add_model(model, predictions.get(model), scores.get(model), thresholds[model])
+    request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
+    caveats = Caveats()
+    task, n_omitted, measurements = run(request, settings, caveats)
+
+    cautions = Cautions(caveats)
+    differences, sizes = {}, {}
+    outlines: dict[Any, Curve] = {}
+    for measurement in measurements:
+        inference = Inference(measurement, settings, cautions)
+        for spec in task.asked:
+            for found in inference.differences(spec, models):
+                differences[found.model, spec.name, measurement.segment] = found
+        sizes[measurement.segment] = measurement.sizes
+        for model, own in zip(models, measurement.outlines, strict=False):
+            outlines[model] = curve_of(
+                own.tp, own.fp, task.classes.against_the_rest(), own.thresholds
+            )
+    return Comparison(
+        cautions.issue(),
+        n_omitted,
+        request.as_options(task) | {"baseline": models[0]},
+        settings,
+        without_functions(task.asked),
+        sizes,
+        models[0],
+        differences,
+        outlines,
+        request.specs is None,
+    )
+
+
+def _by_model(given: Any, name: str) -> dict[Any, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) and not hasattr(given, "columns"):
+        raise InputError(
+            f"`{name}` must give each model's column by name, as in {{'old': a, 'new': b}}, "
+            f"not as a {type(given).__name__}."
+        )
+    keys = list(
+        given if isinstance(given, Mapping) else getattr(given, "column_names", given.columns)
+    )
+    if len(set(keys)) < len(keys) or any(key is None or given[key] is None for key in keys):
+        raise InputError(
+            f"`{name}` has the models {listing(keys)}. Give each a name of its own and a column."
+        )
+    return {key: given[key] for key in keys}
+
+
+def _names(predictions: Mapping[Any, Any], scores: Mapping[Any, Any]) -> list[Any]:
+    if predictions and scores and set(predictions) != set(scores):
+        raise InputError(
+            f"`y_pred` has the models {listing(predictions)}, but `y_score` has "
+            f"{listing(scores)}. Give the same models in both."
+        )
+    names = list(scores or predictions)
+    if len(names) < 2:
+        raise InputError(
+            "Give two or more models, as `y_score={'old': a, 'new': b}` or likewise as `y_pred`. "
+            "For one model, use evaluate."
+        )
+    return names
+
+
+def _thresholds(threshold: Any, models: list[Any]) -> dict[Any, Any]:
+    if hasattr(threshold, "keys"):
+        found = dict(threshold)
+    elif np.iterable(threshold) and not isinstance(threshold, str | bytes | Set):
+        values = list(threshold)
+        found = dict(zip(models, values, strict=True)) if len(values) == len(models) else {}
+    else:
+        return dict.fromkeys(models, threshold)
+    if set(found) != set(models) or any(value is None for value in found.values()):
+        raise InputError(
+            f"`threshold` must be one number, or one for each of the models {listing(models)}."
+        )
+    return {model: found[model] for model in models}
+
+
+def _baseline_first(models: list[Any], baseline: Any) -> list[Any]:
+    if not isinstance(baseline, Hashable):
+        raise InputError(f"`baseline` takes a model's name, one of {listing(models)}.")
+    if baseline is not None and baseline not in models:
+        raise InputError(
+            f"`baseline` is {baseline!r}, which is not a model. {suggestion(baseline, models)}"
+        )
+    return sorted(models, key=lambda model: baseline is not None and model != baseline)

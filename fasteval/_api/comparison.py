@@ -1,0 +1,196 @@
+"""The result of `compare`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fasteval._api import margins
+from fasteval._api.curve import Curve
+from fasteval._api.curve_plots import AREAS, plot_curves, refuse_unless
+from fasteval._api.forests import plot_estimates
+from fasteval._api.result import Findings
+from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion, warn
+from fasteval._inputs.options import choice, real_number
+from fasteval._metrics.names import MetricLike, find_metric
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.result import Row
+from fasteval._present.table import Table
+from fasteval._stored.state import Field, keyed_by
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Findings):
+    """`cmp["new", "roc_auc"]` is that model's difference from the baseline; a segment may follow.
+
+    Iterating gives every difference, the overall ones first.
+
+    Attributes:
+        baseline: The model that the others are set against.
+        warnings: The warnings that the call issued.
+        n_omitted: Rows dropped for a missing value.
+    """
+
+    baseline: Any
+    _differences: Mapping[tuple[Any, str, Any], Difference]
+    _outlines: Mapping[Any, Curve]  # enough of each model's ROC curve to draw it, if they have one
+    _has_default_metrics: bool = False
+
+    _STORED = (
+        Field("_differences", "differences", keyed_by("model", "metric", "segment")),
+        Field("_outlines", "curves"),
+    )
+
+    @property
+    def models(self) -> list[Any]:
+        """The models other than the baseline."""
+        return list(dict.fromkeys(model for model, _, _ in self._differences))
+
+    def __getitem__(self, key: Any) -> Difference:
+        if not isinstance(key, tuple) or len(key) not in (2, 3):
+            example = f"[{self.models[0]!r}, {self.metrics[0]!r}]"
+            raise NotInResult(f"Look up a model and a metric, as in {example}, not {key!r}.")
+        model, metric, *segment = key
+        found = self._differences.get((model, self._metric(metric), self._segment(*segment)))
+        if found is None and model == self.baseline:
+            raise NotInResult(
+                f"{model!r} is the baseline, so it has no difference. Its own value is the "
+                ".baseline_estimate of any other model's difference."
+            )
+        if found is None:
+            raise NotInResult(f"There is no model {model!r}. {suggestion(model, self.models)}")
+        return found
+
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return self[key] is not None
+        except NotInResult:
+            return False
+
+    def __iter__(self) -> Iterator[Difference]:
+        return iter(self._differences.values())
+
+    def verdict(
+        self, metric: MetricLike | None = None, margin: float | None = None
+    ) -> Literal["pass", "fail", "inconclusive"]:
+        """Whether the models are, overall, no worse than the baseline by more than a margin.
+
+        "pass": every model's interval excludes a greater loss. "fail": some model's interval,
+        Bonferroni-adjusted over the models, lies wholly beyond it. Otherwise "inconclusive".
+
+        Parameters
+        ----------
+        metric : str or Metric, optional
+            The metric to judge by. Needed unless `compare` was asked for exactly one.
+        margin : float, default 0.005
+            The loss that is tolerated, in the metric's own units.
+
+        Returns
+        -------
+        {"pass", "fail", "inconclusive"}
+
+        Raises
+        ------
+        InputError
+            If no metric is singled out, it has no better direction, or the margin is negative.
+
+        Warns
+        -----
+        StatisticalWarning
+            If the default margin is large beside the baseline's loss, if the margin spans the
+            metric's range, or if a pass hides a segment that is clearly beyond the margin.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> truth = [0, 1] * 200
+        >>> models = {"old": [0, 1, 0, 0] * 100, "new": [0, 1] * 190 + [1, 0] * 10}
+        >>> fe.compare(truth, y_pred=models, metrics="accuracy", rng=0).verdict(margin=0.01)
+        'pass'
+        """
+        # Under "analytic" one default metric may be all that is left, but nobody chose it.
+        if metric is None and (len(self._specs) > 1 or self._has_default_metrics):
+            raise InputError(f"Name the `metric` to judge by: one of {listing(self.metrics)}.")
+        name = self.metrics[0] if metric is None else self._metric(metric)
+        tolerated = margins.DEFAULT_MARGIN if margin is None else real_number(margin, "margin")
+        if not 0 <= tolerated < math.inf:
+            raise InputError(f"`margin` is the loss to tolerate, so 0 or more, not {margin!r}.")
+        spec = self._specs[self.metrics.index(name)]
+        if spec.higher_is_better is None:
+            raise InputError(f"{name!r} is neither better high nor low. Judge by another `metric`.")
+        differences = [self[model, name] for model in self.models]
+        bounds = (d._gate_bounds or (d.low, d.high) for d in differences)
+        passes = all((-low if spec.higher_is_better else high) <= tolerated for low, high in bounds)
+        doubts = list(margins.of_any_margin(spec, tolerated, len(self._sizes[None].classes)))
+        if margin is None:
+            doubts += margins.of_default_margin(spec, differences)
+        if passes:
+            parts = [d for d in self if d.metric == name and d.segment is not None]
+            doubts += margins.of_segments(spec, tolerated, parts)
+        for doubt in doubts:
+            warn(doubt)
+        if passes:
+            return "pass"
+        joint = (difference._joint_bounds for difference in differences)
+        if any((-high if spec.higher_is_better else low) > tolerated for low, high in joint):
+            return "fail"
+        return "inconclusive"
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "differences",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+    ) -> Axes:
+        """Draw on `ax`, or on a new figure, and return the axes.
+
+        Args:
+            kind: A forest plot of the "differences" or of the models' own "estimates", or all
+                the models' overall curves: "roc" or "precision_recall".
+            metrics: Which to draw in a forest plot; by default all.
+        """
+        forests = ("differences", "estimates")
+        kind = choice(kind, "kind", (*forests, *AREAS))
+        refuse_unless(kind, forests, metrics=metrics)
+        if kind == "differences":
+            return plot_estimates(ax, self, [(d.model, d) for d in self], metrics)
+        if kind == "estimates":
+            return plot_estimates(ax, self, self._own_estimates(), metrics)
+        if not self._outlines:
+            raise InputError(
+                "This comparison holds no curves. They need `y_score`, and one class to "
+                "set against the rest. Or draw each model with fasteval.roc_curve(...).plot(ax)."
+            )
+        area = find_metric(AREAS[kind], self._specs)
+        own = self._own_estimates()
+        areas = {model: e.value for model, e in own if e.metric == area and e.segment is None}
+        named = [(model, curve, areas.get(model)) for model, curve in self._outlines.items()]
+        return plot_curves(ax, kind, named)
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each model other than the baseline, metric and segment."""
+        return self._rows(list(self))
+
+    def _own_estimates(self) -> list[tuple[Any, Estimate]]:
+        """Each model with its own Estimate, the baseline first within a metric and segment."""
+        own = {}
+        for d in self:
+            own[d.baseline, d.metric, d.segment] = d.baseline_estimate
+            own[d.model, d.metric, d.segment] = d.model_estimate
+        return [(model, estimate) for (model, _, _), estimate in own.items()]
+
+    def _tables(self) -> Sequence[Table]:
+        own, differences = self._own_estimates(), list(self)
+        own_rows = [
+            {"segment": None, "metric": None, "model": str(model)} | estimate._shown()
+            for model, estimate in own
+        ]
+        unadjusted = {"Holm p": None} if len(self.models) == 1 else {}
+        rows = [difference._shown() | unadjusted for difference in differences]
+        title = f"Differences from {self.baseline}"
+        return [
+            self._table([estimate for _, estimate in own], own_rows, self._about_the_data(), ()),
+            self._table(differences, rows, title, self._notes(differences)),
+        ]

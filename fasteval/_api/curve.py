@@ -1,0 +1,339 @@
+"""The confusion matrix at every threshold."""
+
+import numbers
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, require_both_classes
+from fasteval._api.digits import shortest_threshold
+from fasteval._api.point import Point, marked, point_at
+from fasteval._inference.direction import is_below_chance, is_weighted_below_chance
+from fasteval._inputs.arrays import Array, ratio, read_only
+from fasteval._inputs.classes import Classes, find_classes
+from fasteval._inputs.columns import read_columns, required
+from fasteval._inputs.containers import to_array
+from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, warn
+from fasteval._inputs.options import choice, thread_count
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._inputs.signs import warn_of_mismatches
+from fasteval._inputs.weights import checked_weights
+from fasteval._kernels.steps import CLOSES, POSITIVE
+from fasteval._metrics.areas import AVERAGE_PRECISION
+from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
+from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import MetricLike, parse_metric
+from fasteval._metrics.ranking import ranking_of
+from fasteval._metrics.stored import CLASSES
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Figure, Table
+from fasteval._rows.order import sort_scores
+from fasteval._rows.sheets import OBSERVED, Ranking
+from fasteval._rows.sweep import Sweep
+from fasteval._stored.state import Field
+
+_POINTS_SHOWN = 20
+_DIGITS = 14
+
+
+class Curve(Result):
+    """A family of two-class classifiers, such as one for each threshold of a score.
+
+    Args:
+        confusion: A batch of shape (T, K, K) with a positive class, in the order wanted.
+        thresholds: What to call each of the T classifiers' thresholds.
+
+    Attributes:
+        thresholds: From `roc_curve`: infinity, then every distinct score, descending.
+        n_omitted: Rows dropped for a missing value.
+    """
+
+    thresholds: Array | None
+    n_omitted: int
+    _tp: Array
+    _fp: Array
+    _positives: Array
+    _negatives: Array
+    _classes: Classes
+    # Kept where the totals less tp and fp would round small weights away.
+    _fn: Array | None = None
+    _tn: Array | None = None
+
+    _STORED = (Field("_classes", "classes", CLASSES),)
+
+    def __init__(self, confusion: Confusion, thresholds: Any = None) -> None:
+        if not isinstance(confusion, Confusion) or confusion.matrix.ndim != 3:
+            raise InputError(
+                "`confusion` must be a Confusion with one leading axis, a matrix for each point: "
+                "Confusion.from_counts takes arrays, and batch[i] picks one resample's curve."
+            )
+        if not len(confusion.matrix):
+            raise InputError("`confusion` is empty. Give at least one matrix.")
+        classes = confusion._classes.against_the_rest()
+        tp, fp, fn, tn = confusion.tp, confusion.fp, confusion.fn, confusion.tn
+        if thresholds is not None:
+            thresholds = to_array(thresholds, "thresholds")[0].copy()
+            if thresholds.shape != tp.shape:
+                raise InputError(
+                    f"`thresholds` has shape {thresholds.shape}, but there are {len(tp):,} "
+                    "matrices. Give one threshold for each."
+                )
+        self._fill(tp, fp, tp + fn, fp + tn, classes, thresholds, 0)
+        self._set(_fn=fn, _tn=tn)
+
+    @property
+    def tpr(self) -> Array:
+        """The true positive rate (sensitivity) at each point."""
+        return read_only(ratio(self._tp, self._positives))
+
+    @property
+    def fpr(self) -> Array:
+        """The false positive rate (1 - specificity) at each point."""
+        return read_only(ratio(self._fp, self._negatives))
+
+    @property
+    def confusion(self) -> Confusion:
+        """A matrix for each point, held as [[tn, fp], [fn, tp]]."""
+        return self._confusion(slice(None))
+
+    def metric(self, metric: MetricLike) -> Any:
+        """One number for a metric of scores, or an array over the points for a label metric."""
+        spec = parse_metric(metric)
+        if spec.needs == "labels":
+            return self.confusion.metric(metric)
+        definition = ranking_of(spec)
+        if definition is None or spec.average:
+            raise InputError(f"{spec.name!r} needs more than a curve. Use fasteval.evaluate.")
+        if not (self._positives.all() and self._negatives.all()):
+            warn(f"{spec.name} is NaN: {spec.why_undefined()}.", UndefinedMetricWarning)
+            return float("nan")
+        swept = Sweep(self._ranking(spec), OBSERVED)
+        return float(np.clip(definition.compute(swept, *spec.parameters)[0], *spec.bounds))
+
+    def best_threshold(self, criterion: MetricLike = "closest") -> Point:
+        """The first best point: "closest" to the corner (0, 1), or by any label metric."""
+        spec = parse_criterion(criterion)
+        merits = merit(self.confusion, spec)
+        if np.isnan(merits).all():
+            raise no_best_threshold(spec)
+        index = int(first_best(merits))
+        threshold = None if self.thresholds is None else self.thresholds[index : index + 1].item()
+        point = point_at(self._confusion(index), spec, index, threshold)
+        if self.thresholds is None or self._positives.ndim:  # not the thresholds of one score
+            return point
+        below = self.thresholds[index + 1 : index + 2].tolist() or [-np.inf]
+        texts = ((threshold, shortest_threshold(threshold, below[0])),)
+        return replace(point, _texts=texts, _is_reversed=self._is_reversed())
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "roc",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+        label: Any = None,
+        point: Point | None = None,
+    ) -> Axes:
+        """Draw the curve on `ax`, or on a new figure, and return the axes.
+
+        Args:
+            kind: "roc", "precision_recall", or "threshold" for metrics against the threshold.
+            metrics: For "threshold": label metrics; by default sensitivity and specificity.
+            label: The model's name in the legend, for when several share the axes.
+            point: What `best_threshold` returned, to mark it.
+        """
+        kind, area = choice(kind, "kind", CURVE_KINDS), None
+        require_both_classes(self)
+        if kind in AREAS:
+            with suppress(InputError):  # a family whose recall falls has no average precision
+                area = self.metric(AREAS[kind])
+        return plot_curves(ax, kind, [(label, self, area)], metrics=metrics, point=marked(point))
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each point."""
+        require_room_for_rows(len(self), "Read `.thresholds`, `.fpr` and `.tpr` instead.")
+        return self._rows(slice(None))
+
+    def __len__(self) -> int:
+        return len(self._tp)
+
+    def _fill(
+        self,
+        tp: Array,
+        fp: Array,
+        positives: Array,
+        negatives: Array,
+        classes: Classes,
+        thresholds: Array | None,
+        n_omitted: int,
+    ) -> None:
+        self._set(_tp=tp, _fp=fp, _classes=classes, thresholds=thresholds, n_omitted=n_omitted)
+        self._set(_positives=positives, _negatives=negatives)
+
+    def _is_reversed(self) -> bool:
+        positives, negatives = float(self._positives), float(self._negatives)
+        if not (positives and negatives):
+            return False
+        heights = np.add(self._tp[1:], self._tp[:-1], dtype=float)
+        auc = float((heights * np.diff(self._fp)).sum()) / (2 * positives * negatives)
+        if self._tp.dtype.kind == "f":
+            return is_weighted_below_chance(auc, np.diff(self._tp), np.diff(self._fp))
+        return is_below_chance(auc, positives, negatives)
+
+    def _confusion(self, points: Any) -> Confusion:
+        if self._fn is not None and self._tn is not None:
+            cells = [counts[points] for counts in (self._tn, self._fp, self._fn, self._tp)]
+            return of_cells(cells, self._classes)
+        positives, negatives = (
+            np.broadcast_to(total, len(self))[points]
+            for total in (self._positives, self._negatives)
+        )
+        return two_by_two(self._tp[points], self._fp[points], positives, negatives, self._classes)
+
+    def _ranking(self, spec: MetricSpec) -> Ranking:
+        """The points from (0, 0) to (1, 1) in order of false positive rate, as steps."""
+        tp, fp, positives, negatives = self._tp, self._fp, self._positives, self._negatives
+        if positives.ndim:
+            # Rates that are equal but for rounding must tie, or the curve would zigzag.
+            order = np.lexsort((self.tpr, self.fpr.round(_DIGITS)))
+            tp, fp = tp * (positives[0] / positives), fp * (negatives[0] / negatives)
+            tp, fp, positives, negatives = tp[order], fp[order], positives[0], negatives[0]
+        gains = np.diff(tp, prepend=0, append=positives)
+        if spec.definition is AVERAGE_PRECISION and (gains < -NOISE * positives).any():
+            raise InputError(
+                "average_precision needs a recall that never falls as false positives rise, as "
+                "with the thresholds of one score. Remove the classifiers that another one beats."
+            )
+        return Ranking.of_steps(gains, np.diff(fp, prepend=0, append=negatives))
+
+    def _rows(self, points: Any) -> list[Row]:
+        cm = self._confusion(points)
+        columns = {
+            "threshold": np.full(len(cm.matrix), None)
+            if self.thresholds is None
+            else self.thresholds[points],
+            "fpr": ratio(cm.fp, cm.fp + cm.tn),
+            "tpr": ratio(cm.tp, cm.tp + cm.fn),
+        } | {name: getattr(cm, name) for name in ("tp", "fn", "fp", "tn")}
+        lists = [column.tolist() for column in columns.values()]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def _tables(self) -> Sequence[Table]:
+        return [_table(self.to_dicts(), "ROC curve", self._notes())]
+
+    def _preview(self) -> Sequence[Table]:
+        if len(self) <= _POINTS_SHOWN:
+            return self._tables()
+        rows = self._rows(np.linspace(0, len(self) - 1, _POINTS_SHOWN).round().astype(int))
+        note = f"{_POINTS_SHOWN} of {len(self):,} points are shown."
+        return [_table(rows, "ROC curve", [note, *self._notes()])]
+
+    def _notes(self) -> list[str]:
+        omitted = f"{plural(self.n_omitted, 'row')} with a missing value left out."
+        return [f"Positive class: {self._classes.pos_label}."] + [omitted] * (self.n_omitted > 0)
+
+
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+) -> Curve:
+    """The confusion matrix at every distinct score, from one sort and one pass.
+
+    Args:
+        y_true: The true labels. Beyond two classes, `pos_label` is set against the rest.
+        y_score: A higher score means positive, and `score >= threshold` predicts it.
+        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
+        sample_weight: A weight for each row.
+        nan_policy: "raise", or "omit" to drop rows with a missing value.
+        n_jobs: Threads for the sort; by default every core.
+    """
+    given: dict[str, Any] = {
+        "y_true": (required(y_true, "y_true"), "label"),
+        "y_score": (required(y_score, "y_score"), "number"),
+        "sample_weight": (sample_weight, "weight"),
+    }
+    require_in_memory(given, "roc_curve")
+    columns = checked_weights(read_columns(given, nan_policy))
+    classes = find_classes({"y_true": columns.coded["y_true"].values}, None, pos_label)
+    warn_of_mismatches(given, columns)
+    two_classes = classes.against_the_rest()
+    positive = is_class(classes.encode(columns.coded["y_true"]), classes, classes.positive)
+    weights = columns.numeric.get("sample_weight")
+    order = sort_scores(
+        columns.numeric["y_score"],
+        positive,
+        keep_rows=weights is not None,
+        n_threads=thread_count(n_jobs),
+    )
+    ranking = Ranking(order.flags, weights=order.sorted(weights))
+    tp, fp = ranking.curve()
+    if not (tp[-1] and fp[-1]):
+        absent, rate = ("negative", "fpr") if tp[-1] else ("positive", "tpr")
+        warn(f"{rate} is NaN: no row is truly {absent}.", UndefinedMetricWarning)
+    if weights is None:
+        tp, fp = tp.astype(np.int64), fp.astype(np.int64)
+    curve = curve_of(tp, fp, two_classes, order.thresholds(), columns.n_omitted)
+    if weights is not None:
+        fn, tn = _from_the_bottom(ranking).curve()
+        curve._set(_fn=fn[::-1], _tn=tn[::-1])
+    return curve
+
+
+def whole_curve(ranking: Ranking, classes: Classes, thresholds: Array) -> Curve:
+    """Every step of a ranking, with the weight on each side of it summed apart."""
+    curve = curve_of(*ranking.curve(), classes, thresholds)
+    if len(ranking.weights):
+        fn, tn = _from_the_bottom(ranking).curve()
+        curve._set(_fn=fn[::-1], _tn=tn[::-1])
+    return curve
+
+
+def _from_the_bottom(ranking: Ranking) -> Ranking:
+    """The same steps in ascending order, with only the flags that `Ranking.curve` reads."""
+    flags = (ranking.flags & POSITIVE) | np.roll(ranking.flags & CLOSES, 1)
+    return Ranking(flags[::-1].copy(), weights=ranking.weights[::-1].astype(float))
+
+
+def curve_of(
+    tp: Array, fp: Array, classes: Classes, thresholds: Array, n_omitted: int = 0
+) -> Curve:
+    """A Curve around cumulative counts that we made ourselves."""
+    curve = object.__new__(Curve)
+    curve._fill(tp, fp, np.array(tp[-1]), np.array(fp[-1]), classes, thresholds, n_omitted)
+    return curve
+
+
+def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
+    """A byte for each row: whether it is of that class."""
+    if index == 1 and len(classes) == 2 and truth.dtype == np.uint8:
+        return truth
+    return (truth == index).view(np.uint8)
+
+
+def two_by_two(tp: Any, fp: Any, positives: Any, negatives: Any, classes: Classes) -> Confusion:
+    tn, fn = np.maximum(negatives - fp, 0), np.maximum(positives - tp, 0)
+    return of_cells([tn, fp, fn, tp], classes)
+
+
+def of_cells(cells: Sequence[Any], classes: Classes) -> Confusion:
+    return trusted(np.stack(cells, axis=-1).reshape(*np.shape(cells[0]), 2, 2), classes)
+
+
+def threshold_cell(threshold: Any) -> Any:
+    """A threshold in full, since a rounded one would be another classifier."""
+    return Figure(str(threshold)) if isinstance(threshold, numbers.Real) else threshold
+
+
+def _table(rows: list[Row], title: str, notes: Sequence[str] = ()) -> Table:
+    shown = [row | {"threshold": threshold_cell(row["threshold"])} for row in rows]
+    return Table.from_dicts(shown, title, notes)

@@ -1,0 +1,151 @@
+"""From curves to the lines that are drawn for them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.errors import InputError
+from fasteval._metrics.confusion import label_metric
+from fasteval._metrics.names import parse_metrics
+from fasteval._present.plots import curves
+from fasteval._present.plots.canvas import Axes, short_name, short_names
+from fasteval._present.table import format_number
+
+if TYPE_CHECKING:
+    from fasteval._api.curve import Curve
+    from fasteval._api.point import Point
+
+CURVE_KINDS = ("roc", "precision_recall", "threshold")
+AREAS = {"roc": "roc_auc", "precision_recall": "average_precision"}
+
+_MOST_DOTS = 50
+_MOST_EVALUATED = 100_000
+_FROM_AN_END = np.geomspace(1e-12, 1, 15_000)  # shares of a range, each 0.2% above the last
+
+
+def plot_curves(
+    ax: "Axes | None",
+    kind: str,
+    named: Sequence[tuple[Any, "Curve", float | None]],
+    *,
+    metrics: Any = None,
+    point: "Point | None" = None,
+    ribbon: curves.Ribbon | None = None,
+) -> Axes:
+    """`named` holds each model's label, its curve, and the area under that if it is known."""
+    refuse_unless(kind, ("threshold",), metrics=metrics)
+    first = named[0][1]
+    require_both_classes(first)
+    if kind == "threshold":
+        return _plot_thresholds(ax, named[0][0], first, metrics, point)
+    names = short_names("" if label is None else label for label, _, _ in named)
+    lines = [
+        _line(kind, _legend(kind, name, area), curve)
+        for name, (_, curve, area) in zip(names, named, strict=True)
+    ]
+    mark = None if point is None else _mark(kind, point)
+    if kind == "roc":
+        return curves.draw_roc(ax, lines, ribbon, mark)
+    prevalence = float(np.mean(first._positives / (first._positives + first._negatives)))
+    return curves.draw_precision_recall(ax, lines, prevalence, mark)
+
+
+def refuse_unless(kind: str, kinds: Sequence[str], **options: Any) -> None:
+    """An option that would be ignored is an error."""
+    for name, value in options.items():
+        if value is not None and kind not in kinds:
+            raise InputError(
+                f"`{name}` has no effect where `kind` is {kind!r}. Leave it out, or set `kind` to "
+                f"{' or '.join(map(repr, kinds))}."
+            )
+
+
+def has_both_classes(curve: "Curve") -> bool:
+    return bool(curve._positives.all() and curve._negatives.all())
+
+
+def require_both_classes(curve: "Curve") -> None:
+    if not has_both_classes(curve):
+        absent = "negative" if curve._positives.all() else "positive"
+        raise InputError(f"There is no curve to draw: no row is truly {absent}. Give both classes.")
+
+
+def _legend(kind: str, name: str, area: float | None) -> str:
+    if area is None:
+        return name or ("ROC curve" if kind == "roc" else "Precision-recall curve")
+    digits = 3 if area == 1 or 0.01 <= area < 0.9995 else 5
+    text = f"{'AUC' if kind == 'roc' else 'AP'} {format_number(area, digits)}"
+    return f"{name} ({text})" if name else text
+
+
+def _mark(kind: str, point: "Point") -> curves.Mark:
+    if kind == "roc":
+        return curves.Mark(_about(point), 1 - point.specificity, point.sensitivity)
+    tp, fp = np.array([point.confusion.tp, point.confusion.fp])
+    return curves.Mark(_about(point), point.sensitivity, float(ratio(tp, tp + fp)))
+
+
+def _about(point: "Point") -> str:
+    at = f"point {point.index}" if point.threshold is None else point.threshold
+    if isinstance(at, float) and float(f"{at:.4g}") not in (at, 1):  # 0.99999 is far from 1
+        at = f"about {at:.4g}"
+    return f"Best threshold ({short_name(point.criterion)}): {short_name(at)}"
+
+
+def _line(kind: str, label: str, curve: "Curve") -> curves.Line:
+    tpr = curve.tpr
+    x, y = (curve.fpr, tpr) if kind == "roc" else (tpr, ratio(curve._tp, curve._tp + curve._fp))
+    dots = None
+    if curve._positives.ndim:  # any family of classifiers, joined in the order that its area takes
+        dots = (x, y) if len(x) <= _MOST_DOTS else None
+        order = np.lexsort((y if kind == "roc" else -y, x.round(14)))
+        x, y = np.append(0, x[order]), np.append(0 if kind == "roc" else np.nan, y[order])
+        x, y = (np.append(x, 1), np.append(y, 1)) if kind == "roc" else (x, y)
+    if kind != "roc":  # no precision without a positive prediction: the first step starts level
+        start = int(np.isnan(y).argmin())
+        y[:start] = y[start]
+    return curves.Line(label, x, y, dots)
+
+
+def _plot_thresholds(
+    ax: "Axes | None", label: Any, curve: "Curve", metrics: Any, point: "Point | None"
+) -> Axes:
+    specs = parse_metrics(("sensitivity", "specificity") if metrics is None else metrics)
+    for spec in specs:
+        if spec.needs != "labels":
+            raise InputError(
+                f"{spec.name!r} does not change with the threshold. Give label metrics as "
+                "`metrics`, such as 'precision' or 'f1'."
+            )
+    if curve.thresholds is None or curve.thresholds.dtype.kind not in "biufO":
+        raise InputError("This curve has no numbers as `thresholds`. Give them to fasteval.Curve.")
+    points = _landmarks(curve)
+    x = curve.thresholds[points].astype(float)
+    order = np.argsort(x, kind="stable")[: np.count_nonzero(x < np.inf)]
+    confusion, lines = curve._confusion(points[order]), []
+    names = short_names(spec.name for spec in specs)
+    for name, spec in zip(names, specs, strict=True):
+        values = label_metric(confusion, spec)
+        y = np.where(np.isfinite(values), values, np.nan)
+        dots = (x[order], y) if len(y) <= _MOST_DOTS else None
+        text = name if label is None else f"{short_name(label)}: {name}"
+        lines.append(curves.Line(text, x[order], y, dots))
+    mark = None
+    if point is not None and point.threshold is not None:
+        mark = _about(point), float(point.threshold)
+    return curves.draw_thresholds(ax, lines, names[0] if len(names) == 1 else "Value", mark)
+
+
+def _landmarks(curve: "Curve") -> Array:
+    """Points between which no count of the matrix moves by 0.2%, and so no metric visibly."""
+    if len(curve) <= _MOST_EVALUATED or curve._positives.ndim:
+        return np.arange(len(curve))
+    shares = np.concatenate([_FROM_AN_END, 1 - _FROM_AN_END])
+    found = [np.array([1, 2, len(curve)])]
+    for counts in (curve._tp, curve._fp):
+        marks = (shares * counts[-1]).astype(counts.dtype)
+        found += [counts.searchsorted(marks, "left"), counts.searchsorted(marks, "right")]
+    after = np.concatenate(found)
+    return np.unique(np.concatenate([after - 1, after]).clip(0, len(curve) - 1))

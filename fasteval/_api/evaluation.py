@@ -1,0 +1,138 @@
+"""The result of `evaluate`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fasteval._api.band import Band, roc_band
+from fasteval._api.curve import Curve, curve_of, whole_curve
+from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
+from fasteval._api.forests import plot_estimates
+from fasteval._api.point import Point, marked
+from fasteval._api.result import Findings
+from fasteval._api.stored import SORTED_ROWS
+from fasteval._api.threshold import BestThreshold, best_threshold
+from fasteval._bootstrap.ranked import KeptRows, RankedRows
+from fasteval._inference.estimate import Estimate
+from fasteval._inputs.errors import InputError, NotInResult
+from fasteval._inputs.options import choice
+from fasteval._metrics.names import MetricLike
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.result import Row
+from fasteval._present.table import Table
+from fasteval._stored.state import Field, keyed_by
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation(Findings):
+    """`ev["roc_auc"]` is an Estimate, and `ev["roc_auc", "North"]` one for a segment.
+
+    Iterating gives every Estimate, the overall ones first.
+
+    Attributes:
+        warnings: The warnings that the call issued.
+        n_omitted: Rows dropped for a missing value.
+    """
+
+    _estimates: Mapping[tuple[str, Any], Estimate]
+    _ranked: KeptRows | None
+    _why_unranked: str
+
+    _STORED = (
+        Field("_estimates", "estimates", keyed_by("metric", "segment")),
+        Field("_ranked", "sorted_rows", SORTED_ROWS),
+        Field("_why_unranked", "curve_needs"),
+    )
+
+    def __getitem__(self, key: Any) -> Estimate:
+        metric, *segment = key if isinstance(key, tuple) and len(key) == 2 else (key,)
+        return self._estimates[self._metric(metric), self._segment(*segment)]
+
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return self[key] is not None
+        except NotInResult:
+            return False
+
+    def __iter__(self) -> Iterator[Estimate]:
+        return iter(self._estimates.values())
+
+    def roc_band(self, fpr: Any = None, *, simultaneous: bool = False) -> Band:
+        """The overall ROC curve with a confidence band, from the same options as the intervals.
+
+        Args:
+            fpr: The false positive rates at which to read it; by default 0, 0.01, ..., 1.
+            simultaneous: Whether the band holds at all of them at once, not at each on its own.
+        """
+        return roc_band(self._rows_by_score("roc_band"), self._settings, fpr, simultaneous)
+
+    def best_threshold(self, criterion: MetricLike = "closest") -> BestThreshold:
+        """The overall best threshold, its interval, and how it does on rows that did not choose it.
+
+        Args:
+            criterion: "closest" to the corner (0, 1), or any label metric, such as "youden".
+        """
+        ranked = self._rows_by_score("best_threshold")
+        highest_auc = self["roc_auc"].high if "roc_auc" in self else math.nan
+        return best_threshold(ranked, self._settings, criterion, highest_auc)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: str = "estimates",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+        label: Any = None,
+        point: Point | None = None,
+        band: Band | None = None,
+    ) -> Axes:
+        """Draw on `ax`, or on a new figure, and return the axes.
+
+        Args:
+            kind: "estimates" is a forest plot of the metrics and segments. "roc",
+                "precision_recall" and "threshold" draw the overall curve, as `Curve.plot` does.
+            metrics: Which to draw, for "estimates" and "threshold".
+            label: The curve's name in the legend, for when several share the axes.
+            point: What `best_threshold` returned, to mark it on the curve.
+            band: What `roc_band` returned, to draw it around the ROC curve.
+        """
+        kind = choice(kind, "kind", ("estimates", *CURVE_KINDS))
+        refuse_unless(kind, ("estimates", "threshold"), metrics=metrics)
+        refuse_unless(kind, CURVE_KINDS, label=label, point=point)
+        refuse_unless(kind, ("roc",), band=band)
+        if kind == "estimates":
+            return plot_estimates(ax, self, [(None, estimate) for estimate in self], metrics)
+        if band is not None and not isinstance(band, Band):
+            raise InputError(f"`band` must be what roc_band() returns, not {band!r:.60}.")
+        ranked = self._rows_by_score("A curve")
+        if kind == "threshold":  # where scores are sparse, the outline's steps would show
+            curve = whole_curve(ranked.observed, ranked.classes, ranked.order.thresholds())
+        else:
+            curve = _outline_of(ranked)
+        area = self[AREAS[kind]].value if kind in AREAS and AREAS[kind] in self else None
+        named, ribbon = [(label, curve, area)], band._ribbon() if band else None
+        return plot_curves(ax, kind, named, metrics=metrics, point=marked(point), ribbon=ribbon)
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each metric and segment."""
+        return self._rows(list(self))
+
+    def _outline(self) -> Curve | None:
+        """Enough of the overall ROC curve to draw it, if there is one."""
+        return None if self._ranked is None else _outline_of(self._ranked.sorted())
+
+    def _rows_by_score(self, purpose: str) -> RankedRows:
+        if self._ranked is None:
+            raise InputError(f"{purpose} needs {self._why_unranked}.")
+        return self._ranked.sorted()
+
+    def _tables(self) -> Sequence[Table]:
+        estimates = list(self)
+        rows = [estimate._shown() for estimate in estimates]
+        return [self._table(estimates, rows, self._about_the_data(), self._notes(estimates))]
+
+
+def _outline_of(ranked: RankedRows) -> Curve:
+    tp, fp, thresholds = ranked.outline()
+    return curve_of(tp, fp, ranked.classes, thresholds)

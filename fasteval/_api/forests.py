@@ -1,0 +1,75 @@
+"""From estimates to the lines of a forest plot."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fasteval._api.result import Findings
+from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inputs.errors import InputError
+from fasteval._present.plots.canvas import Axes, short_name, short_names
+from fasteval._present.plots.forest import Entry, draw_forest
+
+_MOST_ENTRIES = 72
+
+
+def plot_estimates(
+    ax: "Axes | None", findings: Findings, owned: Sequence[tuple[Any, Estimate]], metrics: Any
+) -> Axes:
+    """`owned` pairs each estimate with its model, which is None where there is only one."""
+    metrics = _chosen(findings, metrics)
+    models = list(dict.fromkeys(model for model, _ in owned))
+    segments = _largest(findings, _MOST_ENTRIES // (len(metrics) * len(models)) - 1)
+    found = {(estimate.metric, model, estimate.segment): estimate for model, estimate in owned}
+    segment_names = ["(all)", *short_names(segments)]
+    entries = []
+    for metric, metric_name in zip(metrics, short_names(metrics), strict=True):
+        for model, model_name in zip(models, short_names(models), strict=True):
+            path = [metric_name] if model is None else [metric_name, model_name]
+            for segment, segment_name in zip([None, *segments], segment_names, strict=True):
+                *group, name = [*path, segment_name] if segments else path
+                estimate = found[metric, model, segment]
+                entries.append(_entry(": ".join(group), name, estimate, bool(segments)))
+
+    first = owned[0][1]
+    is_difference = isinstance(first, Difference)
+    caption = "Value"
+    if isinstance(first, Difference):
+        caption = f"Difference from {short_name(first.baseline)}"
+    if any(entry.low <= entry.high for entry in entries):
+        caption += f", with {100 * first.confidence_level:.10g}% interval"
+    if len(segments) < len(findings.segments):
+        shown = f"The {len(segments)} largest" if len(segments) > 1 else "None"
+        caption += f"\n{shown} of {len(findings.segments):,} segments are shown."
+    return draw_forest(ax, entries, caption, 0 if is_difference else None)
+
+
+def _chosen(findings: Findings, metrics: Any) -> list[str]:
+    if metrics is None:
+        return findings.metrics
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    names = list(dict.fromkeys(map(findings._metric, metrics if several else [metrics])))
+    if not names:
+        raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
+    return names
+
+
+def _largest(findings: Findings, most: int) -> list[Any]:
+    """Chosen by size, since a choice by value would show the luckiest and the unluckiest."""
+    segments = findings.segments
+    by_size = sorted(segments, key=lambda segment: -findings._sizes[segment].n)
+    kept = set(by_size[:most] if most > 1 else ())
+    return [segment for segment in segments if segment in kept]
+
+
+def _entry(group: str, name: str, estimate: Estimate, has_segments: bool) -> Entry:
+    text = estimate._figure(estimate.value).text
+    if estimate.low <= estimate.high:
+        text += (
+            f" ({estimate._figure(estimate.low).text} to {estimate._figure(estimate.high).text})"
+        )
+    elif estimate.method != "none" and estimate.value == estimate.value:
+        text += " (no interval)"
+    is_overall = has_segments and estimate.segment is None
+    return Entry(
+        group, name, text, estimate.value, estimate.low, estimate.high, is_overall=is_overall
+    )

@@ -1,0 +1,61 @@
+"""One classifier of a curve, and what it can be the best at."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fasteval._inference.direction import REVERSED
+from fasteval._inputs.arrays import ratio
+from fasteval._inputs.errors import InputError
+from fasteval._metrics.confusion import Confusion
+from fasteval._metrics.definition import MetricSpec
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Figure, Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Point(Result):
+    """One classifier of a curve.
+
+    Attributes:
+        criterion: What it is the best at.
+        index: Its place in the curve.
+        threshold: Scores from here up are positive. None if the curve has no thresholds.
+    """
+
+    criterion: str
+    index: int | None
+    threshold: Any
+    sensitivity: float
+    specificity: float
+    confusion: Confusion
+    _texts: tuple[tuple[Any, str], ...] = field(default=(), kw_only=True)  # of thresholds, in short
+    _is_reversed: bool = field(default=False, kw_only=True)  # the AUC is clearly below chance
+
+    def to_dicts(self) -> list[Row]:
+        names = ("criterion", "index", "threshold", "sensitivity", "specificity")
+        counts = {name: getattr(self.confusion, name) for name in ("tp", "fn", "fp", "tn")}
+        return [{name: getattr(self, name) for name in names} | counts]
+
+    def _tables(self) -> Sequence[Table]:
+        (row,) = self.to_dicts()
+        if isinstance(self.threshold, numbers.Real):
+            row["threshold"] = Figure(self._text(self.threshold))
+        return [Table.from_dicts([row], "Best threshold", [REVERSED] * self._is_reversed)]
+
+    def _text(self, threshold: Any) -> str:
+        return next((text for value, text in self._texts if value == threshold), str(threshold))
+
+
+def point_at(cm: Confusion, criterion: MetricSpec, index: int | None, threshold: Any) -> Point:
+    rates = ratio(np.array([cm.tp, cm.tn]), np.array([cm.tp + cm.fn, cm.tn + cm.fp])).tolist()
+    return Point(criterion.name, index, threshold, rates[0], rates[1], cm)
+
+
+def marked(point: Any) -> Point | None:
+    if point is not None and not isinstance(point, Point):
+        raise InputError(f"`point` must be what best_threshold() returns, not {point!r:.60}.")
+    return point

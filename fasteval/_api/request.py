@@ -1,0 +1,219 @@
+"""What a call asks for: its columns and models, and then the classes and metrics that fit them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fasteval._bootstrap.task import Model, Task
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes, find_classes
+from fasteval._inputs.coding import padding_advice
+from fasteval._inputs.columns import Kind, required
+from fasteval._inputs.errors import Caveats, InputError, listing
+from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.headers import arrange
+from fasteval._inputs.pairing import index_warning
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import default_metrics, parse_metrics, parts_of
+from fasteval._metrics.ranking import ranking_of
+from fasteval._rows.keys import checked_threshold
+
+_ROW_SUM_SLACK = 0.01  # rounded probabilities may miss 1 by this much
+
+
+@dataclass
+class Request:
+    """Built up by a public function. The first model is the baseline of a comparison."""
+
+    labels: Any
+    pos_label: Any
+    nan_policy: str
+    specs: Sequence[MetricSpec] | None
+    models: list[Model] = field(default_factory=list)
+    given: dict[str, tuple[Any, Kind]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, y_true: Any, *, metrics: Any, labels: Any, pos_label: Any, nan_policy: str
+    ) -> "Request":
+        request = cls(
+            labels, pos_label, nan_policy, None if metrics is None else parse_metrics(metrics)
+        )
+        request.given["y_true"] = (required(y_true, "y_true"), "label")
+        return request
+
+    def add_model(self, name: Any, y_pred: Any, y_score: Any, threshold: Any) -> None:
+        """`name` is None for the only model."""
+        if y_pred is None and y_score is None:
+            raise InputError("Give predicted labels as `y_pred`, or scores as `y_score`.")
+        if threshold is not None and y_pred is not None:
+            raise InputError(
+                "`threshold` turns scores into predicted labels, and `y_pred` already gives "
+                "those. Leave out one of the two."
+            )
+        suffix = "" if name is None else f"[{name!r}]"
+        self.given[f"y_pred{suffix}"] = (y_pred, "label")
+        self.given[f"y_score{suffix}"] = (y_score, "scores")
+        self.models.append(
+            Model(
+                name,
+                None if y_pred is None else f"y_pred{suffix}",
+                None if y_score is None else f"y_score{suffix}",
+                None if threshold is None else checked_threshold(threshold),
+            )
+        )
+
+    def add_design(self, *, sample_weight: Any, frequency: Any, groups: Any, by: Any) -> None:
+        self.given["sample_weight"] = (sample_weight, "weight")
+        self.given["frequency"] = (frequency, "frequency")
+        self.given["groups"] = (groups, "group")
+        self.given["by"] = (by, "key")
+
+    def has(self, name: str) -> bool:
+        return self.given[name][0] is not None
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return any(spec.needs == "probabilities" for spec in self.specs or ())
+
+    def task(
+        self,
+        found: Mapping[str, Array],
+        contents: Contents,
+        caveats: Caveats,
+        *,
+        analytic: bool,
+    ) -> Task:
+        """`found` has the distinct values of each column of labels."""
+        extents, signs = contents.extents, contents.signs
+        if message := index_warning({name: column for name, (column, _) in self.given.items()}):
+            caveats.add(message)
+        classes, is_declared = (
+            find_classes(found, self.labels, self.pos_label),
+            self.labels is not None,
+        )
+        wide = {name: self.given[name][0] for name, extent in extents.items() if extent.width > 1}
+        arrangement = arrange(wide, classes, caveats, is_declared=is_declared)
+        classes = arrangement.classes
+        for name, extent in extents.items():
+            self._check_scores(name, extent, classes, found["y_true"], caveats)
+        for message in signs.warnings(arrangement, is_declared=is_declared):
+            caveats.add(message)
+        by_class = {extent.width > 1 for extent in extents.values()}
+        if self.needs_probabilities and len(by_class) > 1 and len(classes) > 2:
+            raise InputError(
+                "brier and log_loss cover all the classes given a column for each, but one class "
+                "against the rest given a single column. Give every `y_score` the same shape."
+            )
+        specs = self.specs or self._default_specs(classes, by_class == {True})
+        if analytic:
+            specs = self._analytic_specs(specs)
+        for spec in specs:
+            self._check_metric(spec, classes, by_class == {True})
+        may_narrow = len(classes) > 2 and self.labels is None and True not in by_class
+        models = [replace(m, order=arrangement.orders.get(m.scores or "")) for m in self.models]
+        return Task(models, classes, specs, may_narrow)
+
+    def as_options(self, task: Task) -> dict[str, Any]:
+        thresholds = {model.name: model.threshold for model in self.models}
+        return {
+            "metrics": [spec.name for spec in task.asked],
+            "threshold": thresholds if len(set(thresholds.values())) > 1 else self._first.threshold,
+            "labels": list(task.classes.labels),
+            "pos_label": task.classes.pos_label,
+            "nan_policy": self.nan_policy,
+        } | {name: self.has(name) for name in ("sample_weight", "frequency", "groups", "by")}
+
+    @property
+    def _first(self) -> Model:
+        """Every model has the same kinds of column."""
+        return self.models[0]
+
+    def _check_scores(
+        self, name: str, extent: Extent, classes: Classes, truth: Array, caveats: Caveats
+    ) -> None:
+        if extent.width == 1 and classes.positive is None:
+            more = ", or give a column of probabilities for each class" * (len(classes) > 2)
+            classes.require_positive("The meaning of a high score", more, padding_advice(truth))
+        elif extent.width not in (1, len(classes)):
+            raise InputError(
+                f"`{name}` has {extent.width:,} columns, but the classes are "
+                f"{listing(classes.labels)}. Give one column for each class, and name the classes "
+                f"in the columns' order with `labels`.{padding_advice(truth)}"
+            )
+        if extent.lowest < 0 or extent.highest > 1:
+            raise InputError(
+                f"brier and log_loss need probabilities from 0 to 1, but `{name}` runs from "
+                f"{extent.lowest} to {extent.highest}. Convert the scores, or drop those metrics."
+            )
+        if extent.row_sum_error > _ROW_SUM_SLACK:
+            caveats.add(
+                f"The rows of `{name}` miss a sum of 1 by up to {extent.row_sum_error:.3g}. brier "
+                "and log_loss take them as they are; divide each row by its sum if they should not."
+            )
+
+    def _default_specs(self, classes: Classes, by_class: bool) -> list[MetricSpec]:
+        specs = []
+        if self._first.scores:
+            specs += default_metrics(len(classes) if by_class else 2, labels=False, scores=True)
+        if self._first.decides:
+            n_classes = len(classes) if self._first.labels else 2
+            specs += default_metrics(n_classes, labels=True, scores=False)
+        return specs
+
+    def _analytic_specs(self, specs: Sequence[MetricSpec]) -> list[MetricSpec]:
+        """Default metrics that have no formula are left out; any that were asked for must."""
+        for name in ("groups", "sample_weight"):
+            if self.has(name):
+                raise InputError(
+                    f'`method="analytic"` assumes independent rows of equal weight, so it cannot '
+                    f'take `{name}`. Use `method="auto"`.'
+                )
+        paired = len(self.models) > 1
+        kept = [
+            spec
+            for spec in specs
+            if ((ranking := ranking_of(spec)) and ranking.has_delong and spec.average is None)
+            or (parts_of(spec) and not paired)
+            or (spec.is_proportion and (spec.definition.has_exact_test or not paired))
+        ]
+        if not kept or (self.specs and len(kept) < len(specs)):
+            lacking = listing(spec.name for spec in specs if spec not in kept)
+            covered = "accuracy" if paired else "proportions such as accuracy and sensitivity"
+            raise InputError(
+                f'`method="analytic"` has no formula for {lacking}. It covers roc_auc and '
+                f'{covered}. Use `method="auto"`, or choose other `metrics`.'
+            )
+        return kept
+
+    def _check_metric(self, spec: MetricSpec, classes: Classes, by_class: bool) -> None:
+        model = self._first
+        if spec.needs == "labels":
+            if not model.decides:
+                raise InputError(
+                    f"{spec.name!r} needs predicted labels. Give `y_pred`, or a `threshold` for "
+                    "the scores: none is assumed."
+                )
+            if not model.labels:
+                classes.require_positive("A threshold")
+        elif not model.scores:
+            raise InputError(f"{spec.name!r} needs {spec.needs}. Give them as `y_score`.")
+        elif spec.average and not by_class:
+            raise InputError(
+                f"{spec.name!r} averages over classes, so `y_score` needs a column of "
+                f"probabilities for each class. For one column, drop '_{spec.average}'."
+            )
+        if spec.is_of_one_class:
+            spec.positive_class(classes)
+
+
+def without_functions(specs: Sequence[MetricSpec]) -> tuple[MetricSpec, ...]:
+    """What a result keeps of its metrics: a user's function may not pickle."""
+    return tuple(
+        replace(spec, custom=replace(spec.custom, function=_not_kept)) if spec.custom else spec
+        for spec in specs
+    )
+
+
+def _not_kept(_: Any) -> Any:
+    raise InputError("A result does not keep the function of a Metric. Pass the Metric itself.")

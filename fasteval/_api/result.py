@@ -1,0 +1,142 @@
+"""What an Evaluation and a Comparison share: look-ups, and the account of how they were made."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fasteval._api.stored import OPTIONS, RESAMPLING, SAMPLE_SIZES
+from fasteval._bootstrap.draws import BINS
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.sizes import SampleSizes
+from fasteval._inference.estimate import Estimate
+from fasteval._inputs.errors import NotInResult, plural, suggestion
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import find_metric
+from fasteval._metrics.stored import METRICS
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+from fasteval._rows.sample import segment_names
+from fasteval._stored.state import Field
+
+_MOST_ROWS_SHOWN = 120
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(Result):
+    """`_sizes` are by segment, with None for the overall result."""
+
+    warnings: tuple[str, ...]
+    n_omitted: int
+    _options: Mapping[str, Any]
+    _settings: Settings
+    _specs: tuple[MetricSpec, ...]
+    _sizes: Mapping[Any, SampleSizes]
+
+    _STORED: ClassVar[tuple[Field, ...]] = (
+        Field("_options", "options", OPTIONS),
+        Field("_settings", "resampling", RESAMPLING),
+        Field("_specs", "metrics", METRICS),
+        Field("_sizes", "sample_sizes", SAMPLE_SIZES),
+    )
+
+    @property
+    def seed(self) -> int:
+        """Pass it as `rng` to repeat the result."""
+        return self._settings.seed
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options in effect. One that takes a column says whether it was given."""
+        return deepcopy(dict(self._options)) | self._settings.as_options()
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics, spelled as they were asked for."""
+        return [spec.name for spec in self._specs]
+
+    @property
+    def segments(self) -> list[Any]:
+        """The values of `by`, sorted."""
+        return [segment for segment in self._sizes if segment is not None]
+
+    def _metric(self, wanted: Any) -> str:
+        name = find_metric(wanted, self._specs)
+        if name is None:
+            raise NotInResult(f"This result has no {wanted!r}. {suggestion(wanted, self.metrics)}")
+        return name
+
+    def _segment(self, wanted: Any = None) -> Any:
+        if isinstance(wanted, np.generic):
+            (wanted,) = segment_names(np.array([wanted]))
+        if wanted not in self._sizes:
+            advice = suggestion(wanted, self.segments) if self.segments else "`by` was not given."
+            raise NotInResult(f"This result has no segment {wanted!r}. {advice}")
+        return wanted
+
+    def _rows(self, estimates: Sequence[Estimate]) -> list[Row]:
+        rows = [estimate.to_dicts()[0] for estimate in estimates]
+        if any(estimate.error_bound for estimate in estimates):
+            return [row | {"error_bound": row.get("error_bound", 0.0)} for row in rows]
+        return rows
+
+    def _table(
+        self, estimates: Sequence[Estimate], rows: list[Row], title: str, notes: Sequence[str]
+    ) -> Table:
+        """With segments, each starts under a rule and shows its counts."""
+        starts = [
+            i for i in range(1, len(rows)) if estimates[i].segment != estimates[i - 1].segment
+        ]
+        if self.segments:
+            rows = [
+                row
+                | {"segment": row["segment"] or "(all)" * (e.segment is None)}
+                | {"n": e.n, "positive": e.n_positive}
+                for e, row in zip(estimates, rows, strict=True)
+            ]
+        table = Table.from_dicts(rows, title, notes)
+        has_blocks = len(starts) + 1 < len(rows)
+        return Table(table.header, table.rows, title, notes, starts if has_blocks else ())
+
+    def _preview(self) -> Sequence[Table]:
+        return [_shortened(table) for table in self._tables()]
+
+    def _about_the_data(self) -> str:
+        sizes = self._sizes[None]
+        text = plural(sizes.n, "observation" if self._options["frequency"] else "row")
+        if sizes.n_positive is None:
+            return f"{text} of {len(sizes.classes):,} classes"
+        return f"{text}, {sizes.n_positive:,} positive ({sizes.classes.pos_label})"
+
+    def _notes(self, estimates: Sequence[Estimate]) -> list[str]:
+        settings, threshold, notes = self._settings, self._options["threshold"], []
+        if isinstance(threshold, dict):
+            each = ", ".join(f"{value} for {model}" for model, value in threshold.items())
+            notes.append(f"Predicted positive from a score of {each}.")
+        elif threshold is not None:
+            notes.append(f"Predicted positive where score >= {threshold}.")
+        if settings.n_resamples:
+            units = "whole groups" if self._options["groups"] else "the rows"
+            how = (
+                ", within each class" * settings.stratify
+                + ", weighted" * (self._options["sample_weight"])
+            )
+            resamples = plural(settings.n_resamples, "resample")
+            notes.append(f"{resamples} of {units}{how}; seed {settings.seed}.")
+        if any(BINS in estimate.method for estimate in estimates):
+            notes.append("Where the method says bins, neighbouring scores were resampled as one.")
+        if bound := max(estimate.error_bound for estimate in estimates):
+            notes.append(f"Values read from bins of scores are within {bound:.1e} of exact.")
+        if self.n_omitted:
+            notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
+        return notes
+
+
+def _shortened(table: Table) -> Table:
+    if len(table.rows) <= _MOST_ROWS_SHOWN:
+        return table
+    note = f"The first {_MOST_ROWS_SHOWN} of {len(table.rows):,} rows are shown."
+    rows = table.rows[:_MOST_ROWS_SHOWN]
+    return Table(table.header, rows, table.title, [note, *table.notes], table.rules)

@@ -1,0 +1,207 @@
+"""The best threshold, with its interval and its performance on rows that did not choose it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasteval._api.curve import of_cells
+from fasteval._api.digits import shortest_threshold
+from fasteval._api.point import Point, point_at
+from fasteval._bootstrap.ranked import Drawable, RankedRows
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
+from fasteval._inference.direction import CHANCE, REVERSED, is_below_chance
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.errors import Caveats
+from fasteval._kernels.optimum import out_of_bag
+from fasteval._metrics.criteria import compiled_goal, no_best_threshold, parse_criterion
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import MetricLike
+from fasteval._metrics.search import ThresholdSearch
+from fasteval._present.result import Row
+from fasteval._present.table import Figure, Table, format_number
+from fasteval._rows.cells import TIES_ONLY
+from fasteval._rows.sheets import OBSERVED, Sheets
+from fasteval._rows.sweep import Sweep
+
+_LEAST_WRONG, _ENOUGH_WRONG, _UNSEEN_ROWS = 15, 1000, 2
+
+
+class OutOfBagRates(NamedTuple):
+    """Of each resample's best threshold, on the rows that the resample did not draw, pooled."""
+
+    sensitivity: float
+    specificity: float
+
+
+OutOfBagRates.__module__ = "fasteval"  # so that pickles name the public class
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BestThreshold(Point):
+    """A Point whose own sensitivity and specificity are too good, since its data chose it.
+
+    Attributes:
+        low: The lower bound of the threshold's percentile interval, or NaN. Likewise `high`.
+        out_of_bag: The `.sensitivity` and `.specificity` to expect on new data.
+        n_undefined: The resamples that were left out for having no best threshold.
+        warnings: The warnings that the call issued.
+    """
+
+    low: Any
+    high: Any
+    out_of_bag: OutOfBagRates
+    confidence_level: float
+    method: str
+    seed: int
+    n_undefined: int
+    warnings: tuple[str, ...]
+
+    def to_dicts(self) -> list[Row]:
+        (row,) = super().to_dicts()
+        interval = {name: getattr(self, name) for name in ("low", "high", "method", "n_undefined")}
+        rates = {f"out_of_bag_{name}": rate for name, rate in self.out_of_bag._asdict().items()}
+        return [row | interval | rates]
+
+    def _tables(self) -> Sequence[Table]:
+        def line(rows: str, *rates: float) -> list[Any]:
+            return [rows, *(Figure(format_number(rate, 3)) for rate in rates)]
+
+        title = f"Best threshold ({self.criterion}): {self._text(self.threshold)}"
+        rows = [line("these rows", self.sensitivity, self.specificity)]
+        if self.low <= self.high:
+            low, high = self._text(self.low), self._text(self.high)
+            title += f", {100 * self.confidence_level:.10g}% interval {low} to {high}"
+        if self.method != "none":
+            rows.append(line("out of bag", *self.out_of_bag))
+        notes = [REVERSED] * self._is_reversed
+        notes += ["Neighbouring scores were resampled as one, in bins."] * ("(" in self.method)
+        notes += ["An interval and out-of-bag rates need resamples."] * (self.method == "none")
+        return [Table(["measured on", "sensitivity", "specificity"], rows, title, notes)]
+
+
+def best_threshold(
+    ranked: RankedRows, settings: Settings, wanted: MetricLike, highest_auc: float = math.nan
+) -> BestThreshold:
+    """`highest_auc` is the upper end of the AUC's interval, if the evaluation has one."""
+    criterion, observed = parse_criterion(wanted), ranked.observed
+    search = ThresholdSearch(observed, criterion, ranked.classes)
+    (place,) = search.places(OBSERVED)
+    if math.isnan(place):
+        raise no_best_threshold(criterion)
+    above = observed[: int(place)]
+    counts = np.concatenate([above.totals(), observed[int(place) :].totals()])
+    tp, fp, fn, tn = counts.astype(np.int64 if ranked.design.weights is None else float)
+    point = point_at(
+        of_cells([tn, fp, fn, tp], ranked.classes),
+        criterion,
+        None if ranked.is_pooled else above.n_steps(),
+        ranked.threshold_at(int(place)),
+    )
+    caveats, method, n_undefined = Caveats(), "none", 0
+    low, high, rates = math.nan, math.nan, OutOfBagRates(math.nan, math.nan)
+    if settings.n_resamples:
+        drawable = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)])
+        positions, rates = _resample(drawable, ranked, criterion, settings)
+        method, n_undefined = drawable.method("percentile"), settings.n_resamples - len(positions)
+        is_widened = settings.method == "auto" and settings.widens_thresholds
+        least = LEAST_UNITS_FOR_AUTO if is_widened else LEAST_UNITS
+        subject = "The threshold's interval"
+        sizes = ranked.check_resamples(subject, settings, n_undefined, caveats, least)
+        n_wrong = min(sizes[0] * (1 - point.sensitivity), sizes[1] * (1 - point.specificity))
+        reach = None
+        if is_widened and len(positions):
+            # Where few rows lie on the wrong side, resamples miss what unseen ones would do.
+            weights = (
+                _UNSEEN_ROWS * np.array([tp + fn, fp + tn]) / ranked.sizes.effective_rows()[::-1]
+            )
+            reach = search.within_reach(int(place), *weights) if n_wrong < _ENOUGH_WRONG else None
+        elif n_wrong < _LEAST_WRONG and min(sizes) >= LEAST_UNITS:
+            caveats.add(
+                f"The threshold's interval may be too narrow: only {n_wrong:.0f} of one class lie "
+                f"on its wrong side, and it takes about {_LEAST_WRONG} to be reliable."
+            )
+        low, high = _interval(ranked, positions, reach, settings.confidence_level, caveats)
+    is_reversed = highest_auc < CHANCE
+    if math.isnan(highest_auc) and (is_reversed := _runs_backwards(ranked, settings)):
+        caveats.add(REVERSED)
+    texts = tuple((value, _in_short(ranked, value)) for value in (point.threshold, low, high))
+    point = replace(point, _texts=texts, _is_reversed=is_reversed)
+    return BestThreshold(
+        **vars(point),
+        low=low,
+        high=high,
+        out_of_bag=rates,
+        confidence_level=settings.confidence_level,
+        method=method,
+        seed=settings.seed,
+        n_undefined=n_undefined,
+        warnings=caveats.issue(),
+    )
+
+
+def _runs_backwards(ranked: RankedRows, settings: Settings) -> bool:
+    auc = float(Sweep(ranked.observed, OBSERVED).area()[0])
+    if not auc < CHANCE:
+        return False
+    sizes = ranked.sizes
+    return is_below_chance(auc, *sizes.sides(sizes.effective, 1), settings.confidence_level)
+
+
+def _in_short(ranked: RankedRows, threshold: Any) -> str:
+    if not isinstance(threshold, float) or not math.isfinite(threshold):
+        return str(threshold)
+    order = ranked.order
+    position = order.n_reaching(threshold)
+    below = ranked.threshold_at(position + 1) if position < len(order.keys) else -math.inf
+    if ranked.is_pooled:  # the next bin may hold any lower score
+        below = math.nextafter(threshold, -math.inf)
+    return shortest_threshold(threshold, below, order.scale.dtype)
+
+
+def _resample(
+    drawable: Drawable, ranked: RankedRows, criterion: MetricSpec, settings: Settings
+) -> tuple[Array, OutOfBagRates]:
+    """How many of the rows lie above each defined resample's best threshold, and the rates."""
+    ranking = drawable.ranking
+    observed = ranked.observed if drawable.cells is None else drawable.cells.observed
+    is_monotone = ThresholdSearch(observed, criterion, ranked.classes).seems_monotone()
+    search = ThresholdSearch(ranking, criterion, ranked.classes, is_monotone=is_monotone)
+    is_grouped = ranked.design.groups is not None
+    sizes = np.ones(len(ranking.flags)) if is_grouped else drawable.units.sizes.astype(float)
+
+    def statistic(sheets: Sheets) -> Array:
+        places = search.places(sheets)
+        left_out = ranking.sweep(out_of_bag, sheets, 4, sizes, sheets.by_sheet(places))
+        return np.concatenate([places[None], left_out])
+
+    values = drawable.replicates(statistic, settings, 0 if compiled_goal(criterion) else 1024)
+    values = values[:, ~np.isnan(values[0])]
+    places, (positives, negatives, tp, fp) = values[0].astype(np.int64), values[1:].sum(axis=1)
+    positions = places if drawable.cells is None else drawable.cells.ends[places - 1] * (places > 0)
+    return positions, OutOfBagRates(float(ratio(tp, positives)), 1 - float(ratio(fp, negatives)))
+
+
+def _interval(
+    ranked: RankedRows,
+    positions: Array,
+    reach: tuple[int, int] | None,
+    level: float,
+    caveats: Caveats,
+) -> tuple[Any, Any]:
+    """Percentile bounds that are real thresholds. BCa covers far too seldom for an optimum."""
+    if not len(positions):
+        return math.nan, math.nan
+    ordered, tail = np.sort(positions), int((1 - level) / 2 * (len(positions) - 1))
+    ends = [int(ordered[tail]), int(ordered[-1 - tail]), *(reach or ())]
+    low, high = ranked.threshold_at(max(ends)), ranked.threshold_at(min(ends))
+    if low == high:
+        caveats.undefined(
+            f"The best threshold has no interval (NaN): the resamples agree on {low}, so the data "
+            "cannot show how far it could be from its true value."
+        )
+        return math.nan, math.nan
+    return low, high

@@ -1,0 +1,1 @@
+"""The pipeline from a source of rows to replicates."""

@@ -1,0 +1,69 @@
+"""What an evaluation of partitions keeps in place of its rows, for its band and best threshold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fasteval._bootstrap.buckets import Dealer
+from fasteval._bootstrap.ranked import RankedRows
+from fasteval._bootstrap.segment import Segment
+from fasteval._bootstrap.stand_in import Folded, Folder
+from fasteval._inputs.arrays import Array
+from fasteval._rows.cells import edges_at
+from fasteval._rows.design import Design
+from fasteval._rows.locator import Locator
+from fasteval._rows.order import Order
+from fasteval._rows.sheets import IN_ORDER, flags_of
+from fasteval._rows.summands import Ranked
+
+_EVEN_BINS = 256
+_FEWER_BUCKETS = 8
+
+
+def of_independent_rows(segment: Segment, key: Ranked) -> RankedRows:
+    """Each bin of the histogram is a row for each class, with its frequency."""
+    rows, is_pooled = segment.rankings[0, key], bool(segment.histograms[0, key].is_mixed.any())
+    order = Order(rows.scale, rows.highs, rows.ranking.flags, IN_ORDER)
+    design = Design(frequency=rows.ranking.weights.astype(np.int64))
+    sides = segment.task.classes.against_the_rest()
+    return RankedRows(order, design, sides, segment.n_rows, is_pooled)
+
+
+def folder_for(segment: Segment, key: Ranked, dealer: Dealer) -> Folder:
+    """The weight of each class in each of some bins and buckets."""
+    rows = segment.rankings[0, key]
+    edges = edges_at(
+        rows.ranking, *segment.grain((0, key)).marks(rows.ranking.totals(), _EVEN_BINS)
+    )
+    if dealer.groups is None:
+        dealer = replace(dealer, width=dealer.width // _FEWER_BUCKETS)
+    locator, weights = (
+        Locator(rows.scale, rows.highs[edges.positions[1:] - 1]),
+        edges.weights.ravel(),
+    )
+    cells, shares = {"": np.arange(len(weights))}, {"": weights / weights.sum()}
+    return Folder(0, key, dealer, locator, cells, shares, {})
+
+
+def of_buckets(segment: Segment, folder: Folder, folded: Folded) -> RankedRows:
+    """Each bucket is a group, with a row for each of its bins and classes."""
+    cells, buckets, weights = _spread_out(folder.dealer, *folded.cuts[""].entries())
+    locator = folder.locator
+    order = Order(
+        locator.scale, locator.highs[cells >> 1], flags_of(cells >> 1, cells & 1), IN_ORDER
+    )
+    histogram = segment.histograms[0, folder.key]
+    is_pooled = len(locator) < len(histogram) or bool(histogram.is_mixed.any())
+    design = Design(weights, groups=buckets.astype(np.int32))
+    sides = segment.task.classes.against_the_rest()
+    return RankedRows(order, design, sides, segment.n_rows, is_pooled)
+
+
+def _spread_out(dealer: Dealer, *entries: Array) -> list[Array]:
+    """Weight that is never resampled goes evenly to its stratum's buckets, whose total is fixed."""
+    cells, buckets, weights = entries
+    is_fixed = buckets >= dealer.n_drawn
+    copies = np.where(is_fixed, dealer.width, 1)
+    firsts = np.where(is_fixed, (buckets - dealer.n_drawn) * dealer.width, buckets)
+    steps = np.arange(copies.sum()) - (np.cumsum(copies) - copies).repeat(copies)
+    return [cells.repeat(copies), firsts.repeat(copies) + steps, (weights / copies).repeat(copies)]

@@ -1,0 +1,35 @@
+"""The counts behind proportions and their paired differences."""
+
+from dataclasses import dataclass
+
+from fasteval._inputs.arrays import Array
+from fasteval._metrics.definition import MetricSpec
+from fasteval._rows.sample import Sample
+
+
+@dataclass(frozen=True)
+class Proportions:
+    """Counts of independent rows, for intervals that have a formula. See `Sample.cells`."""
+
+    cells: Sample
+
+    def of(self, spec: MetricSpec, model: int) -> tuple[float, float]:
+        """Its successes and trials."""
+        success, trial = self._outcomes(spec, model)
+        return float(self._count(success & trial)), float(self._count(trial))
+
+    def changes(self, spec: MetricSpec, model: int) -> tuple[int, int, int] | None:
+        """For a proportion of fixed trials: the rows that raise it, that lower it, and in all."""
+        if not (spec.is_proportion and spec.definition.has_fixed_trials):
+            return None
+        (old, trial), (new, _) = self._outcomes(spec, 0), self._outcomes(spec, model)
+        return self._count(trial & new & ~old), self._count(trial & old & ~new), self._count(trial)
+
+    def _outcomes(self, spec: MetricSpec, model: int) -> tuple[Array, Array]:
+        outcomes = spec.definition.outcomes(spec, self.cells, self.cells.models[model])
+        assert outcomes is not None
+        return outcomes[0].ravel() > 0, outcomes[1].ravel() > 0
+
+    def _count(self, rows: Array) -> int:
+        assert self.cells.design.frequency is not None
+        return int(self.cells.design.frequency[rows].sum())

@@ -1,0 +1,215 @@
+"""One model's rows in order of score. An evaluation keeps them, for its band and best threshold."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasteval._bootstrap.draws import BINS
+from fasteval._bootstrap.loop import Resampler, Statistic
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.sizes import LEAST_UNITS, SampleSizes
+from fasteval._bootstrap.units import Units
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.errors import Caveats
+from fasteval._kernels.steps import POSITIVE
+from fasteval._kernels.threads import in_threads
+from fasteval._metrics.areas import ROC_AUC
+from fasteval._metrics.definition import MetricSpec
+from fasteval._present.progress import Progress
+from fasteval._rows.cells import Cells, edges_at, graded_marks, runs
+from fasteval._rows.design import Design
+from fasteval._rows.order import Order, Sorted
+from fasteval._rows.sample import Sample
+from fasteval._rows.sheets import IN_ORDER, Ranking
+from fasteval._rows.summands import Entries, Ranked
+
+MOST_EXACT = 20_000  # So many rows or cells are resampled exactly at about the cost of a stand-in.
+
+_LEAST_ROWS_FOR_BINS, _BINS_FOR_CURVES = 1_000_000, 2048
+_OUTLINE_POINTS = 1024
+
+
+class Outline(NamedTuple):
+    """Enough of a curve's points to draw it."""
+
+    tp: Array
+    fp: Array
+    thresholds: Array
+
+
+def outline(rows: Sorted) -> Outline:
+    weights = rows.ranking.weights
+    least = float(weights.min()) if len(weights) else 1.0
+    marks = (
+        graded_marks(total, _OUTLINE_POINTS, least=max(least, total * 1e-9))
+        for total in rows.ranking.totals()
+    )
+    edges = edges_at(rows.ranking, *marks)
+    return Outline(edges.tp, edges.fp, rows.scale.thresholds(rows.highs[edges.positions[1:] - 1]))
+
+
+def units_of(design: Design, truth: Array, n_strata: int | None) -> tuple[Units, Array]:
+    """What exact resampling draws, stratified by `truth` if at all, and each row's slot."""
+    if design.groups is None:
+        sizes = np.ones(len(truth), np.uint8) if design.frequency is None else design.frequency
+        units = Units(sizes, truth if n_strata else None, n_strata or 1)
+        return units, units.slots
+    groups, strata = design.coded_groups, design.class_of_each_group(truth) if n_strata else None
+    units = Units(np.ones(len(groups.values), np.uint8), strata, n_strata or 1)
+    return units, units.slots.take(groups.codes)
+
+
+def few_runs(rows: Ranking, joinable: int, settings: Settings) -> Cells | None:
+    """The runs of independent rows, if they are few enough to resample exactly."""
+    if min(2 * rows.totals().min(), rows.n_steps()) > MOST_EXACT:
+        return None
+    cells = runs(rows, joinable, [0, len(rows.flags)], settings.n_threads)
+    return cells if len(cells.flags) <= 2 * MOST_EXACT else None
+
+
+class Drawable(NamedTuple):
+    """A ranking that reads its counts from `units`. `cells` is None where entries are rows."""
+
+    units: Units
+    ranking: Ranking
+    cells: Cells | None = None
+    is_binned: bool = False
+
+    @classmethod
+    def of_cells(cls, cells: Cells, *, stratify: bool, is_binned: bool = False) -> "Drawable":
+        units = Units(cells.sizes, cells.flags & POSITIVE if stratify else None, 2)
+        return cls(units, Ranking(cells.flags, units.slots), cells, is_binned)
+
+    def method(self, name: str) -> str:
+        return f"{name} ({BINS})" if self.is_binned else name
+
+    def replicates(self, statistic: Statistic, settings: Settings, n_values: int) -> Array:
+        """`n_values` is about how many numbers the statistic holds for each resample."""
+        work = len(self.ranking.flags) + 8 * n_values
+        with Progress("Resampling", 1, settings.progress) as bar:
+            resampler = Resampler(self.units, settings.seed, settings.n_threads, work, bar.advance)
+            return resampler.replicates(statistic, settings.n_resamples)
+
+
+@dataclass(frozen=True)
+class RankedRows:
+    """`design` is in the same order as the entries.
+
+    Attributes:
+        classes: The negative class and the positive one.
+        n_rows: The rows behind the entries: more, where those summarize partitions.
+        is_pooled: Whether some entries stand for several distinct scores.
+    """
+
+    order: Order
+    design: Design
+    classes: Classes
+    n_rows: int
+    is_pooled: bool = False
+
+    @classmethod
+    def of(cls, order: Order, design: Design, classes: Classes) -> "RankedRows":
+        """`design` is in the rows' own order, and `classes` are all of theirs."""
+        in_order = design[order.rows] if design.has_columns else design
+        sides = classes.against_the_rest()
+        return cls(replace(order, rows=IN_ORDER), in_order, sides, len(order.keys))
+
+    @property
+    def observed(self) -> Ranking:
+        return Ranking(self.order.flags, weights=self.design.observed_weights)
+
+    @property
+    def sizes(self) -> SampleSizes:
+        return SampleSizes.of(Sample(self.order.flags & POSITIVE, self.classes, (), self.design))
+
+    def exactly(self, joinable: int, settings: Settings) -> Drawable:
+        """Merged as far as `joinable` and the design allow."""
+        flags = self.order.flags
+        if self.design.is_independent:
+            cells = runs(self.observed, joinable, [0, len(flags)], settings.n_threads)
+            return Drawable.of_cells(cells, stratify=settings.stratify)
+        units, slots = units_of(self.design, flags & POSITIVE, 2 if settings.stratify else None)
+        return Drawable(units, Ranking(flags, slots, self.design.drawn_weights))
+
+    def for_curve(
+        self, joinable: int, settings: Settings, tp_foci: Sequence[float], fp_foci: Sequence[float]
+    ) -> Drawable:
+        """For reading thresholds or rates off the curve. Bins are finest near the foci."""
+        rows = self.observed
+        totals = rows.totals()
+        is_long = self.n_rows > _LEAST_ROWS_FOR_BINS and rows.n_steps() > MOST_EXACT
+        may_pool = settings.approximate and is_long and self.design.is_independent
+        if not (may_pool and 2 * totals[0] > MOST_EXACT and totals[1]):
+            return self.exactly(joinable, settings)._replace(is_binned=self.is_pooled)
+        pairs = zip(totals, (tp_foci, fp_foci), strict=True)
+        edges = edges_at(
+            rows, *(graded_marks(total, _BINS_FOR_CURVES, foci) for total, foci in pairs)
+        )
+        return Drawable.of_cells(edges.pooled(), stratify=settings.stratify, is_binned=True)
+
+    def check_resamples(
+        self,
+        subject: str,
+        settings: Settings,
+        n_undefined: int,
+        caveats: Caveats,
+        least: int = LEAST_UNITS,
+    ) -> tuple[float, float]:
+        """Warn of what weakens a result read off the curve. Returns the effective class sizes."""
+        if n_undefined:
+            caveats.undefined(
+                f"{subject} leaves out {n_undefined:,} of {settings.n_resamples:,} resamples, in "
+                "which it is undefined. `stratify=True` keeps both classes in each."
+            )
+        sizes = self.sizes
+        if shortfall := sizes.shortfall(MetricSpec(ROC_AUC.key, ROC_AUC.key, ROC_AUC), least):
+            caveats.add(f"{subject} may be too narrow: {shortfall[1]}.")
+        return sizes.sides(sizes.effective, 1)
+
+    def thresholds_at(self, positions: Array) -> Array:
+        """The threshold above which that many entries lie, after a first one at infinity."""
+        return self.order.scale.thresholds(self.order.keys[positions - 1])
+
+    def threshold_at(self, position: int) -> Any:
+        return self.thresholds_at(np.array([position] if position else [], int))[-1:].item()
+
+    def outline(self) -> Outline:
+        return outline(Sorted(self.order.scale, self.observed, self.order.keys, self.order.keys))
+
+    def sorted(self) -> "RankedRows":
+        return self
+
+
+class UnsortedRows:
+    """A copy of one model's rows, which is sorted only if a curve is asked for."""
+
+    def __init__(self, sample: Sample, key: Ranked, n_threads: int) -> None:
+        entries, design = key.entries(sample, sample.models[0]), sample.design
+        columns = (
+            entries.scores,
+            entries.positive,
+            design.weights,
+            design.frequency,
+            design.groups,
+        )
+        copies: list[Any] = list(in_threads(copy, columns, n_threads))
+        self._rows: tuple[Entries, Design] | RankedRows = (
+            Entries(*copies[:2]),
+            Design(*copies[2:]),
+        )
+        self._classes, self._n_threads = sample.classes, n_threads
+
+    def sorted(self) -> RankedRows:
+        rows = self._rows
+        if not isinstance(rows, RankedRows):
+            entries, design = rows
+            order = entries.sorted(keep_rows=design.has_columns, n_threads=self._n_threads)
+            rows = self._rows = RankedRows.of(order, design, self._classes)
+        return rows
+
+
+KeptRows = RankedRows | UnsortedRows

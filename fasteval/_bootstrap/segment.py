@@ -1,0 +1,242 @@
+"""One segment on its way through the folds: its rankings, their stand-ins, and their checks."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from itertools import combinations
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from fasteval._bootstrap import refinement
+from fasteval._bootstrap.buckets import Dealer
+from fasteval._bootstrap.draws import Draws, Panel
+from fasteval._bootstrap.grain import AREA, POINT, Grain, Pair, kind_of
+from fasteval._bootstrap.source import Job, at_once, in_chunks, in_column_chunks
+from fasteval._bootstrap.stand_in import Folded, StandIn
+from fasteval._bootstrap.summary import Summary
+from fasteval._bootstrap.task import Task
+from fasteval._inputs.arrays import Array
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.scorer import Scorer, decided_classes
+from fasteval._rows.histogram import Histogram
+from fasteval._rows.order import Sorted
+from fasteval._rows.picking import at_rows
+from fasteval._rows.pieces import PieceCounts, Splitting
+from fasteval._rows.sample import Sample
+from fasteval._rows.sheets import Ranking, Tally
+from fasteval._rows.summands import Pooled, Ranked
+
+Which = tuple[int, Ranked]  # a model, and one of its rankings
+
+MOST_BLUR = 0.15  # of a standard error, which it then widens by 1%
+MOST_FINENESS = 1 << 18
+
+_FINENESS, _FINER_FOR_PAIRS = 256, 8
+_MANY_RANKINGS = 16
+_LIKELY_DESIGN_EFFECT = 4
+_ROUNDING = 1e-13
+
+
+@dataclass
+class Segment:
+    """In memory it has `rankings` from the start. From partitions, they come from `histograms`.
+
+    Attributes:
+        wanted: By metric, the error bound to reach for each model.
+        is_coarse: Whether the histograms must be split before a stand-in is cut from them.
+    """
+
+    name: Any
+    n_rows: int
+    task: Task
+    summary: Summary
+    rankings: dict[Which, Sorted] = field(default_factory=dict)
+    histograms: dict[Which, Histogram] = field(default_factory=dict)
+    values: list[Draws] = field(default_factory=list)
+    wanted: dict[MetricSpec, Array] = field(default_factory=dict)
+    stand_ins: dict[Which, StandIn] = field(default_factory=dict)
+    folded: dict[Which, Folded] = field(default_factory=dict)
+    spreads: dict[Which, Pair] = field(default_factory=dict)
+    factor: int = 1
+    is_coarse: bool = False
+
+    @cached_property
+    def readers(self) -> dict[Ranked, list[MetricSpec]]:
+        """The metrics that read each ranking."""
+        readers: dict[Ranked, list[MetricSpec]] = {}
+        for spec in self.task.specs:
+            for key in spec.rankings(self.task.classes):
+                readers.setdefault(key, []).append(spec)
+        return readers
+
+    @property
+    def whiches(self) -> list[Which]:
+        return [(model, key) for model in range(len(self.task.models)) for key in self.readers]
+
+    @property
+    def fineness(self) -> int:
+        """A difference varies less than its terms, so the same blur would show more in it."""
+        paired = _FINER_FOR_PAIRS if len(self.task.models) > 1 else 1
+        return self.factor * paired * (_FINENESS // 4 if self._has_many else _FINENESS)
+
+    @property
+    def _has_many(self) -> bool:
+        return len(self.readers) > _MANY_RANKINGS
+
+    def grain(self, which: Which) -> Grain:
+        sizes, key = self.summary.sizes, which[1]
+        rows = key.sides(sizes.observations, sizes.n)
+        effective = key.sides(sizes.effective[:-1], sizes.effective[-1])
+        # Rows of one group may be alike or not. `sharpen` learns which, if this guess is too bold.
+        guess = np.maximum(effective, np.divide(rows, _LIKELY_DESIGN_EFFECT) * sizes.is_grouped)
+        return Grain(
+            self.fineness, rows, effective, self.spreads.get(which, tuple(guess)), self._has_many
+        )
+
+    def exact_panel(self) -> Panel:
+        return [
+            self._scorer(
+                self.task.specs,
+                model,
+                None,
+                {k: self.rankings[model, k].ranking for k in self.readers},
+            )
+            for model in range(len(self.task.models))
+        ]
+
+    def plan(self, which: Which) -> StandIn:
+        readers = self.readers[which[1]]
+        values = {own.spec: own.values[which[0]] for own in self.values if own.spec in readers}
+        return StandIn.of(self.rankings[which], values, self.grain(which))
+
+    def fold_job(self, which: Which, dealer: Dealer) -> Job:
+        parts = in_chunks if isinstance(which[1], Pooled) else in_column_chunks
+        return Job(self.stand_ins[which].folder(*which, dealer).fold, Folded.plus, parts)
+
+    def panels(self, slots: Array) -> Iterator[Panel]:
+        """Operating points read other cells than areas do, so they have scorers of their own."""
+        for kind in (AREA, POINT):
+            if specs := [spec for spec in self.task.specs if kind_of(spec) == kind]:
+                models = range(len(self.task.models))
+                yield [self._stand_in_scorer(specs, model, kind, slots) for model in models]
+
+    def _stand_in_scorer(
+        self, specs: Sequence[MetricSpec], model: int, kind: str, slots: Array
+    ) -> Scorer:
+        rankings = {
+            key: own.cuts[kind].ranking(self.folded[model, key].cuts[kind], slots)
+            for key in self.readers
+            if kind in (own := self.stand_ins[model, key]).cuts
+        }
+        residuals = {}
+        for spec in specs:
+            folded = (self.folded[model, key] for key in spec.rankings(self.task.classes))
+            if parts := [own.residuals[spec.name] for own in folded if spec.name in own.residuals]:
+                cells, buckets, sums = reduce(add, parts).entries()
+                residuals[spec.name] = Tally(cells, 1, slots[buckets], sums * self._say(spec))
+        return replace(self._scorer(specs, model, slots, rankings), residuals=residuals)
+
+    def _scorer(
+        self,
+        specs: Sequence[MetricSpec],
+        model: int,
+        slots: Array | None,
+        rankings: Mapping[Ranked, Ranking],
+    ) -> Scorer:
+        task, summed = self.task, self.summary.summed[model]
+        summands = {summand for spec in specs for summand in spec.summands(task.classes)}
+        tallies = {key: [own.tally(slots) for own in summed[key]] for key in summands}
+        decided = decided_classes(self.summary.classes, task.models[model].threshold is not None)
+        return Scorer(specs, task.classes, decided, tallies, rankings)
+
+    def _say(self, spec: MetricSpec) -> float:
+        """What each ranking counts for in a macro average."""
+        return 1 / len(self.task.classes) if spec.average == "macro" else 1.0
+
+    def sharpen(self, trial: Sequence[Draws]) -> bool:
+        """Whether the stand-ins fail their checks, in which case the next will be finer."""
+        excess = max(map(self._excess_blur, trial))
+        has_strayed = False
+        for which, folded in self.folded.items():
+            assumed, found = self.grain(which).spread, self.stand_ins[which].spread(folded)
+            if any(2 * own < other for own, other in zip(found, assumed, strict=True)):
+                positives, negatives = np.minimum(assumed, np.divide(found, 1.5))
+                self.spreads[which], has_strayed = (positives, negatives), True
+        if excess > 1 and not has_strayed:
+            wanted = self.factor * int(min(max(2 * excess, 4), MOST_FINENESS))
+            room = MOST_FINENESS * self.factor // self.fineness
+            self.factor = min(wanted, room) if self.factor < room else 2 * room
+        return has_strayed or excess > 1
+
+    def _excess_blur(self, draws: Draws) -> float:
+        """The blur of the bins, over the most that is allowed."""
+        spec, excess = draws.spec, 0.0
+        own, least = standard_errors(draws)
+        for model in np.flatnonzero(~np.isnan(own)).tolist():
+            stand_ins = [self.stand_ins[model, key] for key in spec.rankings(self.task.classes)]
+            blurs = [one.blurs.get(spec.name, 0.0) for one in stand_ins]
+            blur = float(np.linalg.norm(blurs)) * self._say(spec)
+            if kind_of(spec) == POINT:
+                coarseness = max(one.coarseness for one in stand_ins)
+                excess, blur = max(excess, coarseness), max(blur, coarseness * own[model])
+            if blur > _ROUNDING:
+                excess = max(excess, blur / max(least[model], _ROUNDING))
+        return excess / MOST_BLUR
+
+    def error_bounds(self, spec: MetricSpec) -> Array:
+        """By model. An average is never further off than the worst of its terms."""
+        keys, combine = (
+            spec.rankings(self.task.classes),
+            np.mean if spec.average == "macro" else max,
+        )
+        return np.array(
+            [
+                combine(
+                    [refinement.error_bound(self.histograms[model, k], spec) for k in keys] or [0]
+                )
+                for model in range(len(self.task.models))
+            ],
+            float,
+        )
+
+    def splitting(self, which: Which, room: int) -> Splitting | None:
+        histogram, readers = self.histograms[which], self.readers[which[1]]
+        wanted = {spec: self.wanted[spec][which[0]] for spec in readers if spec in self.wanted}
+        pieces = refinement.pieces_for_values(histogram, wanted)
+        if self.is_coarse:
+            finer = refinement.pieces_for_resampling(histogram, readers, self.grain(which))
+            pieces = np.maximum(pieces, finer)
+        return histogram.splitting(pieces, room, self.n_rows)
+
+
+def standard_errors(draws: Draws) -> tuple[Array, Array]:
+    """By model: its own, and the least of that and those of its differences from the others."""
+    own = np.array([_spread(replicates) for replicates in draws.replicates])
+    least = own.copy()
+    for pair in map(list, combinations(range(len(own)), 2)):
+        error = _spread(np.subtract(*draws.replicates[pair])) / np.sqrt(2)
+        if error > _ROUNDING or abs(np.subtract(*draws.values[pair])) > _ROUNDING:
+            least[pair] = np.fmin(least[pair], error)
+    return own, least
+
+
+def _spread(replicates: Array) -> float:
+    defined = replicates[np.isfinite(replicates)]
+    return float(defined.std()) if len(defined) > 1 else np.nan
+
+
+def histogram_jobs(task: Task, segment: Any) -> dict[Hashable, Job]:
+    whiches = [(m, key) for m in range(len(task.models)) for key in task.rankings_in(segment)]
+    return {which: Job(partial(_counted, Histogram.of, which), parts=at_once) for which in whiches}
+
+
+def split_job(which: Which, splitting: Splitting) -> Job:
+    return Job(partial(_counted, splitting.fill, which), parts=at_once)
+
+
+def _counted(count: Any, which: Which, sample: Sample) -> Histogram | PieceCounts:
+    entries = which[1].entries(sample, sample.models[which[0]])
+    weights = at_rows(sample.design.observed_weights, entries.rows)
+    return count(entries.scores, entries.positive, weights)

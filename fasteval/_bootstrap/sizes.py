@@ -1,0 +1,167 @@
+"""How much independent evidence a sample holds, which decides how far its intervals hold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import factorize
+from fasteval._inputs.errors import plural
+from fasteval._metrics.definition import MetricSpec
+from fasteval._rows.counting import count_codes
+from fasteval._rows.sample import Sample
+
+LEAST_UNITS, LEAST_UNITS_FOR_AUTO = 30, 8
+
+
+@dataclass(frozen=True)
+class SampleSizes:
+    """A unit is a group or, without groups, an observation.
+
+    Attributes:
+        observations: For each class.
+        units: How many units hold each class, and last how many there are in all.
+        effective: The same, less where their weights are uneven (Kish's effective size).
+    """
+
+    classes: Classes
+    observations: Array
+    units: Array
+    effective: Array
+    is_grouped: bool = False
+    is_weighted: bool = False
+
+    @classmethod
+    def of(cls, sample: Sample) -> "SampleSizes":
+        design, truth, k = sample.design, sample.truth, len(sample.classes)
+        is_weighted = design.weights is not None
+        if design.groups is None:
+            return cls.of_rows(sample.classes, moments(sample), is_weighted)
+        pairs = factorize(design.coded_groups.codes.astype(np.int64) * k + truth)
+        weights = design.observed_weights if len(design.observed_weights) else None
+        weighed = count_codes(pairs.codes, len(pairs.values), weights).astype(float)
+        group, owner = np.divmod(pairs.values, k)
+        observations = count_codes(truth, k, design.frequency)
+        return cls.of_groups(sample.classes, observations, owner, group, weighed, is_weighted)
+
+    @classmethod
+    def of_rows(cls, classes: Classes, sums: Array, is_weighted: bool) -> "SampleSizes":
+        """From the `moments` of independent rows."""
+        units, weights, squares = np.column_stack([sums, sums.sum(axis=1)])
+        units = units.astype(np.int64)
+        effective = np.nan_to_num(ratio(weights**2, squares)) if is_weighted else units
+        return cls(classes, units[:-1], units, effective, is_weighted=is_weighted)
+
+    @classmethod
+    def of_groups(
+        cls,
+        classes: Classes,
+        observations: Array,
+        owner: Array,
+        group: Array,
+        weights: Array,
+        is_weighted: bool,
+        n_buckets: int | None = None,
+    ) -> "SampleSizes":
+        """From the weight of each class (`owner`) in each group that holds it.
+
+        With `n_buckets`, the groups were dealt at random into buckets, and the sizes are estimated.
+        """
+        k, totals = len(classes), np.bincount(group, weights)
+        owner = np.append(owner, np.full(np.count_nonzero(totals), k))
+        weights = np.append(weights, totals[totals > 0])
+        units = np.bincount(owner, minlength=k + 1)
+        sums, squares = (np.bincount(owner, own, k + 1) * 1.0 for own in (weights, weights**2))
+        if n_buckets is not None:  # The spread among buckets is that of a sum of random groups.
+            squares = np.maximum(squares - sums**2 / n_buckets, 0) / (1 - 1 / n_buckets)
+        most = np.append(observations, observations.sum())
+        effective = np.fmin(ratio(sums**2, squares), most)
+        if n_buckets is not None:
+            occupied = np.minimum(units / n_buckets, 1 - 1 / n_buckets)
+            estimate = np.maximum(-n_buckets * np.log1p(-occupied), effective)
+            units = np.minimum(np.rint(estimate), most).astype(np.int64)
+        return cls(classes, observations.astype(np.int64), units, effective, True, is_weighted)
+
+    def among(self, classes: Classes) -> "SampleSizes":
+        """Without the classes that do not occur."""
+        index = {label: place for place, label in enumerate(self.classes.labels)}
+        kept = [index[label] for label in classes.labels]
+        return replace(
+            self,
+            classes=classes,
+            observations=self.observations[kept],
+            units=self.units[[*kept, -1]],
+            effective=self.effective[[*kept, -1]],
+        )
+
+    @property
+    def is_independent(self) -> bool:
+        return not (self.is_grouped or self.is_weighted)
+
+    @property
+    def n(self) -> int:
+        return int(self.observations.sum())
+
+    @property
+    def n_positive(self) -> int | None:
+        positive = self.classes.positive
+        return None if positive is None else int(self.observations[positive])
+
+    def effective_rows(self) -> Array:
+        """Each class's observations, less where the weights of its units are uneven."""
+        return self.observations * self.effective[:-1] / np.maximum(self.units[:-1], 1)
+
+    def behind(self, spec: MetricSpec, counts: Array) -> float:
+        """Of `units` or `effective`: the fewest in any class that the metric rests on."""
+        by_class, total = counts[:-1], counts[-1]
+        rests_on = spec.definition.rests_on
+        is_balanced = spec.average == "macro" or rests_on == "each class"
+        if rests_on == "rows" or spec.average == "micro":
+            return float(total)
+        if spec.is_of_one_class:
+            positives, negatives = self.sides(counts, spec.positive_class(self.classes))
+            sides = {"positives": positives, "negatives": negatives}
+            return sides.get(rests_on, min(positives, negatives))
+        if len(by_class) > 2 and not is_balanced:
+            return float(total)
+        return float(by_class[by_class > 0].min())
+
+    def shortfall(self, spec: MetricSpec, least: int = LEAST_UNITS) -> tuple[str, str] | None:
+        """If this metric rests on fewer than `least` units: a kind of cause, and its text."""
+        n_units, effective = self.behind(spec, self.units), self.behind(spec, self.effective)
+        noun = "group" if self.is_grouped else "row"
+        enough = f"and it takes about {least} to be reliable"
+        if self.is_grouped and self.units[-1] < least:
+            return "groups", f"it rests on only {plural(int(self.units[-1]), noun)}, {enough}"
+        if n_units < least:
+            place = " of one class" if n_units < self.units[-1] else ""
+            return "units", f"it rests on only {plural(int(n_units), noun)}{place}, {enough}"
+        if effective < least / 2:
+            return (
+                "uneven",
+                f"the {noun}s are so uneven that they count as {effective:.0f}, {enough}",
+            )
+        return None
+
+    def sides(self, counts: Array, positive: int) -> tuple[float, float]:
+        """Of `units` or `effective`: those of one class, and those of the rest."""
+        rest = min(counts[:-1].sum() - counts[positive], counts[-1])
+        return float(counts[positive]), float(rest)
+
+
+def is_within_one_class(spec: MetricSpec, classes: Classes) -> bool:
+    """Whether a proportion is the same with and without stratifying."""
+    rests_on = spec.definition.rests_on
+    return rests_on == "positives" or (rests_on == "negatives" and len(classes) == 2)
+
+
+def moments(sample: Sample) -> Array:
+    """For each class: its observations, their weights, and the squares of those."""
+    design, truth, k = sample.design, sample.truth, len(sample.classes)
+    observations = count_codes(truth, k, design.frequency).astype(float)
+    if design.weights is None:
+        return np.stack([observations] * 3)
+    weights = design.observed_weights
+    sums = [count_codes(truth, k, own) for own in (weights, weights * design.weights)]
+    return np.stack([observations, *sums])

@@ -1,0 +1,108 @@
+"""Where rows come from. Everything that is large is read by folding jobs over them."""
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+from fasteval._bootstrap.buckets import few_groups
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._kernels.threads import in_threads
+from fasteval._rows.sample import Sample
+
+_CHUNK = 1 << 18
+
+
+def in_chunks(sample: Sample) -> Iterable[Sample]:
+    return sample.chunks(_CHUNK)
+
+
+def in_column_chunks(sample: Sample) -> Iterable[Sample]:
+    """For a job that reads one column of scores, however many there are."""
+    return (sample[rows] for rows in stretches(len(sample), _CHUNK))
+
+
+def at_once(sample: Sample) -> Iterable[Sample]:
+    return [sample]
+
+
+class Job(NamedTuple):
+    """What to make of some rows, how to merge two such things, and how to cut the rows."""
+
+    summarize: Callable[[Sample], Any]
+    merge: Callable[[Any, Any], Any] = operator.add
+    parts: Callable[[Sample], Iterable[Sample]] = in_chunks
+
+
+Key = tuple[Any, Hashable]  # a segment, or None for all the rows, and the name of a job
+
+
+class Source(Protocol):
+    """Checked rows, in memory or in partitions."""
+
+    @property
+    def rows(self) -> Mapping[Any, int]:
+        """How many there are: in all, under None, and then in each segment in order."""
+
+    @property
+    def few_groups(self) -> Array | None:
+        """The keys of the groups, if there are few."""
+
+    @property
+    def is_grouped(self) -> bool: ...
+
+    @property
+    def is_weighted(self) -> bool: ...
+
+    def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
+        """One pass over the rows."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    sample: Sample
+    n_threads: int
+
+    @cached_property
+    def segments(self) -> dict[Any, Sample]:
+        rows = self.sample.segment_rows()
+        parts = in_threads(self.sample.__getitem__, rows.values(), self.n_threads)
+        return {None: self.sample} | dict(zip(rows, parts, strict=True))
+
+    @property
+    def rows(self) -> dict[Any, int]:
+        return {name: len(sample) for name, sample in self.segments.items()}
+
+    @property
+    def few_groups(self) -> Array | None:
+        groups = self.sample.design.groups
+        return None if groups is None else few_groups(groups)
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.sample.design.groups is not None
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.sample.design.weights is not None
+
+    def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
+        return fold(jobs, self.segments, self.n_threads)
+
+
+def fold(jobs: Mapping[Key, Job], segments: Mapping[Any, Sample], n_threads: int) -> dict[Key, Any]:
+    """Summaries merge in the order of the rows, so the threads change nothing."""
+
+    def tasks() -> Iterator[tuple[Key, Sample]]:
+        for key, job in jobs.items():
+            if key[0] in segments:
+                yield from ((key, part) for part in job.parts(segments[key[0]]))
+
+    def run(task: tuple[Key, Sample]) -> tuple[Key, Any]:
+        return task[0], jobs[task[0]].summarize(task[1])
+
+    folded: dict[Key, Any] = {}
+    for key, summary in in_threads(run, tasks(), n_threads):
+        folded[key] = jobs[key].merge(folded[key], summary) if key in folded else summary
+    return folded

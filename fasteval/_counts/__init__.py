@@ -1,1 +1,0 @@
-"""Confusion matrices, ROC curves and the definition of every metric."""

@@ -1,0 +1,176 @@
+"""The default interval of a resampled statistic. docs/coverage.md gives the reasons.
+
+The constants were chosen on the development populations of `bench/study`.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fasteval._bootstrap.measurement import Measurement
+from fasteval._inference.intervals import Bootstrap, critical_value
+from fasteval._inference.score import BootstrapScore
+from fasteval._inference.statistic import Statistic
+from fasteval._metrics.definition import Exposure, MetricSpec
+from fasteval._metrics.ranking import ranking_of
+
+# An unseen row counts half once its effect is this many standard errors.
+_ONSET, _ONSET_OF_A_DIFFERENCE, _ONSET_OF_A_GATE = 2.0, 3.5, 1.5
+_NEGLIGIBLE = 0.25  # of the onset
+_UNSEEN_CHANGE = 2.0  # times the largest change that the sample shows
+_UNSEEN_MISTAKE = 0.75  # of the way to the metric's bound
+_LEAST_BIAS = 0.3  # of a standard error; a smaller one is mostly noise
+_SKEWNESS, _KURTOSIS, _KURTOSIS_OF_A_DIFFERENCE = 0.75, 0.4, 0.25
+_BIAS_OF_A_MAXIMUM, _SLOPE_OF_A_MAXIMUM, _ERROR_OF_A_MAXIMUM = 1.5, 2.0, 1.05
+_LARGEST_MISTAKE = 40.0  # No clipped log loss is larger.
+_FEWEST_DF, _ENOUGH_HEAVY_ROWS = 2.0, 300
+_DAMAGED_ROWS, _ENOUGH_TO_SHOW_DAMAGE = 3.0, 2000
+
+
+@dataclass(frozen=True)
+class Auto:
+    statistic: Statistic
+    measurement: Measurement
+    level: float
+
+    def interval(self) -> BootstrapScore:
+        statistic, error = self.statistic, self._error
+        is_paired, is_maximum = statistic.subject.is_difference, self._is_maximum
+        centre, errors, slope, inverse_df = self._centre, (error, error), 0.0, 0.0
+        sizes = self.measurement.sizes
+        n_units = max(sizes.behind(self._spec, sizes.effective), _FEWEST_DF + 1)
+        skew = 0.0
+        if not self._is_rough:
+            influences = statistic.influences
+            weight = _KURTOSIS_OF_A_DIFFERENCE if is_paired else _KURTOSIS
+            inverse_df = weight * max(influences.kurtosis, 0)
+            skew = 0.0 if is_paired else _SKEWNESS * influences.skewness * error
+        if not sizes.is_independent:
+            inverse_df += 1 / (n_units - 1)
+        if self._is_rough and not (is_paired or is_maximum):
+            low, high = Bootstrap(statistic.ordered).bounds(self.level)
+            z = critical_value(self.level)
+            errors = max(centre - low, 0) / z, max(high - centre, 0) / z
+        elif not is_paired:
+            low, high = statistic.limits
+            if low < centre < high:  # The variance is taken to vanish at the bounds.
+                slope = error**2 * (1 / (centre - low) - 1 / (high - centre))
+                slope *= _SLOPE_OF_A_MAXIMUM if is_maximum else 1
+        stretch = math.sqrt(n_units / (n_units - 1)) * (_ERROR_OF_A_MAXIMUM if is_maximum else 1)
+        errors = errors[0] * stretch, errors[1] * stretch
+        df = max(1 / inverse_df, _FEWEST_DF) if inverse_df else math.inf
+        slopes = max(-slope, -skew), max(slope, skew)
+        # A macro average's bias comes from chance in the classes' sizes, which may have been fixed.
+        may_be_unbiased = len(sizes.classes) > 2
+        seen = BootstrapScore(statistic.value, centre, errors, slopes, df, may_be_unbiased)
+        return self._allowing(seen, _ONSET_OF_A_DIFFERENCE if is_paired else _ONSET)
+
+    def for_a_gate(self, interval: BootstrapScore) -> tuple[float, float]:
+        """Bounds that allow more for unseen rows, since a wrong pass is costly."""
+        low, high = interval.bounds(self.level)
+        if low <= 0 <= high:  # A gain that the interval shows needs no more proof.
+            low, high = self._allowing(interval, _ONSET_OF_A_GATE).bounds(self.level)
+        sizes, span = self.measurement.sizes, self._span
+        if sizes.n >= _ENOUGH_TO_SHOW_DAMAGE or math.isinf(span):
+            return low, high
+        # A share of damaged rows can be absent from a small sample altogether.
+        reach = _DAMAGED_ROWS * min(span, 1) / max(sizes.n, self._n_rows)
+        return min(low, interval.value - reach), max(high, interval.value + reach)
+
+    def _allowing(self, interval: BootstrapScore, onset: float) -> BootstrapScore:
+        """For a row that the sample may have missed, if its effect rivals the standard error."""
+        slopes = list(interval.slopes)
+        for side, error in enumerate(interval.errors):
+            least = _NEGLIGIBLE * onset * error
+            if (effect := self._unseen(side, least)) > least:
+                slopes[side] = max(slopes[side], effect / (1 + (onset * error / effect) ** 4))
+        return replace(interval, slopes=(slopes[0], slopes[1]))
+
+    def _unseen(self, side: int, least: float) -> float:
+        """How far one more row could move the statistic. Under `least`, it may be given as 0."""
+        statistic, n_rows, span = self.statistic, self._n_rows, self._span
+        is_loss = self._spec.needs == "probabilities"
+        if not statistic.subject.is_difference:
+            room = abs(statistic.limits[side] - self._centre)
+            if math.isfinite(room):
+                is_known = is_loss or math.isfinite(span)
+                return is_known * _UNSEEN_MISTAKE * min(room, 1) / n_rows
+            is_needed = is_loss and _LARGEST_MISTAKE / n_rows > least
+            return float(self._exposure.mistake[statistic.index]) / n_rows if is_needed else 0.0
+        if math.isinf(span) and not is_loss:
+            return bool(self._spec.definition.ratio_of) * max(statistic.scale, 1) / n_rows
+        most = _UNSEEN_CHANGE * min(span, _LARGEST_MISTAKE) if is_loss else min(span, 1)
+        if self._spec.needs == "labels" or most / n_rows <= least:
+            return most / n_rows
+        change = min(_UNSEEN_CHANGE * float(self._exposure.change[statistic.index]), most)
+        if not (change and self._error):  # Models that agree on every row show nothing.
+            change = min(most, max(float(self._exposure.mistake[statistic.index]), 1))
+        return change / n_rows
+
+    @cached_property
+    def _n_rows(self) -> float:
+        """The rows among which one more would be counted, less where their weights are uneven."""
+        spec, sizes, draws = self._spec, self.measurement.sizes, self.statistic.draws
+        rows, effective, units = (
+            sizes.behind(spec, counts)
+            for counts in (np.append(sizes.observations, sizes.n), sizes.effective, sizes.units)
+        )
+        n_rows = max(rows * effective / max(units, 1), 1)
+        if (spec.needs == "labels" or self._is_rough) and math.isfinite(self._span):
+            # Such a metric may count more rows than one class's. Its own variance tells how many.
+            index = 0 if self.statistic.subject.is_difference else self.statistic.index
+            own = Statistic(self.statistic.subject._replace(is_difference=False), draws, index)
+            (low, high), error = spec.bounds, own.standard_error
+            if error > 1e-9:
+                return max(n_rows, (own.value - low) * (high - own.value) / (high - low) / error**2)
+        return n_rows
+
+    @cached_property
+    def _centre(self) -> float:
+        statistic = self.statistic
+        if self._is_rough and (statistic.subject.is_difference or not self._is_maximum):
+            return statistic.value
+        bias = statistic.ordered.mean() - statistic.value
+        if self._is_maximum:  # Resampling shows only a part of it.
+            bias *= _BIAS_OF_A_MAXIMUM
+        elif abs(bias) > 1e-150:
+            bias /= 1 + (_LEAST_BIAS * self._error / bias) ** 2
+        return float(np.clip(statistic.value - bias, *statistic.limits))
+
+    @property
+    def _error(self) -> float:
+        statistic, spec, sizes = self.statistic, self._spec, self.measurement.sizes
+        is_share = spec.is_proportion and spec.definition.has_fixed_trials
+        if is_share and sizes.is_weighted and not statistic.subject.is_difference:
+            # A few heavy rows can all be right by luck, and so hide their variance.
+            n_trials = max(sizes.behind(spec, sizes.effective), 1)
+            if n_trials < _ENOUGH_HEAVY_ROWS and not sizes.is_grouped:
+                binomial = statistic.value * (1 - statistic.value) / n_trials
+                return max(statistic.standard_error, math.sqrt(binomial))
+        return statistic.standard_error
+
+    @property
+    def _exposure(self) -> Exposure:
+        assert self.measurement.exposures is not None
+        return self.measurement.exposures.of(self.measurement.segment, self._spec)
+
+    @property
+    def _spec(self) -> MetricSpec:
+        return self.statistic.subject.spec
+
+    @property
+    def _span(self) -> float:
+        return self._spec.definition.span(len(self.measurement.sizes.classes))
+
+    @property
+    def _is_rough(self) -> bool:
+        """Whether it is read at one point of a ranking, where a jackknife is mostly noise."""
+        ranking = ranking_of(self._spec)
+        return bool(ranking and ranking.window)
+
+    @property
+    def _is_maximum(self) -> bool:
+        ranking = ranking_of(self._spec)
+        return bool(ranking and ranking.is_maximum)

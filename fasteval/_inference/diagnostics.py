@@ -1,0 +1,192 @@
+"""Reasons to distrust an estimate, gathered so that each is said once however many share it."""
+
+import math
+from collections.abc import Hashable
+
+from fasteval._bootstrap.measurement import Measurement
+from fasteval._bootstrap.sizes import LEAST_UNITS_FOR_AUTO, SampleSizes
+from fasteval._inference.direction import CHANCE, is_below_chance
+from fasteval._inference.intervals import critical_value
+from fasteval._inference.ordered import Ordered
+from fasteval._inference.statistic import Subject
+from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning, plural
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.ranking import ranking_of
+
+_LEAST_BEYOND = 10
+_LEAST_IN_A_TAIL = 2.5
+_ENOUGH_FOR_A_MAXIMUM = 5000
+_UNEVEN, _VERY_UNEVEN, _ENOUGH_HEAVY_GROUPS = 3, 10, 150
+_ENOUGH_MISRANKED = 5
+_MOST_ZEROS = 0.01  # all of four or fewer rows are left out of a resample more often than this
+_NEVER_VANISHES = 15
+_MOST_NAMED = 5
+
+
+class Cautions:
+    def __init__(self, caveats: Caveats) -> None:
+        self._caveats = caveats
+        self._alike: dict[Hashable, tuple[str, type[Warning], list[str]]] = {}
+        self._segment_aucs: list[tuple[Subject, float, float, float]] = []
+
+    def add(self, kind: Hashable, subject: Subject, message: str) -> None:
+        self._note(kind, subject, message, StatisticalWarning)
+
+    def undefined(self, kind: Hashable, subject: Subject, message: str) -> None:
+        self._note(kind, subject, message, UndefinedMetricWarning)
+
+    def issue(self) -> tuple[str, ...]:
+        """Warn, and return the messages."""
+        for subject, auc, high, level in self._segment_aucs:
+            # Among many segments of a useless model, some lie below chance by luck.
+            joint_level = 1 - (1 - level) / len(self._segment_aucs)
+            if auc + (high - auc) * critical_value(joint_level) / critical_value(level) < CHANCE:
+                self._reversed(subject, auc)
+        for message, category, subjects in self._alike.values():
+            others, n_unnamed = subjects[1 : _MOST_NAMED + 1], len(subjects) - _MOST_NAMED - 1
+            more = f" and {n_unnamed:,} more" if n_unnamed > 0 else ""
+            likewise = f" Likewise: {', '.join(others)}{more}." if others else ""
+            self._caveats.add(message + likewise, category)
+        return self._caveats.issue()
+
+    def check_direction(
+        self, subject: Subject, sizes: SampleSizes, auc: float, high: float, level: float
+    ) -> None:
+        """`high` is the upper end of the AUC's interval, or NaN if that has no width."""
+        if math.isnan(high):
+            fewest = sizes.behind(subject.spec, sizes.effective)
+            if is_below_chance(auc, fewest, max(fewest, sizes.effective[-1] - fewest), level):
+                high = auc
+        if subject.segment is None and high < CHANCE:
+            self._reversed(subject, auc)
+        elif subject.segment is not None and not sizes.shortfall(subject.spec):
+            self._segment_aucs.append((subject, auc, high, level))
+
+    def check_operating_point(self, subject: Subject, sizes: SampleSizes) -> None:
+        spec = subject.spec
+        ranking = ranking_of(spec)
+        if ranking is None or ranking.beyond is None:
+            return
+        side, share = ranking.beyond(*spec.parameters)
+        for key in spec.rankings(sizes.classes):
+            rows = key.sides(sizes.observations, sizes.n)[side == "negative"]
+            beyond = math.floor(share * rows + 1e-9)
+            if beyond < _LEAST_BEYOND:
+                self.add(
+                    "operating point",
+                    subject,
+                    f"The value of {subject} rests on the {beyond} "
+                    f"{side} rows beyond its operating "
+                    f"point. With fewer than {_LEAST_BEYOND} it is biased, and its interval "
+                    "unreliable. Use a less extreme point, or more data.",
+                )
+                return
+
+    def check_units(self, subject: Subject, measurement: Measurement) -> None:
+        """What even the default interval cannot make up for."""
+        sizes = measurement.sizes
+        if shortfall := sizes.shortfall(subject.spec, LEAST_UNITS_FOR_AUTO):
+            kind, cause = shortfall
+            self.add(kind, subject, f"The interval of {subject} is unreliable: {cause}.")
+        elif not subject.is_difference and _may_lack_heavy_groups(measurement):
+            self.add(
+                "heavy groups",
+                subject,
+                f"The interval of {subject} may be too narrow: its {sizes.units[-1]:,.0f} groups "
+                f"are so uneven that they count as {sizes.effective[-1]:.0f}, and the model may do "
+                "differently on larger ones than the sample holds. To count each group once, weigh "
+                "its rows by 1 over its size.",
+            )
+
+    def check_evidence(self, subject: Subject, sizes: SampleSizes) -> None:
+        """For an interval that is only as good as the sample is large."""
+        if shortfall := sizes.shortfall(subject.spec):
+            kind, cause = shortfall
+            self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
+
+    def check_known_weaknesses(
+        self, subject: Subject, sizes: SampleSizes, value: float, ordered: Ordered
+    ) -> None:
+        """Where the textbook intervals miss their level despite 30 units."""
+        spec, fewest = subject.spec, sizes.behind(subject.spec, sizes.effective)
+        ranking = ranking_of(spec)
+        noun = "groups" if sizes.is_grouped else "rows"
+        if not subject.is_difference:
+            if ranking and ranking.is_maximum and fewest < _ENOUGH_FOR_A_MAXIMUM:
+                self.add(
+                    "maximum",
+                    subject,
+                    f"The interval of {subject} is somewhat too narrow, and its value too high: a "
+                    f"maximum takes about {_ENOUGH_FOR_A_MAXIMUM:,} {noun} of each class.",
+                )
+            elif ranking and ranking.has_delong and _is_too_near_a_limit(spec, sizes, value):
+                self.add(
+                    "near a limit",
+                    subject,
+                    f"The interval of {subject} may be too narrow: so few {noun} are ranked apart "
+                    "from their class that the sample may lack the hardest cases.",
+                )
+            return
+        n_below, n_up_to = ordered.n_below(0), ordered.n_up_to(0)
+        if n_up_to - n_below > _MOST_ZEROS * len(ordered) and (
+            n_below == 0 or n_up_to == len(ordered)
+        ):
+            self.add(
+                "few changes",
+                subject,
+                f"The interval of {subject} is too narrow: the models differ on so few {noun} "
+                "that no resample shows a difference in the other direction.",
+            )
+
+    def of_undefined(
+        self, subject: Subject, sizes: SampleSizes, count: int, n_resamples: int, stratify: bool
+    ) -> None:
+        reason, by_class = subject.spec.why_undefined(), sizes.units[:-1]
+        can_vanish = ((by_class > 0) & (by_class < _NEVER_VANISHES)).any()
+        remedy = " `stratify=True` keeps every class in each resample."
+        self.undefined(
+            ("resamples", reason),
+            subject,
+            f"{subject} is undefined in {count:,} of {plural(n_resamples, 'resample')}, where "
+            f"{reason}. Those are left out.{remedy * bool(can_vanish and not stratify)}",
+        )
+
+    def check_resamples(self, n_resamples: int, level: float) -> None:
+        enough = math.ceil(round(2 * _LEAST_IN_A_TAIL / (1 - level), 6))
+        if 0 < n_resamples < enough:
+            self._caveats.add(
+                f"{plural(n_resamples, 'resample')} cannot place the ends of a {100 * level:.10g}% "
+                f"interval, so it comes out too narrow. Set `n_resamples` to {enough:,} or more."
+            )
+
+    def _reversed(self, subject: Subject, auc: float) -> None:
+        remedy = "Check that the columns of scores are in the order of the classes."
+        if subject.spec.average is None:
+            remedy = "Check `pos_label`, or negate the scores if a low one means positive."
+        self.add(
+            "reversed",
+            subject,
+            f"The value of {subject} is {auc:.3f}, clearly below the 0.5 of chance, so the scores "
+            f"run the wrong way. {remedy}",
+        )
+
+    def _note(self, kind: Hashable, subject: Subject, text: str, category: type[Warning]) -> None:
+        self._alike.setdefault(kind, (text, category, []))[2].append(str(subject))
+
+
+def _may_lack_heavy_groups(measurement: Measurement) -> bool:
+    """Where groups are very uneven, a trend with their size can be large and yet not show."""
+    sizes, exposures = measurement.sizes, measurement.exposures
+    n_groups, effective = sizes.units[-1], sizes.effective[-1]
+    if not sizes.is_grouped or effective >= min(n_groups / _UNEVEN, _ENOUGH_HEAVY_GROUPS):
+        return False
+    is_very_uneven = effective < min(n_groups / _VERY_UNEVEN, _ENOUGH_HEAVY_GROUPS / 2)
+    return is_very_uneven or bool(exposures and exposures.has_size_trend(measurement.segment))
+
+
+def _is_too_near_a_limit(spec: MetricSpec, sizes: SampleSizes, auc: float) -> bool:
+    """Whether too few of the rarer class are misranked. The rarer it is, the more it takes."""
+    if not spec.is_of_one_class or sizes.shortfall(spec):
+        return False
+    fewest, most = sorted(sizes.sides(sizes.effective, spec.positive_class(sizes.classes)))
+    return fewest * min(auc, 1 - auc) < min(math.sqrt(most / fewest) / 2, _ENOUGH_MISRANKED)

@@ -1,0 +1,33 @@
+"""Scores that run the wrong way."""
+
+import math
+from statistics import NormalDist
+
+from fasteval._inputs.arrays import Array
+
+CHANCE = 0.5
+REVERSED = (
+    "The AUC is below 0.5: these scores are lower for the positive class, so no threshold of "
+    "them is of use as it stands. Check which class is positive, or negate the scores."
+)
+
+_FAR_BELOW = 0.4
+
+
+def is_below_chance(auc: float, positives: float, negatives: float, level: float = 0.95) -> bool:
+    """For an AUC without an interval, by the spread that Mann and Whitney give useless scores."""
+    if not (positives and negatives):
+        return False
+    spread = math.sqrt((positives + negatives + 1) / (12 * positives * negatives))
+    return auc - NormalDist().inv_cdf((1 - level) / 2) * spread < CHANCE
+
+
+def is_weighted_below_chance(auc: float, gains: Array, losses: Array) -> bool:
+    """From each step's weight of positives and of negatives, by Kish's effective sizes.
+
+    A step of tied rows counts as one row, so an AUC far below chance counts at any size.
+    """
+    if not _FAR_BELOW <= auc < CHANCE:
+        return auc < _FAR_BELOW
+    positives, negatives = (1 / float(((w / w.sum()) ** 2).sum()) for w in (gains, losses))
+    return is_below_chance(auc, positives, negatives)

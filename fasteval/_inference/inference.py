@@ -1,0 +1,289 @@
+"""From one segment's measurement to estimates: which interval each gets, and its p-value."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasteval._bootstrap.measurement import Measurement
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.sizes import is_within_one_class
+from fasteval._inference.auto import Auto
+from fasteval._inference.diagnostics import Cautions
+from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inference.intervals import (
+    Bootstrap,
+    ClopperPearson,
+    Interval,
+    Normal,
+    Tango,
+    Wilson,
+    critical_value,
+    has_no_width,
+)
+from fasteval._inference.score import BootstrapScore, Koopman
+from fasteval._inference.statistic import ROUNDING, Statistic, Subject
+from fasteval._inference.stored import as_plain
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import parts_of
+from fasteval._metrics.ranking import ranking_of
+from fasteval._significance.holm import holm
+
+_AUTO = "bootstrap score"
+_FORMULAS = ("none", "wilson", "clopper-pearson", "tango", "koopman")
+_FEWEST_FOR_WILSON = 3  # with fewer successes or failures, it covers too seldom
+
+
+class _Choice(NamedTuple):
+    name: str
+    interval: Interval | None = None
+    standard_error: float = math.nan
+
+
+_NO_INTERVAL = _Choice("none")
+
+
+@dataclass(frozen=True)
+class Inference:
+    measurement: Measurement
+    settings: Settings
+    cautions: Cautions
+
+    def estimate(self, spec: MetricSpec, index: int = 0, model: Any = None) -> Estimate:
+        statistic = self._statistic(spec, index, model)
+        value = statistic.value
+        if math.isnan(value):
+            message = f"{statistic.subject} is NaN: {spec.why_undefined()}."
+            self.cautions.undefined(spec.why_undefined(), statistic.subject, message)
+        else:
+            self.cautions.check_operating_point(statistic.subject, self.measurement.sizes)
+        found = Estimate(**self._fields(statistic, self._own_interval(statistic, index)))
+        if (ranking := ranking_of(spec)) and ranking.chance is not None and found.method != "none":
+            sizes = self.measurement.sizes
+            self.cautions.check_direction(statistic.subject, sizes, value, found.high, self._level)
+        return found
+
+    def differences(self, spec: MetricSpec, models: list[Any]) -> list[Difference]:
+        """Each later model against the first."""
+        own = [self.estimate(spec, index, model) for index, model in enumerate(models)]
+        joint_level = 1 - (1 - self.settings.confidence_level) / (len(models) - 1)
+        found = []
+        for index, model in enumerate(models[1:], start=1):
+            statistic = self._statistic(spec, index, model, is_difference=True)
+            choice = self._paired_interval(statistic, index)
+            test, pvalue = self._test(statistic, choice, index)
+            found.append(
+                Difference(
+                    **self._fields(statistic, choice),
+                    model=model,
+                    baseline=models[0],
+                    pvalue=pvalue,
+                    pvalue_adjusted=pvalue,
+                    test=test,
+                    model_estimate=own[index],
+                    baseline_estimate=own[0],
+                    _joint_bounds=_bounds(statistic, choice, joint_level),
+                    _gate_bounds=self._gate_bounds(statistic, choice),
+                    _interval=as_plain(choice.interval),
+                )
+            )
+        adjusted = holm(np.array([difference.pvalue for difference in found])).tolist()
+        return [replace(d, pvalue_adjusted=p) for d, p in zip(found, adjusted, strict=True)]
+
+    def _statistic(
+        self, spec: MetricSpec, index: int, model: Any = None, *, is_difference: bool = False
+    ) -> Statistic:
+        subject = Subject(spec, self.measurement.segment, model, is_difference)
+        return Statistic(subject, self.measurement.draws[spec.name], index)
+
+    def _own_interval(self, statistic: Statistic, index: int) -> _Choice:
+        spec, proportions = statistic.subject.spec, self.measurement.proportions
+        is_wanted = self.settings.method == "auto" and len(statistic.replicates)
+        if (is_wanted or self.settings.is_analytic) and (parts := parts_of(spec)):
+            return self._ratio_interval([self._statistic(part, index) for part in parts])
+        if math.isnan(statistic.value):
+            return _NO_INTERVAL
+        if proportions is None or not spec.is_proportion:
+            variances = self.measurement.variances
+            if variances is not None:
+                return self._delong(statistic, variances.own[index])
+            return self._bootstrap(statistic)
+        successes, trials = proportions.of(spec, index)
+        wilson = Wilson(successes, trials)
+        if self.settings.is_analytic:
+            return _Choice("wilson", wilson, wilson.standard_error)
+        if not len(statistic.replicates):
+            return _NO_INTERVAL
+        exact = _Choice("clopper-pearson", ClopperPearson(successes, trials))
+        if self._may_use_formula(spec):
+            is_extreme = min(successes, trials - successes) < _FEWEST_FOR_WILSON
+            return exact if is_extreme else _Choice("wilson", wilson)
+        choice = self._bootstrap(statistic)
+        return exact if math.isnan(_bounds(statistic, choice, self._level)[0]) else choice
+
+    def _ratio_interval(self, parts: list[Statistic]) -> _Choice:
+        top, bottom = (part.value for part in parts)
+        if not top + bottom > 0:
+            return _NO_INTERVAL
+        (top_low, top_high), (bottom_low, bottom_high) = map(self._trials, parts)
+        koopman = Koopman((top, bottom), ((top_low, bottom_high), (top_high, bottom_low)))
+        variance = (
+            (1 - top) / top / top_low + (1 - bottom) / bottom / bottom_low if top * bottom else 0
+        )
+        return _Choice(
+            "koopman", koopman, top / bottom * math.sqrt(variance) if bottom else math.nan
+        )
+
+    def _trials(self, share: Statistic) -> tuple[float, float]:
+        """The independent trials at which Wilson's bounds would be this proportion's own."""
+        if (proportions := self.measurement.proportions) is not None:
+            return (proportions.of(share.subject.spec, share.index)[1],) * 2
+        z = critical_value(self._level)
+        low, high = (
+            z * z * bound * (1 - bound) / (bound - share.value) ** 2
+            if 0 < bound < 1 and bound != share.value
+            else 1.0
+            for bound in _bounds(share, self._bootstrap(share), self._level)
+        )
+        return (high if share.value == 0 else low), (low if share.value == 1 else high)
+
+    def _gate_bounds(self, statistic: Statistic, choice: _Choice) -> tuple[float, float] | None:
+        if not isinstance(choice.interval, BootstrapScore):
+            return None
+        if math.isnan(_bounds(statistic, choice, self._level)[0]):
+            return None
+        return Auto(statistic, self.measurement, self._level).for_a_gate(choice.interval)
+
+    def _paired_interval(self, statistic: Statistic, index: int) -> _Choice:
+        if math.isnan(statistic.value):
+            return _NO_INTERVAL
+        changes, variances = self._changes(statistic, index), self.measurement.variances
+        if changes is None:
+            if variances is not None:
+                return self._delong(statistic, variances.of_difference[index])
+            return self._bootstrap(statistic)
+        tango = Tango(*changes)
+        if self.settings.is_analytic:
+            return _Choice("tango", tango, tango.standard_error)
+        is_asked_for = len(statistic.replicates) and self._may_use_formula(statistic.subject.spec)
+        if is_asked_for:
+            return _Choice("tango", tango)
+        return self._bootstrap(statistic)
+
+    def _test(self, statistic: Statistic, choice: _Choice, index: int) -> tuple[str, float]:
+        changes, interval = self._changes(statistic, index), choice.interval
+        if choice is _NO_INTERVAL:
+            return "none", math.nan
+        if changes is not None and statistic.subject.spec.definition.has_exact_test:
+            from fasteval._significance.sign_test import sign_test  # loads SciPy
+
+            return "mcnemar", sign_test(*changes[:2])
+        test = choice.name if choice.name in ("delong", "tango") else "bootstrap"
+        if not isinstance(interval, Bootstrap | BootstrapScore | Normal | Tango):
+            return test, math.nan
+        if math.isnan(_bounds(statistic, choice, self._level)[0]):
+            return test, 1.0 if statistic.value == 0 else math.nan
+        floor = 2 / (len(statistic.ordered) + 1) if len(statistic.ordered) else 0.0
+        if self.settings.method == "auto" and floor >= 1 - self._level:
+            floor = 0.0  # It would contradict the interval.
+        return test, max(interval.pvalue(), floor)
+
+    def _changes(self, statistic: Statistic, index: int) -> tuple[int, int, int] | None:
+        proportions = self.measurement.proportions
+        return proportions.changes(statistic.subject.spec, index) if proportions else None
+
+    def _may_use_formula(self, spec: MetricSpec) -> bool:
+        """The formulas take no account of fixed class sizes."""
+        fits = not self.settings.stratify or is_within_one_class(
+            spec, self.measurement.sizes.classes
+        )
+        return self.settings.method == "auto" and fits
+
+    def _delong(self, statistic: Statistic, variance: float) -> _Choice:
+        if math.isnan(variance):
+            message = f"{statistic.subject} has no interval: it takes two rows of each class."
+            self.cautions.undefined("one row", statistic.subject, message)
+            return _Choice("delong")
+        error = math.sqrt(variance) if variance > ROUNDING**2 else 0.0
+        return _Choice("delong", Normal(statistic.value, error), error)
+
+    def _bootstrap(self, statistic: Statistic) -> _Choice:
+        if not len(statistic.replicates):
+            return _NO_INTERVAL
+        method, ordered = self.settings.method, statistic.ordered
+        if method == "auto":
+            has_spread = math.isfinite(statistic.value + statistic.standard_error)
+            if has_spread:
+                return _Choice(_AUTO, Auto(statistic, self.measurement, self._level).interval())
+            method = "percentile"
+        if not len(ordered):
+            return _Choice(method)
+        if method == "percentile":
+            return _Choice(method, Bootstrap(ordered))
+        acceleration = statistic.influences.skewness / 6
+        return _Choice(method, Bootstrap.corrected(ordered, statistic.value, acceleration))
+
+    @property
+    def _level(self) -> float:
+        return self.settings.confidence_level
+
+    def _fields(self, statistic: Statistic, choice: _Choice) -> dict[str, Any]:
+        sizes, replicates = self.measurement.sizes, statistic.replicates
+        low, high = _bounds(statistic, choice, self._level)
+        n_undefined = len(replicates) - len(statistic.ordered)
+        error = statistic.standard_error if len(replicates) else choice.standard_error
+        if choice is not _NO_INTERVAL:
+            self._check(statistic, choice, n_undefined, has_bounds=not math.isnan(low))
+        scheme = ", ".join(statistic.draws.scheme)
+        is_resampled = len(replicates) and choice.name not in _FORMULAS
+        return {
+            "metric": statistic.subject.spec.name,
+            "segment": self.measurement.segment,
+            "value": statistic.value,
+            "low": low,
+            "high": high,
+            "standard_error": math.nan if math.isnan(statistic.value) else error,
+            "method": f"{choice.name} ({scheme})" if scheme and is_resampled else choice.name,
+            "confidence_level": self._level,
+            "replicates": replicates,
+            "n": sizes.n,
+            "n_positive": sizes.n_positive,
+            "n_undefined": n_undefined,
+            "error_bound": statistic.error_bound,
+        }
+
+    def _check(
+        self, statistic: Statistic, choice: _Choice, n_undefined: int, *, has_bounds: bool
+    ) -> None:
+        subject, cautions, sizes = statistic.subject, self.cautions, self.measurement.sizes
+        if n_undefined and not isinstance(choice.interval, Koopman):
+            n_resamples = len(statistic.replicates)
+            cautions.of_undefined(subject, sizes, n_undefined, n_resamples, self.settings.stratify)
+        if isinstance(choice.interval, Bootstrap | BootstrapScore):
+            cautions.check_resamples(len(statistic.replicates), self._level)
+        if choice.interval is not None and not has_bounds:
+            cause = "its variance is 0" if self.settings.is_analytic else "the resamples agree"
+            cautions.undefined(
+                "no width",
+                subject,
+                f"{subject} has no interval (NaN): {cause}, so the data cannot show how far it "
+                "could be from its true value.",
+            )
+        elif isinstance(choice.interval, BootstrapScore) or (
+            isinstance(choice.interval, Koopman) and not sizes.is_independent
+        ):
+            cautions.check_units(subject, self.measurement)
+        elif isinstance(choice.interval, Bootstrap | Normal):
+            cautions.check_evidence(subject, sizes)
+            cautions.check_known_weaknesses(subject, sizes, statistic.value, statistic.ordered)
+
+
+def _bounds(statistic: Statistic, choice: _Choice, level: float) -> tuple[float, float]:
+    """Within the metric's range, and NaN if they have no width."""
+    if choice.interval is None:
+        return math.nan, math.nan
+    low, high = choice.interval.bounds(level)
+    if math.isnan(low) or has_no_width(low, high, statistic.scale):
+        return math.nan, math.nan
+    return max(low, statistic.limits[0]), min(high, statistic.limits[1])

@@ -1,0 +1,184 @@
+"""Intervals from replicates or from a formula. Each can be asked for any confidence level."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from fasteval._inference.ordered import Ordered
+from fasteval._inputs.arrays import Array
+
+_NOISE = 1e-12  # values this close, relative to the largest, differ by rounding only
+
+
+class Interval(Protocol):
+    def bounds(self, level: float) -> tuple[float, float]: ...
+
+
+def normal_cdf(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2)) / 2
+
+
+def normal_quantile(share: float) -> float:
+    return NormalDist().inv_cdf(share)
+
+
+def critical_value(level: float) -> float:
+    return -normal_quantile((1 - level) / 2)
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Efron's BCa interval, which is the percentile interval if `bias` and `acceleration` are 0."""
+
+    ordered: Ordered
+    bias: float = 0.0
+    acceleration: float = 0.0
+
+    @classmethod
+    def corrected(cls, ordered: Ordered, value: float, acceleration: float) -> "Bootstrap":
+        noise = _NOISE * abs(value)
+        below = ordered.n_below(value - noise) + ordered.n_up_to(value + noise)
+        halves = min(max(below, 1), 2 * len(ordered) - 1)  # a tie counts half
+        return cls(ordered, normal_quantile(halves / (2 * len(ordered))), acceleration)
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        z = critical_value(level)
+        return self._quantile(self._share(-z)), self._quantile(self._share(z))
+
+    def pvalue(self) -> float:
+        """The lowest 1 - level at which the interval excludes 0."""
+        highest, lowest = map(
+            self._share_at_zero, (self.ordered.n_up_to(0), self.ordered.n_below(0))
+        )
+        return min(1.0, 2 * normal_cdf(min(self._z(highest), -self._z(lowest))))
+
+    def _share(self, z: float) -> float:
+        shifted = self.bias + z
+        scale = 1 - self.acceleration * shifted
+        return normal_cdf(self.bias + shifted / scale) if scale > 0 else float(shifted > 0)
+
+    def _z(self, share: float) -> float:
+        """The inverse of `_share`."""
+        if not 0 < share < 1:
+            return math.inf if share else -math.inf
+        shifted = normal_quantile(share) - self.bias
+        scale = 1 + self.acceleration * shifted
+        return shifted / scale - self.bias if scale > 0 else math.copysign(math.inf, shifted)
+
+    def _quantile(self, share: float) -> float:
+        index, part = divmod(share * (len(self.ordered) - 1), 1)
+        low = self.ordered[int(index)]
+        high = self.ordered[int(index) + 1] if part else low
+        if math.isinf(low) or low == high:
+            return low
+        return low + part * (high - low)
+
+    def _share_at_zero(self, count: int) -> float:
+        """The share whose quantile is 0, between the first `count` replicates and the rest."""
+        if count in (0, len(self.ordered)):
+            return float(count > 0)
+        below, above = self.ordered[count - 1], self.ordered[count]
+        part = 1.0 if math.isinf(below) else below / (below - above)
+        return (count - 1 + part) / (len(self.ordered) - 1)
+
+
+@dataclass(frozen=True)
+class Normal:
+    value: float
+    standard_error: float
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        reach = critical_value(level) * self.standard_error
+        return self.value - reach, self.value + reach
+
+    def pvalue(self) -> float:
+        return 2 * normal_cdf(-abs(self.value) / self.standard_error)
+
+
+@dataclass(frozen=True)
+class Wilson:
+    successes: float
+    trials: float
+
+    @property
+    def standard_error(self) -> float:
+        return (
+            math.sqrt(self.successes * (self.trials - self.successes) / self.trials) / self.trials
+        )
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        low, high = wilson_bounds(self.successes / self.trials, self.trials, level)
+        has_failures = self.successes < self.trials
+        return (float(low) if self.successes else 0.0), (float(high) if has_failures else 1.0)
+
+
+def wilson_bounds(share: Array | float, trials: float, level: float) -> tuple[Array, Array]:
+    pull = critical_value(level) ** 2 / trials
+    reach = np.sqrt(pull * (share * (1 - share) + pull / 4))
+    return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+
+
+@dataclass(frozen=True)
+class ClopperPearson:
+    successes: float
+    trials: float
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        from scipy.special import betaincinv
+
+        tail, successes, failures = (1 - level) / 2, self.successes, self.trials - self.successes
+        low = float(betaincinv(successes, failures + 1, tail)) if successes else 0.0
+        return low, 1 - float(betaincinv(failures, successes + 1, tail)) if failures else 1.0
+
+
+@dataclass(frozen=True)
+class Tango:
+    """Tango's score interval (1998) for (gains - losses) / trials, a paired difference."""
+
+    gains: float
+    losses: float
+    trials: float
+
+    @property
+    def standard_error(self) -> float:
+        net = self.gains - self.losses
+        return math.sqrt(max(0, self.gains + self.losses - net**2 / self.trials)) / self.trials
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        z = critical_value(level)
+        return self._bound(-1.0, z), self._bound(1.0, z)
+
+    def pvalue(self) -> float:
+        changes = self.gains + self.losses
+        return (
+            2 * normal_cdf(-abs(self.gains - self.losses) / math.sqrt(changes)) if changes else 1.0
+        )
+
+    def _bound(self, outside: float, z: float) -> float:
+        inside = (self.gains - self.losses) / self.trials
+        while (middle := (inside + outside) / 2) not in (inside, outside):
+            if self._accepts(middle, z):
+                inside = middle
+            else:
+                outside = middle
+        return inside
+
+    def _accepts(self, difference: float, z: float) -> bool:
+        n, net = self.trials, self.gains - self.losses
+        linear = (2 * n - net) * difference - self.gains - self.losses
+        root = math.sqrt(max(0, linear**2 + 8 * n * self.losses * difference * (1 - difference)))
+        loss_share = (root - linear) / (4 * n)  # its most likely value, given the difference
+        variance = n * (2 * loss_share + difference * (1 - difference))
+        return (net - n * difference) ** 2 <= z**2 * variance
+
+
+def has_no_width(low: float, high: float, scale: float) -> bool:
+    """`scale` is the size of the numbers whose rounding could have made the width."""
+    return high - low <= _NOISE * scale / 10 or low == high
+
+
+def standard_deviation(replicates: Array) -> float:
+    return Ordered(replicates).standard_deviation()

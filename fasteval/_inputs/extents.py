@@ -1,0 +1,71 @@
+"""What the checks of a request need to know of its columns, in a form that partitions can merge."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.columns import Columns
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.limits import MOST_SEGMENTS
+from fasteval._inputs.signs import Signs
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What the checks need to know of a column of scores. `width` is 1 for a single column."""
+
+    width: int
+    lowest: float = 0.0
+    highest: float = 1.0
+    row_sum_error: float = 0.0
+
+    @classmethod
+    def of(cls, scores: Array, *, as_probabilities: bool) -> "Extent":
+        width = 1 if scores.ndim == 1 else scores.shape[1]
+        if not as_probabilities or not len(scores):
+            return cls(width)
+        sums = (scores[rows].sum(axis=1, dtype=float) for rows in stretches(len(scores)))
+        error = max(float(abs(part - 1).max()) for part in sums) if width > 1 else 0.0
+        return cls(width, float(scores.min()), float(scores.max()), error)
+
+    def __or__(self, other: "Extent") -> "Extent":
+        return Extent(
+            self.width,
+            min(self.lowest, other.lowest),
+            max(self.highest, other.highest),
+            max(self.row_sum_error, other.row_sum_error),
+        )
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`extents` are by column of scores."""
+
+    extents: Mapping[str, Extent]
+    signs: Signs
+
+    @classmethod
+    def of(cls, columns: Columns, *, as_probabilities: bool, is_whole: bool) -> "Contents":
+        extents = {
+            name: Extent.of(column, as_probabilities=as_probabilities)
+            for name, column in columns.numeric.items()
+            if name.startswith("y_")
+        }
+        return cls(extents, Signs.of(columns, is_whole=is_whole))
+
+    def __or__(self, other: "Contents") -> "Contents":
+        extents = {name: own | other.extents[name] for name, own in self.extents.items()}
+        return Contents(extents, self.signs | other.signs)
+
+
+def labels_found(columns: Columns) -> dict[str, Array]:
+    """The distinct values of each column of labels."""
+    return {name: own.values for name, own in columns.coded.items() if name.startswith("y_")}
+
+
+def require_few_segments(count: int) -> None:
+    if count > MOST_SEGMENTS:
+        raise InputError(
+            f"`by` has {count:,} distinct values, and the limit is {MOST_SEGMENTS:,} segments. To "
+            "resample the rows of each patient or user together, pass the column as `groups`."
+        )

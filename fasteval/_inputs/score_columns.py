@@ -1,0 +1,138 @@
+"""Whether columns of scores behave like those of the classes that they are taken for."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import factorize
+from fasteval._inputs.errors import listing
+from fasteval._inputs.excerpt import Excerpt, places_in_class
+from fasteval._inputs.headers import Arrangement, Header
+
+_CLEAR = 4.0  # standard deviations, which chance exceeds about three times in 100,000
+_FAR_BETTER = 1.5  # times as many rows whose own class has the highest score
+_OPPOSED = -0.9  # a rank correlation
+_MOST_MOVES_NAMED = 5
+
+
+def score_warnings(excerpt: Excerpt, arrangement: Arrangement) -> Iterator[str]:
+    labels = arrangement.classes.labels
+    truth = arrangement.classes.encode(factorize(excerpt.truth)).astype(np.int64)
+    if truth.min() == truth.max():
+        return
+    for name, scores in excerpt.scores.items():
+        header = arrangement.headers.get(name)
+        if len(labels) == 2 and _are_two_markers(truth, scores, header):
+            yield (
+                f"The two columns of `{name}` are taken as one model's scores for the classes "
+                f"{listing(labels)}, but they do not behave so: one should fall as the other "
+                "rises. To set two models or markers against each other, use compare. If they are "
+                "one model's logits, pass their softmax."
+            )
+            continue
+        class_of = np.argsort(arrangement.orders.get(name, range(len(labels))))
+        better = _better_pairing(truth, class_of[_votes(scores)], len(labels))
+        if better is None:
+            continue
+        moves = [
+            f"column {header.names[column] if header else column!r} fits {labels[better[now]]!r}, "
+            f"not {labels[now]!r}"
+            for column, now in enumerate(class_of)
+            if better[now] != now
+        ]
+        n_unnamed = len(moves) - _MOST_MOVES_NAMED
+        more = f"; and {n_unnamed:,} more" if n_unnamed > 0 else ""
+        remedy = (
+            "Check the names of the columns, and how the truth is coded."
+            if header and header.classes
+            else f"If the columns are in the order {listing(labels[i] for i in better[class_of])}, "
+            "say so with `labels`."
+        )
+        yield (
+            f"Another pairing of the columns of `{name}` with the classes fits far better: "
+            f"{'; '.join(moves[:_MOST_MOVES_NAMED])}{more}. {remedy}"
+        )
+
+
+def _are_two_markers(truth: Array, scores: Array, header: Header | None) -> bool:
+    first, second = _ranks(scores[:, 0]), _ranks(scores[:, 1])
+    if (np.diff(first[np.lexsort((-first, second))]) <= 0).all():
+        return False
+    first, second, truth = _standardized(np.stack([first, second, truth], axis=1)).T
+    n, correlation = len(truth), float(np.mean(first * second))
+    if correlation < _OPPOSED:
+        return False
+    if header and not header.classes:
+        return True
+    # Two logits need not mirror each other, but they lean to opposite classes about equally.
+    weak, strong = sorted((float(first @ truth) / n, float(second @ truth) / n), key=abs)
+    if weak * strong < -(strong**2) / 4:
+        return False
+    lean = abs(weak + strong) / math.sqrt(2 + 2 * correlation)
+    return max(lean, correlation) * math.sqrt(n - 1) > _CLEAR
+
+
+def _ranks(values: Array) -> Array:
+    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(sizes) - sizes / 2)[codes]
+
+
+def _standardized(scores: Array) -> Array:
+    with np.errstate(all="ignore"):
+        centred = scores.astype(float)
+        centred -= centred.mean(axis=0)
+        scaled = centred / np.sqrt(np.square(centred).mean(axis=0))
+    return np.where(np.isfinite(scaled), scaled, 0)
+
+
+def _votes(scores: Array) -> Array:
+    """The column that stands out in each row. A rare class's may never be the highest as it is."""
+    return scores if scores.ndim == 1 else _standardized(scores).argmax(axis=1)
+
+
+def _better_pairing(truth: Array, votes: Array, k: int) -> Array | None:
+    """For each class, the one that its scores really seem to be for, if the evidence is clear."""
+    if np.count_nonzero(truth != votes) < _CLEAR**2:
+        return None
+    best = _best_pairing(truth, votes, k)
+    gain = _gain(truth, votes, best)
+    # The best of k! pairings gains something by luck. Either it gains more than luck could...
+    if gain > math.sqrt(_CLEAR**2 + 2 * math.lgamma(k + 1)):
+        return best
+    if gain < _CLEAR:
+        return None
+    # ...or the best on half of the rows also gains on the other half.
+    half = places_in_class(truth) % 2 == 0
+    chosen = _best_pairing(truth[half], votes[half], k)
+    return best if _gain(truth[~half], votes[~half], chosen) > _CLEAR else None
+
+
+def _best_pairing(truth: Array, votes: Array, k: int) -> Array:
+    """Pairs are taken greedily, by how much more often than by chance they occur."""
+    cells, counts = np.unique(votes * k + truth, return_counts=True)
+    voted, true = np.divmod(cells, k)
+    chance = np.bincount(votes)[voted] * np.bincount(truth)[true] / len(truth)
+    excess = counts - chance + (voted == true) / 2  # a tie goes to the pairing as it stands
+    order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]
+    unmoved = zip(range(k), range(k), strict=True)
+    pairing, free = np.full(k, -1), set(range(k))
+    for vote, label in (*zip(voted[order].tolist(), true[order].tolist(), strict=True), *unmoved):
+        if label in free and pairing[vote] < 0:
+            pairing[vote] = label
+            free.remove(label)
+    pairing[pairing < 0] = sorted(free)
+    return pairing
+
+
+def _gain(truth: Array, votes: Array, pairing: Array) -> float:
+    """McNemar's z for the pairing against the present one, or 0 unless it is far better."""
+    before, after = votes == truth, pairing[votes] == truth
+    won, lost = np.count_nonzero(after & ~before), np.count_nonzero(before & ~after)
+    if not won:
+        return 0.0
+    # Even a useless model gains if its favourite column goes to the commonest class.
+    sizes = np.bincount(truth, minlength=len(pairing))
+    luck = max(float((sizes[pairing[votes]] - sizes[votes]).mean()), 0)
+    return (won - lost - luck) / math.sqrt(won + lost) if won - luck > _FAR_BETTER * lost else 0.0

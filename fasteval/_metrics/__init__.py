@@ -1,0 +1,1 @@
+"""Each metric's one definition, and the scorer that reads them."""

@@ -1,0 +1,294 @@
+"""Confusion matrices, one at a time or in batches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio, read_only
+from fasteval._inputs.classes import Classes, declared_classes
+from fasteval._inputs.errors import InputError, UndefinedMetricWarning, listing, plural, warn
+from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_memory
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.labels import LabelDefinition
+from fasteval._metrics.margins import Margins
+from fasteval._metrics.names import MetricLike, parse_metric
+from fasteval._metrics.stored import CLASSES
+from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.grids import draw_confusion
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+from fasteval._stored.state import Field
+
+_MOST_CLASSES_SHOWN = 30
+_BYTES_IN_A_ROW = 400  # of a dict with its values
+
+
+class Confusion(Result):
+    """Counts with the truth in rows and the predictions in columns, after any leading axes.
+
+    Args:
+        matrix: Counts or weights of shape (..., K, K).
+        labels: The K classes in the matrix's order. Required, as textbooks differ on the order.
+        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
+
+    Attributes:
+        matrix: The counts, read-only.
+        n_omitted: Rows dropped for a missing value.
+        seed: From `bootstrap_confusion`, the `rng` that repeats the batch. Otherwise None.
+    """
+
+    matrix: Array
+    n_omitted: int
+    seed: int | None = None
+    _classes: Classes
+
+    _STORED = (Field("_classes", "classes", CLASSES),)
+
+    def __init__(self, matrix: Any, labels: Sequence[Any] | None = None, *, pos_label: Any = None):
+        if labels is None:
+            raise InputError(
+                "`labels` must give the order of the classes in the matrix, since textbooks "
+                "differ. For two classes, Confusion.from_counts(tp=, fn=, fp=, tn=) needs none."
+            )
+        classes = declared_classes(labels, pos_label)
+        counts = _checked_counts(matrix, "matrix")
+        if counts.shape[-2:] != (len(classes), len(classes)):
+            raise InputError(
+                f"`matrix` has shape {counts.shape}, but {plural(len(classes), 'label')} need a "
+                f"shape that ends in ({len(classes)}, {len(classes)})."
+            )
+        self._set(matrix=_checked_totals(counts), _classes=classes, n_omitted=0)
+
+    @classmethod
+    def from_counts(cls, *, tp: Any, fn: Any, fp: Any, tn: Any) -> "Confusion":
+        """Two classes, 0 and 1, held as [[tn, fp], [fn, tp]]. Each count may be an array."""
+        named = {"tn": tn, "fp": fp, "fn": fn, "tp": tp}
+        counts = [_checked_counts(value, name) for name, value in named.items()]
+        try:
+            counts = list(np.broadcast_arrays(*counts))
+        except ValueError:
+            shapes = ", ".join(f"`{n}` {c.shape}" for n, c in zip(named, counts, strict=True))
+            raise InputError(
+                f"The counts differ in shape: {shapes}. Give them one shape."
+            ) from None
+        matrix = np.stack(counts, -1).reshape(*counts[0].shape, 2, 2)
+        return trusted(_checked_totals(matrix), Classes((0, 1), 1))
+
+    @property
+    def labels(self) -> list[Any]:
+        """The classes, in the order of the rows and columns."""
+        return list(self._classes.labels)
+
+    @property
+    def pos_label(self) -> Any:
+        """The positive class, or None."""
+        return self._classes.pos_label
+
+    @property
+    def tp(self) -> Any:
+        """True positives. With more than two classes and no positive one, a count for each."""
+        return self._count("tp")
+
+    @property
+    def fp(self) -> Any:
+        """False positives, shaped like `tp`."""
+        return self._count("fp")
+
+    @property
+    def fn(self) -> Any:
+        """False negatives, shaped like `tp`."""
+        return self._count("fn")
+
+    @property
+    def tn(self) -> Any:
+        """True negatives, shaped like `tp`."""
+        return self._count("tn")
+
+    def metric(self, metric: MetricLike) -> Any:
+        """A label metric: a float for one matrix, or an array of the leading shape.
+
+        With more than two classes and no positive one, a per-class metric without an average has
+        a last axis of classes. An undefined value is NaN, with a warning.
+        """
+        spec = parse_metric(metric)
+        values = label_metric(self, spec)
+        if n_undefined := np.count_nonzero(np.isnan(values)):
+            place = f" in {n_undefined:,} of {values.size:,} cases" if values.ndim else ""
+            warn(f"{spec.name} is NaN{place}: {spec.why_undefined()}.", UndefinedMetricWarning)
+        return values if values.ndim else float(values)
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the counts and their shares of each row; for resamples, those of the mean matrix."""
+        if not self._has_picture():
+            raise InputError(
+                f"This is a batch of shape {self.matrix.shape[:-2]}. Pick one matrix, as in "
+                "batch[0].plot(), or draw a family of them with fasteval.Curve(batch).plot()."
+            )
+        counts, note = self.matrix, ""
+        if counts.ndim > 2:
+            counts, note = counts.mean(axis=0), f"Mean of {plural(len(counts), 'resample')}"
+        shares = ratio(counts, counts.sum(axis=1, keepdims=True))
+        return draw_confusion(ax, counts, shares, self.labels, note)
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each cell. In a batch, `index` is the matrix's place."""
+        require_room_for_rows(self.matrix.size, "Read `.matrix` instead.")
+        labels, rows = self._classes.labels, []
+        for index in np.ndindex(self.matrix.shape[:-2]):
+            place = {"index": index[0] if len(index) == 1 else list(index)} if index else {}
+            for truth, counts in zip(labels, self.matrix[index].tolist(), strict=True):
+                rows += [
+                    {**place, "truth": truth, "predicted": predicted, "count": value}
+                    for predicted, value in zip(labels, counts, strict=True)
+                ]
+        return rows
+
+    def __add__(self, other: object) -> "Confusion":
+        if isinstance(other, int) and other == 0:  # so that sum() works
+            return self
+        if not isinstance(other, Confusion):
+            return NotImplemented
+        if other._classes != self._classes:
+            raise InputError(
+                f"The matrices differ in their classes: {listing(self.labels)} (positive: "
+                f"{self.pos_label!r}) and {listing(other.labels)} (positive: {other.pos_label!r}). "
+                "Make both with the same `labels` and `pos_label`."
+            )
+        try:
+            total = _checked_totals(_checked_counts(self.matrix + other.matrix, "matrix"))
+        except ValueError as error:
+            raise InputError(f"The matrices cannot be added: {error}") from None
+        return trusted(total, self._classes, self.n_omitted + other.n_omitted)
+
+    __radd__ = __add__
+
+    def __getitem__(self, index: Any) -> "Confusion":
+        """Matrices of a batch, by their leading axes."""
+        leading = index if isinstance(index, tuple) else (index,)
+        if self.matrix.ndim == 2 and any(part is not None and part is not ... for part in leading):
+            raise InputError("This is one matrix, not a batch. For a count, index `.matrix`.")
+        return trusted(self.matrix[(*leading, slice(None), slice(None))], self._classes)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Confusion):
+            return NotImplemented
+        return self._classes == other._classes and np.array_equal(self.matrix, other.matrix)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.matrix, dtype=dtype, copy=copy)
+
+    def _has_picture(self) -> bool:
+        return self.matrix.ndim == 2 or (self.matrix.ndim == 3 and self.seed is not None)
+
+    def _count(self, name: str) -> Any:
+        if len(self._classes) == 2:
+            positive = self._classes.require_positive(name)
+            is_true, is_called = name in ("tp", "fn"), name in ("tp", "fp")
+            counts = self.matrix[..., int(is_true == positive), int(is_called == positive)]
+        else:
+            counts = getattr(Margins.of_matrix(self.matrix), name)
+            if len(self._classes) < 2 or self._classes.positive is not None:
+                counts = counts[..., self._classes.require_positive(name)]
+        return read_only(counts) if counts.ndim else counts.item()
+
+    def _tables(self) -> Sequence[Table]:
+        if self.matrix.ndim > 2:
+            return super()._tables()
+        require_room_for_rows(self.matrix.size, "Read `.matrix` instead.")
+        return [self._grid(self.matrix, "Confusion matrix")]
+
+    def _preview(self) -> Sequence[Table]:
+        leading = self.matrix.shape[:-2]
+        if not leading:
+            return [self._grid(self.matrix, "Confusion matrix", _MOST_CLASSES_SHOWN)]
+        mean = self.matrix.sum(axis=tuple(range(len(leading)))) / max(1, np.prod(leading))
+        title = f"Mean of a batch of confusion matrices of shape {leading}"
+        return [self._grid(mean, title, _MOST_CLASSES_SHOWN)]
+
+    def _grid(self, matrix: Array, title: str, most: int | None = None) -> Table:
+        names = [str(label) for label in self._classes.labels[:most]]
+        rows = [
+            [name, *row] for name, row in zip(names, matrix[:most, :most].tolist(), strict=True)
+        ]
+        notes = [] if self.pos_label is None else [f"Positive class: {self.pos_label}."]
+        if len(names) < len(matrix):
+            notes.append(f"The first {len(names)} of {len(matrix):,} classes are shown.")
+        if self.n_omitted:
+            notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
+        return Table(["truth / predicted", *names], rows, title, notes)
+
+
+def require_room_for_rows(n_rows: int, remedy: str) -> None:
+    require_memory(n_rows * _BYTES_IN_A_ROW, f"A table of {n_rows:,} entries", remedy)
+
+
+def trusted(matrix: Array, classes: Classes, n_omitted: int = 0) -> Confusion:
+    """A Confusion around counts that we made ourselves, so with no check and no copy."""
+    confusion = object.__new__(Confusion)
+    confusion._set(matrix=matrix, _classes=classes, n_omitted=n_omitted)
+    return confusion
+
+
+def label_metric(confusion: Confusion, spec: MetricSpec) -> Array:
+    """What `Confusion.metric` returns, as an array and without its warning."""
+    if spec.custom:
+        return _custom_metric(confusion, spec)
+    if not isinstance(spec.definition, LabelDefinition):
+        raise InputError(
+            f"{spec.name!r} needs {spec.needs}, which a confusion matrix does not hold. "
+            "Pass `y_score` to fasteval.evaluate."
+        )
+    classes = confusion._classes
+    one_class = spec.is_of_one_class and (len(classes) <= 2 or classes.positive is not None)
+    positive = spec.positive_class(classes) if one_class else None
+    margins = Margins.of_matrix(confusion.matrix)
+    return np.asarray(spec.definition.of_margins(spec, margins, positive))
+
+
+def _custom_metric(confusion: Confusion, spec: MetricSpec) -> Array:
+    assert spec.custom is not None
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = _unmasked(spec.custom.function(confusion))
+    if values.shape != confusion.matrix.shape[:-2] or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"The function of the metric {spec.name!r} must return one number for each matrix, "
+            f"shape {confusion.matrix.shape[:-2]}, but returned {values.dtype} of shape "
+            f"{values.shape}. Index the matrix from the end, as in cm.matrix[..., 0, 1]."
+        )
+    return values.astype(float)
+
+
+def _unmasked(values: Any) -> Array:
+    masked = np.ma.is_masked(values)
+    return np.asarray(np.ma.filled(values.astype(float), np.nan) if masked else values)
+
+
+def _checked_totals(matrix: Array) -> Array:
+    """The matrices, in float64 if sums of their integers might overflow."""
+    totals = matrix.sum(axis=(-2, -1), dtype=float)
+    if ((totals > 0) & (totals < WEIGHT_TOTALS[0])).any():
+        raise InputError(
+            f"The counts of a matrix add up to less than {WEIGHT_TOTALS[0]:g}. "
+            "Multiply them by a constant."
+        )
+    return matrix.astype(float, copy=False) if (totals > MOST_OBSERVATIONS).any() else matrix
+
+
+def _checked_counts(values: Any, name: str) -> Array:
+    """A copy in int64, or else in float64."""
+    try:
+        counts = _unmasked(values)
+        if counts.dtype == object:  # as from a frame of nullable integers
+            counts = np.array(counts.tolist())
+        whole = counts.dtype.kind in "biu" and counts.max(initial=0) < 2**53
+        counts = counts.astype(np.int64 if whole else float, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must be a regular array of numbers: {error}") from None
+    wrong = ~((counts >= 0) & (counts <= WEIGHT_TOTALS[1]))
+    if wrong.any():
+        raise InputError(
+            f"`{name}` holds {counts[wrong][0]}, but counts must lie from 0 to "
+            f"{WEIGHT_TOTALS[1]:g} and cannot be missing."
+        )
+    return counts

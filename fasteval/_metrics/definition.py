@@ -1,0 +1,221 @@
+"""All that the rest of the library knows of a metric."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.options import flag
+from fasteval._metrics.margins import Margins
+from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.summands import Ranked, Summand
+
+Needs = Literal["labels", "scores", "probabilities"]
+# The rows whose number limits what is known of a metric of one class, or of all classes at once.
+RestsOn = Literal["rows", "positives", "negatives", "both sides", "each class"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric of your own, such as a cost. It works wherever the name of a label metric does.
+
+    Parameters
+    ----------
+    name : str
+        What rows and look-ups call it. It wins over a built-in metric of that name.
+    function : callable
+        Takes a `Confusion` with any leading axes, and returns an array of that shape.
+    higher_is_better : bool, default True
+        The direction that best thresholds, gates and leaderboards use.
+
+    Examples
+    --------
+    >>> import fasteval as fe
+    >>> cost = fe.Metric("cost", lambda cm: 5 * cm.fn + cm.fp, higher_is_better=False)
+    >>> fe.Confusion.from_counts(tp=9, fn=10, fp=10, tn=15).metric(cost)
+    60.0
+    """
+
+    __module__ = "fasteval"  # Pickles then name the public class.
+
+    name: str
+    function: Callable[[Any], Any]
+    higher_is_better: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name or not callable(self.function):
+            raise InputError("A Metric needs a name and a function: Metric('cost', function).")
+        flag(self.higher_is_better, "higher_is_better")
+
+
+class Parameter(NamedTuple):
+    """What follows the @ in a metric's name. `allowed` completes "it must be"."""
+
+    name: str
+    example: Any
+    allowed: str = "a number from 0 to 1"
+    accepts: Callable[[Any], bool] = lambda value: 0 <= value <= 1
+
+
+class Exposure(NamedTuple):
+    """For each model, in the metric's units, of a row on its own.
+
+    Attributes:
+        mistake: What a row with the wrong truth would score, where the metric has no upper bound.
+        change: The most by which any row, whatever its truth, would differ from the baseline's.
+    """
+
+    mistake: Array
+    change: Array
+
+    def joined(self, other: "Exposure") -> "Exposure":
+        return Exposure(*np.maximum(self, other))
+
+
+class Reading(Protocol):
+    """One model's sums and rankings under some resamples, which are on the last axis."""
+
+    @property
+    def classes(self) -> Classes: ...
+
+    def sums(self, summand: Summand) -> Sequence[Array]:
+        """For each of the summand's `Terms`, an array of shape (cells, resamples)."""
+
+    def labels(self, summand: Summand) -> tuple[Margins, Classes]:
+        """The margins of a summand of labels, among the classes that occur."""
+
+    def custom(self, spec: "MetricSpec", summand: Summand) -> Array:
+        """A user's function of the whole matrices."""
+
+    def ranked(self, spec: "MetricSpec", key: Ranked) -> Array:
+        """A ranking metric of one ranking."""
+
+    def support(self, key: Ranked) -> Array:
+        """The weight of a ranking's positives."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Definition(ABC):
+    """A metric is a formula over sums of the rows, or over rankings of them.
+
+    Attributes:
+        key: Its name and, after an @, that of its parameter.
+        meaning: Its definition in the manual's table.
+        per_class: Whether it sets one class against the rest, and so can be averaged.
+        is_symmetric: Whether, of two classes, it is the same for either as the positive one.
+        is_proportion: Whether `outcomes` gives each row's trial and success.
+        has_fixed_trials: Whether all models have the same trials, so that they can be paired.
+        has_exact_test: Whether a paired difference gets McNemar's exact test.
+        ratio_of: The keys of two proportions, of different classes, whose ratio it is.
+    """
+
+    key: str
+    meaning: str
+    undefined_when: str
+    needs: Needs
+    aliases: tuple[str, ...] = ()
+    parameter: Parameter | None = None
+    bounds: tuple[float, float] = (0.0, 1.0)
+    higher_is_better: bool | None = True
+    per_class: bool = True
+    rests_on: RestsOn = "both sides"
+    is_symmetric: bool = False
+    is_proportion: bool = False
+    has_fixed_trials: bool = False
+    has_exact_test: bool = False
+    ratio_of: tuple[str, ...] = ()
+
+    @abstractmethod
+    def value(self, spec: "MetricSpec", reading: Reading) -> Array:
+        """The metric in each resample."""
+
+    def summands(self, spec: "MetricSpec", classes: Classes) -> Sequence[Summand]:
+        return ()
+
+    def rankings(self, spec: "MetricSpec", classes: Classes) -> Sequence[Ranked]:
+        return ()
+
+    def outcomes(
+        self, spec: "MetricSpec", sample: Sample, model: Predictions
+    ) -> tuple[Array, Array] | None:
+        """For a proportion: whether each row is a success, and whether it is a trial."""
+        return None
+
+    def exposure(self, spec: "MetricSpec", sample: Sample) -> Exposure:
+        """What one more row could do, judging by these rows. Label metrics are never asked."""
+        return Exposure(*np.full((2, len(sample.models)), self.span(len(sample.classes))))
+
+    def span(self, n_classes: int) -> float:
+        """The width of its range."""
+        return self.bounds[1] - self.bounds[0]
+
+    @property
+    def can_be_approximated(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    """One requested metric. Two specs are equal if they differ only in spelling."""
+
+    name: str = field(compare=False)
+    key: str
+    definition: Definition = field(compare=False, repr=False)
+    average: str | None = None
+    parameters: tuple[Any, ...] = ()
+    custom: Metric | None = field(default=None, compare=False)
+
+    @property
+    def needs(self) -> Needs:
+        return self.definition.needs
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        return (self.custom or self.definition).higher_is_better
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.definition.bounds
+
+    @property
+    def is_of_one_class(self) -> bool:
+        """Whether it takes one class against the rest, with no average."""
+        return self.definition.per_class and self.average is None
+
+    @property
+    def is_proportion(self) -> bool:
+        return self.definition.is_proportion and self.average is None
+
+    def summands(self, classes: Classes) -> Sequence[Summand]:
+        return self.definition.summands(self, classes)
+
+    def rankings(self, classes: Classes) -> Sequence[Ranked]:
+        return self.definition.rankings(self, classes)
+
+    def why_undefined(self) -> str:
+        return f"{'for some class, ' if self.average else ''}{self.definition.undefined_when}"
+
+    def positive_class(self, classes: Classes) -> int:
+        """The class that a metric of one class is about."""
+        if self.definition.is_symmetric and self.needs == "labels" and len(classes) == 2:
+            return classes.positive or 0
+        name, at, parameter = self.name.partition("@")
+        average = f", or ask for an average such as '{name}_macro{at}{parameter}'"
+        return classes.require_positive(repr(self.name), average if len(classes) > 2 else "")
+
+    def averaged(self, values: Array, support: Array) -> Array:
+        """Over the last axis. A class that never occurs has no say in a weighted average."""
+        if self.average == "macro":
+            return values.mean(axis=-1)
+        return ratio(np.where(support > 0, values * support, 0).sum(axis=-1), support.sum(axis=-1))
+
+
+UNBOUNDED = (-math.inf, math.inf)
+NO_ROWS = "there are no rows"
+ONE_CLASS = "the truth lacks positives or negatives"

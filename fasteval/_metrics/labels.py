@@ -1,0 +1,292 @@
+"""Metrics of predicted labels. Each is one formula over counts with any leading axes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
+from fasteval._kernels.optimum import YOUDEN
+from fasteval._metrics.definition import (
+    NO_ROWS,
+    ONE_CLASS,
+    UNBOUNDED,
+    Definition,
+    MetricSpec,
+    Needs,
+    Parameter,
+    Reading,
+)
+from fasteval._metrics.margins import Margins
+from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.summands import Summand, Terms
+
+_MOST_CLASSES_DENSE = 4
+
+Fraction = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Labels(Summand):
+    """The whole matrix as one set of terms or, for many classes, only its margins as two."""
+
+    is_whole: bool = False
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        truth, predicted, classes = sample.decisions(model)
+        k = len(classes)
+        if k <= _MOST_CLASSES_DENSE:
+            cells = truth.astype(np.uint8) * np.uint8(k) + predicted.astype(np.uint8, copy=False)
+            return [Terms(cells, k * k)]
+        truth, predicted = truth.astype(np.int32), predicted.astype(np.int32)
+        if self.is_whole:
+            return [Terms(truth * k + predicted, k * k)]
+        right = truth == predicted
+        by_truth = Terms(np.where(right, truth, k + truth), 2 * k)
+        return [by_truth, Terms(np.where(right, k, predicted), k + 1)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LabelDefinition(Definition):
+    """`formula` gives a numerator and a denominator, and the metric is NaN where that is 0.
+
+    `goal` is the kernel's objective that finds the threshold where the metric is best, if any.
+    """
+
+    formula: Callable[..., Fraction]
+    needs: Needs = "labels"
+    goal: int | None = None
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        return [Labels()]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        margins, classes = reading.labels(Labels())
+        positive = spec.positive_class(classes) if spec.is_of_one_class else None
+        return self.of_margins(spec, margins, positive)
+
+    def of_margins(self, spec: MetricSpec, margins: Margins, positive: int | None) -> Array:
+        """A metric of one class has a value for each if `positive` is None."""
+        own = margins
+        if spec.average == "micro":
+            own = margins.apply(lambda counts: counts.sum(axis=-1, dtype=float))
+        elif spec.is_of_one_class and positive is not None:
+            own = margins.of_class(positive)
+        floats = own.apply(lambda counts: np.asarray(counts, float))
+        values = ratio(*self.formula(floats, *spec.parameters))
+        if spec.average in ("macro", "weighted"):
+            values = spec.averaged(values, margins.tp + margins.fn)
+        return np.clip(values, *self.bounds)
+
+    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> Fraction:
+        """The formula of each row's own margins."""
+        truth, predicted, classes = sample.decisions(model)
+        if spec.is_of_one_class:
+            positive = spec.positive_class(classes)
+            true, called = truth == positive, predicted == positive
+        else:
+            true, called = np.ones((len(truth), 1), bool), (truth == predicted)[:, None]
+        return self.formula(Margins(true & called, ~true & called, true & ~called, ~true & ~called))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _CustomDefinition(Definition):
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        return [Labels(is_whole=len(classes) > _MOST_CLASSES_DENSE)]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        return reading.custom(spec, *self.summands(spec, reading.classes))
+
+
+CUSTOM = _CustomDefinition(
+    key="custom",
+    meaning="A user's function of the matrix",
+    undefined_when="its function returned NaN",
+    needs="labels",
+    bounds=UNBOUNDED,
+    per_class=False,
+)
+
+
+def _total(m: Margins) -> Array:
+    return (m.tp + m.fn).sum(-1)
+
+
+def _balanced_accuracy(m: Margins) -> Fraction:
+    return ratio(m.tp, m.tp + m.fn).sum(-1), np.array(m.tp.shape[-1])
+
+
+def _fbeta(m: Margins, beta: float) -> Fraction:
+    gain = (1 + beta**2) * m.tp
+    return gain, gain + beta**2 * m.fn + m.fp
+
+
+def _covariance(m: Margins) -> Array:
+    return m.tp * m.tn - m.fp * m.fn
+
+
+def _mcc(m: Margins) -> Fraction:
+    truth = ((m.tp + m.fn) * (m.tn + m.fp)).sum(-1)
+    predicted = ((m.tp + m.fp) * (m.tn + m.fn)).sum(-1)
+    low, high = np.minimum(truth, predicted), np.maximum(truth, predicted)
+    # The root is taken of their ratio, because their product could underflow.
+    return _covariance(m).sum(-1), high * np.sqrt(ratio(low, high))
+
+
+def _kappa(m: Margins) -> Fraction:
+    return _covariance(m).sum(-1), ((m.tp + m.fn) * (m.tn + m.fn)).sum(-1)
+
+
+def _label(
+    key: str, meaning: str, formula: Callable[..., Fraction], undefined_when: str, **more: Any
+) -> LabelDefinition:
+    return LabelDefinition(
+        key=key, meaning=meaning, formula=formula, undefined_when=undefined_when, **more
+    )
+
+
+_NO_POSITIVES = "no row is truly positive"
+_NO_NEGATIVES = "no row is truly negative"
+_NOTHING_POSITIVE = "no row is positive, in truth or as predicted"
+_SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
+_PAIRED: dict[str, Any] = {"is_proportion": True, "has_fixed_trials": True}
+_OF_ROWS = _PAIRED | {"per_class": False, "rests_on": "rows", "has_exact_test": True}
+_OF_POSITIVES = _PAIRED | {"rests_on": "positives"}
+_OF_NEGATIVES = _PAIRED | {"rests_on": "negatives"}
+
+DEFINITIONS = [
+    _label(
+        "accuracy",
+        "The share of rows that are predicted correctly",
+        lambda m: (m.tp.sum(-1), _total(m)),
+        NO_ROWS,
+        **_OF_ROWS,
+    ),
+    _label(
+        "error",
+        "1 - accuracy",
+        lambda m: (m.fn.sum(-1), _total(m)),
+        NO_ROWS,
+        higher_is_better=False,
+        **_OF_ROWS,
+    ),
+    _label(
+        "balanced_accuracy",
+        "The mean of the classes' sensitivities",
+        _balanced_accuracy,
+        "a class never occurs in the truth",
+        per_class=False,
+        rests_on="each class",
+    ),
+    _label(
+        "sensitivity",
+        "TP / P",
+        lambda m: (m.tp, m.tp + m.fn),
+        _NO_POSITIVES,
+        aliases=("recall", "tpr"),
+        **_OF_POSITIVES,
+    ),
+    _label(
+        "specificity",
+        "TN / N",
+        lambda m: (m.tn, m.tn + m.fp),
+        _NO_NEGATIVES,
+        aliases=("tnr",),
+        **_OF_NEGATIVES,
+    ),
+    _label(
+        "fpr",
+        "FP / N",
+        lambda m: (m.fp, m.tn + m.fp),
+        _NO_NEGATIVES,
+        higher_is_better=False,
+        **_OF_NEGATIVES,
+    ),
+    _label(
+        "fnr",
+        "FN / P",
+        lambda m: (m.fn, m.tp + m.fn),
+        _NO_POSITIVES,
+        higher_is_better=False,
+        **_OF_POSITIVES,
+    ),
+    _label(
+        "precision",
+        "TP / (TP + FP)",
+        lambda m: (m.tp, m.tp + m.fp),
+        "no row is predicted positive",
+        aliases=("ppv",),
+        is_proportion=True,
+    ),
+    _label(
+        "npv",
+        "TN / (TN + FN)",
+        lambda m: (m.tn, m.tn + m.fn),
+        "no row is predicted negative",
+        is_proportion=True,
+    ),
+    _label("f1", "2 TP / (2 TP + FN + FP)", lambda m: _fbeta(m, 1), _NOTHING_POSITIVE),
+    _label(
+        "fbeta@beta",
+        "(1 + beta²) TP / ((1 + beta²) TP + beta² FN + FP)",
+        _fbeta,
+        _NOTHING_POSITIVE,
+        parameter=Parameter("beta", 2, "a number from 0 to 1,000,000", lambda b: 0 <= b <= 1e6),
+    ),
+    _label(
+        "jaccard", "TP / (TP + FN + FP)", lambda m: (m.tp, m.tp + m.fp + m.fn), _NOTHING_POSITIVE
+    ),
+    _label(
+        "mcc",
+        "Matthews' correlation of the predictions with the truth",
+        _mcc,
+        "the truth or the predictions hold one class only",
+        per_class=False,
+        bounds=_SIGNED,
+    ),
+    _label(
+        "kappa",
+        "Cohen's: (accuracy - chance) / (1 - chance)",
+        _kappa,
+        "the truth and the predictions are all one class",
+        per_class=False,
+        bounds=_SIGNED,
+    ),
+    _label(
+        "youden",
+        "Sensitivity + specificity - 1",
+        lambda m: (_covariance(m), (m.tp + m.fn) * (m.tn + m.fp)),
+        ONE_CLASS,
+        bounds=_SIGNED,
+        is_symmetric=True,
+        goal=YOUDEN,
+    ),
+    _label(
+        "lr_positive",
+        "Sensitivity / FPR",
+        lambda m: (m.tp * (m.tn + m.fp), m.fp * (m.tp + m.fn)),
+        "there are no false positives, or no row is truly positive",
+        ratio_of=("sensitivity", "fpr"),
+        bounds=_RATIO,
+    ),
+    _label(
+        "lr_negative",
+        "FNR / specificity",
+        lambda m: (m.fn * (m.tn + m.fp), m.tn * (m.tp + m.fn)),
+        "there are no true negatives, or no row is truly positive",
+        ratio_of=("fnr", "specificity"),
+        higher_is_better=False,
+        bounds=_RATIO,
+    ),
+    _label(
+        "prevalence",
+        "P / (P + N)",
+        lambda m: (m.tp + m.fn, m.tp + m.fn + m.fp + m.tn),
+        NO_ROWS,
+        higher_is_better=None,
+        rests_on="rows",
+        **_PAIRED,
+    ),
+]

@@ -1,0 +1,112 @@
+"""Metrics of probabilities that are a mean loss."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
+from fasteval._metrics.definition import (
+    NO_ROWS,
+    Definition,
+    Exposure,
+    MetricSpec,
+    Needs,
+    Reading,
+    RestsOn,
+)
+from fasteval._rows.sample import Predictions, Sample, shared_epsilon
+from fasteval._rows.summands import Summand, Terms, Weight
+
+_SCORES_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class EachRow(Summand):
+    """A number for each row, from a function of a few rows at a time."""
+
+    function: Callable[[Sample, Predictions], Array]
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        own = Sample(sample.truth, sample.classes, [model])
+        values = [self.function(part, part.models[0]) for part in own.chunks(_SCORES_AT_ONCE)]
+        return [Terms(values=values[0] if len(values) == 1 else np.concatenate(values))]
+
+
+def mean_of(summand: Summand, reading: Reading) -> Array:
+    return ratio(reading.sums(summand)[0][0], reading.sums(Weight())[0][0])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LossDefinition(Definition):
+    """The weighted mean of each row's `loss`. `binary_span` is its range for two classes."""
+
+    loss: Summand
+    binary_span: float | None = None
+    needs: Needs = "probabilities"
+    undefined_when: str = NO_ROWS
+    higher_is_better: bool | None = False
+    per_class: bool = False
+    rests_on: RestsOn = "rows"
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        return [self.loss, Weight()]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        return mean_of(self.loss, reading)
+
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """Each row is also scored as if its truth were another class."""
+        positive, k = sample.classes.positive or 0, len(sample.classes)
+        other = np.where(sample.truth == positive, (positive + 1) % k, positive)
+        true, wrong = (
+            np.stack([self.loss.terms(rows, model)[0].values for model in sample.models])
+            for rows in (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
+        )
+        changes = np.maximum(abs(true - true[0]), abs(wrong - wrong[0]))
+        return Exposure(wrong.mean(axis=1), changes.max(axis=1))
+
+    def span(self, n_classes: int) -> float:
+        return self.binary_span if self.binary_span and n_classes == 2 else super().span(n_classes)
+
+
+def _squared_error(sample: Sample, model: Predictions) -> Array:
+    assert model.scores is not None
+    errors = model.scores.astype(float)
+    if errors.ndim == 1:
+        errors -= sample.is_class(sample.classes.positive)
+        return np.square(errors, out=errors)
+    errors[np.arange(len(sample)), sample.truth] -= 1
+    total = np.einsum("ij,ij->i", errors, errors)
+    return total / 2 if errors.shape[1] == 2 else total
+
+
+def _log_loss(sample: Sample, model: Predictions) -> Array:
+    assert model.scores is not None
+    if model.scores.ndim == 1:
+        is_negative = sample.is_class(sample.classes.positive) ^ np.uint8(1)
+        given = np.abs(np.subtract(is_negative, model.scores, dtype=float))
+    else:
+        given = model.scores[np.arange(len(sample)), sample.truth].astype(float)
+    epsilon = model.epsilon or shared_epsilon([model.scores])
+    return -np.log(np.clip(given, epsilon, 1 - epsilon, out=given), out=given)
+
+
+SQUARED_ERROR, LOG_LOSS = EachRow(_squared_error), EachRow(_log_loss)
+
+DEFINITIONS = [
+    LossDefinition(
+        key="brier",
+        meaning="The mean of (probability - truth)², summed over the classes if there are over two",
+        loss=SQUARED_ERROR,
+        bounds=(0.0, 2.0),
+        binary_span=1.0,
+    ),
+    LossDefinition(
+        key="log_loss",
+        meaning="The mean of -ln(probability of the true class)",
+        loss=LOG_LOSS,
+        bounds=(0.0, np.inf),
+    ),
+]

@@ -1,0 +1,59 @@
+"""The four counts of each class against the rest, from which every label metric follows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
+
+_RESIDUE = 1e-12
+
+
+class Margins(NamedTuple):
+    """Each class against the rest. The classes are on the last axis, unless one has been taken."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+
+    @classmethod
+    def of_matrix(cls, matrix: Array) -> "Margins":
+        if matrix.shape[-1] == 2:
+            right = np.stack([matrix[..., 0, 0], matrix[..., 1, 1]], axis=-1)
+            missed = np.stack([matrix[..., 0, 1], matrix[..., 1, 0]], axis=-1)
+            return cls(right, missed[..., ::-1], missed, right[..., ::-1])
+        wrong = ~np.eye(matrix.shape[-1], dtype=bool)
+        tp = np.diagonal(matrix, axis1=-2, axis2=-1)
+        fp, fn = matrix.sum(-2, where=wrong), matrix.sum(-1, where=wrong)
+        if matrix.dtype.kind != "f":
+            return cls.of_errors(tp, fp, fn)
+        tn = np.zeros(tp.shape)  # by addition alone: a difference of weights is never exactly 0
+        for rows in stretches(len(wrong), 64):
+            tn += _sum_of_others(matrix[..., rows, :]).sum(-2, where=wrong[rows])
+        return cls(tp, fp, fn, tn)
+
+    @classmethod
+    def of_errors(cls, tp: Array, fp: Array, fn: Array) -> "Margins":
+        # tn can be found by taking away either kind of error. The lighter one rounds the least, so
+        # that no heavy cell swamps it, and only beside that one can rounding leave a trace of a 0.
+        tn = np.where(fp <= fn, _sum_of_others(tp + fn) - fp, _sum_of_others(tp + fp) - fn)
+        if tn.dtype.kind == "f":
+            lighter = np.minimum(fp, fn)
+            is_exact = (tn % 1 == 0) & (lighter % 1 == 0) & (tn >= 0)
+            tn = np.where((tn < _RESIDUE * lighter) & ~is_exact, 0, tn)
+        return cls(tp, fp, fn, tn)
+
+    def apply(self, function: Callable[[Array], Array]) -> "Margins":
+        return Margins(*map(function, self))
+
+    def of_class(self, index: int) -> "Margins":
+        return self.apply(lambda counts: counts[..., index])
+
+
+def _sum_of_others(values: Array) -> Array:
+    others = np.zeros_like(values)
+    others[..., 1:] += np.cumsum(values[..., :-1], axis=-1)
+    others[..., :-1] += np.cumsum(values[..., :0:-1], axis=-1)[..., ::-1]
+    return others

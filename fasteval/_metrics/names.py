@@ -1,0 +1,141 @@
+"""The table of metrics, and the way from a metric's spelling to its definition."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from fasteval._inputs.errors import InputError, listing, suggestion
+from fasteval._metrics import areas, labels, losses, operating_points
+from fasteval._metrics.definition import Definition, Metric, MetricSpec, Parameter
+
+MetricLike: TypeAlias = str | Metric
+
+DEFINITIONS: dict[str, Definition] = {
+    definition.key: definition
+    for family in (labels, areas, operating_points, losses)
+    for definition in family.DEFINITIONS
+}
+_ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}
+_SPELLING = re.compile(r"(\w+?)(?:_(macro|micro|weighted))?(?:@(\w+)=(.*))?")
+
+
+def parse_metric(metric: Any) -> MetricSpec:
+    """Read `name[_macro|_micro|_weighted][@key=value]`, or wrap a `Metric`."""
+    if isinstance(metric, Metric):
+        return MetricSpec(metric.name, f"custom:{metric.name}", labels.CUSTOM, custom=metric)
+    if not isinstance(metric, str):
+        raise InputError(
+            f"A metric is a name or a fasteval.Metric, not {metric!r}. "
+            "Wrap a function of a Confusion as Metric('name', function)."
+        )
+    parts = _SPELLING.fullmatch(metric.lower().replace(" ", ""))
+    name, average, parameter, number = parts.groups() if parts else (metric, None, None, None)
+    name = _ALIASES.get(name, name)
+    key = f"{name}@{_ALIASES.get(parameter, parameter)}" if parameter else name
+    if key not in DEFINITIONS:
+        raise InputError(f"There is no metric {metric!r}. {_advice(metric, name)}")
+    definition = DEFINITIONS[key]
+    if average and not definition.per_class:
+        raise InputError(
+            f"{name!r} covers all classes at once, so drop '_{average}' from {metric!r}."
+        )
+    wanted = definition.parameter
+    parameters = (_number(metric, wanted, number or ""),) if wanted else ()
+    return MetricSpec(metric, key, definition, average, parameters)
+
+
+def parse_metrics(metrics: Any) -> list[MetricSpec]:
+    """One metric or several. Asking for the same spelling twice is asking once."""
+    single = isinstance(metrics, str) or not isinstance(metrics, Iterable)
+    by_name: dict[str, MetricSpec] = {}
+    for spec in map(parse_metric, [metrics] if single else metrics):
+        if by_name.setdefault(spec.name, spec).custom != spec.custom:
+            raise InputError(f"Two different metrics are called {spec.name!r}. Rename one.")
+    if not by_name:
+        raise InputError("`metrics` is empty. Name at least one, or leave it out for the defaults.")
+    return list(by_name.values())
+
+
+def parts_of(spec: MetricSpec) -> list[MetricSpec]:
+    """The proportions that are measured along with a ratio, under names that no user can give."""
+    keys = spec.definition.ratio_of if spec.average is None else ()
+    return [
+        replace(spec, name=f"{spec.name}\0{key}", key=key, definition=DEFINITIONS[key])
+        for key in keys
+    ]
+
+
+def default_metrics(n_classes: int, *, labels: bool, scores: bool) -> list[MetricSpec]:
+    if n_classes <= 2:
+        of_scores = ["roc_auc", "average_precision"]
+        of_labels = ["accuracy", "sensitivity", "specificity", "precision", "f1", "mcc"]
+    else:
+        of_scores = ["roc_auc_macro", "average_precision_macro"]
+        of_labels = ["accuracy", "balanced_accuracy", "f1_macro", "mcc"]
+    return parse_metrics(of_scores * scores + of_labels * labels)
+
+
+def find_metric(wanted: Any, specs: Iterable[MetricSpec]) -> str | None:
+    """The name under which a result holds a metric, given any spelling of it."""
+    specs = list(specs)
+    name = wanted.name if isinstance(wanted, Metric) else wanted
+    if any(spec.name == name for spec in specs):
+        return name
+    try:
+        same = parse_metric(wanted)
+    except InputError:
+        return None
+    return next((spec.name for spec in specs if spec == same), None)
+
+
+def metric_catalogue() -> list[dict[str, Any]]:
+    """A row for each built-in metric. One that takes a number is spelled with an example."""
+    return [
+        {
+            "metric": spec.name,
+            "aliases": ", ".join(spec.definition.aliases),
+            "needs": spec.needs,
+            "better": {True: "higher", False: "lower", None: "neither"}[spec.higher_is_better],
+            "averages": "_macro, _micro, _weighted" if spec.is_of_one_class else "",
+        }
+        for spec in map(parse_metric, _spellings())
+    ]
+
+
+def nearest_metrics(name: str, known: list[str]) -> str:
+    """A sentence with the names nearest to a mistyped one, and one on how to see them all."""
+    is_near = difflib.get_close_matches(name.casefold(), known)
+    guess = f"{suggestion(name, known)} " if is_near else ""
+    return f"{guess}The command `fasteval metrics` lists every metric."
+
+
+def example_of(definition: Definition) -> str:
+    """A spelling of the metric, with an example of its parameter."""
+    name, parameter = definition.key.partition("@")[0], definition.parameter
+    return f"{name}@{parameter.name}={parameter.example}" if parameter else name
+
+
+def _spellings() -> list[str]:
+    return [example_of(definition) for definition in DEFINITIONS.values()]
+
+
+def _advice(metric: str, name: str) -> str:
+    forms = [form for form in _spellings() if form.partition("@")[0] == name]
+    if forms:
+        return f"Write it as one of {listing(forms)}."
+    if name == "auc":
+        return "Did you mean 'roc_auc'?"
+    return nearest_metrics(metric, [*_spellings(), *_ALIASES])
+
+
+def _number(metric: str, parameter: Parameter, text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not parameter.accepts(value):
+        raise InputError(f"In the metric {metric!r}, {parameter.name} must be {parameter.allowed}.")
+    return value

@@ -1,0 +1,107 @@
+"""What every metric of a ranking has, and what it takes for one to be approximated."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, mid_ranks
+from fasteval._inputs.classes import Classes
+from fasteval._metrics.definition import ONE_CLASS, Definition, Exposure, MetricSpec, Needs, Reading
+from fasteval._rows.sample import Sample
+from fasteval._rows.summands import Pooled, Ranked
+
+
+class Envelope(NamedTuple):
+    """How low and how high each class's rate can be, at each edge of some bins.
+
+    `totals` are the weights of the positives and of the negatives.
+    """
+
+    low_tpr: Array
+    high_tpr: Array
+    low_fpr: Array
+    high_fpr: Array
+    totals: tuple[float, float]
+
+    @classmethod
+    def of(cls, tp: Array, fp: Array, sizes: Sequence[float], reach: float) -> "Envelope":
+        """If classes of those effective `sizes` stray by `reach` standard deviations."""
+        bounds = []
+        for cumulative, size in zip((tp, fp), sizes, strict=True):
+            rate = cumulative / cumulative[-1]
+            spread = rate * (1 - rate) / size
+            stray = (reach * np.sqrt(spread.clip(0)) + reach**2 / size) * (spread > 0)
+            bounds += [np.maximum(rate - stray, 0), np.minimum(rate + stray, 1)]
+        return cls(bounds[0], bounds[1], bounds[2], bounds[3], (tp[-1], fp[-1]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RankingDefinition(Definition):
+    """Each function also takes the metric's parameter, if it has one.
+
+    Bins stand in for the rows only if the metric has `bin_errors`, and either `influence` or
+    `window`. Otherwise it is always computed and resampled exactly.
+
+    Attributes:
+        compute: Of a `Sweep`: the value in each resample.
+        influence: Of a `Ranking` and its two totals: how the value moves with the weight of a
+            (positive, negative) in each step.
+        window: Of an `Envelope`: the bins inside which the order of the rows can matter.
+        bin_errors: Of the cumulative tp and fp at the edges of bins: the most by which the order
+            inside each can move the value. These add up, unless the metric has a `window`.
+        beyond: The class whose rate fixes an operating point, and the share of it past the point.
+        joins_positives: Whether the order among neighbouring positives makes no difference.
+        chance: The value of useless scores, if a lower one shows that they run the wrong way.
+        has_delong: Whether DeLong's variance is its own.
+        is_maximum: Whether it is the best of many noisy points, and so biased upwards.
+    """
+
+    compute: Callable[..., Array]
+    influence: Callable[..., Array] | None = None
+    window: Callable[..., Array] | None = None
+    bin_errors: Callable[..., Array] | None = None
+    beyond: Callable[..., tuple[Literal["positive", "negative"], float]] | None = None
+    joins_positives: bool = False
+    chance: float | None = None
+    has_delong: bool = False
+    is_maximum: bool = False
+    needs: Needs = "scores"
+    undefined_when: str = ONE_CLASS
+
+    def rankings(self, spec: MetricSpec, classes: Classes) -> Sequence[Ranked]:
+        if spec.average is None:
+            return [Ranked(spec.positive_class(classes))]
+        return [Pooled()] if spec.average == "micro" else list(map(Ranked, range(len(classes))))
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        keys = spec.rankings(reading.classes)
+        values = [reading.ranked(spec, key) for key in keys]
+        if len(keys) == 1:
+            return values[0]
+        support = [reading.support(key) for key in keys] if spec.average == "weighted" else values
+        return spec.averaged(np.stack(values, axis=-1), np.stack(support, axis=-1))
+
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """A row that moves through a share of the ranking can move the metric by as much."""
+        moves = np.zeros(len(sample.models))
+        for key in spec.rankings(sample.classes):
+            ranks = np.stack([mid_ranks(key.entries(sample, own).scores) for own in sample.models])
+            moves = np.maximum(moves, abs(ranks - ranks[0]).max(axis=1) / ranks.shape[1])
+        span = self.span(len(sample.classes))
+        return Exposure(np.full(len(moves), span), span * moves)
+
+    @property
+    def is_at_a_limit(self) -> bool:
+        """Whether it is read at the one threshold where a rate meets its limit."""
+        return bool(self.window and self.beyond)
+
+    @property
+    def can_be_approximated(self) -> bool:
+        return bool(self.bin_errors and (self.influence or self.window))
+
+
+def ranking_of(spec: MetricSpec) -> RankingDefinition | None:
+    """The definition, if the metric is one of a ranking."""
+    return spec.definition if isinstance(spec.definition, RankingDefinition) else None

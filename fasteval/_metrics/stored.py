@@ -1,0 +1,45 @@
+"""The stored forms of classes and of requested metrics."""
+
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.errors import InputError
+from fasteval._metrics.definition import Metric, MetricSpec
+from fasteval._metrics.names import parse_metric
+from fasteval._stored.state import Plain, record, tuple_of
+
+
+def _store_classes(classes: Classes) -> Plain:
+    return {"labels": classes.labels, "pos_label": classes.pos_label}
+
+
+def _restore_classes(labels: tuple[Any, ...], pos_label: Any) -> Classes:
+    return Classes(labels, None if pos_label is None else labels.index(pos_label))
+
+
+CLASSES = record(_store_classes, _restore_classes)
+
+
+def _store_metric(spec: MetricSpec) -> Plain:
+    """The name says all about a built-in metric. A user's function is not kept."""
+    return {
+        "name": spec.name,
+        "is_custom": spec.key.startswith("custom:"),
+        "higher_is_better": spec.custom and spec.custom.higher_is_better,
+    }
+
+
+def _restore_metric(name: str, is_custom: bool, higher_is_better: bool | None) -> MetricSpec:
+    if not is_custom:
+        return parse_metric(name)
+    spec = parse_metric(Metric(name, _not_kept, bool(higher_is_better)))
+    # A validation keeps the direction in its scores, and only the name here.
+    return replace(spec, custom=None) if higher_is_better is None else spec
+
+
+def _not_kept(_: Any) -> NoReturn:
+    raise InputError("A result does not keep the function of a Metric. Pass the Metric itself.")
+
+
+METRICS = tuple_of(record(_store_metric, _restore_metric))

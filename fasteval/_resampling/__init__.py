@@ -1,1 +1,0 @@
-"""Drawing resamples and turning them into intervals. Only `bins` knows about metrics."""

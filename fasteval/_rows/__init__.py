@@ -1,0 +1,1 @@
+"""Checked rows, and the ways to sort, bin, sweep and sum them."""

@@ -1,0 +1,61 @@
+"""Count rows by their codes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fasteval._inputs.arrays import NOTHING, Array, stretches
+from fasteval._inputs.coded import code_type, factorize
+from fasteval._kernels import count
+
+_STRETCH = 1 << 23
+_MOST_CELLS_DENSE = 1 << 16
+
+
+def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Array:
+    """The rows of each code or, unless `weights` is None or empty, their weight."""
+    weights = NOTHING if weights is None else weights
+    if n_codes == 2 and not len(weights):
+        ones = np.count_nonzero(codes)
+        return np.array([len(codes) - ones, ones])
+    sums = np.zeros(n_codes)
+    for rows in stretches(len(codes), _STRETCH):
+        count.add_by_code(codes[rows], weights[rows].astype(float, copy=False), sums)
+    return sums if len(weights) else sums.astype(np.int64)
+
+
+def count_matrix(truth: Array, predicted: Array, n_classes: int, weights: Array | None) -> Array:
+    """The matrix for two columns of class indexes."""
+    if n_classes == 2 and weights is None:
+        matrix = count_bytes(*(c.astype(np.uint8, copy=False) for c in (truth, predicted)))
+        assert matrix is not None
+        return matrix
+    matrix = np.zeros((n_classes, n_classes), np.int64 if weights is None else float)
+    for rows in stretches(len(truth), _STRETCH):
+        part = NOTHING if weights is None else weights[rows].astype(float, copy=False)
+        count.count_pairs(truth[rows], predicted[rows], part, matrix)
+    return matrix
+
+
+def count_bytes(truth: Array, predicted: Array) -> Array | None:
+    """The matrix of two classes, or None if a byte is neither 0 nor 1."""
+    positives, called, tp, bits = count.count_binary(truth, predicted)
+    tn = len(truth) - positives - called + tp
+    return np.array([[tn, called - tp], [positives - tp, tp]], np.int64) if bits <= 1 else None
+
+
+def joint_cells(columns: Sequence[Array], frequency: Array | None) -> tuple[list[Array], Array]:
+    """The distinct rows of columns of small codes, in sorted order, and their observations."""
+    codes, cells = columns[0], [np.arange(int(columns[0].max()) + 1)]
+    for position, column in enumerate(columns[1:], start=2):
+        width = max(len(cells[0]), int(column.max()) + 1, 2)
+        if position == len(columns) and width**2 <= _MOST_CELLS_DENSE:
+            counts = count_matrix(codes, column, width, frequency)
+            old, new = np.nonzero(counts)
+            return [*(cell[old] for cell in cells), new], counts[old, new].astype(np.int64)
+        width = int(column.max()) + 1
+        pairs = codes.astype(code_type(len(cells[0]) * width + 1)) * width
+        coded = factorize(np.add(pairs, column, out=pairs, casting="unsafe")).trimmed()
+        old, new = np.divmod(coded.values.astype(np.int64), width)
+        codes, cells = coded.codes, [*(cell[old] for cell in cells), new]
+    return cells, count_codes(codes, len(cells[0]), frequency).astype(np.int64)

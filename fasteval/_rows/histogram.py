@@ -1,0 +1,137 @@
+"""Scores counted in bins, for rows that are too many to sort.
+
+Bins are ranges of the scores' keys. They start as leading bits, which partitions can merge
+without agreeing on anything first, and are then split wherever the order inside them matters.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.partitioned import rows_changed
+from fasteval._kernels.steps import POSITIVE
+from fasteval._rows.keys import Scale
+from fasteval._rows.locator import Locator
+from fasteval._rows.order import Sorted, sort_scores
+from fasteval._rows.pieces import PieceCounts, Splitting
+from fasteval._rows.sheets import Ranking
+
+FIRST_BINS = 1 << 16  # so this many distinct scores are always counted exactly
+
+_STRETCH = 1 << 21
+_MOST_PIECES = 1 << 16
+_PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
+
+
+class Pieces(NamedTuple):
+    """For each bin: the weight of its (positives, negatives), and its (lowest, highest) key."""
+
+    weights: Array
+    extremes: Array
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Occupied bins in descending order of score, laid out as `Pieces`.
+
+    Attributes:
+        shift: In a first histogram, keys that differ only in this many last bits share a bin.
+    """
+
+    scale: Scale
+    weights: Array
+    extremes: Array
+    shift: int = 0
+
+    @classmethod
+    def of(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
+        def of_rows(rows: slice) -> Histogram:
+            is_weighted = len(weights) > 0
+            order = sort_scores(scores[rows], positive[rows], keep_rows=is_weighted, n_threads=1)
+            keys = order.keys.astype(np.int64, copy=False)
+            starts, shift = _bin_starts(keys, 0)
+            gains = (order.flags & POSITIVE).astype(float)
+            each = order.sorted(weights[rows]) if is_weighted else 1.0
+            sums = [np.add.reduceat(side * each, starts) for side in (gains, 1 - gains)]
+            ends = np.append(starts[1:], len(gains)) - 1
+            extremes = np.stack([keys[starts], keys[ends]], axis=1)
+            return cls(order.scale, np.stack(sums, axis=1), extremes, shift)
+
+        return reduce(cls.__add__, map(of_rows, stretches(len(scores), _STRETCH)))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        """Of two first histograms."""
+        weights, extremes = _in_order(self, other)
+        starts, shift = _bin_starts(extremes[:, 0], max(self.shift, other.shift))
+        merged = np.stack(
+            [extremes[starts, 0], np.maximum.reduceat(extremes[:, 1], starts)], axis=1
+        )
+        return Histogram(self.scale, np.add.reduceat(weights, starts), merged, shift)
+
+    @property
+    def is_mixed(self) -> Array:
+        """Which bins hold more than one distinct score."""
+        return self.extremes[:, 0] != self.extremes[:, 1]
+
+    def sorted(self) -> Sorted:
+        """Each bin as one tied step. Its threshold is its lowest score, where counts are exact."""
+        lows, highs = self.extremes.repeat(np.count_nonzero(self.weights, axis=1), axis=0).T
+        return Sorted(self.scale, Ranking.of_steps(*self.weights.T), highs, lows)
+
+    def curve(self) -> tuple[Array, Array]:
+        """The cumulative tp and fp at the edges of the bins."""
+        tp, fp = (np.concatenate([[0], np.cumsum(side)]) for side in self.weights.T)
+        return tp, fp
+
+    def splitting(self, pieces: Array, room: int, n_rows: int) -> Splitting | None:
+        """Of the bins that need the most pieces, as many as there is room for."""
+        pieces = np.ceil(np.minimum(pieces, _MOST_PIECES))
+        chosen = np.flatnonzero((pieces > 1) & self.is_mixed)
+        most = max(_PIECES_PER_ROW * n_rows, _MOST_PIECES)
+        pieces = np.maximum(np.ceil(pieces * (most / max(pieces[chosen].sum(), most))), 2)
+        chosen = chosen[np.argsort(-pieces[chosen], kind="stable")]
+        chosen = np.sort(chosen[np.cumsum(pieces[chosen]) <= room])
+        if not len(chosen):
+            return None
+        lows, highs = self.extremes[chosen].T.copy()
+        spans = highs.view(np.uint64) - lows.view(np.uint64)
+        shifts = np.log2(np.maximum(spans / pieces[chosen], 1)).astype(np.uint64)
+        firsts = np.append(0, np.cumsum((spans >> shifts) + np.uint64(1), dtype=np.int64))
+        ranges = np.stack([lows, spans.view(np.int64), shifts.view(np.int64), firsts[:-1]], axis=1)
+        return Splitting(Locator(self.scale, highs), ranges, int(firsts[-1]))
+
+    def refined(self, splitting: Splitting, counts: PieceCounts) -> "Histogram":
+        pieces = Pieces(*counts.counted())
+        kept = np.ones(len(self), bool)
+        kept[self.extremes[:, 0].searchsorted(splitting.ranges[:, 0])] = False
+        sums = np.add.reduceat(pieces.weights, splitting.ranges[:, 3])
+        if not np.allclose(sums, self.weights[~kept], rtol=1e-6, atol=0):
+            raise rows_changed()
+        occupied = pieces.weights[:, 0] + pieces.weights[:, 1] > 0
+        old = Pieces(self.weights[kept], self.extremes[kept])
+        new = Pieces(pieces.weights[occupied], pieces.extremes[occupied])
+        return Histogram(self.scale, *_in_order(old, new))
+
+
+def _bin_starts(keys: Array, least_shift: int) -> tuple[Array, int]:
+    """Where bins start among ascending keys, with the least shift that leaves few enough."""
+    gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
+    places = np.flatnonzero(gaps >> np.uint64(least_shift))
+    shift, gaps = least_shift, gaps[places]
+    if len(places) >= FIRST_BINS:
+        shift = int(np.partition(gaps, -FIRST_BINS)[-FIRST_BINS]).bit_length()
+        places = places[gaps >> np.uint64(shift) > 0]
+    return np.concatenate([[0], places + 1]), shift
+
+
+def _in_order(*parts: Histogram | Pieces) -> Pieces:
+    extremes = np.concatenate([part.extremes for part in parts])
+    order = np.argsort(extremes[:, 0], kind="stable")
+    weights = np.concatenate([part.weights for part in parts])
+    return Pieces(weights.take(order, axis=0), extremes.take(order, axis=0))

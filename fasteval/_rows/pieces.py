@@ -1,0 +1,83 @@
+"""Counting rows in the even pieces that some bins are cut into."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._kernels import locate
+from fasteval._rows.locator import Locator
+
+_IN_CACHE = 1 << 17
+_EMPTY_PIECE = (0, 0, np.iinfo(np.int64).max, np.iinfo(np.int64).min)
+_HITS_PER_PIECE = 2
+
+
+class Hits(NamedTuple):
+    """Rows as `locate.find_pieces` leaves them. `weights` is empty where all are 1."""
+
+    places: Array
+    keys: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class PieceCounts:
+    """The rows counted so far: those in `tables`, and `hits` that are not entered yet.
+
+    A partition can have fewer rows than there are pieces, and a merge must not change its
+    operands, which Dask may use again. So rows wait until they are worth a copy of the table.
+    """
+
+    n_pieces: int
+    tables: tuple[Array, ...] = ()
+    hits: tuple[Hits, ...] = ()
+
+    def __add__(self, other: "PieceCounts") -> "PieceCounts":
+        both = PieceCounts(self.n_pieces, self.tables + other.tables, self.hits + other.hits)
+        if len(both.tables) > 1 or both._n_hits > _HITS_PER_PIECE * self.n_pieces:
+            return PieceCounts(self.n_pieces, (both._table(),))
+        return both
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Nothing larger than one table travels between workers."""
+        if self.hits and (self.tables or self._n_hits > self.n_pieces):
+            return PieceCounts, (self.n_pieces, (self._table(),))
+        return PieceCounts, (self.n_pieces, self.tables, self.hits)
+
+    @property
+    def _n_hits(self) -> int:
+        return sum(len(hits.places) for hits in self.hits)
+
+    def counted(self) -> tuple[Array, Array]:
+        """For each piece: the weight of its (positives, negatives), and its extreme keys."""
+        table = self._table() if self.hits or not self.tables else self.tables[0]
+        return table.view(np.float64)[:, :2], table[:, 2:]
+
+    def _table(self) -> Array:
+        table = self.tables[0].copy() if self.tables else np.tile(_EMPTY_PIECE, (self.n_pieces, 1))
+        for other in self.tables[1:]:
+            locate.add_pieces(other, table)
+        for hits in self.hits:
+            locate.fill_pieces(*hits, table)
+        return table
+
+
+class Splitting(NamedTuple):
+    """Some bins, each to be cut into even pieces. `ranges` are as `locate.find_pieces` has them."""
+
+    locator: Locator
+    ranges: Array
+    n_pieces: int
+
+    def fill(self, scores: Array, positive: Array, weights: Array) -> PieceCounts:
+        def of_rows(rows: slice) -> PieceCounts:
+            scale, places = self.locator.scale, self.locator.bins(scores[rows])
+            bits, keys = scale.bits(scores[rows]), np.empty(len(places), np.int64)
+            locate.find_pieces(bits, scale.floating, positive[rows], self.ranges, places, keys)
+            return PieceCounts(self.n_pieces, hits=(Hits(places, keys, weights[rows].copy()),))
+
+        parts = map(of_rows, stretches(len(scores), _IN_CACHE))
+        return reduce(PieceCounts.__add__, parts, PieceCounts(self.n_pieces))

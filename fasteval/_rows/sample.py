@@ -1,0 +1,201 @@
+"""Checked rows in memory, and the ways to cut and merge them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._rows.counting import count_codes, joint_cells
+from fasteval._rows.design import Design
+from fasteval._rows.keys import Scale
+from fasteval._rows.picking import pick
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model's output: class indexes, and scores of shape (n,) or (n, K).
+
+    `epsilon` is where log loss clips the scores, if not at their own precision.
+    """
+
+    labels: Array | None = None
+    scores: Array | None = None
+    threshold: Any = None
+    epsilon: float | None = None
+
+    def __getitem__(self, rows: Any) -> "Predictions":
+        return replace(self, labels=pick(self.labels, rows), scores=pick(self.scores, rows))
+
+    def scores_for(self, index: int) -> Array:
+        """The scores of one class."""
+        assert self.scores is not None
+        return self.scores if self.scores.ndim == 1 else self.scores[:, index]
+
+    def called(self, classes: Classes) -> Array:
+        """The predicted labels or, without them, whether each score reaches the threshold."""
+        if self.labels is not None:
+            return self.labels
+        scores = self.scores_for(classes.require_positive("A threshold"))
+        return Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`truth` and predicted labels are indexes into `classes`. The baseline model comes first.
+
+    Attributes:
+        by: Each row's segment.
+        ids: Each row's place among all the rows, or that of the first if they are consecutive.
+    """
+
+    truth: Array
+    classes: Classes
+    models: Sequence[Predictions]
+    design: Design = field(default_factory=Design)
+    by: Coded | None = None
+    ids: Array | int = 0
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: Any) -> "Sample":
+        """The rows of a slice or of an array of positions."""
+        if isinstance(self.ids, int):
+            first = rows.start or 0 if isinstance(rows, slice) else rows
+            ids = first + np.int64(self.ids) if self.ids else first
+        else:
+            ids = self.ids[rows]
+        return Sample(
+            pick(self.truth, rows),
+            self.classes,
+            [model[rows] for model in self.models],
+            self.design[rows],
+            None if self.by is None else self.by[rows],
+            ids if isinstance(ids, np.ndarray) else int(ids),
+        )
+
+    def is_class(self, index: int | None) -> Array:
+        return is_class(self.truth, self.classes, index)
+
+    def decisions(self, model: Predictions) -> tuple[Array, Array, Classes]:
+        """The truth, the predicted labels and their classes, as the label metrics see them."""
+        called, classes = model.called(self.classes), self.classes
+        if model.labels is not None:
+            return self.truth, called, classes
+        return self.is_class(classes.positive), called, classes.against_the_rest()
+
+    def classes_seen(self) -> Array:
+        columns = (self.truth, *(m.labels for m in self.models if m.labels is not None))
+        return np.any([count_codes(column, len(self.classes)) for column in columns], axis=0)
+
+    def segment_rows(self) -> dict[Any, Array]:
+        """The positions of each segment's rows."""
+        if self.by is None:
+            return {}
+        codes = self.by.codes
+        narrow = codes if codes.itemsize == 1 else codes.astype(np.uint16)  # This sorts by radix.
+        stops = np.cumsum(count_codes(codes, len(self.by.values)))
+        parts = np.split(np.argsort(narrow, kind="stable"), stops[:-1])
+        names = segment_names(self.by.values)
+        return {name: rows for name, rows in zip(names, parts, strict=True) if len(rows)}
+
+    def chunks(self, n_values: int) -> Iterator["Sample"]:
+        """Consecutive rows, few enough that each model has about that many scores."""
+        width = max((m.scores[:1].size for m in self.models if m.scores is not None), default=1)
+        if len(self) * width <= n_values:
+            return iter([self])
+        return (self[rows] for rows in stretches(len(self), max(n_values // width, 1)))
+
+    def cells(self) -> "Sample":
+        """A row for each combination of truth, decisions and segment, with its frequency."""
+        calls = [model.called(self.classes) for model in self.models]
+        by = [] if self.by is None else [self.by.codes]
+        columns, frequency = joint_cells([self.truth, *calls, *by], self.design.frequency)
+        models = [
+            Predictions(labels=column)
+            if model.labels is not None
+            else Predictions(scores=column, threshold=1)
+            for model, column in zip(self.models, columns[1:], strict=False)
+        ]
+        segments = None if self.by is None else Coded(columns[-1], self.by.values)
+        return Sample(columns[0], self.classes, models, Design(frequency=frequency), segments)
+
+    def merged(self) -> "Sample":
+        """Rows that are alike in every column as one, with its frequency."""
+        design = self.design
+        columns = [
+            self.truth,
+            design.weights,
+            design.groups,
+            None if self.by is None else self.by.codes,
+        ]
+        columns += [column for m in self.models for column in (m.labels, m.scores)]
+        keys = [own for c in columns if c is not None for own in c.reshape(len(self), -1).T]
+        order = np.lexsort(keys)
+        differs = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
+        if differs.all():
+            return self
+        starts = np.flatnonzero(np.append(True, differs))
+        counts = np.ones(len(self), np.int64) if design.frequency is None else design.frequency
+        kept = self[order[starts]]
+        design = replace(kept.design, frequency=np.add.reduceat(counts[order], starts))
+        return replace(kept, design=design, ids=0)
+
+
+def joined(parts: Sequence[Sample]) -> Sample:
+    """The rows of samples that have the same classes and models."""
+
+    def join(columns: Iterable[Any]) -> Any:
+        listed = list(columns)
+        return None if listed[0] is None else np.concatenate(listed)
+
+    models = [
+        replace(own[0], labels=join(m.labels for m in own), scores=join(m.scores for m in own))
+        for own in zip(*(part.models for part in parts), strict=True)
+    ]
+    designs, frequency = [part.design for part in parts], None
+    if any(design.frequency is not None for design in designs):
+        frequency = join(
+            np.ones(len(part), np.int64) if design.frequency is None else design.frequency
+            for part, design in zip(parts, designs, strict=True)
+        )
+    design = Design(join(d.weights for d in designs), frequency, join(d.groups for d in designs))
+    by = _joined_segments([part.by for part in parts if part.by is not None])
+    return Sample(join(part.truth for part in parts), parts[0].classes, models, design, by)
+
+
+def _joined_segments(parts: Sequence[Coded]) -> Coded | None:
+    if not parts:
+        return None
+    names = [segment_names(part.values) for part in parts]
+    ordered = sorted({name for own in names for name in own})
+    code_of = {name: code for code, name in enumerate(ordered)}
+    recoded = (np.array([code_of[name] for name in own], np.int32) for own in names)
+    codes = np.concatenate([new[part.codes] for new, part in zip(recoded, parts, strict=True)])
+    coded = factorize(codes)
+    return Coded(coded.codes, objects(ordered)[coded.values])
+
+
+def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
+    """A byte for each row: whether it is of that class."""
+    if index == 1 and len(classes) == 2 and truth.dtype == np.uint8:
+        return truth
+    return (truth == index).view(np.uint8)
+
+
+def segment_names(values: Array) -> list[Any]:
+    """Plain Python values. Dates in nanoseconds would otherwise become integers."""
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
+        coarse = values.astype(values.dtype.str.replace("ns", "us"))
+        return coarse.tolist() if (coarse == values).all() else values.astype(str).tolist()
+    return values.tolist()
+
+
+def shared_epsilon(scores: Iterable[Array]) -> float:
+    """Models that are compared clip at one place, or the coarser type would lose less."""
+    kinds = [column.dtype if column.dtype.kind == "f" else float for column in scores]
+    return max((float(np.finfo(kind).eps) for kind in kinds), default=0.0)

@@ -1,0 +1,179 @@
+"""Two ways to read resamples: a ranking that is swept, and a tally that is summed.
+
+Both are lists of entries. An entry takes its count from a unit, and multiplies it by a weight.
+Empty `units` mean that entry i reads unit i, and empty `weights` that every weight is 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasteval._inputs.arrays import NOTHING, Array, stretches
+from fasteval._kernels import optimum, steps, sweep
+from fasteval._kernels.lanes import LANES
+
+IN_ORDER = np.empty(0, np.int32)
+
+_LANDMARK_SPACING = 64
+
+
+class Sheets(NamedTuple):
+    """Counts of shape (sheets, rows, 64). Unit u is row u of `narrow`, or row ~u of `wide`."""
+
+    narrow: Any
+    wide: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Sheets and lanes."""
+        return (1, 1) if self.narrow is None else (len(self.narrow), LANES)
+
+    def part(self, start: int, stop: int | None) -> "Sheets":
+        return Sheets(self.narrow[start:stop], self.wide[start:stop])
+
+    def with_constant(self) -> "Sheets":
+        """With one more row of `wide`, which is 1 in every lane."""
+        ones = np.ones((len(self.wide), 1, LANES))
+        return Sheets(self.narrow, np.concatenate([self.wide, ones], axis=1))
+
+    def by_sheet(self, *values: Array) -> Array:
+        """Arrays with an element for each resample, in the layout that kernels read."""
+        return np.stack([value.reshape(self.shape) for value in values], axis=1)
+
+
+OBSERVED = Sheets(None, None)  # the data as they are: one "resample", with every count 1
+
+
+def _run(
+    kernel: Callable[..., None],
+    entries: tuple[Array, ...],
+    sheets: Sheets,
+    n_values: int,
+    *more: Any,
+) -> Array:
+    codes, units, weights = entries
+    n_sheets, n_lanes = sheets.shape
+    out = np.zeros((n_sheets, n_values, n_lanes))
+    kernel(codes, units, weights.astype(float, copy=False), *sheets, *more, out)
+    return out
+
+
+def by_resample(by_sheet: Array) -> Array:
+    """From the kernels' (sheets, values, lanes) to (values, resamples)."""
+    return by_sheet.transpose(1, 0, 2).reshape(by_sheet.shape[1], -1)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Entries in descending order of score, with the flags of `_kernels.steps`."""
+
+    flags: Array
+    units: Array = field(default_factory=lambda: IN_ORDER)
+    weights: Array = field(default_factory=lambda: NOTHING)
+
+    @classmethod
+    def of_steps(cls, positives: Array, negatives: Array) -> "Ranking":
+        """From the weight of each class in each step."""
+        weights = np.stack([negatives, positives], axis=1).astype(float)
+        present = weights != 0
+        return cls(step_flags(present), weights=weights[present])
+
+    def sweep(
+        self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any
+    ) -> Array:
+        """The kernel's values, of shape (values, resamples)."""
+        entries = (self.flags, self.units, self.weights)
+        return by_resample(_run(kernel, entries, sheets, n_values, *more))
+
+    def running_totals(self, sheets: Sheets) -> Array:
+        """What `optimum.best_point` takes. The last two values are the totals."""
+        n_values = 2 * -(-len(self.flags) // optimum.BLOCK) + 2
+        return _run(
+            optimum.running_totals, (self.flags, self.units, self.weights), sheets, n_values
+        )
+
+    def n_steps(self) -> int:
+        return self._count(steps.CLOSES)
+
+    def totals(self) -> Array:
+        """The observed weight of the positives and of the negatives."""
+        return self.landmarks[-1, 1:].copy()
+
+    @cached_property
+    def landmarks(self) -> Array:
+        """The observed (position, tp, fp) here and there, so that a search can skip the rest."""
+        found = np.empty((len(self.flags) // _LANDMARK_SPACING + 2, 3))
+        weights = self.weights.astype(float, copy=False)
+        return found[: steps.find_landmarks(self.flags, weights, _LANDMARK_SPACING, found)]
+
+    def __getitem__(self, entries: slice) -> "Ranking":
+        """Some whole steps. Their `units` must be given, unless they are only read as observed."""
+        return Ranking(self.flags[entries], self.units[entries], self.weights[entries])
+
+    def _count(self, flag: int) -> int:
+        parts = stretches(len(self.flags))
+        return sum(int(np.count_nonzero(self.flags[part] & flag)) for part in parts)
+
+    def curve(self) -> tuple[Array, Array]:
+        """The observed tp and fp at zero and after each step."""
+        n_points = self.n_steps() + 1
+        tp, fp = np.empty(n_points), np.empty(n_points)
+        steps.cumulate(self.flags, self.weights.astype(float, copy=False), tp, fp)
+        return tp, fp
+
+
+def step_flags(present: Array) -> Array:
+    """Flags for the entries of steps, given whether each step has (negatives, positives)."""
+    mixed = present.all(axis=1)
+    negative = np.where(mixed, steps.OPENS_TIE, steps.CLOSES)
+    positive = steps.POSITIVE + steps.CLOSES + steps.TIED * mixed
+    return np.stack([negative, positive], axis=1).astype(np.uint8)[present]
+
+
+def flags_of(steps_of_entries: Array, positive: Array) -> Array:
+    """Flags for entries that are sorted by step, with the negatives first in each."""
+    flags = positive.astype(np.uint8)
+    steps.mark_steps(steps_of_entries.astype(np.int64, copy=False), flags, IN_ORDER)
+    return flags
+
+
+def product(first: Array, second: Array) -> Array:
+    """Of two columns, where an empty one is all 1."""
+    return first * second if len(first) and len(second) else first if len(first) else second
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Entries that each add to one of `n_cells` sums."""
+
+    cells: Array
+    n_cells: int
+    units: Array = field(default_factory=lambda: IN_ORDER)
+    weights: Array = field(default_factory=lambda: NOTHING)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cells", self.cells.astype(np.int32, copy=False))
+
+    @property
+    def size(self) -> int:
+        """Entries read and cells written for one resample, as a measure of work."""
+        return len(self.cells) + 8 * self.n_cells
+
+    def sums(self, sheets: Sheets) -> Array:
+        """Shape (cells, resamples)."""
+        entries = (self.cells, self.units, self.weights)
+        return by_resample(_run(sweep.tally, entries, sheets, self.n_cells))
+
+    def by_unit(self, n_units: int) -> "Tally":
+        """An entry for each unit and cell, if that makes fewer."""
+        if 2 * n_units * self.n_cells > len(self.cells):
+            return self
+        lowest = int(self.units.min())  # wide units are negative
+        pairs = (self.units.astype(np.int64) - lowest) * self.n_cells + self.cells
+        weights = np.bincount(pairs, self.weights if len(self.weights) else None).astype(float)
+        (used,) = weights.nonzero()
+        units, cells = np.divmod(used, self.n_cells)
+        return Tally(cells, self.n_cells, (units + lowest).astype(np.int32), weights[used])

@@ -1,0 +1,1 @@
+"""The form in which results are pickled, and how older pickles are opened."""

@@ -1,1 +1,0 @@
-"""One test set: evaluate, compare and bootstrap_confusion."""

@@ -1,0 +1,141 @@
+"""What `method="auto"` promises: formulas against their sources, and a slice of the study."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+import fasteval as fe
+from bench.study.sets import DEVELOPMENT
+from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, study
+from fasteval._inference.score import BootstrapScore, student
+
+quiet = pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+
+
+def of_table(tp, fn, fp, tn, metric, **options):
+    given = {"y_pred": [1, 0, 1, 0], "frequency": [tp, fn, fp, tn], "metrics": metric}
+    return fe.evaluate([1, 1, 0, 0], **given, **options)[metric]
+
+
+def score_statistic(ratio, x, n, y, m):
+    """Pearson's, with the likeliest proportions found by search."""
+
+    def loss(p):
+        return -stats.binom.logpmf(x, n, ratio * p) - stats.binom.logpmf(y, m, p)
+
+    limits = (1e-12, min(1, 1 / ratio) - 1e-12)
+    p = optimize.minimize_scalar(loss, bounds=limits, options={"xatol": 1e-13}).x
+    return sum((k - t * q) ** 2 / (t * q * (1 - q)) for k, t, q in ((x, n, ratio * p), (y, m, p)))
+
+
+@pytest.mark.parametrize("method", ["auto", "analytic"])
+@pytest.mark.parametrize("table", [(36, 4, 16, 64), (90, 10, 1, 99), (3, 9, 20, 5)])
+def test_likelihood_ratios_have_score_intervals(table, method):
+    tp, fn, fp, tn = table
+    for metric, top, bottom in (("lr_positive", tp, fp), ("lr_negative", fn, tn)):
+        found = of_table(*table, metric, method=method)
+        for bound in (found.low, found.high):
+            statistic = score_statistic(bound, top, tp + fn, bottom, fp + tn)
+            assert statistic == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+
+
+@quiet
+@pytest.mark.parametrize("options", [{}, {"sample_weight": [1, 1, 2, 2]}])
+def test_a_likelihood_ratio_with_an_empty_cell_has_one_finite_bound(options):
+    above = of_table(90, 10, 0, 100, "lr_positive", **options)
+    assert math.isnan(above.value)
+    assert 10 < above.low < 40
+    assert above.high == math.inf
+    below = of_table(100, 0, 10, 90, "lr_negative", **options)
+    assert (below.value, below.low) == (0, 0)
+    assert 0.02 < below.high < 0.1
+
+
+@pytest.mark.parametrize("df", [4, 7, 30, 1000])
+def test_student_s_quantile(df):
+    assert student(stats.norm.ppf(0.975), df) == pytest.approx(stats.t.ppf(0.975, df), rel=0.007)
+
+
+@given(
+    st.floats(-1, 1),
+    st.floats(-0.2, 0.2),
+    st.floats(0.01, 1),
+    st.floats(-1, 1),
+    st.floats(2, 100),
+    st.floats(0.5, 0.999),
+)
+def test_a_pvalue_is_the_level_at_which_the_interval_leaves_zero(value, bias, error, w, df, level):
+    interval = BootstrapScore(value, value - bias, (error, error), (w, -w), df)
+    low, high = interval.bounds(level)
+    assert low <= value <= high
+    if abs(interval.pvalue() - (1 - level)) > 1e-9:
+        assert (interval.pvalue() < 1 - level) == (low > 0 or high < 0)
+
+
+def test_a_perfect_ranking_allows_for_a_row_that_is_not():
+    lows = [
+        fe.evaluate(np.arange(n) >= n / 2, y_score=np.arange(n))["roc_auc"].low for n in (60, 600)
+    ]
+    assert 0.85 < lows[0] < 0.97 < lows[1] < 0.998
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "accuracy", "f1", "brier"])
+@pytest.mark.parametrize(("n", "verdict"), [(200, "inconclusive"), (10_000, "pass")])
+def test_identical_predictions_pass_with_enough_rows(metric, n, verdict):
+    y = np.arange(n) % 2
+    scores = 0.2 * y + 0.8 * np.random.default_rng(0).random(n)
+    found = fe.compare(y, y_score={"a": scores, "b": scores}, threshold=0.5, metrics=metric)
+    assert found["b", metric].pvalue == 1
+    assert pickle.loads(pickle.dumps(found)).verdict(margin=0.005) == verdict
+
+
+@pytest.mark.parametrize("noise", [0.02, 1.0])
+def test_an_equal_model_passes_a_margin_of_five_standard_errors(noise):
+    y, rng, n_passes = np.arange(2000) % 2, np.random.default_rng(0), 0
+    for _ in range(60):
+        a, b = rng.normal(size=2000) + 2 * y + rng.normal(0, noise, (2, 2000))
+        found = fe.compare(y, y_score={"a": a, "b": b}, metrics="roc_auc", n_resamples=256, rng=rng)
+        n_passes += found.verdict(margin=5 * found["b", "roc_auc"].standard_error) == "pass"
+    assert n_passes >= 57
+
+
+def test_groups_that_do_worse_the_larger_they_are_bring_a_warning():
+    rng = np.random.default_rng(0)
+    sizes = np.ceil(150 / np.arange(1, 151) ** 0.9).astype(int)
+    groups = np.arange(150).repeat(sizes)
+    y, noise = rng.random(len(groups)) < 0.5, rng.normal(size=len(groups))
+    assert not fe.evaluate(y, y_score=noise + 2 * y, groups=groups, rng=0).warnings
+    with pytest.warns(fe.StatisticalWarning, match="larger ones"):
+        fe.evaluate(y, y_score=noise + y * (3 - np.log(sizes)[groups] / 2), groups=groups, rng=0)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "name", ["2% hard positives", "8 groups", "0.5% flipped", "0.6% of 10%", "lognormal 1.5, small"]
+)
+def test_a_slice_of_the_coverage_study(name):
+    rates = study(DEVELOPMENT[name], 150, n_resamples=256, metrics=["roc_auc", "f1", "log_loss"])
+    for (kind, metric), rate in rates.items():
+        share = rate.n_hits / rate.n_quiet
+        assert rate.n_quiet >= 0.8 * rate.n_calls, (kind, metric)
+        low, high = {OWN: (0.89, 1), DIFFERENCE: (0.89, 1), REJECTION: (0, 0.11), PASS: (0, 0.06)}[
+            kind
+        ]
+        assert low <= share <= high, (kind, metric)
+
+
+@pytest.mark.parametrize("is_balanced", [True, False], ids=["fixed sizes", "random sizes"])
+def test_a_macro_average_of_small_classes_is_covered_however_they_were_sampled(is_balanced):
+    n_classes, n, truth, covered = 1000, 30_000, 0.75025, 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        y = np.arange(n) % n_classes if is_balanced else rng.integers(0, n_classes, n)
+        predicted = np.where(rng.random(n) < 0.75, y, rng.integers(0, n_classes, n))
+        result = fe.evaluate(y, y_pred=predicted, metrics="f1_macro", n_resamples=320, rng=seed)
+        covered += result["f1_macro"].low <= truth <= result["f1_macro"].high
+    assert covered >= 55
