@@ -16,7 +16,8 @@ from fasteval._metrics.margins import Margins
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Ranked, Summand
 
-Needs = Literal["labels", "scores", "probabilities"]
+# "results" are what each row scored, such as a grade or a loss. They need no truth.
+Needs = Literal["labels", "scores", "probabilities", "results"]
 # The rows whose number limits what is known of a metric of one class, or of all classes at once.
 RestsOn = Literal["rows", "positives", "negatives", "both sides", "each class"]
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from fasteval._inputs.errors import InputError, listing, suggestion
-from fasteval._metrics import areas, labels, losses, operating_points
+from fasteval._metrics import areas, calibration, labels, losses, means, operating_points
 from fasteval._metrics.definition import Definition, Metric, MetricSpec, Parameter
 
 MetricLike: TypeAlias = str | Metric
 
 DEFINITIONS: dict[str, Definition] = {
     definition.key: definition
-    for family in (labels, areas, operating_points, losses)
+    for family in (labels, areas, operating_points, losses, calibration, means)
     for definition in family.DEFINITIONS
 }
 _ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}

@@ -1,0 +1,5 @@
+"""Metrics of means."""
+
+from fasteval._metrics.definition import Definition
+
+DEFINITIONS: list[Definition] = []
