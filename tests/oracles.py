@@ -10,7 +10,7 @@ from itertools import pairwise
 
 PER_CLASS_METRICS = [
     "sensitivity", "specificity", "fpr", "fnr", "precision", "npv", "f1", "fbeta@beta=2",
-    "jaccard", "youden", "lr_positive", "lr_negative", "prevalence",
+    "jaccard", "youden", "lr_positive", "lr_negative", "prevalence", "selection_rate",
 ]  # fmt: skip
 OVERALL_METRICS = ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
 LABEL_METRICS = OVERALL_METRICS + PER_CLASS_METRICS
@@ -146,6 +146,7 @@ def _binary(name, rows, beta):
         "lr_positive": _over(tpr, fpr),
         "lr_negative": _over(fnr, tnr),
         "prevalence": _over(tp + fn, tp + fn + fp + tn),
+        "selection_rate": _over(tp + fp, tp + fn + fp + tn),
     }[name]
 
 

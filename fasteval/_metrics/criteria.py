@@ -37,9 +37,11 @@ def parse_criterion(criterion: MetricLike) -> MetricSpec:
         advice = nearest_metrics(criterion, ["closest", *of_labels])
         raise InputError(f"There is no criterion {criterion!r}. {advice}") from None
     if spec.needs != "labels" or spec.higher_is_better is None:
+        cause = "does not change with the threshold"
+        if spec.needs == "labels":
+            cause = "is no better when higher or lower"
         raise InputError(
-            f"{spec.name!r} does not change with the threshold. Choose 'closest', or a label "
-            "metric such as 'youden' or 'f1'."
+            f"{spec.name!r} {cause}. Choose 'closest', or a label metric such as 'youden' or 'f1'."
         )
     return spec
 

@@ -289,4 +289,13 @@ DEFINITIONS = [
         rests_on="rows",
         **_PAIRED,
     ),
+    _label(
+        "selection_rate",
+        "The share of rows that are predicted positive",
+        lambda m: (m.tp + m.fp, m.tp + m.fn + m.fp + m.tn),
+        NO_ROWS,
+        higher_is_better=None,
+        rests_on="rows",
+        **_PAIRED,
+    ),
 ]

@@ -108,7 +108,7 @@ def test_a_family_with_a_beaten_classifier():
         (lambda c: c.metric("roc_auc_macro"), "more than a curve"),
         (lambda c: c.best_threshold("closet"), "Did you mean 'closest'"),
         (lambda c: c.best_threshold("roc_auc"), "does not change"),
-        (lambda c: c.best_threshold("prevalence"), "does not change"),
+        (lambda c: c.best_threshold("prevalence"), "no better when higher or lower"),
         (lambda c: fe.Curve(c.confusion[0]), "one leading axis"),
         (lambda c: fe.Curve(c.confusion[:0]), "empty"),
         (lambda c: fe.Curve(c.confusion, [1]), "one threshold for each"),

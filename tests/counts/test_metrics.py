@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import fasteval as fe
 from fasteval._inputs.classes import Classes
+from fasteval._metrics import calibration, means
 from fasteval._metrics.names import DEFINITIONS, find_metric, parse_metric, parse_metrics
 from fasteval._metrics.scorer import observed_values
 from fasteval._rows.sample import Predictions, Sample
@@ -30,7 +31,8 @@ def table(*cells, most=25):
 
 def test_every_metric_has_an_oracle():
     covered = {parse_metric(name).key for name in oracles.LABEL_METRICS + oracles.SCORE_METRICS}
-    assert covered == set(DEFINITIONS)
+    tested_apart = {own.key for family in (calibration, means) for own in family.DEFINITIONS}
+    assert covered == set(DEFINITIONS) - tested_apart
 
 
 @pytest.mark.parametrize("k", [2, 3, 5])

@@ -29,7 +29,7 @@ pytestmark = quiet
 
 COST = fe.Metric("cost", lambda cm: cm.fp + 3 * cm.fn, higher_is_better=False)
 CRITERIA = [
-    *(name for name in LABEL_METRICS if name != "prevalence"),
+    *(name for name in LABEL_METRICS if name not in ("prevalence", "selection_rate")),
     *("closest", "f1_macro", "precision_weighted", "npv_macro", "lr_positive_macro", COST),
 ]
 B = 3000
