@@ -1,6 +1,7 @@
 """The pages of `validate`."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from fasteval._validation.validation import Validation
 
 
 def of_validation(validation: Validation) -> Contents:
-    findings = [
-        _about_metric([validation[model, metric] for model in validation.models])
-        for metric in validation.metrics
+    by_metric = [
+        [validation[model, metric] for model in validation.models] for metric in validation.metrics
     ]
+    findings = [_about_metric(scores) + _about_optimism(scores) for scores in by_metric]
     if len(validation.models) > 1:
         findings.append("These values are not tested against each other, so gaps may be chance.")
     pictures = [
@@ -26,7 +27,7 @@ def of_validation(validation: Validation) -> Contents:
 
 
 def of_score(score: Score) -> Contents:
-    return Contents("Validation", [_about_metric([score])])
+    return Contents("Validation", [_about_metric([score]) + _about_optimism([score])])
 
 
 def of_held_out(held_out: HeldOut) -> Contents:
@@ -35,6 +36,17 @@ def of_held_out(held_out: HeldOut) -> Contents:
     return Contents(
         "Held-out predictions", [f"{held_out.model} gets {right:,} of {predictions} right."]
     )
+
+
+def _about_optimism(scores: list[Score]) -> str:
+    values = [(s.model, s.optimism_corrected) for s in scores if s.optimism_corrected is not None]
+    if not values:
+        return ""
+    return f" Fitted on all rows and corrected for optimism, it is {_by_model(values)}."
+
+
+def _by_model(values: list[tuple[Any, float]]) -> str:
+    return in_words([f"{number(value)} for {model}" for model, value in values])
 
 
 def _about_metric(scores: list[Score]) -> str:
@@ -47,6 +59,8 @@ def _about_metric(scores: list[Score]) -> str:
         return f"{start}, the {metric} is undefined for {in_words([s.model for s in scores])}."
     if len(scores) == 1:
         return f"{start}, the {metric} of {first.model} is {number(first.value)}."
+    if first.higher_is_better is None:  # No model leads where neither direction is better.
+        return f"{start}, the {metric} is {_by_model([(s.model, s.value) for s in scores])}."
     is_loss = first.higher_is_better is False
     best = (min if is_loss else max)(score.value for score in defined)
     leaders = [s.model for s in defined if math.isclose(s.value, best, rel_tol=1e-12)]

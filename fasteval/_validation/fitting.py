@@ -13,7 +13,8 @@ from fasteval._present.progress import Progress
 from fasteval._validation.data import Data
 from fasteval._validation.models import Model
 from fasteval._validation.notices import Notices, diverted_warnings, noting, pass_on
-from fasteval._validation.outputs import Outputs, joined, predict
+from fasteval._validation.optimism import Optimism
+from fasteval._validation.outputs import Outputs, at_rows, joined, predict
 from fasteval._validation.seeds import derived_seeds, global_stream
 from fasteval._validation.splits import Splits
 
@@ -26,6 +27,7 @@ class Job:
     data: Data
     needs: tuple[str, ...]
     seed: int
+    threshold: Any
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends an argument once, not with every task, if it is over 1 kB.
@@ -34,10 +36,10 @@ class Job:
 
 @dataclass(frozen=True)
 class Fits:
-    """One model's held-out outputs, and its labels for all rows when trained on all of them."""
+    """One model's held-out outputs, and those for all the rows when trained on all of them."""
 
     held_out: Outputs
-    apparent: Array | None
+    apparent: Outputs | None
 
 
 class _FitError(Exception):
@@ -58,25 +60,27 @@ def fit_all(
     job: Job,
     splits: Splits,
     *,
-    apparent: bool,
+    optimism: Optimism | None,
     n_jobs: int | None,
     progress: bool | None,
     caveats: Caveats,
 ) -> list[Fits]:
+    """With `optimism`, each fit predicts all the rows, and one more is trained on all of them."""
     from joblib.parallel import get_active_backend
 
     # These are joblib's, and also take scikit-learn's settings to the workers.
     from sklearn.utils.parallel import Parallel, delayed
 
-    n_models, task = len(job.models), delayed(_fit)
+    n_models, task, apparent = len(job.models), delayed(_fit), optimism is not None
+    every_row = np.arange(len(job.data))
 
     def tasks() -> Iterator[Any]:
         # The models take turns, so that a broken one fails early.
         for split in range(len(splits) + apparent):
-            train, test = splits[split] if split < len(splits) else [np.arange(len(job.data))] * 2
-            place = f"split {split}" if split < len(splits) else "all rows, for the .632 estimates"
+            train, test = splits[split] if split < len(splits) else (every_row, every_row)
+            place = f"split {split}" if split < len(splits) else "all rows, for its apparent score"
             for model in range(n_models):
-                yield task(job, model, split, place, train, test)
+                yield task(job, model, split, place, train, every_row if apparent else test)
 
     # Results that arrive one by one move the bar, but the multiprocessing backend refuses that.
     in_one_go = type(get_active_backend()[0]).__name__ == "MultiprocessingBackend"
@@ -87,6 +91,11 @@ def fit_all(
         with bar, diverted_warnings():
             for outcome in parallel(tasks()):
                 done.append(outcome)
+                split, is_pending = divmod(len(done), n_models)
+                if optimism and not is_pending and split <= len(splits):
+                    (train, test), latest = splits[split - 1], done[-n_models:]
+                    optimism.add(train, [outputs for outputs, _ in latest])
+                    done[-n_models:] = [(at_rows(own, test), notices) for own, notices in latest]
                 bar.advance()
     except _FitError as failure:
         message, error = failure.args
@@ -97,8 +106,7 @@ def fit_all(
     for index, model in enumerate(job.models):
         outputs, notices = zip(*done[index::n_models], strict=True)
         pass_on(model.name, notices, caveats)
-        labels = outputs[-1]["labels"] if apparent else None
-        fits.append(Fits(joined(outputs[: len(splits)]), labels))
+        fits.append(Fits(joined(outputs[: len(splits)]), outputs[-1] if apparent else None))
     return fits
 
 
@@ -111,7 +119,9 @@ def _fit(
     try:
         with noting() as notices, global_stream(seed):
             estimator, X = model.fit(data, train, seeds), data.features(test, columns)
-            outputs = predict(estimator, X, len(test), data, train, job.needs)
+            outputs = predict(
+                estimator, X, len(test), data.classes, data.y(train), job.needs, job.threshold
+            )
     except Exception as error:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         message = f"Model {model.name!r} failed on {place}: {kind}{str(error).rstrip('.')}."

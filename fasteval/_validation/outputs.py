@@ -1,6 +1,6 @@
 """What a fitted estimator says about some rows, checked and put in the order of the classes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize
-from fasteval._inputs.errors import InputError, listing
-from fasteval._validation.data import Data
+from fasteval._inputs.errors import InputError, listing, warn
+from fasteval._rows.keys import Scale, checked_threshold
+from fasteval._rows.sample import shared_epsilon
 
 # By what a metric needs. "labels" are class indexes; "scores" and "probabilities" are (n, K).
 Outputs: TypeAlias = dict[str, Array]
@@ -17,27 +18,85 @@ Outputs: TypeAlias = dict[str, Array]
 _ROUNDING = 1e-6
 
 
+def read_threshold(threshold: Any, classes: Classes) -> Any:
+    if threshold is None:
+        return None
+    if len(classes) > 2:
+        raise InputError(
+            f"`threshold` decides between two classes, but there are {len(classes):,}: "
+            f"{listing(classes.labels)}. Leave it out, or code `y` as one class and the rest."
+        )
+    classes.require_positive("A threshold")
+    return checked_threshold(threshold)
+
+
 def predict(
-    fitted: Any, X: Any, n_rows: int, data: Data, train: Array, needs: Collection[str]
+    fitted: Any,
+    X: Any,
+    n_rows: int,
+    classes: Classes,
+    trained_on: Array,
+    needs: Collection[str],
+    threshold: Any = None,
 ) -> Outputs:
-    classes = data.classes
-    outputs = {"labels": _class_indexes(fitted.predict(X), n_rows, classes)}
+    """`trained_on` are labels, which give the classes of an estimator that has no `classes_`."""
+    outputs = {}
     methods = {need: _method(need, fitted, classes) for need in needs if need != "labels"}
+    if "labels" in needs and threshold is None:
+        outputs["labels"] = _class_indexes(fitted.predict(X), n_rows, classes)
+    elif "labels" in needs:
+        methods["labels"] = _method_to_cut(fitted, threshold)
     if not methods:
         return outputs
-    learnt = np.asarray(
-        fitted.classes_ if hasattr(fitted, "classes_") else np.unique(data.y(train))
-    )
+    learnt = np.asarray(fitted.classes_ if hasattr(fitted, "classes_") else np.unique(trained_on))
     columns = _encoded(factorize(learnt), classes, "its classes_ hold")
     answers = {
         method: _by_class(getattr(fitted, method)(X), method, n_rows, columns, len(classes))
         for method in set(methods.values())
     }
-    return outputs | {need: answers[method] for need, method in methods.items()}
+    outputs |= {need: answers[method] for need, method in methods.items()}
+    if "labels" in methods:
+        positive = classes.require_positive("A threshold")
+        scores = outputs["labels"][:, positive]
+        is_called = Scale.of(scores).reaches(scores, threshold)
+        outputs["labels"] = np.where(is_called, positive, 1 - positive).astype(np.uint8)
+    return outputs
 
 
 def joined(parts: Sequence[Outputs]) -> Outputs:
     return {need: np.concatenate([part[need] for part in parts]) for need in parts[0]}
+
+
+def at_rows(outputs: Outputs, rows: Array) -> Outputs:
+    return {need: output.take(rows, axis=0) for need, output in outputs.items()}
+
+
+def epsilon_of(models: Iterable[Outputs]) -> float:
+    """Where the probabilities of all these models are clipped before a logarithm."""
+    return shared_epsilon(own["probabilities"] for own in models if "probabilities" in own)
+
+
+def _method_to_cut(fitted: Any, threshold: Any) -> str:
+    """As in scikit-learn, a threshold is a probability wherever the model gives those."""
+    if hasattr(fitted, "predict_proba"):
+        if not 0 <= threshold <= 1:
+            raise InputError(
+                f"`threshold` is {threshold}, but it applies to predict_proba. Give a probability "
+                "from 0 to 1"
+            )
+        return "predict_proba"
+    if not hasattr(fitted, "decision_function"):
+        raise InputError(
+            "it has no predict_proba or decision_function for `threshold` to apply to. Leave that "
+            "out, or give a model that has one"
+        )
+    if 0 < threshold < 1:
+        warn(
+            f"The model has no predict_proba, so `threshold={threshold}` applies to its "
+            "decision_function, which is not a probability. To cut at a probability, wrap it in a "
+            "CalibratedClassifierCV."
+        )
+    return "decision_function"
 
 
 def _method(need: str, fitted: Any, classes: Classes) -> str:

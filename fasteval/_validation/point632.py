@@ -3,6 +3,14 @@
 import numpy as np
 
 from fasteval._inputs.arrays import Array
+from fasteval._metrics.definition import MetricSpec
+
+
+def is_error_or_complement(spec: MetricSpec) -> bool:
+    """Whether it is the share of all the rows whose label is wrong, or is right."""
+    own = spec.definition
+    is_share_of_rows = own.is_proportion and own.has_exact_test and not own.per_class
+    return is_share_of_rows and spec.needs == "labels" and spec.higher_is_better is not None
 
 
 def bootstrap_errors(

@@ -20,6 +20,8 @@ class Score(Result):
         summary: What `value` is: "mean" or, under leave-one-out, "out_of_fold".
         point632: Under the bootstrap, the .632 estimate of accuracy or error. Otherwise None.
         point632plus: Likewise, the .632+ estimate.
+        optimism_corrected: Under the bootstrap, Harrell's estimate for the model that is fitted on
+            all the rows: its score on them, less the optimism. Otherwise None.
     """
 
     model: Any
@@ -30,6 +32,7 @@ class Score(Result):
     higher_is_better: bool | None
     point632: float | None = None
     point632plus: float | None = None
+    optimism_corrected: float | None = None
 
     @property
     def value(self) -> float:
@@ -51,4 +54,6 @@ class Score(Result):
         names = ["model", "metric", "value", "summary", "std", "out_of_fold"]
         names += ["point632", "point632plus"]
         counts = {"n_splits": len(self.scores), "n_undefined": self.n_undefined}
-        return [{name: getattr(self, name) for name in names} | counts]
+        corrected = self.optimism_corrected
+        more = {} if corrected is None else {"optimism_corrected": corrected}
+        return [{name: getattr(self, name) for name in names} | counts | more]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +14,9 @@ from fasteval._metrics.confusion import label_metric, trusted
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import default_metrics, parse_metrics
 from fasteval._metrics.scorer import observed_values
+from fasteval._rows.design import Design
 from fasteval._rows.sample import Predictions, Sample
+from fasteval._validation.data import Data
 from fasteval._validation.outputs import Outputs
 
 _MOST_CELLS = 1 << 22  # in one batch of matrices, which only very many classes exceed
@@ -31,6 +32,7 @@ def read_metrics(metrics: Any, classes: Classes) -> list[MetricSpec]:
     for spec in specs:
         if spec.name in _KEY_COLUMNS:
             raise InputError(f"{spec.name!r} names a column of the scores. Rename that metric.")
+        require_predictions(spec)
         if spec.custom:
             label_metric(trusted(np.broadcast_to(np.int64(1), (3, k, k)), classes), spec)
         # The area is the same for either of two classes, since each has its own scores.
@@ -39,24 +41,39 @@ def read_metrics(metrics: Any, classes: Classes) -> list[MetricSpec]:
     return specs
 
 
+def require_predictions(spec: MetricSpec) -> None:
+    if spec.needs == "results":
+        raise InputError(
+            f"{spec.name!r} averages a result that each row already has, and an estimator gives "
+            "none. Choose a metric of its predictions, or pass the results to fasteval.evaluate."
+        )
+
+
 def score_splits(
     specs: Sequence[MetricSpec],
-    classes: Classes,
-    truth: Array,
+    data: Data,
+    rows: Array,
     outputs: Outputs,
     bounds: Array,
     epsilon: float,
 ) -> dict[str, Array]:
     """By metric, the value on each split and then the out-of-fold value.
 
-    `epsilon` is where log loss clips the probabilities of every model.
+    `outputs` are for `rows`, which `bounds` divide into splits, or into none if there is only one
+    bound. `epsilon` is where log loss clips the probabilities of every model.
     """
     values: dict[str, Array] = {}
+    truth = data.truth.take(rows)
     for need, output in outputs.items():
-        if wanted := [spec for spec in specs if spec.needs == need]:
-            score = _of_labels if need == "labels" else partial(_of_scores, epsilon=epsilon)
-            rows = score(wanted, classes, truth, output, bounds)
-            values.update(zip((spec.name for spec in wanted), rows, strict=True))
+        if not (wanted := [spec for spec in specs if spec.needs == need]):
+            continue
+        if need == "labels":
+            found = _of_labels(wanted, data.classes, truth, output, bounds)
+        else:
+            design = Design(groups=None if data.groups is None else data.groups.codes.take(rows))
+            model = Predictions(scores=output, epsilon=epsilon)
+            found = _of_scores(wanted, Sample(truth, data.classes, [model], design), bounds)
+        values.update(zip((spec.name for spec in wanted), found, strict=True))
     return values
 
 
@@ -66,6 +83,8 @@ def _of_labels(
     k, n_splits = len(classes), len(bounds) - 1
     values = np.empty((len(specs), n_splits + 1))
     total = np.zeros((k, k), np.int64)
+    if not n_splits:
+        total += np.bincount(truth * np.int64(k) + predicted, minlength=k * k).reshape(k, k)
     for batch in stretches(n_splits, max(1, _MOST_CELLS // k**2)):
         edges = bounds[batch.start : batch.stop + 1]
         rows, size = slice(edges[0], edges[-1]), len(edges) - 1
@@ -80,16 +99,8 @@ def _of_labels(
     return values
 
 
-def _of_scores(
-    specs: Sequence[MetricSpec],
-    classes: Classes,
-    truth: Array,
-    scores: Array,
-    bounds: Array,
-    epsilon: float,
-) -> Array:
-    if classes.positive is None:  # `read_metrics` has refused whatever depends on this choice
-        classes = replace(classes, positive=1)
+def _of_scores(specs: Sequence[MetricSpec], sample: Sample, bounds: Array) -> Array:
+    if sample.classes.positive is None:  # `read_metrics` has refused whatever depends on this.
+        sample = replace(sample, classes=replace(sample.classes, positive=1))
     parts = [*(slice(*ends) for ends in pairwise(bounds)), slice(None)]
-    sample = Sample(truth, classes, [Predictions(scores=scores, epsilon=epsilon)])
     return np.column_stack([observed_values(specs, sample[part]) for part in parts])

@@ -5,26 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
 from fasteval._inputs.options import Seed, seed_from, whole_number
 from fasteval._inputs.pairing import index_warning
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._rows.sample import shared_epsilon
 from fasteval._validation.data import Data, read_data
 from fasteval._validation.fitting import Fits, Job, fit_all
 from fasteval._validation.models import read_models
-from fasteval._validation.point632 import bootstrap_errors
+from fasteval._validation.optimism import Optimism
+from fasteval._validation.outputs import epsilon_of, read_threshold
+from fasteval._validation.point632 import bootstrap_errors, is_error_or_complement
 from fasteval._validation.protocols import choose_protocol
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import read_metrics, score_splits
 from fasteval._validation.seeds import derived_seeds
 from fasteval._validation.splits import Splits, gather_splits
 from fasteval._validation.validation import Validation
-
-_WITH_632 = ("accuracy", "error")
 
 
 def validate(
@@ -37,6 +34,7 @@ def validate(
     n_repeats: int = 1,
     test_size: float | None = None,
     metrics: MetricLike | Iterable[MetricLike] | None = None,
+    threshold: float | None = None,
     groups: Any = None,
     pos_label: Any = None,
     n_jobs: int | None = None,
@@ -55,6 +53,8 @@ def validate(
         n_repeats: How often to repeat the folds. For the other two, the same as `n_splits`.
         test_size: For "holdout", the share (0.25) or number of rows, or of groups, to test on.
         metrics: Names or `Metric`s. By default, the usual ones for predicted labels.
+        threshold: For two classes, a probability of at least this predicts the positive one, in
+            place of `predict`. It applies to `decision_function` if there is no `predict_proba`.
         groups: A group for each row, such as its patient. No split divides a group.
         pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
         n_jobs: How many fits run at once, -1 for every core. None is one, unless
@@ -73,15 +73,16 @@ def validate(
         caveats.add(message)
     models = read_models(estimators, data)
     specs = read_metrics(metrics, data.classes)
+    threshold = read_threshold(threshold, data.classes)
     needs = tuple(dict.fromkeys(spec.needs for spec in specs if spec.needs != "labels"))
     protocol = choose_protocol(cv, n_splits, n_repeats, test_size, data, *derived_seeds(seed, 0, 1))
     # A position and its cell in a matrix, then each model's label and its columns of scores.
     row_bytes = 16 + len(models) * (4 + 8 * len(data.classes) * len(needs))
     splits = gather_splits(protocol, data, row_bytes, caveats)
-    apparent = protocol.is_bootstrap and any(spec.key in _WITH_632 for spec in specs)
-    job = Job(models, data, needs, seed)
+    optimism = Optimism(specs, data) if protocol.is_bootstrap else None
+    job = Job(models, data, ("labels", *needs), seed, threshold)
     fits = fit_all(
-        job, splits, apparent=apparent, n_jobs=n_jobs, progress=progress, caveats=caveats
+        job, splits, optimism=optimism, n_jobs=n_jobs, progress=progress, caveats=caveats
     )
     pooled = protocol.options["cv"] == "loo" or len(splits.held_out) == len(splits) > 1
     if pooled and (ranking := [spec.name for spec in specs if spec.needs == "scores"]):
@@ -89,8 +90,7 @@ def validate(
             f"Leave-one-out pools the scores of different fits, which biases {listing(ranking)} "
             'downwards: a model that ignores `X` gets an AUC of 0. Use `cv="kfold"` for ranking.'
         )
-    outputs = [fitted.held_out for fitted in fits]
-    epsilon = shared_epsilon(own["probabilities"] for own in outputs if "probabilities" in own)
+    epsilon = epsilon_of(fitted.held_out for fitted in fits)
     scores = {
         (model.name, score.metric): score
         for model, fitted in zip(models, fits, strict=True)
@@ -98,8 +98,11 @@ def validate(
     }
     for spec in specs:
         _warn_if_undefined([scores[model.name, spec.name] for model in models], spec, caveats)
+    if optimism:
+        scores = _corrected(scores, optimism, fits, caveats)
     grouped = "" if data.groups is None else f" in {plural(len(data.groups.values), 'group')}"
     chosen = {"metrics": [spec.name for spec in specs], "pos_label": data.classes.pos_label}
+    chosen |= {} if threshold is None else {"threshold": threshold}
     return Validation(
         splits=splits,
         seed=seed,
@@ -124,14 +127,13 @@ def _model_scores(
     pooled: bool,
     epsilon: float,
 ) -> Iterator[Score]:
-    truth = data.truth.take(splits.held_out)
-    values = score_splits(specs, data.classes, truth, fits.held_out, splits.bounds, epsilon)
-    estimates = {}
-    if fits.apparent is not None:
-        predicted = fits.held_out["labels"]
-        errors = np.array(bootstrap_errors(data.truth, fits.apparent, splits.held_out, predicted))
-        estimates = {"error": errors.tolist(), "accuracy": (1 - errors).tolist()}
+    values = score_splits(specs, data, splits.held_out, fits.held_out, splits.bounds, epsilon)
     for spec in specs:
+        estimates = []
+        if fits.apparent is not None and is_error_or_complement(spec):
+            apparent, predicted = fits.apparent["labels"], fits.held_out["labels"]
+            errors = bootstrap_errors(data.truth, apparent, splits.held_out, predicted)
+            estimates = [1 - error if spec.higher_is_better else error for error in errors]
         yield Score(
             name,
             spec.name,
@@ -139,8 +141,27 @@ def _model_scores(
             float(values[spec.name][-1]),
             "out_of_fold" if pooled else "mean",
             spec.higher_is_better,
-            *estimates.get(spec.key, ()),
+            *estimates,
         )
+
+
+def _corrected(
+    scores: dict[Any, Score], optimism: Optimism, fits: Sequence[Fits], caveats: Caveats
+) -> dict[Any, Score]:
+    """`scores` are in order of model and then of metric."""
+    values = optimism.corrected([own.apparent for own in fits if own.apparent]).ravel().tolist()
+    counts, specs = optimism.n_undefined().ravel().tolist(), list(optimism.specs) * len(fits)
+    corrected = {}
+    for (key, score), spec, value, count in zip(scores.items(), specs, values, counts, strict=True):
+        corrected[key] = replace(score, optimism_corrected=value)
+        # A metric that is undefined on the held-out rows too has had its warning.
+        if math.isnan(value) and not math.isnan(score.out_of_fold):
+            where = f"{count:,} of {plural(len(score.scores), 'resample')}" if count else "all rows"
+            caveats.undefined(
+                f"The optimism-corrected {spec.name} of {score.model!r} is NaN, as the metric is "
+                f"undefined for the fit on {where}: {spec.why_undefined()}."
+            )
+    return corrected
 
 
 def _warn_if_undefined(scores: Sequence[Score], spec: MetricSpec, caveats: Caveats) -> None:

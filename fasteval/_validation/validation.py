@@ -193,6 +193,14 @@ class Validation(Result):
         else:
             notes.append("The splits share rows, so their SD gives no standard error.")
         columns |= {".632": "point632", ".632+": "point632plus"}
+        if next(iter(self)).optimism_corrected is not None:
+            columns["Corrected"] = "optimism_corrected"
+            notes.append(
+                "Corrected is the score of the fit on all rows, less its optimism (Harrell). It "
+                "flatters a model that memorizes its rows."
+            )
+        if (threshold := self._options.get("threshold")) is not None:
+            notes.append(f"A score of {threshold} or more predicts the positive class.")
         rows = [
             {"Model": str(score.model), "Metric": score.metric}
             | {header: _figure(getattr(score, name)) for header, name in columns.items()}
