@@ -1,4 +1,4 @@
-"""From lists, series, frames and Arrow arrays to NumPy, without a value changing on the way."""
+"""From lists, series, frames, tensors and Arrow arrays to NumPy, with no value changed."""
 
 from typing import Any
 
@@ -11,8 +11,10 @@ from fasteval._inputs.errors import InputError
 def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
     """The values, and where the container itself marks them as missing."""
     try:
-        values = _only_column(values)
+        values = _on_the_host(_only_column(values))
         array = np.asarray(values)
+        if array.dtype.type.__module__ == "ml_dtypes":  # JAX's and TensorFlow's bfloat16
+            array = array.astype(np.float32)
         if _was_retyped(values, array):
             array = np.array(python_values(values), dtype=object)
         return array, _marked_missing(values)
@@ -22,10 +24,31 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
         raise InputError(f"`{name}` cannot be read as a column: {error}") from error
 
 
+def is_tensor(values: Any) -> bool:
+    """Whether it behaves as PyTorch's tensors do."""
+    return hasattr(type(values), "detach") and hasattr(type(values), "cpu")
+
+
 def python_values(values: Any) -> Any:
+    if is_tensor(values):
+        return values.tolist()
     for method in ("to_pylist", "to_list"):
         if hasattr(type(values), method):
             return getattr(values, method)()
+    return values
+
+
+def _on_the_host(values: Any) -> Any:
+    """A tensor or a GPU's array as something that NumPy can read. Others stay as they are."""
+    if is_tensor(values):
+        tensor = values.detach().cpu()
+        # NumPy lacks these types, and float32 holds each of their values exactly.
+        is_narrow = any(name in str(tensor.dtype) for name in ("bfloat16", "float8"))
+        return np.asarray(tensor.float() if is_narrow else tensor)
+    if isinstance(values, list | tuple) and values and is_tensor(values[0]):
+        return [_on_the_host(item) for item in values]
+    if hasattr(type(values), "__cuda_array_interface__") and hasattr(type(values), "get"):
+        return values.get()  # This is how CuPy copies from the device.
     return values
 
 

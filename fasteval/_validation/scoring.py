@@ -49,6 +49,11 @@ def require_predictions(spec: MetricSpec) -> None:
         )
 
 
+def with_a_positive(classes: Classes) -> Classes:
+    """For metrics of scores, of which `read_metrics` has refused any that depend on the choice."""
+    return replace(classes, positive=1) if classes.positive is None else classes
+
+
 def score_splits(
     specs: Sequence[MetricSpec],
     data: Data,
@@ -72,7 +77,9 @@ def score_splits(
         else:
             design = Design(groups=None if data.groups is None else data.groups.codes.take(rows))
             model = Predictions(scores=output, epsilon=epsilon)
-            found = _of_scores(wanted, Sample(truth, data.classes, [model], design), bounds)
+            found = _of_scores(
+                wanted, Sample(truth, with_a_positive(data.classes), [model], design), bounds
+            )
         values.update(zip((spec.name for spec in wanted), found, strict=True))
     return values
 
@@ -100,7 +107,5 @@ def _of_labels(
 
 
 def _of_scores(specs: Sequence[MetricSpec], sample: Sample, bounds: Array) -> Array:
-    if sample.classes.positive is None:  # `read_metrics` has refused whatever depends on this.
-        sample = replace(sample, classes=replace(sample.classes, positive=1))
     parts = [*(slice(*ends) for ends in pairwise(bounds)), slice(None)]
     return np.column_stack([observed_values(specs, sample[part]) for part in parts])

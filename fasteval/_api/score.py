@@ -1,0 +1,122 @@
+"""One metric as a bare number, for loops that call it often."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fasteval._api.evaluate import evaluate
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.containers import is_tensor, to_array
+from fasteval._inputs.errors import InputError
+from fasteval._kernels.short import rank_if_clean
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import MetricLike, parse_metric
+from fasteval._metrics.ranking import RankingDefinition
+from fasteval._rows.sheets import OBSERVED, Ranking
+from fasteval._rows.sweep import Sweep
+
+_MOST_SHORT = 1 << 12
+_SCORE_TYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.int64)))
+_TRUTH_TYPES = _SCORE_TYPES | frozenset(map(np.dtype, (bool, np.uint8, np.int8, np.int32)))
+
+
+def score(
+    metric: MetricLike,
+    y_true: Any = None,
+    *,
+    y_pred: Any = None,
+    y_score: Any = None,
+    threshold: float | None = None,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    labels: Sequence[Any] | None = None,
+) -> float:
+    """The exact value of one metric, with the checks of `evaluate` and no interval.
+
+    Parameters
+    ----------
+    metric : str or Metric
+        One metric. Where it is undefined the value is NaN, with a warning.
+    y_true : array_like
+        The true labels.
+    y_pred : array_like, optional
+        The predicted labels.
+    y_score : array_like, optional
+        Scores, where higher means positive, or class probabilities of shape (n, K).
+    threshold : float, optional
+        Without `y_pred`, `score >= threshold` predicts the positive class.
+    sample_weight : array_like, optional
+        A weight for each row.
+    pos_label : optional
+        The positive class, unless the labels are 0/1, -1/1 or False/True.
+    labels : sequence, optional
+        The classes, in the order of the columns of `y_score`; by default sorted.
+
+    Examples
+    --------
+    >>> import fasteval as fe
+    >>> fe.score("roc_auc", [0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
+    0.75
+    """
+    is_plain = y_pred is threshold is sample_weight is pos_label is labels is None
+    if is_plain and isinstance(metric, str) and (area := _plain_area(metric)):
+        ranking = _short_ranking(y_true, y_score)
+        if ranking is not None:
+            low, high = area.bounds
+            return min(max(area.compute(Sweep(ranking, OBSERVED)).item(), low), high)
+    (estimate,) = evaluate(
+        y_true,
+        y_pred=y_pred,
+        y_score=y_score,
+        threshold=threshold,
+        metrics=one_metric(metric).custom or metric,
+        sample_weight=sample_weight,
+        pos_label=pos_label,
+        labels=labels,
+        n_resamples=0,
+        approximate=False,  # A bare number has no place for an error bound.
+        rng=0,
+        progress=False,
+    )
+    return estimate.value
+
+
+def one_metric(metric: Any) -> MetricSpec:
+    """A metric that has one value, and needs only the truth and what is said of each row."""
+    if isinstance(metric, list | tuple | np.ndarray):
+        raise InputError(
+            "The first argument is one metric, such as 'roc_auc'. For several, use "
+            "fasteval.evaluate with `n_resamples=0`."
+        )
+    return parse_metric(metric)
+
+
+@lru_cache(maxsize=64)
+def _plain_area(name: str) -> RankingDefinition | None:
+    """The definition, if it is an area under the whole of the positive class's ranking."""
+    definition = parse_metric(name).definition
+    if type(definition) is not RankingDefinition or definition.window or definition.parameter:
+        return None
+    return definition if name in (definition.key, *definition.aliases) else None
+
+
+def _short_ranking(y_true: Any, y_score: Any) -> Ranking | None:
+    """None unless the input is short and so clean that `evaluate` would have nothing to say."""
+    truth, scores = _short_column(y_true, "y_true"), _short_column(y_score, "y_score")
+    if truth is None or scores is None or len(truth) != len(scores):
+        return None
+    if truth.dtype not in _TRUTH_TYPES or scores.dtype not in _SCORE_TYPES:
+        return None
+    keys, flags = np.empty(len(scores), scores.dtype), np.empty(len(scores), np.uint8)
+    return Ranking(flags) if rank_if_clean(truth, scores, scores.argsort(), keys, flags) else None
+
+
+def _short_column(values: Any, name: str) -> Array | None:
+    if type(values) is not np.ndarray:
+        is_flat = type(values) is list or (is_tensor(values) and values.ndim == 1)
+        if not is_flat or len(values) > _MOST_SHORT:
+            return None
+        values = to_array(values, name)[0]
+    return values if values.ndim == 1 and len(values) <= _MOST_SHORT else None

@@ -1,0 +1,85 @@
+"""A bare number is the value that `evaluate` gives, after the same checks."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fasteval as fe
+
+SCORES = st.sampled_from([-0.0, 0.0, 1.0, -3.0, 2.0]) | st.floats(-9, 9, width=32)
+ROWS = st.lists(st.tuples(st.booleans(), SCORES), max_size=60)
+TYPES = st.sampled_from([(bool, float), (int, np.float32), (float, int), (np.int16, np.float16)])
+
+
+@given(ROWS, TYPES, st.booleans())
+def test_areas_against_pairs_of_rows(rows, types, as_lists):
+    columns = zip(*rows, (True, 1.0), (False, 0.0), strict=True)
+    y, s = (np.array(own).astype(kind)[::-1] for own, kind in zip(columns, types, strict=True))
+    gaps = s[y == 1, None].astype(float) - s[y == 0]
+    precisions = [y[s >= own].mean() for own in s[y == 1]]
+    y, s = (y.tolist(), s.tolist()) if as_lists else (y, s)
+    assert fe.score("roc_auc", y, y_score=s) == pytest.approx((np.sign(gaps).mean() + 1) / 2)
+    assert fe.score("auprc", y, y_score=s) == pytest.approx(np.mean(precisions))
+
+
+def test_large_integers_are_not_rounded():
+    assert fe.score("roc_auc", np.array([0, 1]), y_score=np.array([2**60, 2**60 + 1])) == 1
+    with pytest.raises(fe.InputError, match="oversized"):
+        fe.score("roc_auc", [0, 1, 0], y_score=[2**60, 2**60 + 1, 0.5])
+
+
+@pytest.mark.parametrize("n", [50, 30_000])
+def test_options_against_scikit_learn(n):
+    skm = pytest.importorskip("sklearn.metrics")
+    rng = np.random.default_rng(0)
+    y, p, w = rng.integers(0, 3, n), rng.dirichlet([1, 1, 1], n), rng.random(n)
+    names, s = np.array(["c", "a", "b"]), p[:, 1]
+    pairs = [
+        (fe.score("roc_auc", y == 1, y_score=s), skm.roc_auc_score(y == 1, s)),
+        (fe.score("roc_auc", y > 0, y_score=s, pos_label=False), skm.roc_auc_score(y == 0, s)),
+        (
+            fe.score("f1", y, y_score=s, threshold=0.3, pos_label=1, sample_weight=w),
+            skm.f1_score(y == 1, s >= 0.3, sample_weight=w),
+        ),
+        (fe.score("log_loss", names[y], y_score=p, labels=names), skm.log_loss(y, p)),
+        (fe.score("mcc", y, y_pred=p.argmax(1)), skm.matthews_corrcoef(y, p.argmax(1))),
+    ]
+    for ours, theirs in pairs:
+        assert type(ours) is float
+        assert ours == pytest.approx(theirs, abs=1e-12)
+
+
+def test_a_metric_of_ones_own_wins_over_a_name():
+    assert fe.score(fe.Metric("roc_auc", lambda cm: cm.fn), [1, 1, 0], y_pred=[0, 0, 0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("truth", "scores", "message"),
+    [
+        ([0, 1, 1], [0.1, np.nan, 0.3], "1 missing value"),
+        ([0, 1, 1], [0.1, -np.inf, 0.3], "1 infinite value"),
+        ([0, 1, np.nan], [0.1, 0.2, 0.3], "1 missing value"),
+        ([0, 1, 0.5], [0.1, 0.2, 0.3], "fractional"),
+        ([0, 1, 2], [0.1, 0.2, 0.3], "pos_label"),
+        ([0, 1, 1], [0.1, 0.2], "differ in length"),
+        ([0, 1], np.ma.array([0.1, 0.2], mask=[0, 1]), "1 missing value"),
+        ([], [], "empty"),
+    ],
+)
+def test_bad_columns(truth, scores, message):
+    with pytest.raises(fe.InputError, match=message):
+        fe.score("roc_auc", np.asanyarray(truth), y_score=np.asanyarray(scores))
+
+
+@pytest.mark.parametrize("metric", [["roc_auc"], np.array([0, 1]), "roc_ac", "recall[*]"])
+def test_it_takes_one_metric(metric):
+    with pytest.raises(fe.InputError, match="metric"):
+        fe.score(metric, [0, 1], y_pred=[0, 1])
+
+
+def test_an_undefined_value_warns():
+    with pytest.warns(fe.UndefinedMetricWarning, match="lacks positives or negatives"):
+        assert math.isnan(fe.score("roc_auc", np.ones(3), y_score=np.arange(3.0)))
