@@ -11,6 +11,7 @@ from itertools import pairwise
 PER_CLASS_METRICS = [
     "sensitivity", "specificity", "fpr", "fnr", "precision", "npv", "f1", "fbeta@beta=2",
     "jaccard", "youden", "lr_positive", "lr_negative", "prevalence", "selection_rate",
+    "cost@fn=5",
 ]  # fmt: skip
 OVERALL_METRICS = ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
 LABEL_METRICS = OVERALL_METRICS + PER_CLASS_METRICS
@@ -33,7 +34,7 @@ def with_average(name, average):
 
 def label_value(name, truth, predicted, weights=None, labels=None, positive=1):
     """`labels` default to those that occur, or to 0 and 1 if no others do."""
-    base, average, _, number = _parse(name)
+    base, average, key, number = _parse(name)
     rows = _rows(truth, predicted, weights)
     if labels is None:
         labels = {label for row in rows for label in row[:2]}
@@ -45,7 +46,7 @@ def label_value(name, truth, predicted, weights=None, labels=None, positive=1):
         return [(true == label, called == label, weight) for true, called, weight in rows]
 
     def value(binary):
-        return _binary(base, binary, number)
+        return _binary(base, key, number, binary)
 
     return _float(_averaged(value, of_class, labels, average, positive))
 
@@ -123,14 +124,20 @@ def _averaged(value, of_class, labels, average, positive):
     return _mean(map(value, problems), support if average == "weighted" else [1] * len(problems))
 
 
-def _binary(name, rows, beta):
+def _binary(name, key, number, rows):
     tp, fn, fp, tn = (
         sum(weight for true, called, weight in rows if (true, called) == cell)
         for cell in [(True, True), (True, False), (False, True), (False, False)]
     )
     tpr, fnr = _over(tp, tp + fn), _over(fn, tp + fn)
     tnr, fpr = _over(tn, tn + fp), _over(fp, tn + fp)
-    square = 1 if beta is None else beta**2
+    if key == "prevalence":
+        if None in (tpr, tnr):
+            return None
+        tp, fn, fp, tn = number * tpr, number * fnr, (1 - number) * fpr, (1 - number) * tnr
+    if name == "cost":
+        return _over(number * fn + fp, tp + fn + fp + tn)
+    square = number**2 if key == "beta" else 1
     f_score = _over((1 + square) * tp, square * (tp + fn) + tp + fp)
     return {
         "sensitivity": tpr,
@@ -145,6 +152,7 @@ def _binary(name, rows, beta):
         "youden": None if None in (tpr, tnr) else tpr + tnr - 1,
         "lr_positive": _over(tpr, fpr),
         "lr_negative": _over(fnr, tnr),
+        "dor": _over(tp * tn, fp * fn),
         "prevalence": _over(tp + fn, tp + fn + fp + tn),
         "selection_rate": _over(tp + fp, tp + fn + fp + tn),
     }[name]

@@ -25,7 +25,7 @@ from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.areas import AVERAGE_PRECISION
 from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
 from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.definition import EVERY_CLASS, Given, MetricSpec
 from fasteval._metrics.names import MetricLike, parse_metric
 from fasteval._metrics.ranking import ranking_of
 from fasteval._metrics.stored import CLASSES
@@ -107,8 +107,10 @@ class Curve(Result):
         if spec.needs == "labels":
             return self.confusion.metric(metric)
         definition = ranking_of(spec)
-        if definition is None or spec.average:
+        if definition is None or not spec.is_of_one_class or spec.label == EVERY_CLASS:
             raise InputError(f"{spec.name!r} needs more than a curve. Use fasteval.evaluate.")
+        if spec.label is not None:
+            spec.check(Given(self._classes))
         if not (self._positives.all() and self._negatives.all()):
             warn(f"{spec.name} is NaN: {spec.why_undefined()}.", UndefinedMetricWarning)
             return float("nan")

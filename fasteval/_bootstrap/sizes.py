@@ -8,7 +8,7 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.errors import plural
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.definition import MetricSpec, Scope
 from fasteval._rows.counting import count_codes
 from fasteval._rows.sample import Sample
 
@@ -23,6 +23,7 @@ class SampleSizes:
         observations: For each class.
         units: How many units hold each class, and last how many there are in all.
         effective: The same, less where their weights are uneven (Kish's effective size).
+        weights: Each class's total. A result does not keep them.
     """
 
     classes: Classes
@@ -31,6 +32,7 @@ class SampleSizes:
     effective: Array
     is_grouped: bool = False
     is_weighted: bool = False
+    weights: Array | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> "SampleSizes":
@@ -51,7 +53,7 @@ class SampleSizes:
         units, weights, squares = np.column_stack([sums, sums.sum(axis=1)])
         units = units.astype(np.int64)
         effective = np.nan_to_num(ratio(weights**2, squares)) if is_weighted else units
-        return cls(classes, units[:-1], units, effective, is_weighted=is_weighted)
+        return cls(classes, units[:-1], units, effective, False, is_weighted, weights[:-1])
 
     @classmethod
     def of_groups(
@@ -81,7 +83,8 @@ class SampleSizes:
             occupied = np.minimum(units / n_buckets, 1 - 1 / n_buckets)
             estimate = np.maximum(-n_buckets * np.log1p(-occupied), effective)
             units = np.minimum(np.rint(estimate), most).astype(np.int64)
-        return cls(classes, observations.astype(np.int64), units, effective, True, is_weighted)
+        observations = observations.astype(np.int64)
+        return cls(classes, observations, units, effective, True, is_weighted, sums[:-1])
 
     def among(self, classes: Classes) -> "SampleSizes":
         """Without the classes that do not occur."""
@@ -93,6 +96,7 @@ class SampleSizes:
             observations=self.observations[kept],
             units=self.units[[*kept, -1]],
             effective=self.effective[[*kept, -1]],
+            weights=None if self.weights is None else self.weights[kept],
         )
 
     @property
@@ -112,13 +116,28 @@ class SampleSizes:
         """Each class's observations, less where the weights of its units are uneven."""
         return self.observations * self.effective[:-1] / np.maximum(self.units[:-1], 1)
 
+    def scope(self, spec: MetricSpec) -> Scope | None:
+        if self.weights is None:
+            return None
+        return spec.definition.scope(spec, self.classes, self.weights)
+
     def behind(self, spec: MetricSpec, counts: Array) -> float:
         """Of `units` or `effective`: the fewest in any class that the metric rests on."""
+        fewest, scope = self._in_classes(spec, counts), self.scope(spec)
+        if scope is None or scope.share == 1:
+            return fewest
+        # A few rows of many may each come from another group.
+        in_scope = scope.share * (self.n if self.is_grouped else counts[-1])
+        return min(fewest, round(float(in_scope), 6))
+
+    def _in_classes(self, spec: MetricSpec, counts: Array) -> float:
         by_class, total = counts[:-1], counts[-1]
         rests_on = spec.definition.rests_on
         is_balanced = spec.average == "macro" or rests_on == "each class"
         if rests_on == "rows" or spec.average == "micro":
             return float(total)
+        if spec.is_absent_from(self.classes):
+            return float(total) if rests_on == "negatives" else 0.0
         if spec.is_of_one_class:
             positives, negatives = self.sides(counts, spec.positive_class(self.classes))
             sides = {"positives": positives, "negatives": negatives}
@@ -136,6 +155,7 @@ class SampleSizes:
             return "groups", f"it rests on only {plural(int(self.units[-1]), noun)}, {enough}"
         if n_units < least:
             place = " of one class" if n_units < self.units[-1] else ""
+            place = " at the top" if n_units < self._in_classes(spec, self.units) else place
             return "units", f"it rests on only {plural(int(n_units), noun)}{place}, {enough}"
         if effective < least / 2:
             return (

@@ -9,7 +9,7 @@ from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes, declared_classes
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, listing, plural, warn
 from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_memory
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.definition import EVERY_CLASS, Given, MetricSpec
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.margins import Margins
 from fasteval._metrics.names import MetricLike, parse_metric
@@ -109,7 +109,8 @@ class Confusion(Result):
         """A label metric: a float for one matrix, or an array of the leading shape.
 
         With more than two classes and no positive one, a per-class metric without an average has
-        a last axis of classes. An undefined value is NaN, with a warning.
+        a last axis of classes, as one such as `recall[*]` always does. An undefined value is NaN,
+        with a warning.
         """
         spec = parse_metric(metric)
         values = label_metric(self, spec)
@@ -240,10 +241,11 @@ def label_metric(confusion: Confusion, spec: MetricSpec) -> Array:
             "Pass `y_score` to fasteval.evaluate."
         )
     classes = confusion._classes
-    one_class = spec.is_of_one_class and (len(classes) <= 2 or classes.positive is not None)
+    spec.definition.check(spec, Given(classes))
+    is_chosen = len(classes) <= 2 or classes.positive is not None or spec.label is not None
+    one_class = spec.is_of_one_class and is_chosen and spec.label != EVERY_CLASS
     positive = spec.positive_class(classes) if one_class else None
-    margins = Margins.of_matrix(confusion.matrix)
-    return np.asarray(spec.definition.of_margins(spec, margins, positive))
+    return np.asarray(spec.definition.of_matrix(spec, confusion.matrix, positive))
 
 
 def _custom_metric(confusion: Confusion, spec: MetricSpec) -> Array:

@@ -6,7 +6,7 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import InputError
 from fasteval._kernels.optimum import CLOSENESS
 from fasteval._metrics.confusion import Confusion, label_metric
-from fasteval._metrics.definition import Metric, MetricSpec
+from fasteval._metrics.definition import EVERY_CLASS, Metric, MetricSpec
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.names import (
     DEFINITIONS,
@@ -43,6 +43,8 @@ def parse_criterion(criterion: MetricLike) -> MetricSpec:
         raise InputError(
             f"{spec.name!r} {cause}. Choose 'closest', or a label metric such as 'youden' or 'f1'."
         )
+    if spec.label == EVERY_CLASS:
+        raise InputError(f"{spec.name!r} is several metrics, and a criterion is one. Name a class.")
     return spec
 
 
@@ -67,7 +69,8 @@ def no_best_threshold(criterion: MetricSpec) -> InputError:
 
 def compiled_goal(criterion: MetricSpec) -> Optimum | None:
     """The usual criteria have a kernel."""
-    if isinstance(criterion.definition, LabelDefinition) and criterion.definition.goal is not None:
-        return Optimum(criterion.definition.goal)
+    definition = criterion.definition
+    if isinstance(definition, LabelDefinition) and definition.goal is not None:
+        return Optimum(definition.goal) if criterion.label is None else None
     is_closest = criterion.custom and criterion.custom.function is _distance_to_corner
     return Optimum(CLOSENESS) if is_closest else None

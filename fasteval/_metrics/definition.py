@@ -10,7 +10,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import flag
 from fasteval._metrics.margins import Margins
 from fasteval._rows.sample import Predictions, Sample
@@ -19,7 +19,9 @@ from fasteval._rows.summands import Ranked, Summand
 # "results" are what each row scored, such as a grade or a loss. They need no truth.
 Needs = Literal["labels", "scores", "probabilities", "results"]
 # The rows whose number limits what is known of a metric of one class, or of all classes at once.
-RestsOn = Literal["rows", "positives", "negatives", "both sides", "each class"]
+RestsOn = Literal["rows", "positives", "negatives", "both sides", "each class", "mixed groups"]
+
+EVERY_CLASS = "*"
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,36 @@ class Metric:
 
 
 class Parameter(NamedTuple):
-    """What follows the @ in a metric's name. `allowed` completes "it must be"."""
+    """What follows the @ in a metric's name. `allowed` completes "it must be".
+
+    It is a word if its `example` is one, and otherwise a number.
+    """
 
     name: str
     example: Any
     allowed: str = "a number from 0 to 1"
     accepts: Callable[[Any], bool] = lambda value: 0 <= value <= 1
+
+
+class Given(NamedTuple):
+    """What a call has, for a metric to tell whether it applies.
+
+    Attributes:
+        by_class: Whether there is a column of scores for each class.
+        has_threshold: Whether the predicted labels come from one class's scores.
+    """
+
+    classes: Classes
+    by_class: bool = False
+    has_threshold: bool = False
+    has_groups: bool = False
+
+
+class Scope(NamedTuple):
+    """Of a mean over a `share` of the rows, each of which scores from 0 to the `ceiling`."""
+
+    share: float
+    ceiling: float
 
 
 class Exposure(NamedTuple):
@@ -108,12 +134,17 @@ class Definition(ABC):
     Attributes:
         key: Its name and, after an @, that of its parameter.
         meaning: Its definition in the manual's table.
-        per_class: Whether it sets one class against the rest, and so can be averaged.
+        usual_name: The alias that it goes by with this parameter, if any.
+        per_class: Whether it sets one class against the rest.
+        has_averages: Whether, being of one class, it can take a suffix such as _macro.
         is_symmetric: Whether, of two classes, it is the same for either as the positive one.
         is_proportion: Whether `outcomes` gives each row's trial and success.
         has_fixed_trials: Whether all models have the same trials, so that they can be paired.
         has_exact_test: Whether a paired difference gets McNemar's exact test.
         ratio_of: The keys of two proportions, of different classes, whose ratio it is.
+        is_of_odds: Whether that is the ratio of their odds.
+        from_ratio: Of that ratio and the parameter: the metric, if it only rises or falls with it.
+        counts_rows: Whether it changes when every weight is multiplied by one number.
     """
 
     key: str
@@ -121,20 +152,33 @@ class Definition(ABC):
     undefined_when: str
     needs: Needs
     aliases: tuple[str, ...] = ()
+    usual_name: str = ""
     parameter: Parameter | None = None
     bounds: tuple[float, float] = (0.0, 1.0)
     higher_is_better: bool | None = True
     per_class: bool = True
+    has_averages: bool = True
     rests_on: RestsOn = "both sides"
     is_symmetric: bool = False
     is_proportion: bool = False
     has_fixed_trials: bool = False
     has_exact_test: bool = False
     ratio_of: tuple[str, ...] = ()
+    is_of_odds: bool = False
+    from_ratio: Callable[..., float] | None = None
+    counts_rows: bool = False
 
     @abstractmethod
     def value(self, spec: "MetricSpec", reading: Reading) -> Array:
         """The metric in each resample."""
+
+    def check(self, spec: "MetricSpec", given: Given) -> None:
+        """Refuse, by name, a call in which the metric has no meaning."""
+        return
+
+    def scope(self, spec: "MetricSpec", classes: Classes, weights: Array) -> Scope | None:
+        """Only where its range hides what one row can do. `weights` are the classes' totals."""
+        return None
 
     def summands(self, spec: "MetricSpec", classes: Classes) -> Sequence[Summand]:
         return ()
@@ -163,7 +207,12 @@ class Definition(ABC):
 
 @dataclass(frozen=True)
 class MetricSpec:
-    """One requested metric. Two specs are equal if they differ only in spelling."""
+    """One requested metric. Two specs are equal if they differ only in spelling.
+
+    Attributes:
+        label: The class that is named in brackets, as text.
+        place: Where that class was last found, which saves a search among many.
+    """
 
     name: str = field(compare=False)
     key: str
@@ -171,6 +220,8 @@ class MetricSpec:
     average: str | None = None
     parameters: tuple[Any, ...] = ()
     custom: Metric | None = field(default=None, compare=False)
+    label: str | None = None
+    place: int = field(default=0, compare=False, repr=False)
 
     @property
     def needs(self) -> Needs:
@@ -202,13 +253,47 @@ class MetricSpec:
     def why_undefined(self) -> str:
         return f"{'for some class, ' if self.average else ''}{self.definition.undefined_when}"
 
+    def check(self, given: Given) -> None:
+        """Refuse a metric that does not fit the call. See `names.expanded` for what comes first."""
+        classes = given.classes
+        if self.label is not None and self.positive_class(classes) != classes.positive:
+            if self.needs != "labels" and not given.by_class:
+                raise InputError(
+                    f"{self.name!r} needs the scores of that class, and these are of "
+                    f"{classes.pos_label!r}. Give a column for each class, or change `pos_label`."
+                )
+            if self.needs == "labels" and given.has_threshold and len(classes) > 2:
+                raise InputError(
+                    f"{self.name!r} needs predictions of that class, and a threshold only tells "
+                    f"{classes.pos_label!r} from the rest. Give `y_pred`, or change `pos_label`."
+                )
+        self.definition.check(self, given)
+
+    def is_absent_from(self, classes: Classes) -> bool:
+        """Whether it names a class that is not among these, as in a segment that lacks it."""
+        return self.label is not None and self._named(classes) is None
+
+    def _named(self, classes: Classes) -> int | None:
+        labels = classes.labels
+        if self.place < len(labels) and str(labels[self.place]) == self.label:
+            return self.place
+        return next((i for i, label in enumerate(labels) if str(label) == self.label), None)
+
     def positive_class(self, classes: Classes) -> int:
         """The class that a metric of one class is about."""
+        if self.label is not None:
+            if (index := self._named(classes)) is None:
+                raise InputError(
+                    f"{self.name!r} names a class that is not among "
+                    f"{listing(map(str, classes.labels))}. Write one of those, in the same case."
+                )
+            return index
         if self.definition.is_symmetric and self.needs == "labels" and len(classes) == 2:
             return classes.positive or 0
         name, at, parameter = self.name.partition("@")
         average = f", or ask for an average such as '{name}_macro{at}{parameter}'"
-        return classes.require_positive(repr(self.name), average if len(classes) > 2 else "")
+        has_average = len(classes) > 2 and self.definition.has_averages
+        return classes.require_positive(repr(self.name), average if has_average else "")
 
     def averaged(self, values: Array, support: Array) -> Array:
         """Over the last axis. A class that never occurs has no say in a weighted average."""

@@ -18,6 +18,7 @@ from fasteval._metrics.definition import (
     Needs,
     Parameter,
     Reading,
+    Scope,
 )
 from fasteval._metrics.margins import Margins
 from fasteval._rows.sample import Predictions, Sample
@@ -64,8 +65,14 @@ class LabelDefinition(Definition):
 
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
         margins, classes = reading.labels(Labels())
+        if spec.is_absent_from(classes):
+            total = _total(margins)[..., None]
+            return self.of_margins(spec, Margins(0 * total, 0 * total, 0 * total, total), 0)
         positive = spec.positive_class(classes) if spec.is_of_one_class else None
         return self.of_margins(spec, margins, positive)
+
+    def of_matrix(self, spec: MetricSpec, matrix: Array, positive: int | None) -> Array:
+        return self.of_margins(spec, Margins.of_matrix(matrix), positive)
 
     def of_margins(self, spec: MetricSpec, margins: Margins, positive: int | None) -> Array:
         """A metric of one class has a value for each if `positive` is None."""
@@ -89,6 +96,12 @@ class LabelDefinition(Definition):
         else:
             true, called = np.ones((len(truth), 1), bool), (truth == predicted)[:, None]
         return self.formula(Margins(true & called, ~true & called, true & ~called, ~true & ~called))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _CostDefinition(LabelDefinition):
+    def scope(self, spec: MetricSpec, classes: Classes, weights: Array) -> Scope:
+        return Scope(1.0, max(*spec.parameters, 1.0))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -139,6 +152,25 @@ def _kappa(m: Margins) -> Fraction:
     return _covariance(m).sum(-1), ((m.tp + m.fn) * (m.tn + m.fn)).sum(-1)
 
 
+def _ppv_at(m: Margins, prevalence: float) -> Fraction:
+    right = prevalence * ratio(m.tp, m.tp + m.fn)
+    return right, right + (1 - prevalence) * ratio(m.fp, m.fp + m.tn)
+
+
+def _npv_at(m: Margins, prevalence: float) -> Fraction:
+    return _ppv_at(Margins(m.tn, m.fn, m.fp, m.tp), 1 - prevalence)
+
+
+def _chance_against(likelihood_ratio: float, prevalence: float) -> float:
+    """Bayes' rule: the chance of being negative, after a result with that likelihood ratio."""
+    return 1 / (1 + likelihood_ratio * prevalence / (1 - prevalence))
+
+
+def _chance_for(likelihood_ratio: float, prevalence: float) -> float:
+    odds = likelihood_ratio * prevalence / (1 - prevalence)
+    return 1 / (1 + 1 / odds) if odds else 0.0
+
+
 def _label(
     key: str, meaning: str, formula: Callable[..., Fraction], undefined_when: str, **more: Any
 ) -> LabelDefinition:
@@ -151,6 +183,7 @@ _NO_POSITIVES = "no row is truly positive"
 _NO_NEGATIVES = "no row is truly negative"
 _NOTHING_POSITIVE = "no row is positive, in truth or as predicted"
 _SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
+_PREVALENCE = Parameter("prevalence", 0.05, "a number above 0 and below 1", lambda p: 0 < p < 1)
 _PAIRED: dict[str, Any] = {"is_proportion": True, "has_fixed_trials": True}
 _OF_ROWS = _PAIRED | {"per_class": False, "rests_on": "rows", "has_exact_test": True}
 _OF_POSITIVES = _PAIRED | {"rests_on": "positives"}
@@ -278,6 +311,16 @@ DEFINITIONS = [
         "there are no true negatives, or no row is truly positive",
         ratio_of=("fnr", "specificity"),
         higher_is_better=False,
+        bounds=_RATIO,
+    ),
+    _CostDefinition(
+        key="cost@fn",
+        meaning="(c FN + FP) / (P + N), where a false negative costs as much as c false positives",
+        formula=lambda m, cost: (cost * m.fn + m.fp, m.tp + m.fn + m.fp + m.tn),
+        undefined_when=NO_ROWS,
+        parameter=Parameter("fn", 5, "a number from 0 to 1e12", lambda cost: 0 <= cost <= 1e12),
+        higher_is_better=False,
+        rests_on="rows",
         bounds=_RATIO,
     ),
     _label(

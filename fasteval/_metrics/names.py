@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._metrics import areas, calibration, labels, losses, means, operating_points
-from fasteval._metrics.definition import Definition, Metric, MetricSpec, Parameter
+from fasteval._metrics.definition import EVERY_CLASS, Definition, Metric, MetricSpec, Parameter
 
 MetricLike: TypeAlias = str | Metric
 
@@ -20,10 +21,11 @@ DEFINITIONS: dict[str, Definition] = {
 }
 _ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}
 _SPELLING = re.compile(r"(\w+?)(?:_(macro|micro|weighted))?(?:@(\w+)=(.*))?")
+_OF_A_CLASS = re.compile(r"([^\[@]*)\[(.*)\](\s*(?:@[^\]]*)?)", re.DOTALL)
 
 
 def parse_metric(metric: Any) -> MetricSpec:
-    """Read `name[_macro|_micro|_weighted][@key=value]`, or wrap a `Metric`."""
+    """Read `name[_macro|_micro|_weighted|[class]][@key=value]`, or wrap a `Metric`."""
     if isinstance(metric, Metric):
         return MetricSpec(metric.name, f"custom:{metric.name}", labels.CUSTOM, custom=metric)
     if not isinstance(metric, str):
@@ -31,20 +33,32 @@ def parse_metric(metric: Any) -> MetricSpec:
             f"A metric is a name or a fasteval.Metric, not {metric!r}. "
             "Wrap a function of a Confusion as Metric('name', function)."
         )
-    parts = _SPELLING.fullmatch(metric.lower().replace(" ", ""))
+    named = _OF_A_CLASS.fullmatch(metric)
+    plain, label = (named[1] + named[3], named[2]) if named else (metric, None)
+    parts = _SPELLING.fullmatch(plain.lower().replace(" ", ""))
     name, average, parameter, number = parts.groups() if parts else (metric, None, None, None)
     name = _ALIASES.get(name, name)
     key = f"{name}@{_ALIASES.get(parameter, parameter)}" if parameter else name
     if key not in DEFINITIONS:
-        raise InputError(f"There is no metric {metric!r}. {_advice(metric, name)}")
+        raise InputError(f"There is no metric {metric!r}. {_advice(plain, name)}")
     definition = DEFINITIONS[key]
     if average and not definition.per_class:
         raise InputError(
             f"{name!r} covers all classes at once, so drop '_{average}' from {metric!r}."
         )
+    if label is not None and not definition.per_class:
+        raise InputError(
+            f"{name!r} covers all classes at once, so drop '[{label}]' from {metric!r}."
+        )
+    if average and label is not None:
+        raise InputError(f"{metric!r} names both an average and a class. Keep one of the two.")
+    if average and not definition.has_averages:
+        raise InputError(
+            f"{name!r} has no average over classes. For each class's value, ask for '{name}[*]'."
+        )
     wanted = definition.parameter
-    parameters = (_number(metric, wanted, number or ""),) if wanted else ()
-    return MetricSpec(metric, key, definition, average, parameters)
+    parameters = (_parameter(metric, wanted, number or ""),) if wanted else ()
+    return MetricSpec(metric, key, definition, average, parameters, label=label)
 
 
 def parse_metrics(metrics: Any) -> list[MetricSpec]:
@@ -59,11 +73,34 @@ def parse_metrics(metrics: Any) -> list[MetricSpec]:
     return list(by_name.values())
 
 
+def expanded(specs: Iterable[MetricSpec], classes: Classes) -> list[MetricSpec]:
+    """With a metric for each class in the place of one such as `recall[*]`."""
+    by_name: dict[str, MetricSpec] = {}
+    for spec in specs:
+        for own in _for_each_class(spec, classes) if spec.label == EVERY_CLASS else [spec]:
+            if by_name.setdefault(own.name, own).custom != own.custom:
+                raise InputError(f"Two different metrics are called {own.name!r}. Rename one.")
+    return list(by_name.values())
+
+
+def _for_each_class(spec: MetricSpec, classes: Classes) -> list[MetricSpec]:
+    texts = [str(label) for label in classes.labels]
+    if len(set(texts)) < len(texts):
+        raise InputError(f"{spec.name!r} needs classes that differ as text. Rename them.")
+    before, _, after = spec.name.partition(f"[{EVERY_CLASS}]")
+    return [
+        replace(spec, name=f"{before}[{text}]{after}", label=text, place=place)
+        for place, text in enumerate(texts)
+    ]
+
+
 def parts_of(spec: MetricSpec) -> list[MetricSpec]:
     """The proportions that are measured along with a ratio, under names that no user can give."""
     keys = spec.definition.ratio_of if spec.average is None else ()
     return [
-        replace(spec, name=f"{spec.name}\0{key}", key=key, definition=DEFINITIONS[key])
+        replace(
+            spec, name=f"{spec.name}\0{key}", key=key, definition=DEFINITIONS[key], parameters=()
+        )
         for key in keys
     ]
 
@@ -99,7 +136,8 @@ def metric_catalogue() -> list[dict[str, Any]]:
             "aliases": ", ".join(spec.definition.aliases),
             "needs": spec.needs,
             "better": {True: "higher", False: "lower", None: "neither"}[spec.higher_is_better],
-            "averages": "_macro, _micro, _weighted" if spec.is_of_one_class else "",
+            "averages": "_macro, _micro, _weighted"
+            * (spec.is_of_one_class and spec.definition.has_averages),
         }
         for spec in map(parse_metric, _spellings())
     ]
@@ -114,8 +152,12 @@ def nearest_metrics(name: str, known: list[str]) -> str:
 
 def example_of(definition: Definition) -> str:
     """A spelling of the metric, with an example of its parameter."""
-    name, parameter = definition.key.partition("@")[0], definition.parameter
+    name, parameter = definition.usual_name or _stem(definition), definition.parameter
     return f"{name}@{parameter.name}={parameter.example}" if parameter else name
+
+
+def _stem(definition: Definition) -> str:
+    return definition.key.partition("@")[0]
 
 
 def _spellings() -> list[str]:
@@ -123,7 +165,7 @@ def _spellings() -> list[str]:
 
 
 def _advice(metric: str, name: str) -> str:
-    forms = [form for form in _spellings() if form.partition("@")[0] == name]
+    forms = [example_of(own) for own in DEFINITIONS.values() if _stem(own) == name]
     if forms:
         return f"Write it as one of {listing(forms)}."
     if name == "auc":
@@ -131,9 +173,9 @@ def _advice(metric: str, name: str) -> str:
     return nearest_metrics(metric, [*_spellings(), *_ALIASES])
 
 
-def _number(metric: str, parameter: Parameter, text: str) -> float:
+def _parameter(metric: str, parameter: Parameter, text: str) -> float | str:
     try:
-        value = float(text)
+        value = text if isinstance(parameter.example, str) else float(text)
     except ValueError:
         value = math.nan
     if not parameter.accepts(value):
