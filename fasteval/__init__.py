@@ -11,20 +11,28 @@ from fasteval._stored import old_names as _old_names
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fasteval._api.score import score as score
+    from fasteval._validation.scorer import scorer as scorer
+    from fasteval._validation.scorer import MetricScorer as MetricScorer
     from fasteval._api.band import Band as Band
     from fasteval._api.bootstrap_confusion import bootstrap_confusion as bootstrap_confusion
     from fasteval._api.compare import compare as compare
     from fasteval._api.comparison import Comparison as Comparison
     from fasteval._api.confusion_matrix import confusion_matrix as confusion_matrix
+    from fasteval._api.contrast import Contrast as Contrast
     from fasteval._api.curve import Curve as Curve
     from fasteval._api.curve import roc_curve as roc_curve
     from fasteval._api.evaluate import evaluate as evaluate
     from fasteval._api.evaluation import Evaluation as Evaluation
+    from fasteval._api.gate import Gate as Gate
+    from fasteval._api.leaderboard import Leaderboard as Leaderboard
+    from fasteval._api.leaderboard import Standing as Standing
     from fasteval._api.point import Point as Point
     from fasteval._api.threshold import BestThreshold as BestThreshold
     from fasteval._api.threshold import OutOfBagRates as OutOfBagRates
     from fasteval._inference.estimate import Difference as Difference
     from fasteval._inference.estimate import Estimate as Estimate
+    from fasteval._inference.gaps import Gap as Gap
     from fasteval._inputs.errors import InputError as InputError
     from fasteval._inputs.errors import NotInResult as NotInResult
     from fasteval._inputs.errors import StatisticalWarning as StatisticalWarning
@@ -67,15 +75,20 @@ _HOMES = {
     "BestThreshold": "_api.threshold",
     "Comparison": "_api.comparison",
     "Confusion": "_metrics.confusion",
+    "Contrast": "_api.contrast",
     "Curve": "_api.curve",
     "Difference": "_inference.estimate",
     "Estimate": "_inference.estimate",
     "Evaluation": "_api.evaluation",
     "Friedman": "_significance.friedman",
+    "Gap": "_inference.gaps",
+    "Gate": "_api.gate",
     "HeldOut": "_validation.held_out",
     "InputError": "_inputs.errors",
     "Interval": "_significance.interval",
+    "Leaderboard": "_api.leaderboard",
     "Metric": "_metrics.definition",
+    "MetricScorer": "_validation.scorer",
     "ModelMeans": "_significance.lookups",
     "Nemenyi": "_significance.friedman",
     "NotInResult": "_inputs.errors",
@@ -88,6 +101,7 @@ _HOMES = {
     "Score": "_validation.score",
     "Scoreboard": "_significance.scoreboard",
     "Splits": "_validation.splits",
+    "Standing": "_api.leaderboard",
     "StatisticalWarning": "_inputs.errors",
     "Summary": "_significance.summary",
     "TTestResult": "_significance.t_test",
@@ -105,6 +119,8 @@ _HOMES = {
     "evaluate": "_api.evaluate",
     "report": "_report.page",
     "roc_curve": "_api.curve",
+    "score": "_api.score",
+    "scorer": "_validation.scorer",
     "t_test": "_significance.t_test",
     "validate": "_validation.validate",
     "wilcoxon": "_significance.wilcoxon",

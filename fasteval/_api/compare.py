@@ -12,18 +12,21 @@ from fasteval._api.run import run
 from fasteval._bootstrap.settings import Settings
 from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.inference import Inference
+from fasteval._inference.pairs import pair_tables
 from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
+from fasteval._inputs.falling import negated
 from fasteval._inputs.options import Seed
 from fasteval._metrics.names import MetricLike
 
 
 def compare(
-    y_true: Any,
+    y_true: Any = None,
     *,
     y_pred: Mapping[Any, Any] | None = None,
     y_score: Mapping[Any, Any] | None = None,
     baseline: Any = None,
     threshold: float | Mapping[Any, float] | Sequence[float] | None = None,
+    lower_is_positive: bool | Mapping[Any, bool] = False,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Any = None,
     n_resamples: int = 2000,
@@ -49,6 +52,7 @@ def compare(
         y_score: Each model's scores or class probabilities, by name.
         baseline: The model that the others are set against; by default the first.
         threshold: One number, or one for each model, by name or in their order.
+        lower_is_positive: For all models, or by name. A model that is not named rises.
 
     The other options are those of `evaluate`.
     """
@@ -68,8 +72,11 @@ def compare(
     predictions, scores = _by_model(y_pred, "y_pred"), _by_model(y_score, "y_score")
     thresholds = _thresholds(threshold, _names(predictions, scores))
     models = _baseline_first(list(thresholds), baseline)
+    falls = _falling(lower_is_positive, models)
     for model in models:
-        request.add_model(model, predictions.get(model), scores.get(model), thresholds[model])
+        request.add_model(
+            model, predictions.get(model), scores.get(model), thresholds[model], falls[model]
+        )
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
     caveats = Caveats()
     task, n_omitted, measurements = run(request, settings, caveats)
@@ -84,9 +91,8 @@ def compare(
                 differences[found.model, spec.name, measurement.segment] = found
         sizes[measurement.segment] = measurement.sizes
         for model, own in zip(models, measurement.outlines, strict=False):
-            outlines[model] = curve_of(
-                own.tp, own.fp, task.classes.against_the_rest(), own.thresholds
-            )
+            cuts = negated(own.thresholds) if falls[model] else own.thresholds
+            outlines[model] = curve_of(own.tp, own.fp, task.classes.against_the_rest(), cuts)
     return Comparison(
         cautions.issue(),
         n_omitted,
@@ -98,6 +104,7 @@ def compare(
         differences,
         outlines,
         request.specs is None,
+        pair_tables(measurements[0], task.asked) if len(models) > 2 else {},
     )
 
 
@@ -147,6 +154,18 @@ def _thresholds(threshold: Any, models: list[Any]) -> dict[Any, Any]:
             f"`threshold` must be one number, or one for each of the models {listing(models)}."
         )
     return {model: found[model] for model in models}
+
+
+def _falling(lower_is_positive: Any, models: list[Any]) -> dict[Any, Any]:
+    if not isinstance(lower_is_positive, Mapping):
+        return dict.fromkeys(models, lower_is_positive)
+    for name in lower_is_positive:
+        if name not in models:
+            raise InputError(
+                f"`lower_is_positive` names {name!r}, which is not a model. "
+                f"{suggestion(name, models)}"
+            )
+    return dict.fromkeys(models, False) | dict(lower_is_positive)
 
 
 def _baseline_first(models: list[Any], baseline: Any) -> list[Any]:

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fasteval._api import margins
 from fasteval._api.curve import Curve
 from fasteval._api.curve_plots import AREAS, plot_curves, refuse_unless
+from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
+from fasteval._api.gate import Gate, gate
+from fasteval._api.leaderboard import Leaderboard, leaderboard
 from fasteval._api.result import Findings
 from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion, warn
 from fasteval._inputs.options import choice, real_number
+from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
@@ -36,6 +41,7 @@ class Comparison(Findings):
     _differences: Mapping[tuple[Any, str, Any], Difference]
     _outlines: Mapping[Any, Curve]  # enough of each model's ROC curve to draw it, if they have one
     _has_default_metrics: bool = False
+    _pair_tables: Mapping[str, Array] = field(default_factory=dict)
 
     _STORED = (
         Field("_differences", "differences", keyed_by("model", "metric", "segment")),
@@ -70,6 +76,79 @@ class Comparison(Findings):
 
     def __iter__(self) -> Iterator[Difference]:
         return iter(self._differences.values())
+
+    def gate(
+        self,
+        margins: Mapping[MetricLike, float | str],
+        *,
+        segment_margins: Mapping[MetricLike, float | str] | None = None,
+    ) -> Gate:
+        """Whether each model is no worse than the baseline, in several metrics and segments.
+
+        "fail": some loss, overall or in a segment, is shown to be beyond its margin, after
+        Bonferroni's correction for all the checks. Otherwise "pass" if every overall loss is shown
+        to be within its margin, and else "inconclusive". Segments too small to tell do not block.
+
+        Parameters
+        ----------
+        margins : mapping
+            The largest loss to accept in each metric: a number in its own units, or a share of
+            the size of the baseline's value, such as "1%".
+        segment_margins : mapping, optional
+            The same within each segment; by default `margins`. An empty one checks no segment.
+
+        Returns
+        -------
+        Gate
+
+        Raises
+        ------
+        InputError
+            If a metric has no better direction, a margin is negative, a relative margin meets a
+            baseline of 0, or the comparison has no intervals.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> truth = [0, 1] * 200
+        >>> models = {"old": [0, 1, 0, 0] * 100, "new": [0, 1] * 190 + [1, 0] * 10}
+        >>> cmp = fe.compare(truth, y_pred=models, rng=0)
+        >>> cmp.gate({"accuracy": 0.01, "sensitivity": "2%"}).verdict
+        'pass'
+        """
+        return gate(self, self._differences, margins, segment_margins)
+
+    def leaderboard(self, metric: MetricLike | None = None) -> Leaderboard:
+        """All the models in order, with every pair's difference and the ranks each could have.
+
+        A model's best rank is 1 plus the number of models shown to be better, allowing for all the
+        pairs by the largest standardised replicate (Mogstad and others, 2024).
+
+        Parameters
+        ----------
+        metric : str or Metric, optional
+            The metric to rank by; by default the first.
+
+        Returns
+        -------
+        Leaderboard
+
+        Raises
+        ------
+        InputError
+            If the metric has no better direction.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> right = {"a": [1, 1, 1, 0] * 50, "b": [1, 1, 0, 1] * 50, "c": [1, 0, 0, 0] * 50}
+        >>> board = fe.compare(y_score=right, metrics="mean", rng=0).leaderboard()
+        >>> [(own.model, own.rank_low, own.rank_high) for own in board]
+        [('a', 1, 2), ('b', 1, 2), ('c', 3, 3)]
+        """
+        spec = self._singled_out(self.metrics[0] if metric is None else metric)
+        differences = [self._differences[model, spec.name, None] for model in self.models]
+        return leaderboard(self, spec, differences, self._pair_tables.get(spec.name))
 
     def verdict(
         self, metric: MetricLike | None = None, margin: float | None = None
@@ -109,14 +188,11 @@ class Comparison(Findings):
         >>> fe.compare(truth, y_pred=models, metrics="accuracy", rng=0).verdict(margin=0.01)
         'pass'
         """
-        # Under "analytic" one default metric may be all that is left, but nobody chose it.
-        if metric is None and (len(self._specs) > 1 or self._has_default_metrics):
-            raise InputError(f"Name the `metric` to judge by: one of {listing(self.metrics)}.")
-        name = self.metrics[0] if metric is None else self._metric(metric)
+        spec = self._singled_out(metric)
+        name = spec.name
         tolerated = margins.DEFAULT_MARGIN if margin is None else real_number(margin, "margin")
         if not 0 <= tolerated < math.inf:
             raise InputError(f"`margin` is the loss to tolerate, so 0 or more, not {margin!r}.")
-        spec = self._specs[self.metrics.index(name)]
         if spec.higher_is_better is None:
             raise InputError(f"{name!r} is neither better high nor low. Judge by another `metric`.")
         differences = [self[model, name] for model in self.models]
@@ -172,6 +248,23 @@ class Comparison(Findings):
     def to_dicts(self) -> list[Row]:
         """A row for each model other than the baseline, metric and segment."""
         return self._rows(list(self))
+
+    def to_flat_dict(self) -> dict[str, float]:
+        """Each model's values, and its differences from the baseline, under text keys.
+
+        Returns
+        -------
+        dict
+            As `Evaluation.to_flat_dict` gives, under each model: "new/roc_auc", and
+            "new/roc_auc_difference" with its "_low", "_high" and "_pvalue".
+        """
+        return flat_dict([*self._own_estimates(), *((d.model, d) for d in self)])
+
+    def _singled_out(self, metric: MetricLike | None) -> MetricSpec:
+        # Under "analytic" one default metric may be all that is left, but nobody chose it.
+        if metric is None and (len(self._specs) > 1 or self._has_default_metrics):
+            raise InputError(f"Name the `metric` to judge by: one of {listing(self.metrics)}.")
+        return self._specs[0 if metric is None else self.metrics.index(self._metric(metric))]
 
     def _own_estimates(self) -> list[tuple[Any, Estimate]]:
         """Each model with its own Estimate, the baseline first within a metric and segment."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from fasteval._api.evaluation import Evaluation
+from fasteval._api.published import as_rows
 from fasteval._api.request import Request, without_functions
 from fasteval._api.run import run
 from fasteval._bootstrap.settings import Settings
@@ -12,15 +13,17 @@ from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.inference import Inference
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.options import Seed
+from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import MetricLike
 
 
 def evaluate(
-    y_true: Any,
+    y_true: Any = None,
     *,
     y_pred: Any = None,
     y_score: Any = None,
     threshold: float | None = None,
+    lower_is_positive: bool = False,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Any = None,
     n_resamples: int = 2000,
@@ -41,12 +44,15 @@ def evaluate(
     """Metrics of one model on a test set, each with a confidence interval.
 
     Args:
-        y_true: The true labels. All columns may be Dask arrays or series.
+        y_true: The true labels. All columns may be Dask arrays or series. A `Confusion` gives the
+            intervals of a published table. "mean" and "mean_loss" need no truth.
         y_pred: The predicted labels.
         y_score: Scores, where higher means positive, or class probabilities of shape (n, K).
         threshold: Without `y_pred`, `score >= threshold` predicts the positive class.
+        lower_is_positive: For a marker that falls with disease: `score <= threshold` is positive.
         metrics: Names or `Metric`s; by default the usual ones for what is given.
-        by: A column of segments. Each gets the result of a call on its rows alone.
+        by: A column of segments, or several as a mapping or a frame. Each segment gets the values
+            of a call on its rows alone.
         n_resamples: Bootstrap resamples. 0 gives point estimates only.
         confidence_level: How often an interval should hold the true value.
         method: "auto" (the best-covering for each metric), "bca", "percentile" or "analytic".
@@ -72,10 +78,15 @@ def evaluate(
         n_jobs=n_jobs,
         progress=progress,
     )
+    if isinstance(y_true, Confusion):
+        others = {"y_pred": y_pred, "y_score": y_score, "threshold": threshold, "by": by}
+        others |= {"groups": groups, "sample_weight": sample_weight, "frequency": frequency}
+        rows = as_rows(y_true, metrics, pos_label, others | {"labels": labels})
+        y_true, y_pred, frequency, labels, pos_label, metrics = rows
     request = Request.of(
         y_true, metrics=metrics, labels=labels, pos_label=pos_label, nan_policy=nan_policy
     )
-    request.add_model(None, y_pred, y_score, threshold)
+    request.add_model(None, y_pred, y_score, threshold, lower_is_positive)
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
     caveats = Caveats()
     task, n_omitted, measurements = run(request, settings, caveats)
@@ -104,6 +115,8 @@ def evaluate(
 def _what_a_curve_needs(task: Task) -> str:
     if task.models[0].scores is None:
         return "scores. Evaluate with `y_score`"
+    if all(spec.needs == "results" for spec in task.asked):
+        return "a metric of scores. Evaluate with `y_true`, and other `metrics`"
     if task.classes.positive is None:
         return "one class to set against the rest. Evaluate with `pos_label`"
     return "the rows in memory, when they have `groups` or `sample_weight`"

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from fasteval._api.band import Band, roc_band
+from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
 from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
+from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
+from fasteval._api.mirror import mirrored
 from fasteval._api.point import Point, marked
 from fasteval._api.result import Findings
 from fasteval._api.stored import SORTED_ROWS
@@ -16,6 +19,7 @@ from fasteval._api.threshold import BestThreshold, best_threshold
 from fasteval._bootstrap.ranked import KeptRows, RankedRows
 from fasteval._inference.estimate import Estimate
 from fasteval._inputs.errors import InputError, NotInResult
+from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._metrics.names import MetricLike
 from fasteval._present.plots.canvas import Axes
@@ -58,6 +62,40 @@ class Evaluation(Findings):
     def __iter__(self) -> Iterator[Estimate]:
         return iter(self._estimates.values())
 
+    def contrast(self, reference: Any = None, *, ratio: bool = False) -> Contrast:
+        """How each segment differs from another, or from all the rows, in every metric.
+
+        The segments share one draw, so groups that span them are allowed for. Under "auto" the
+        interval combines the two estimates' own by MOVER (Zou and Donner, 2008), and the adjusted
+        p-value comes from the largest standardised replicate (Westfall and Young, 1993).
+
+        Parameters
+        ----------
+        reference : optional
+            The segment that the others are set against; by default all the rows.
+        ratio : bool, default False
+            Whether to divide by the reference's value instead of subtracting it.
+
+        Returns
+        -------
+        Contrast
+
+        Raises
+        ------
+        InputError
+            If there are fewer than two segments, `reference` is not one of them, or it is left
+            out under `method="analytic"`.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> right = [1] * 90 + [0] * 10 + [1] * 70 + [0] * 30
+        >>> ev = fe.evaluate(y_score=right, metrics="mean", by=["a"] * 100 + ["b"] * 100, rng=0)
+        >>> f"{ev.contrast('a')['mean', 'b']:.2f}"
+        '-0.20 (-0.31 to -0.09)'
+        """
+        return contrast(self, self._estimates, reference, ratio)
+
     def roc_band(self, fpr: Any = None, *, simultaneous: bool = False) -> Band:
         """The overall ROC curve with a confidence band, from the same options as the intervals.
 
@@ -75,7 +113,8 @@ class Evaluation(Findings):
         """
         ranked = self._rows_by_score("best_threshold")
         highest_auc = self["roc_auc"].high if "roc_auc" in self else math.nan
-        return best_threshold(ranked, self._settings, criterion, highest_auc)
+        best = best_threshold(ranked, self._settings, criterion, highest_auc)
+        return mirrored(best) if self._falls else best
 
     def plot(
         self,
@@ -110,6 +149,8 @@ class Evaluation(Findings):
             curve = whole_curve(ranked.observed, ranked.classes, ranked.order.thresholds())
         else:
             curve = _outline_of(ranked)
+        if self._falls:
+            curve._set(thresholds=negated(curve.thresholds))
         area = self[AREAS[kind]].value if kind in AREAS and AREAS[kind] in self else None
         named, ribbon = [(label, curve, area)], band._ribbon() if band else None
         return plot_curves(ax, kind, named, metrics=metrics, point=marked(point), ribbon=ribbon)
@@ -117,6 +158,28 @@ class Evaluation(Findings):
     def to_dicts(self) -> list[Row]:
         """A row for each metric and segment."""
         return self._rows(list(self))
+
+    def to_flat_dict(self) -> dict[str, float]:
+        """The values and bounds under text keys, for a tracker such as MLflow.
+
+        Returns
+        -------
+        dict
+            Keys such as "roc_auc", "roc_auc_low" and "North/roc_auc". Characters that MLflow
+            refuses become "_", and names that would then be alike end in a digest.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> list(fe.evaluate(y_score=[1, 0, 1, 1], metrics="mean").to_flat_dict())
+        ['mean', 'mean_low', 'mean_high']
+        """
+        return flat_dict((None, estimate) for estimate in self)
+
+    @property
+    def _falls(self) -> bool:
+        """Whether the rows that are kept hold the marker negated."""
+        return bool(self._options.get("lower_is_positive"))
 
     def _outline(self) -> Curve | None:
         """Enough of the overall ROC curve to draw it, if there is one."""

@@ -6,6 +6,7 @@ from typing import Any
 from fasteval._api.result import Findings
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.segments import segment_text
 from fasteval._present.plots.canvas import Axes, short_name, short_names
 from fasteval._present.plots.forest import Entry, draw_forest
 
@@ -16,11 +17,11 @@ def plot_estimates(
     ax: "Axes | None", findings: Findings, owned: Sequence[tuple[Any, Estimate]], metrics: Any
 ) -> Axes:
     """`owned` pairs each estimate with its model, which is None where there is only one."""
-    metrics = _chosen(findings, metrics)
+    metrics = chosen_metrics(findings, metrics)
     models = list(dict.fromkeys(model for model, _ in owned))
     segments = _largest(findings, _MOST_ENTRIES // (len(metrics) * len(models)) - 1)
     found = {(estimate.metric, model, estimate.segment): estimate for model, estimate in owned}
-    segment_names = ["(all)", *short_names(segments)]
+    segment_names = ["(all)", *short_names(map(segment_text, segments))]
     entries = []
     for metric, metric_name in zip(metrics, short_names(metrics), strict=True):
         for model, model_name in zip(models, short_names(models), strict=True):
@@ -28,7 +29,7 @@ def plot_estimates(
             for segment, segment_name in zip([None, *segments], segment_names, strict=True):
                 *group, name = [*path, segment_name] if segments else path
                 estimate = found[metric, model, segment]
-                entries.append(_entry(": ".join(group), name, estimate, bool(segments)))
+                entries.append(entry_of(": ".join(group), name, estimate, bool(segments)))
 
     first = owned[0][1]
     is_difference = isinstance(first, Difference)
@@ -43,7 +44,7 @@ def plot_estimates(
     return draw_forest(ax, entries, caption, 0 if is_difference else None)
 
 
-def _chosen(findings: Findings, metrics: Any) -> list[str]:
+def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
     if metrics is None:
         return findings.metrics
     several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
@@ -61,7 +62,7 @@ def _largest(findings: Findings, most: int) -> list[Any]:
     return [segment for segment in segments if segment in kept]
 
 
-def _entry(group: str, name: str, estimate: Estimate, has_segments: bool) -> Entry:
+def entry_of(group: str, name: str, estimate: Estimate, has_segments: bool = False) -> Entry:
     text = estimate._figure(estimate.value).text
     if estimate.low <= estimate.high:
         text += (

@@ -12,13 +12,17 @@ from fasteval._inputs.columns import Kind, required
 from fasteval._inputs.errors import Caveats, InputError, listing
 from fasteval._inputs.extents import Contents, Extent
 from fasteval._inputs.headers import arrange
+from fasteval._inputs.options import flag
 from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.segments import segment_columns
 from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.means import as_proportion
 from fasteval._metrics.names import default_metrics, parse_metrics, parts_of
 from fasteval._metrics.ranking import ranking_of
 from fasteval._rows.keys import checked_threshold
 
 _ROW_SUM_SLACK = 0.01  # rounded probabilities may miss 1 by this much
+_NO_TRUTH = Classes((None,), None)
 
 
 @dataclass
@@ -39,11 +43,20 @@ class Request:
         request = cls(
             labels, pos_label, nan_policy, None if metrics is None else parse_metrics(metrics)
         )
-        request.given["y_true"] = (required(y_true, "y_true"), "label")
+        request.given["y_true"] = (
+            y_true if request.is_of_results else required(y_true, "y_true"),
+            "label",
+        )
         return request
 
-    def add_model(self, name: Any, y_pred: Any, y_score: Any, threshold: Any) -> None:
+    def add_model(
+        self, name: Any, y_pred: Any, y_score: Any, threshold: Any, lower_is_positive: Any = False
+    ) -> None:
         """`name` is None for the only model."""
+        if not self.has("y_true"):
+            self._refuse_without_truth(y_score, y_pred=y_pred, threshold=threshold)
+        if falls := flag(lower_is_positive, "lower_is_positive"):
+            self._check_falling(y_score)
         if y_pred is None and y_score is None:
             raise InputError("Give predicted labels as `y_pred`, or scores as `y_score`.")
         if threshold is not None and y_pred is not None:
@@ -53,13 +66,14 @@ class Request:
             )
         suffix = "" if name is None else f"[{name!r}]"
         self.given[f"y_pred{suffix}"] = (y_pred, "label")
-        self.given[f"y_score{suffix}"] = (y_score, "scores")
+        self.given[f"y_score{suffix}"] = (y_score, "scores" if self.has("y_true") else "number")
         self.models.append(
             Model(
                 name,
                 None if y_pred is None else f"y_pred{suffix}",
                 None if y_score is None else f"y_score{suffix}",
                 None if threshold is None else checked_threshold(threshold),
+                lower_is_positive=falls,
             )
         )
 
@@ -67,10 +81,15 @@ class Request:
         self.given["sample_weight"] = (sample_weight, "weight")
         self.given["frequency"] = (frequency, "frequency")
         self.given["groups"] = (groups, "group")
-        self.given["by"] = (by, "key")
+        self.given |= {name: (column, "key") for name, column in segment_columns(by).items()}
 
     def has(self, name: str) -> bool:
-        return self.given[name][0] is not None
+        return name not in self.given or self.given[name][0] is not None  # `by` may be in parts
+
+    @property
+    def is_of_results(self) -> bool:
+        """Whether the scores are read only as each row's own result."""
+        return self.specs is not None and all(spec.needs == "results" for spec in self.specs)
 
     @property
     def needs_probabilities(self) -> bool:
@@ -88,14 +107,13 @@ class Request:
         extents, signs = contents.extents, contents.signs
         if message := index_warning({name: column for name, (column, _) in self.given.items()}):
             caveats.add(message)
-        classes, is_declared = (
-            find_classes(found, self.labels, self.pos_label),
-            self.labels is not None,
-        )
+        classes = find_classes(found, self.labels, self.pos_label) if found else _NO_TRUTH
+        is_declared = self.labels is not None
         wide = {name: self.given[name][0] for name, extent in extents.items() if extent.width > 1}
+        self._check_single_columns(list(wide))
         arrangement = arrange(wide, classes, caveats, is_declared=is_declared)
         classes = arrangement.classes
-        for name, extent in extents.items():
+        for name, extent in () if self.is_of_results else extents.items():
             self._check_scores(name, extent, classes, found["y_true"], caveats)
         for message in signs.warnings(arrangement, is_declared=is_declared):
             caveats.add(message)
@@ -106,20 +124,29 @@ class Request:
                 "against the rest given a single column. Give every `y_score` the same shape."
             )
         specs = self.specs or self._default_specs(classes, by_class == {True})
+        is_binary = any(spec.needs == "results" for spec in specs) and all(
+            extent.is_binary for extent in extents.values()
+        )
+        specs = list(map(as_proportion, specs)) if is_binary else specs
         if analytic:
             specs = self._analytic_specs(specs)
         for spec in specs:
             self._check_metric(spec, classes, by_class == {True})
         may_narrow = len(classes) > 2 and self.labels is None and True not in by_class
-        models = [replace(m, order=arrangement.orders.get(m.scores or "")) for m in self.models]
+        models = [
+            replace(model, order=arrangement.orders.get(model.scores or ""), is_binary=is_binary)
+            for model in self.models
+        ]
         return Task(models, classes, specs, may_narrow)
 
     def as_options(self, task: Task) -> dict[str, Any]:
         thresholds = {model.name: model.threshold for model in self.models}
+        falls = {model.name: model.lower_is_positive for model in self.models}
         return {
             "metrics": [spec.name for spec in task.asked],
             "threshold": thresholds if len(set(thresholds.values())) > 1 else self._first.threshold,
-            "labels": list(task.classes.labels),
+            "lower_is_positive": falls if len(set(falls.values())) > 1 else any(falls.values()),
+            "labels": list(task.classes.labels) if self.has("y_true") else [],
             "pos_label": task.classes.pos_label,
             "nan_policy": self.nan_policy,
         } | {name: self.has(name) for name in ("sample_weight", "frequency", "groups", "by")}
@@ -128,6 +155,37 @@ class Request:
     def _first(self) -> Model:
         """Every model has the same kinds of column."""
         return self.models[0]
+
+    def _refuse_without_truth(self, y_score: Any, **options: Any) -> None:
+        for name, value in (options | {"labels": self.labels, "pos_label": self.pos_label}).items():
+            if value is not None:
+                raise InputError(
+                    f"`{name}` has no meaning without `y_true`. Leave it out, and give each row's "
+                    "result as `y_score`."
+                )
+        if y_score is None:
+            raise InputError("Give each row's result, such as 0 or 1 or a grade, as `y_score`.")
+
+    def _check_falling(self, y_score: Any) -> None:
+        if y_score is None:
+            raise InputError("`lower_is_positive` is about scores. Give them as `y_score`.")
+        for spec in self.specs or ():
+            if spec.needs in ("probabilities", "results"):
+                raise InputError(
+                    f"{spec.name!r} reads the scores as {spec.needs}, so `lower_is_positive` has "
+                    "no meaning for it. Leave out one of the two."
+                )
+
+    def _check_single_columns(self, wide: Sequence[str]) -> None:
+        """`wide` names the scores that have a column for each class."""
+        readers = [repr(spec.name) for spec in self.specs or () if spec.needs == "results"]
+        for model in (model for model in self.models if model.scores in wide):
+            if readers or model.lower_is_positive:
+                reader = readers[0] if readers else "`lower_is_positive`"
+                raise InputError(
+                    f"{reader} needs one number for each row, but `{model.scores}` has several "
+                    "columns. Give one."
+                )
 
     def _check_scores(
         self, name: str, extent: Extent, classes: Classes, truth: Array, caveats: Caveats

@@ -13,12 +13,12 @@ from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import SampleSizes
 from fasteval._inference.estimate import Estimate
 from fasteval._inputs.errors import NotInResult, plural, suggestion
+from fasteval._inputs.segments import segment_names
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import find_metric
 from fasteval._metrics.stored import METRICS
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
-from fasteval._rows.sample import segment_names
 from fasteval._stored.state import Field
 
 _MOST_ROWS_SHOWN = 120
@@ -69,6 +69,8 @@ class Findings(Result):
         return name
 
     def _segment(self, wanted: Any = None) -> Any:
+        if isinstance(wanted, list):  # as JSON holds a combination
+            wanted = tuple(wanted)
         if isinstance(wanted, np.generic):
             (wanted,) = segment_names(np.array([wanted]))
         if wanted not in self._sizes:
@@ -101,22 +103,34 @@ class Findings(Result):
         return Table(table.header, table.rows, title, notes, starts if has_blocks else ())
 
     def _preview(self) -> Sequence[Table]:
-        return [_shortened(table) for table in self._tables()]
+        return [shortened(table) for table in self._tables()]
 
     def _about_the_data(self) -> str:
         sizes = self._sizes[None]
         text = plural(sizes.n, "observation" if self._options["frequency"] else "row")
+        if len(sizes.classes) == 1 and sizes.n_positive is None:
+            return text
         if sizes.n_positive is None:
             return f"{text} of {len(sizes.classes):,} classes"
         return f"{text}, {sizes.n_positive:,} positive ({sizes.classes.pos_label})"
 
     def _notes(self, estimates: Sequence[Estimate]) -> list[str]:
         settings, threshold, notes = self._settings, self._options["threshold"], []
+        falls = self._options.get("lower_is_positive", False)
         if isinstance(threshold, dict):
             each = ", ".join(f"{value} for {model}" for model, value in threshold.items())
-            notes.append(f"Predicted positive from a score of {each}.")
+            notes.append(
+                f"Predicted positive {'up to' if falls is True else 'from'} a score of {each}."
+            )
         elif threshold is not None:
-            notes.append(f"Predicted positive where score >= {threshold}.")
+            notes.append(
+                f"Predicted positive where score {'<=' if falls is True else '>='} {threshold}."
+            )
+        if isinstance(falls, dict):
+            falling = ", ".join(str(model) for model, own in falls.items() if own)
+            notes.append(f"For {falling}, it is a lower score that means positive.")
+        elif falls and threshold is None:
+            notes.append("A lower score means positive.")
         if settings.n_resamples:
             units = "whole groups" if self._options["groups"] else "the rows"
             how = (
@@ -134,7 +148,7 @@ class Findings(Result):
         return notes
 
 
-def _shortened(table: Table) -> Table:
+def shortened(table: Table) -> Table:
     if len(table.rows) <= _MOST_ROWS_SHOWN:
         return table
     note = f"The first {_MOST_ROWS_SHOWN} of {len(table.rows):,} rows are shown."

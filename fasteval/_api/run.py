@@ -11,9 +11,10 @@ from fasteval._bootstrap.source import InMemory
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.columns import Columns, read_columns
 from fasteval._inputs.errors import Caveats
-from fasteval._inputs.extents import Contents, labels_found, require_few_segments
+from fasteval._inputs.extents import Contents, labels_found
 from fasteval._inputs.limits import require_memory
 from fasteval._inputs.partitioned import is_partitioned
+from fasteval._inputs.segments import require_few_segments
 from fasteval._inputs.weights import checked_weights
 from fasteval._present.progress import Progress
 

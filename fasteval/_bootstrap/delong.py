@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,12 @@ class Variances(NamedTuple):
 
     own: Sequence[float]
     of_difference: Sequence[float]
+    of_pairs: Array | None = None  # of each model's AUC less each other's
+
+    @classmethod
+    def of(cls, own: Sequence[float], squares: Array, totals: Array) -> "Variances":
+        pairs = np.array([[unbiased(by_class, totals) for by_class in row] for row in squares])
+        return cls(own, pairs[0].tolist(), pairs)
 
     def least_errors(self) -> Array:
         """By model, the least standard error that its AUC goes into, shared between a pair."""
@@ -43,7 +50,7 @@ def variances(orders: Sequence[Order], design: Design) -> Variances:
     negative = np.empty(len(orders[0].rows), np.uint8)
     negative[orders[0].rows] = ~orders[0].flags & POSITIVE
     squares = paired_squares(map(_row_influences, orders, rankings), negative, design.frequency)
-    return Variances(own, [unbiased(by_class, totals) for by_class in squares])
+    return Variances.of(own, squares, totals)
 
 
 def of_bins(rankings: Sequence[Sorted], squares: Array | None) -> Variances:
@@ -52,7 +59,7 @@ def of_bins(rankings: Sequence[Sorted], squares: Array | None) -> Variances:
     own = [variance(rows.ranking, totals) for rows in rankings]
     if squares is None or not totals.all():
         return Variances(own, own)
-    return Variances(own, [unbiased(by_class, totals) for by_class in squares])
+    return Variances.of(own, squares, totals)
 
 
 def squares_job(key: Ranked, rankings: Sequence[Sorted]) -> Job:
@@ -81,11 +88,13 @@ def variance(ranking: Ranking, totals: Array) -> float:
 
 
 def paired_squares(influences: Iterable[Array], negative: Array, frequency: Array | None) -> Array:
-    """By model and class, the sum of squares of the rows' influence less the first model's."""
-    models = iter(influences)
-    first, counts = next(models), 1 if frequency is None else frequency
-    squares = [np.bincount(negative, counts * (own - first) ** 2, 2) for own in models]
-    return np.array([np.zeros(2), *squares])
+    """By two models and a class, the sum of squares of the difference in the rows' influence."""
+    models, counts = list(influences), 1 if frequency is None else frequency
+    squares = np.zeros((len(models), len(models), 2))
+    for i, j in combinations(range(len(models)), 2):
+        gaps = counts * (models[i] - models[j]) ** 2
+        squares[i, j] = squares[j, i] = np.bincount(negative, gaps, 2)
+    return squares
 
 
 def unbiased(squares: Array, totals: Array) -> float:

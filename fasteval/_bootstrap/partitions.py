@@ -14,14 +14,14 @@ from fasteval._bootstrap.task import Task, groups_of
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import Columns, inspect_columns, raise_first, sorted_values
 from fasteval._inputs.errors import InputError
-from fasteval._inputs.extents import Contents, require_few_segments
+from fasteval._inputs.extents import Contents
 from fasteval._inputs.first_pass import first_pass
 from fasteval._inputs.partitioned import Given, Partitions, open_partitions, rows_changed
+from fasteval._inputs.segments import require_few_segments, segment_names
 from fasteval._inputs.weights import without_weightless
 from fasteval._kernels.threads import in_threads
 from fasteval._present.progress import Progress
 from fasteval._rows.counting import count_codes
-from fasteval._rows.sample import segment_names
 
 Types = Mapping[str, np.dtype[Any]]
 

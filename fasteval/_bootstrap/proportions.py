@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from fasteval._inputs.arrays import Array
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
 from fasteval._metrics.definition import MetricSpec
 from fasteval._rows.sample import Sample
 
@@ -24,6 +26,17 @@ class Proportions:
             return None
         (old, trial), (new, _) = self._outcomes(spec, 0), self._outcomes(spec, model)
         return self._count(trial & new & ~old), self._count(trial & old & ~new), self._count(trial)
+
+    def gains(self, spec: MetricSpec) -> Array:
+        """For a proportion of fixed trials: the rows where model i succeeds and model j fails."""
+        assert self.cells.design.frequency is not None
+        outcomes = [self._outcomes(spec, model) for model in range(len(self.cells.models))]
+        successes = np.stack([success for success, _ in outcomes])
+        counts, both = self.cells.design.frequency * outcomes[0][1], np.zeros((len(outcomes),) * 2)
+        for rows in stretches(len(counts), 1 << 14):
+            part = successes[:, rows].astype(float)
+            both += np.einsum("ik,jk->ij", part * counts[rows], part)
+        return both.diagonal()[:, None] - both
 
     def _outcomes(self, spec: MetricSpec, model: int) -> tuple[Array, Array]:
         outcomes = spec.definition.outcomes(spec, self.cells, self.cells.models[model])

@@ -10,6 +10,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.columns import Columns
+from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.headers import Order, in_order
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import parts_of
@@ -31,6 +32,8 @@ class Model:
     scores: str | None
     threshold: Any
     order: Order | None = None  # where its columns of scores are not in the classes' order
+    lower_is_positive: bool = False
+    is_binary: bool = False  # whether its scores are results of 0 or 1
 
     @property
     def decides(self) -> bool:
@@ -63,7 +66,8 @@ class Task:
     def shown(self) -> Ranked | None:
         """The ranking whose curve the result keeps."""
         positive = self.classes.positive
-        return None if positive is None or not self.models[0].scores else Ranked(positive)
+        has_scores = self.models[0].scores and any(s.needs != "results" for s in self.asked)
+        return Ranked(positive) if positive is not None and has_scores else None
 
     def rankings_in(self, segment: Any) -> list[Ranked]:
         shown = [self.shown] if self.shown and segment is None else []
@@ -90,8 +94,9 @@ class Task:
             Predictions(
                 None if model.labels is None else classes.encode(coded[model.labels]),
                 None if model.scores is None else self._laid_out(numeric[model.scores], model),
-                model.threshold,
+                negated(model.threshold) if model.lower_is_positive else model.threshold,
                 epsilon,
+                model.is_binary,
             )
             for model in self.models
         ]
@@ -102,11 +107,14 @@ class Task:
             groups_of(columns, is_whole=partition is None),
         )
         first = (partition or 0) * _ROWS_PER_PARTITION
-        truth = classes.encode(coded["y_true"])
+        has_truth = "y_true" in coded
+        truth = classes.encode(coded["y_true"]) if has_truth else np.zeros(columns.n_rows, np.uint8)
         return Sample(truth, classes, models, design, coded.get("by"), first)
 
     def _laid_out(self, scores: Array, model: Model) -> Array:
         """Many columns that are each ranked are copied once to lie along memory."""
+        if model.lower_is_positive:
+            return negated_scores(scores)
         scores = in_order(scores, model.order)
         if len(self.rankings) <= _MOST_STRIDED_COLUMNS or scores.flags.f_contiguous:
             return scores

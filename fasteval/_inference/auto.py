@@ -13,11 +13,10 @@ from fasteval._bootstrap.measurement import Measurement
 from fasteval._inference.intervals import Bootstrap, critical_value
 from fasteval._inference.score import BootstrapScore
 from fasteval._inference.statistic import Statistic
+from fasteval._inference.unseen import ONSET, ONSET_OF_A_DIFFERENCE, ONSET_OF_A_GATE, slope_for
 from fasteval._metrics.definition import Exposure, MetricSpec
 from fasteval._metrics.ranking import ranking_of
 
-# An unseen row counts half once its effect is this many standard errors.
-_ONSET, _ONSET_OF_A_DIFFERENCE, _ONSET_OF_A_GATE = 2.0, 3.5, 1.5
 _NEGLIGIBLE = 0.25  # of the onset
 _UNSEEN_CHANGE = 2.0  # times the largest change that the sample shows
 _UNSEEN_MISTAKE = 0.75  # of the way to the metric's bound
@@ -65,13 +64,13 @@ class Auto:
         # A macro average's bias comes from chance in the classes' sizes, which may have been fixed.
         may_be_unbiased = len(sizes.classes) > 2
         seen = BootstrapScore(statistic.value, centre, errors, slopes, df, may_be_unbiased)
-        return self._allowing(seen, _ONSET_OF_A_DIFFERENCE if is_paired else _ONSET)
+        return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else ONSET)
 
     def for_a_gate(self, interval: BootstrapScore) -> tuple[float, float]:
         """Bounds that allow more for unseen rows, since a wrong pass is costly."""
         low, high = interval.bounds(self.level)
         if low <= 0 <= high:  # A gain that the interval shows needs no more proof.
-            low, high = self._allowing(interval, _ONSET_OF_A_GATE).bounds(self.level)
+            low, high = self._allowing(interval, ONSET_OF_A_GATE).bounds(self.level)
         sizes, span = self.measurement.sizes, self._span
         if sizes.n >= _ENOUGH_TO_SHOW_DAMAGE or math.isinf(span):
             return low, high
@@ -85,13 +84,18 @@ class Auto:
         for side, error in enumerate(interval.errors):
             least = _NEGLIGIBLE * onset * error
             if (effect := self._unseen(side, least)) > least:
-                slopes[side] = max(slopes[side], effect / (1 + (onset * error / effect) ** 4))
+                slopes[side] = max(slopes[side], float(slope_for(effect, error, onset)))
         return replace(interval, slopes=(slopes[0], slopes[1]))
 
     def _unseen(self, side: int, least: float) -> float:
         """How far one more row could move the statistic. Under `least`, it may be given as 0."""
         statistic, n_rows, span = self.statistic, self._n_rows, self._span
         is_loss = self._spec.needs == "probabilities"
+        if self._spec.needs == "results" and math.isinf(span):
+            extreme = (
+                self._exposure.change if statistic.subject.is_difference else self._exposure.mistake
+            )
+            return float(extreme[statistic.index]) / n_rows
         if not statistic.subject.is_difference:
             room = abs(statistic.limits[side] - self._centre)
             if math.isfinite(room):

@@ -2,14 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
-from fasteval._inference.stored import Plain
+from fasteval._inference import planning
+from fasteval._inference.intervals import (
+    Bootstrap,
+    ClopperPearson,
+    Interval,
+    Stretched,
+    Tango,
+    Wilson,
+    normal_quantile,
+)
+from fasteval._inference.stored import Plain, from_plain
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.options import fraction, real_number
+from fasteval._inputs.segments import segment_text
 from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table, format_number
+from fasteval._present.table import Figure, Table, format_number, format_pvalue
 
 _ROW = (
     *("metric", "segment", "value", "low", "high", "standard_error", "method"),
@@ -45,6 +58,94 @@ class Estimate(Result):
     n_positive: int | None
     n_undefined: int
     error_bound: float
+    _interval: Plain | None = field(default=None, kw_only=True)
+    _n_units: int | None = field(default=None, kw_only=True)  # groups, or else observations
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, form: str) -> str:
+        """`f"{e:.2f}"` is "0.91 (0.89 to 0.93)", or the value alone if there is no interval."""
+        if not form:
+            return str(self)
+        interval = f" ({self.low:{form}} to {self.high:{form}})" if self.low <= self.high else ""
+        return f"{self.value:{form}}{interval}"
+
+    def sample_size(
+        self, *, width: float | None = None, effect: float | None = None, power: float = 0.8
+    ) -> int:
+        """How large a test set like this one would have to be, taking this one as a pilot.
+
+        Parameters
+        ----------
+        width : float, optional
+            The full width that the interval should have.
+        effect : float, optional
+            Or, of a `Difference`: the true difference that a two-sided test at this confidence
+            level should detect. For a ratio, it is the distance from 1.
+        power : float, default 0.8
+            How often the test should detect `effect`.
+
+        Returns
+        -------
+        int
+            The total number of rows or, where there are groups, of groups. It is only as sure as
+            the pilot's own standard error.
+
+        Raises
+        ------
+        InputError
+            Unless exactly one of `width` and `effect` is given, or if there is no interval.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> pilot = fe.evaluate(y_score=[1] * 80 + [0] * 20, metrics="mean")["mean"]
+        >>> pilot.sample_size(width=0.05)
+        982
+        """
+        if (width is None) == (effect is None):
+            raise InputError("Give either the interval's `width`, or the `effect` to detect.")
+        name, power = "width" if effect is None else "effect", fraction(power, "power")
+        wanted = real_number(width if effect is None else effect, name)
+        if not 0 < (wanted if effect is None else abs(wanted)) < math.inf:
+            raise InputError(f"`{name}` must be a finite number above 0, not {wanted!r}.")
+        if not self.low < self.high:
+            raise InputError(
+                f"This {self.metric} has no interval, so it cannot serve as a pilot. Evaluate with "
+                "resamples, on rows that vary."
+            )
+        if self._n_units is None:
+            raise InputError(
+                "This result was stored without its number of groups or rows. Compute it again."
+            )
+        if effect is None:
+            growth = planning.growth_for_width(self._smooth(), self.confidence_level, wanted)
+        else:
+            growth = self._growth_for_effect(abs(wanted), power)
+        if not growth * self._n_units < 1e18:
+            raise InputError(f"No test set is large enough for this `{name}`. Give a larger one.")
+        return max(math.ceil(growth * self._n_units), 2)
+
+    def _growth_for_effect(self, effect: float, power: float) -> float:
+        raise InputError(
+            "`effect` needs a difference, from compare or from a contrast. For one estimate, give "
+            "the `width` of its interval."
+        )
+
+    def _at_any_level(self) -> Interval:
+        if self._interval is None:
+            return Stretched(self.value, self.low, self.high, self.confidence_level)
+        return from_plain(self._interval, self.replicates)
+
+    def _smooth(self) -> Interval:
+        """An interval that shrinks steadily to a point as its level falls."""
+        interval = self._at_any_level()
+        if isinstance(interval, ClopperPearson):
+            return Wilson(interval.successes, interval.trials)
+        if isinstance(interval, Bootstrap):
+            return Stretched(self.value, self.low, self.high, self.confidence_level)
+        return interval
 
     def to_dicts(self) -> list[Row]:
         row = {name: getattr(self, name) for name in _ROW}
@@ -56,7 +157,7 @@ class Estimate(Result):
     def _shown(self) -> Row:
         """The row for people."""
         return {
-            "segment": None if self.segment is None else str(self.segment),
+            "segment": None if self.segment is None else segment_text(self.segment),
             "metric": self.metric,
             "value": self._figure(self.value),
             **self._shown_interval(),
@@ -100,7 +201,28 @@ class Difference(Estimate):
     baseline_estimate: Estimate
     _joint_bounds: tuple[float, float]  # Bonferroni-adjusted over the models
     _gate_bounds: tuple[float, float] | None = None  # if a pass takes more than `low` and `high`
-    _interval: Plain | None = None
+    _is_max_t: bool = field(default=False, kw_only=True)  # how `pvalue_adjusted` was found
+
+    def _growth_for_effect(self, effect: float, power: float) -> float:
+        interval, level = self._smooth(), self.confidence_level
+        if power <= 1 - level:
+            raise InputError(
+                f"`power` must be above the {1 - level:.3g} of chance. The usual one is 0.8."
+            )
+        z_power = normal_quantile(power)
+        if isinstance(interval, Tango):
+            if effect > 1:
+                raise InputError(
+                    f"Proportions differ by 1 at most, so `effect` cannot be {effect}."
+                )
+            is_exact = self.test == "mcnemar"
+            return planning.growth_for_mcnemar(interval, level, effect, z_power, is_exact=is_exact)
+        if not 0 < self.standard_error < math.inf:
+            raise InputError(
+                "The pilot shows no variation in this difference, so it cannot say what a test "
+                "would need. Use a pilot with rows on which the two differ."
+            )
+        return planning.growth_for_effect(interval, self.standard_error, level, effect, z_power)
 
     def to_dicts(self) -> list[Row]:
         (row,) = super().to_dicts()
@@ -124,10 +246,14 @@ class Difference(Estimate):
             "difference": own["value"],
             **self._shown_interval(),
             "p": self._pvalue_figure(self.pvalue) if tested else None,
-            "Holm p": self._pvalue_figure(self.pvalue_adjusted) if tested else None,
+            self._adjusted_heading: self._pvalue_figure(self.pvalue_adjusted) if tested else None,
             "test": self.test if tested else None,
             "method": own["method"],
         }
+
+    @property
+    def _adjusted_heading(self) -> str:
+        return "adjusted p" if self._is_max_t else "Holm p"
 
     @property
     def _is_at_floor(self) -> bool:
@@ -136,7 +262,8 @@ class Difference(Estimate):
         return self.test != "mcnemar" and n_defined > 0 and self.pvalue <= 2 / (n_defined + 1)
 
     def _pvalue_figure(self, pvalue: float) -> Figure:
-        if self._is_at_floor and pvalue < 1:
+        # Holm's method multiplies the floor, and the largest replicate does not.
+        if self._is_at_floor and pvalue < 1 and (pvalue == self.pvalue or not self._is_max_t):
             bound = Context(2, ROUND_CEILING).create_decimal(f"{pvalue:.12g}")
             return Figure(f"<{float(bound):g}")
-        return Figure("NaN" if math.isnan(pvalue) else f"{pvalue:.3g}" if pvalue else "<1e-300")
+        return Figure(format_pvalue(pvalue))

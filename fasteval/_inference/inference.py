@@ -85,7 +85,6 @@ class Inference:
                     baseline_estimate=own[0],
                     _joint_bounds=_bounds(statistic, choice, joint_level),
                     _gate_bounds=self._gate_bounds(statistic, choice),
-                    _interval=as_plain(choice.interval),
                 )
             )
         adjusted = holm(np.array([difference.pvalue for difference in found])).tolist()
@@ -251,6 +250,8 @@ class Inference:
             "n_positive": sizes.n_positive,
             "n_undefined": n_undefined,
             "error_bound": statistic.error_bound,
+            "_interval": as_plain(choice.interval),
+            "_n_units": int(sizes.units[-1]),
         }
 
     def _check(

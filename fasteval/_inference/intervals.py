@@ -1,6 +1,7 @@
 """Intervals from replicates or from a formula. Each can be asked for any confidence level."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Protocol
@@ -11,6 +12,7 @@ from fasteval._inference.ordered import Ordered
 from fasteval._inputs.arrays import Array
 
 _NOISE = 1e-12  # values this close, relative to the largest, differ by rounding only
+_LARGEST_Z = 7.0  # Beyond this, a confidence level is too near 1 for a double.
 
 
 class Interval(Protocol):
@@ -27,6 +29,57 @@ def normal_quantile(share: float) -> float:
 
 def critical_value(level: float) -> float:
     return -normal_quantile((1 - level) / 2)
+
+
+def bounds_at(interval: Interval, z: float) -> tuple[float, float]:
+    """The bounds at that critical value. Far out, they go on in a straight line."""
+    if z <= _LARGEST_Z:
+        return interval.bounds(math.erf(z / math.sqrt(2)))
+    start, end = bounds_at(interval, 0), bounds_at(interval, _LARGEST_Z)
+    low, high = (a + (b - a) * z / _LARGEST_Z for a, b in zip(start, end, strict=True))
+    return low, high
+
+
+def crossing(rising: Callable[[float], float], target: float, most: float = math.inf) -> float:
+    """Where a function that rises from 0, nearly in proportion, reaches the target."""
+    low, high, z = 0.0, math.inf, 2.0
+    last_z = last = 0.0
+    for _ in range(200):
+        found = rising(z)
+        if abs(found - target) <= 1e-7 * target:
+            break
+        low, high = (z, high) if found < target else (low, z)
+        if high - low <= 1e-7 * low or low >= most:
+            break
+        guess = z + (target - found) * (z - last_z) / (found - last) if found != last else math.nan
+        last_z, last = z, found
+        # The secant's step is taken where it stays inside the bracket, and otherwise a halving.
+        z = guess if low < guess < high else 4 * low if math.isinf(high) else (low + high) / 2
+    return min(z, most)
+
+
+@dataclass(frozen=True)
+class Stretched:
+    """Bounds that are known at one level, and taken to grow in proportion to the critical value."""
+
+    value: float
+    low: float
+    high: float
+    level: float
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        stretch = critical_value(level) / critical_value(self.level)
+        low, high = (
+            bound
+            if math.isinf(bound) and stretch
+            else self.value + _finite(bound - self.value) * stretch
+            for bound in (self.low, self.high)
+        )
+        return low, high
+
+
+def _finite(reach: float) -> float:
+    return 0.0 if math.isinf(reach) else reach
 
 
 @dataclass(frozen=True)
@@ -96,6 +149,26 @@ class Normal:
 
     def pvalue(self) -> float:
         return 2 * normal_cdf(-abs(self.value) / self.standard_error)
+
+
+@dataclass(frozen=True)
+class Welch:
+    """Student's t, with degrees of freedom that need not be whole."""
+
+    value: float
+    standard_error: float
+    df: float
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        from scipy.special import stdtrit
+
+        reach = -float(stdtrit(self.df, (1 - level) / 2)) * self.standard_error
+        return self.value - reach, self.value + reach
+
+    def pvalue(self) -> float:
+        from scipy.special import stdtr
+
+        return 2 * float(stdtr(self.df, -abs(self.value) / self.standard_error))
 
 
 @dataclass(frozen=True)

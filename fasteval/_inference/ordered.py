@@ -62,5 +62,12 @@ class Ordered:
                 total, squares = total + float(gaps.sum()), squares + float((gaps * gaps).sum())
         return math.sqrt(max(squares - total * total / len(self), 0) / (len(self) - 1))
 
+    def skewness(self) -> float:
+        """0 where it is undefined."""
+        mean, spread = self.mean(), self.standard_deviation()
+        if not 0 < spread < math.inf:
+            return 0.0
+        return sum(float(np.nansum(((p - mean) / spread) ** 3)) for p in self._parts()) / len(self)
+
     def _parts(self) -> Iterator[Array]:
         return (self._replicates[part] for part in stretches(len(self._replicates), _MOST_SORTED))

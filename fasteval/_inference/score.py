@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from fasteval._inference.intervals import critical_value, normal_cdf
+from fasteval._inputs.arrays import Array
 
 _FARTHEST_Z = 37.0  # A normal tail beyond this underflows.
 
@@ -56,6 +59,17 @@ def student(z: float, df: float) -> float:
         return z
     exponent = (z * (8 * df + 3) / (8 * df + 1)) ** 2 / df
     return math.sqrt(df * math.expm1(min(exponent, 200.0)))
+
+
+def standard_scores(gaps: Array, errors: Array, slopes: Array, dfs: Array) -> Array:
+    """For many `BootstrapScore`s at once, the z at which each reaches across its gap."""
+    dfs = np.minimum(dfs, 1e9)
+    rates, z = ((8 * dfs + 3) / (8 * dfs + 1)) ** 2 / dfs, np.full(gaps.shape, _FARTHEST_Z / 2)
+    variances, pulls, squares = dfs * errors**2, slopes * gaps, gaps**2
+    for step in _FARTHEST_Z / 2 ** np.arange(2.0, 24):
+        reached = variances * np.expm1(np.minimum(z * z * rates, 200)) + z * z * pulls
+        z += np.where(reached < squares, step, -step)
+    return np.where(np.isnan(gaps), np.nan, z)
 
 
 @dataclass(frozen=True)

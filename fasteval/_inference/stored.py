@@ -1,25 +1,54 @@
-"""Intervals as plain values, so that a stored difference can give its bounds at any level."""
+"""Intervals as plain values, so that a stored estimate can give its bounds at any level."""
 
-from dataclasses import astuple
+from dataclasses import fields
 from typing import Any
 
-from fasteval._inference.intervals import Bootstrap, Interval, Normal, Tango
+from fasteval._inference.intervals import (
+    Bootstrap,
+    ClopperPearson,
+    Interval,
+    Normal,
+    Stretched,
+    Tango,
+    Welch,
+    Wilson,
+)
+from fasteval._inference.mover import Mover
 from fasteval._inference.ordered import Ordered
-from fasteval._inference.score import BootstrapScore
+from fasteval._inference.score import BootstrapScore, Koopman
 from fasteval._inputs.arrays import Array
 
 Plain = tuple[Any, ...]  # a permanent name, and the interval's fields in order
 
-_KINDS: dict[str, Any] = {"score": BootstrapScore, "normal": Normal, "tango": Tango}
+_KINDS: dict[str, Any] = {
+    "score": BootstrapScore,
+    "normal": Normal,
+    "tango": Tango,
+    "welch": Welch,
+    "wilson": Wilson,
+    "clopper-pearson": ClopperPearson,
+    "koopman": Koopman,
+    "stretched": Stretched,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 def as_plain(interval: Interval | None) -> Plain | None:
+    """None for a kind that is not stored. Its estimate then stretches the bounds that it has."""
     if isinstance(interval, Bootstrap):
         return "bca", interval.bias, interval.acceleration
-    names = [name for name, kind in _KINDS.items() if isinstance(interval, kind)]
-    return (names[0], *astuple(interval)) if names else None  # type: ignore[call-overload]
+    if isinstance(interval, Mover):
+        parts = tuple(map(as_plain, interval.parts))
+        return "mover", interval.values, parts, interval.correlation, interval.is_ratio
+    kind: Any = type(interval)
+    if kind not in _NAMES:
+        return None
+    return _NAMES[kind], *(getattr(interval, field.name) for field in fields(kind))
 
 
 def from_plain(plain: Plain, replicates: Array) -> Interval:
-    name, *fields = plain
-    return Bootstrap(Ordered(replicates), *fields) if name == "bca" else _KINDS[name](*fields)
+    name, *values = plain
+    if name == "mover":
+        first, second = (from_plain(part, replicates) for part in values[1])
+        return Mover(values[0], (first, second), *values[2:])
+    return Bootstrap(Ordered(replicates), *values) if name == "bca" else _KINDS[name](*values)

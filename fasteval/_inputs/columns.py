@@ -19,6 +19,7 @@ from fasteval._inputs.containers import to_array
 from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._inputs.limits import MOST_CLASSES
 from fasteval._inputs.options import choice
+from fasteval._inputs.segments import PART, combined
 
 # A "label" is a class, and a "key" a segment. "scores" may have a column for each class.
 Kind: TypeAlias = Literal["label", "key", "group", "number", "scores", "weight", "frequency"]
@@ -149,6 +150,8 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
     for name, column in coded.items():
         if given[name][1] != "label" or len(column.values) <= MOST_CLASSES:  # more will be refused
             coded[name] = _sorted(column, name)
+    if parts := [coded.pop(name) for name in list(coded) if name.startswith(PART)]:
+        coded["by"] = combined(parts)
     return Columns(coded, numeric, n_rows, n_given - n_rows)
 
 

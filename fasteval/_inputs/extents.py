@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.columns import Columns
-from fasteval._inputs.errors import InputError
-from fasteval._inputs.limits import MOST_SEGMENTS
 from fasteval._inputs.signs import Signs
 
 
@@ -18,15 +16,19 @@ class Extent:
     lowest: float = 0.0
     highest: float = 1.0
     row_sum_error: float = 0.0
+    is_binary: bool = False
 
     @classmethod
     def of(cls, scores: Array, *, as_probabilities: bool) -> "Extent":
         width = 1 if scores.ndim == 1 else scores.shape[1]
+        # The first few rows nearly always settle it.
+        parts = (scores[rows] for rows in (slice(16), *stretches(len(scores))))
+        is_binary = width == 1 and all(((part == 0) | (part == 1)).all() for part in parts)
         if not as_probabilities or not len(scores):
-            return cls(width)
+            return cls(width, is_binary=is_binary)
         sums = (scores[rows].sum(axis=1, dtype=float) for rows in stretches(len(scores)))
         error = max(float(abs(part - 1).max()) for part in sums) if width > 1 else 0.0
-        return cls(width, float(scores.min()), float(scores.max()), error)
+        return cls(width, float(scores.min()), float(scores.max()), error, is_binary)
 
     def __or__(self, other: "Extent") -> "Extent":
         return Extent(
@@ -34,6 +36,7 @@ class Extent:
             min(self.lowest, other.lowest),
             max(self.highest, other.highest),
             max(self.row_sum_error, other.row_sum_error),
+            self.is_binary and other.is_binary,
         )
 
 
@@ -61,11 +64,3 @@ class Contents:
 def labels_found(columns: Columns) -> dict[str, Array]:
     """The distinct values of each column of labels."""
     return {name: own.values for name, own in columns.coded.items() if name.startswith("y_")}
-
-
-def require_few_segments(count: int) -> None:
-    if count > MOST_SEGMENTS:
-        raise InputError(
-            f"`by` has {count:,} distinct values, and the limit is {MOST_SEGMENTS:,} segments. To "
-            "resample the rows of each patient or user together, pass the column as `groups`."
-        )

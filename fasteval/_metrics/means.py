@@ -1,5 +1,76 @@
-"""Metrics of means."""
+"""The mean of each row's own result, such as a grade or a loss. It needs no truth."""
 
-from fasteval._metrics.definition import Definition
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-DEFINITIONS: list[Definition] = []
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._metrics.definition import (
+    NO_ROWS,
+    UNBOUNDED,
+    Definition,
+    Exposure,
+    MetricSpec,
+    Needs,
+    Reading,
+    RestsOn,
+)
+from fasteval._metrics.losses import mean_of
+from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.summands import Summand, Terms, Weight
+
+
+@dataclass(frozen=True)
+class Results(Summand):
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        return [Terms(values=_results(model))]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MeanDefinition(Definition):
+    needs: Needs = "results"
+    undefined_when: str = NO_ROWS
+    bounds: tuple[float, float] = UNBOUNDED
+    per_class: bool = False
+    rests_on: RestsOn = "rows"
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        return [Results(), Weight()]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        return np.clip(mean_of(Results(), reading), *self.bounds)
+
+    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> tuple[Array, Array]:
+        return _results(model), np.ones(len(sample))
+
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """An unseen row is taken to be as extreme as the most extreme one that was seen."""
+        if self.is_proportion:
+            return super().exposure(spec, sample)
+        results = np.stack([_results(model) for model in sample.models])
+        return Exposure(np.ptp(results, axis=1), abs(results - results[0]).max(axis=1))
+
+
+def _results(model: Predictions) -> Array:
+    assert model.scores is not None
+    return model.scores.astype(float, copy=False)
+
+
+def as_proportion(spec: MetricSpec) -> MetricSpec:
+    """The same metric, once every result is known to be 0 or 1."""
+    if spec.needs != "results":
+        return spec
+    traits = {"is_proportion": True, "has_fixed_trials": True, "has_exact_test": True}
+    return replace(spec, definition=replace(spec.definition, bounds=(0.0, 1.0), **traits))  # type: ignore[arg-type]
+
+
+DEFINITIONS = [
+    MeanDefinition(key="mean", meaning="The mean of each row's result, where higher is better"),
+    MeanDefinition(
+        key="mean_loss",
+        meaning="The mean of each row's result, where lower is better",
+        higher_is_better=False,
+    ),
+]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from fasteval._inputs.errors import require
 from fasteval._present.records import strict_json
-from fasteval._present.table import Table
+from fasteval._present.table import Table, fixed_decimals
 from fasteval._stored.state import Stored
 
 Row: TypeAlias = dict[str, Any]
@@ -36,13 +36,15 @@ class Result(Stored, ABC):
         """The rows as a Polars DataFrame."""
         return require("polars").DataFrame(self.to_dicts(), infer_schema_length=None, strict=False)
 
-    def to_markdown(self) -> str:
-        """The printed tables in Markdown."""
-        return "\n\n".join(table.to_markdown() for table in self._tables())
+    def to_markdown(self, *, digits: int | None = None) -> str:
+        """The printed tables in Markdown. `digits` fixes the decimals of all but p-values."""
+        with fixed_decimals(digits):
+            return "\n\n".join(table.to_markdown() for table in self._tables())
 
-    def to_latex(self) -> str:
+    def to_latex(self, *, digits: int | None = None) -> str:
         """The printed tables as LaTeX `tabular` environments, which need no package."""
-        return "\n\n".join(table.to_latex() for table in self._tables())
+        with fixed_decimals(digits):
+            return "\n\n".join(table.to_latex() for table in self._tables())
 
     def _tables(self) -> Sequence[Table]:
         """The result laid out in full for people."""

@@ -3,13 +3,20 @@
 import html
 import math
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fasteval._inputs.options import whole_number
 from fasteval._present.escaping import latex_text, markdown_text, printable
+
+MOST_DIGITS = 17
+
+_DIGITS: ContextVar[int | None] = ContextVar("digits", default=None)
 
 
 @dataclass(frozen=True)
@@ -126,13 +133,30 @@ class Table:
         return grid
 
 
+@contextmanager
+def fixed_decimals(digits: int | None) -> Iterator[None]:
+    """Inside the block, `format_number` gives that many decimals. None changes nothing."""
+    if digits is not None:
+        digits = whole_number(digits, "digits", least=0, most=MOST_DIGITS)
+    token = _DIGITS.set(_DIGITS.get() if digits is None else digits)
+    try:
+        yield
+    finally:
+        _DIGITS.reset(token)
+
+
+def format_pvalue(pvalue: float) -> str:
+    """Three significant digits whatever the decimals, so that a small one never reads as 0."""
+    return "NaN" if math.isnan(pvalue) else f"{pvalue:.3g}" if pvalue else "<1e-300"
+
+
 def format_number(value: float, decimals: int | None = None) -> str:
     """Integers in full; other numbers to `decimals` places, or else to four significant digits."""
     if isinstance(value, int | np.integer):
         return f"{value:,}"
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else str(value)
-    if decimals is not None:
+    if (decimals := decimals if _DIGITS.get() is None else _DIGITS.get()) is not None:
         return f"{value:z.{decimals}f}"
     return f"{value:,.1f}".removesuffix(".0") if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
 

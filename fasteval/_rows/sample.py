@@ -9,6 +9,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.segments import segment_names
 from fasteval._rows.counting import count_codes, joint_cells
 from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
@@ -19,13 +20,15 @@ from fasteval._rows.picking import pick
 class Predictions:
     """One model's output: class indexes, and scores of shape (n,) or (n, K).
 
-    `epsilon` is where log loss clips the scores, if not at their own precision.
+    `epsilon` is where log loss clips the scores, if not at their own precision. `is_binary` says
+    that the scores are results of 0 or 1, which are counted as labels are.
     """
 
     labels: Array | None = None
     scores: Array | None = None
     threshold: Any = None
     epsilon: float | None = None
+    is_binary: bool = False
 
     def __getitem__(self, rows: Any) -> "Predictions":
         return replace(self, labels=pick(self.labels, rows), scores=pick(self.scores, rows))
@@ -41,6 +44,14 @@ class Predictions:
             return self.labels
         scores = self.scores_for(classes.require_positive("A threshold"))
         return Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
+
+    def decided(self, classes: Classes) -> "Predictions":
+        """Only what proportions read, as small codes."""
+        if self.is_binary and self.scores is not None:
+            return replace(self, scores=self.scores.astype(np.uint8, copy=False))
+        if self.labels is not None:
+            return Predictions(labels=self.labels)
+        return Predictions(scores=self.called(classes), threshold=1)
 
 
 @dataclass(frozen=True)
@@ -112,14 +123,18 @@ class Sample:
 
     def cells(self) -> "Sample":
         """A row for each combination of truth, decisions and segment, with its frequency."""
-        calls = [model.called(self.classes) for model in self.models]
+        decided = [model.decided(self.classes) for model in self.models]
+        calls = [own for m in decided for own in (m.labels, m.scores) if own is not None]
         by = [] if self.by is None else [self.by.codes]
         columns, frequency = joint_cells([self.truth, *calls, *by], self.design.frequency)
+        merged = iter(columns[1:])
         models = [
-            Predictions(labels=column)
-            if model.labels is not None
-            else Predictions(scores=column, threshold=1)
-            for model, column in zip(self.models, columns[1:], strict=False)
+            replace(
+                model,
+                labels=None if model.labels is None else next(merged),
+                scores=None if model.scores is None else next(merged),
+            )
+            for model in decided
         ]
         segments = None if self.by is None else Coded(columns[-1], self.by.values)
         return Sample(columns[0], self.classes, models, Design(frequency=frequency), segments)
@@ -185,14 +200,6 @@ def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
     if index == 1 and len(classes) == 2 and truth.dtype == np.uint8:
         return truth
     return (truth == index).view(np.uint8)
-
-
-def segment_names(values: Array) -> list[Any]:
-    """Plain Python values. Dates in nanoseconds would otherwise become integers."""
-    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
-        coarse = values.astype(values.dtype.str.replace("ns", "us"))
-        return coarse.tolist() if (coarse == values).all() else values.astype(str).tolist()
-    return values.tolist()
 
 
 def shared_epsilon(scores: Iterable[Array]) -> float:

@@ -44,4 +44,4 @@ def open_ended(low: float, high: float, alternative: str) -> tuple[float, float]
 
 def shown_pvalue(pvalue: float) -> Figure:
     """No p-value is truly 0: one that underflowed is shown as a bound."""
-    return Figure("< 1e-300" if pvalue == 0 else format_number(pvalue))
+    return Figure("< 1e-300" if pvalue == 0 else f"{pvalue:.4g}".replace("nan", "NaN"))

@@ -29,13 +29,13 @@ class PaperTable(Result):
     _scores: Scores
     _spread: bool = False
 
-    def to_markdown(self, *, spread: bool = False) -> str:
+    def to_markdown(self, *, digits: int | None = None, spread: bool = False) -> str:
         """The printed tables in Markdown."""
-        return Result.to_markdown(self._with_spread(spread))
+        return Result.to_markdown(self._with_spread(spread), digits=digits)
 
-    def to_latex(self, *, spread: bool = False) -> str:
+    def to_latex(self, *, digits: int | None = None, spread: bool = False) -> str:
         """The printed tables in LaTeX."""
-        return Result.to_latex(self._with_spread(spread))
+        return Result.to_latex(self._with_spread(spread), digits=digits)
 
     def _with_spread(self, spread: bool = True) -> Self:
         """A copy that shows mean ± standard deviation wherever it is printed."""

@@ -1,0 +1,162 @@
+"""The checks of a gate: margins as users write them, and what each difference shows against one."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from fasteval._api.result import Findings
+from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
+from fasteval._inference import planning
+from fasteval._inference.estimate import Difference
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.options import real_number
+from fasteval._metrics.definition import MetricSpec
+from fasteval._present.result import Row
+
+Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
+
+
+class Margin(NamedTuple):
+    """A loss in the metric's units or, if it is relative, as a share of the baseline's value."""
+
+    size: float
+    is_relative: bool
+
+    @classmethod
+    def of(cls, given: Any, name: str) -> "Margin":
+        is_relative = isinstance(given, str) and given.strip().endswith("%")
+        try:
+            size = float(given.strip()[:-1]) / 100 if is_relative else real_number(given, name)
+        except ValueError:
+            size = math.nan
+        if not 0 <= size < math.inf:
+            raise InputError(
+                f"In `{name}`, a margin is the loss to tolerate: a number from 0, such as 0.005, "
+                f"or a share of the baseline's value, such as '1%'. It cannot be {given!r}."
+            )
+        return cls(size, is_relative)
+
+    def beside(self, difference: Difference) -> float:
+        value = difference.baseline_estimate.value
+        if self.is_relative and value == 0:
+            segment = difference.segment
+            where = "" if segment is None else f" in segment {segment!r}"
+            raise InputError(
+                f"The baseline's {difference.metric} is 0{where}, so a margin of "
+                f"{100 * self.size:g}% of it means nothing. Give a number in the metric's own "
+                f"units in `{'margins' if segment is None else 'segment_margins'}`."
+            )
+        return self.size * abs(value) if self.is_relative else self.size
+
+
+def parse_margins(findings: Findings, given: Any, name: str) -> dict[MetricSpec, Margin]:
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"`{name}` must map each metric to the loss to tolerate, as in "
+            f"{{{findings.metrics[0]!r}: 0.005}}, not {given!r:.60}."
+        )
+    margins = {}
+    for wanted, margin in given.items():
+        spec = findings._specs[findings.metrics.index(findings._metric(wanted))]
+        if spec.higher_is_better is None:
+            raise InputError(
+                f"{spec.name!r} is neither better high nor low, so it has no loss. Take it out "
+                f"of `{name}`."
+            )
+        if spec in margins:
+            raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
+        margins[spec] = Margin.of(margin, name)
+    return margins
+
+
+class Check(NamedTuple):
+    """`sign` turns the difference into a loss. `is_reliable` is false where a segment is tiny."""
+
+    difference: Difference
+    margin: float
+    sign: int
+    is_reliable: bool
+
+    @classmethod
+    def of(
+        cls, findings: Findings, spec: MetricSpec, difference: Difference, margin: Margin
+    ) -> "Check":
+        sizes = findings._sizes[difference.segment]
+        is_reliable = (
+            difference.segment is None
+            or difference.method == "tango"
+            or sizes.behind(spec, sizes.units) >= LEAST_UNITS_FOR_AUTO
+        )
+        sign = -1 if spec.higher_is_better else 1
+        return cls(difference, margin.beside(difference), sign, is_reliable)
+
+    def row(self, n_checks: int) -> Row:
+        difference, verdict = self.difference, "inconclusive"
+        bounds = difference._gate_bounds or (difference.low, difference.high)
+        bound, loss = self.sign * bounds[self.sign > 0], self.sign * difference.value + 0.0
+        if self.is_reliable and bound <= self.margin:
+            verdict = "pass"
+        elif self.is_reliable and loss > self.margin:
+            least = self._least_loss(n_checks)
+            verdict, bound = ("fail", least) if least > self.margin else (verdict, bound)
+        needed = self._size_needed(n_checks, loss, bound) if verdict == "inconclusive" else None
+        return {
+            "model": difference.model,
+            "baseline": difference.baseline,
+            "metric": difference.metric,
+            "segment": difference.segment,
+            "verdict": verdict,
+            "value": difference.value,
+            "loss": loss,
+            "margin": self.margin,
+            "bound": bound,
+            "n": difference.n,
+            "size_needed": needed,
+        }
+
+    def _joint_level(self, n_checks: int) -> float:
+        return 1 - (1 - self.difference.confidence_level) / n_checks
+
+    def _least_loss(self, n_checks: int) -> float:
+        difference = self.difference
+        if math.isnan(difference.low):  # Every resample may show this very loss.
+            is_certain = difference.standard_error == 0 and difference.n >= LEAST_UNITS
+            return self.sign * difference.value if is_certain else math.nan
+        # Resamples cannot reach far into a tail, so the smooth interval may be the wider one.
+        intervals = (difference._at_any_level(), difference._smooth())
+        level = self._joint_level(n_checks)
+        return min(self.sign * own.bounds(level)[self.sign < 0] for own in intervals)
+
+    def _size_needed(self, n_checks: int, loss: float, bound: float) -> int | None:
+        """The rows or groups at which the observed loss, if it held, would pass or fail."""
+        difference, gap = self.difference, abs(self.margin - loss)
+        if not (gap > 0 and difference.low < difference.high and difference._n_units):
+            return None
+        interval, level = difference._smooth(), difference.confidence_level
+        if loss > self.margin:
+            level = self._joint_level(n_checks)
+            growth = planning.growth_for_reach(interval, level, self.sign < 0, gap)
+        else:
+            growth = planning.growth_for_reach(interval, level, self.sign > 0, gap)
+            # What a gate allows for unseen rows shrinks in proportion to the rows.
+            growth = max(growth, (bound - loss) / gap)
+        size = max(growth, 1.1) * difference._n_units
+        size = size if self.is_reliable else max(size, 2 * difference._n_units, LEAST_UNITS)
+        if not size < 1e15:
+            return None
+        step = 10 ** max(len(str(int(size))) - 2, 0)
+        return math.ceil(size / step) * step
+
+
+def rows_of(checks: Sequence[Check]) -> list[Row]:
+    n_checks = max(
+        sum(check.is_reliable and not math.isnan(check.difference.value) for check in checks), 1
+    )
+    return [check.row(n_checks) for check in checks]
+
+
+def verdict_of(rows: Sequence[Row]) -> Verdict:
+    if any(row["verdict"] == "fail" for row in rows):
+        return "fail"
+    overall = (row for row in rows if row["segment"] is None)
+    return "pass" if all(row["verdict"] == "pass" for row in overall) else "inconclusive"

@@ -1,0 +1,213 @@
+"""How each segment differs from a reference segment, or from all the rows."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fasteval._api.forests import chosen_metrics, entry_of
+from fasteval._api.result import Findings, shortened
+from fasteval._inference.estimate import Estimate
+from fasteval._inference.gaps import Gap, gaps
+from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
+from fasteval._inputs.options import flag
+from fasteval._inputs.segments import segment_text
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import MetricLike
+from fasteval._present.plots.canvas import Axes, short_name, short_names
+from fasteval._present.plots.forest import draw_forest
+from fasteval._present.result import Row
+from fasteval._present.table import Table
+from fasteval._stored.state import Field, keyed_by
+
+_MOST_DRAWN, _LEAST_DRAWN_FOR_A_METRIC = 60, 5
+_FEWEST_UNITS = 5  # Resampling fewer rows or groups says nothing of their spread.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Contrast(Findings):
+    """`c["recall", "North"]` is that segment's `Gap` from the reference.
+
+    Iterating gives every gap: by metric, and worst first or, where a metric has no better
+    direction, largest first.
+
+    Attributes
+    ----------
+    reference
+        The segment that the others are set against, or None for all the rows.
+    warnings : tuple of str
+        Those of the evaluation, and then the contrast's own.
+    """
+
+    reference: Any
+    _gaps: Mapping[tuple[str, Any], Gap]
+
+    _STORED = (Field("_gaps", "gaps", keyed_by("metric", "segment")),)
+
+    @property
+    def segments(self) -> list[Any]:
+        """The values of `by` other than the reference, sorted."""
+        return [s for s in self._sizes if s is not None and s != self.reference]
+
+    def __getitem__(self, key: Any) -> Gap:
+        if not isinstance(key, tuple) or len(key) != 2:
+            example = f"[{self.metrics[0]!r}, {self.segments[0]!r}]"
+            raise NotInResult(f"Look up a metric and a segment, as in {example}, not {key!r}.")
+        found = self._gaps.get((self._metric(key[0]), self._segment(key[1])))
+        if found is None:
+            raise NotInResult(
+                f"{key[1]!r} has no gap. The reference's own value is the .baseline_estimate of "
+                "any segment's gap."
+            )
+        return found
+
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return self[key] is not None
+        except NotInResult:
+            return False
+
+    def __iter__(self) -> Iterator[Gap]:
+        return iter(self._gaps.values())
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each metric and segment."""
+        return self._rows(list(self))
+
+    def plot(
+        self, ax: "Axes | None" = None, *, metrics: MetricLike | Sequence[MetricLike] | None = None
+    ) -> Axes:
+        """Draw a forest plot of the gaps, worst first.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+        metrics : str, Metric or a sequence of them, optional
+            Which to draw; by default all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        chosen, entries = chosen_metrics(self, metrics), []
+        most = max(_MOST_DRAWN // len(chosen), _LEAST_DRAWN_FOR_A_METRIC)
+        for metric, heading in zip(chosen, short_names(chosen), strict=True):
+            own = [gap for gap in self if gap.metric == metric][:most]
+            names = short_names(segment_text(gap.segment) for gap in own)
+            entries += [entry_of(heading, name, gap) for name, gap in zip(names, own, strict=True)]
+        first = next(iter(self))
+        reference = (
+            "all rows" if self.reference is None else short_name(segment_text(self.reference))
+        )
+        caption = f"{'Ratio to' if first.is_ratio else 'Difference from'} {reference}"
+        if any(entry.low <= entry.high for entry in entries):
+            caption += f", with {100 * first.confidence_level:.10g}% interval"
+        if most < len(self.segments):
+            caption += f"\nThe first {most} of {len(self.segments):,} segments are shown."
+        return draw_forest(ax, entries, caption, float(first.is_ratio))
+
+    def _tables(self) -> Sequence[Table]:
+        return [self._table_of(list(self), [])]
+
+    def _preview(self) -> Sequence[Table]:
+        """A long one keeps the worst segments of every metric."""
+        most = max(120 // len(self._specs), _LEAST_DRAWN_FOR_A_METRIC)
+        if len(self.segments) <= most:
+            return self._tables()
+        kept = [gap for i, gap in enumerate(self) if i % len(self.segments) < most]
+        note = f"The first {most} of {len(self.segments):,} segments are shown for each metric."
+        return [shortened(self._table_of(kept, [note]))]
+
+    def _table_of(self, shown: Sequence[Gap], notes: list[str]) -> Table:
+        if any(gap.test != "none" for gap in shown):
+            segments = plural(len(self.segments), "segment")
+            notes.append(f"The adjusted p allows for the {segments}; the interval does not.")
+        rows = [gap._shown() for gap in shown]
+        table = Table.from_dicts(rows, shown[0]._title, notes + self._notes(shown))
+        starts = [i for i in range(1, len(shown)) if shown[i].metric != shown[i - 1].metric]
+        rules = starts if len(self.segments) > 1 else ()
+        return Table(table.header, table.rows, table.title, table.notes, rules)
+
+
+def contrast(
+    findings: Findings, estimates: Mapping[tuple[str, Any], Estimate], reference: Any, ratio: Any
+) -> Contrast:
+    """`estimates` are by metric and segment."""
+    is_ratio, reference = flag(ratio, "ratio"), _checked_reference(findings, reference)
+    settings, caveats = findings._settings, Caveats()
+    found: dict[tuple[str, Any], Gap] = {}
+    if settings.n_resamples and next(iter(estimates.values()))._n_units is None:
+        raise InputError(
+            "This evaluation was stored when each segment was resampled apart, so its segments "
+            "cannot be contrasted. Compute it again."
+        )
+    segments = [segment for segment in findings.segments if segment != reference]
+    for spec in findings._specs:
+        other = estimates[spec.name, reference]
+        parts = [estimates[spec.name, segment] for segment in segments]
+        has_enough = _has_enough(findings, spec, other)
+        testable = [has_enough and _has_enough(findings, spec, part) for part in parts]
+        own = gaps(parts, other, testable, settings.method, spec.bounds, is_ratio=is_ratio)
+        _explain(own, caveats)
+        own.sort(key=lambda gap: _place(gap, spec.higher_is_better))
+        found |= {(gap.metric, gap.segment): gap for gap in own}
+    return Contrast(
+        findings.warnings + caveats.issue(),
+        findings.n_omitted,
+        findings._options,
+        settings,
+        findings._specs,
+        findings._sizes,
+        reference,
+        found,
+    )
+
+
+def _checked_reference(findings: Findings, reference: Any) -> Any:
+    if len(findings.segments) < 2:
+        raise InputError(
+            "A contrast needs two or more segments. Evaluate with `by`, a column whose values vary."
+        )
+    if reference is None and findings._settings.is_analytic:
+        raise InputError(
+            '`method="analytic"` has formulas only for segments that share no rows. Name a '
+            '`reference` segment, or use `method="auto"`.'
+        )
+    try:
+        wanted = findings._segment(reference)
+    except NotInResult as error:
+        raise NotInResult(f"`reference` is not a segment. {error}") from None
+    return next(segment for segment in findings._sizes if segment == wanted)
+
+
+def _has_enough(findings: Findings, spec: MetricSpec, estimate: Estimate) -> bool:
+    sizes = findings._sizes[estimate.segment]
+    is_formula = sizes.is_independent and not estimate.method.startswith("bootstrap")
+    return is_formula or sizes.behind(spec, sizes.units) >= _FEWEST_UNITS
+
+
+def _place(gap: Gap, higher_is_better: bool | None) -> float:
+    change = gap.value
+    if gap.is_ratio and not math.isnan(change):
+        change = math.log(change) if change else -math.inf
+    if math.isnan(change):
+        return math.inf
+    return -abs(change) if higher_is_better is None else change if higher_is_better else -change
+
+
+def _explain(own: Sequence[Gap], caveats: Caveats) -> None:
+    """What is missing from the gaps, but not from the estimates that they are made of."""
+    metric, other = own[0].metric, own[0].baseline_estimate
+    known = [gap for gap in own if not math.isnan(gap.model_estimate.value + other.value)]
+    if undefined := [gap.segment for gap in known if math.isnan(gap.value)]:
+        caveats.undefined(
+            f"The ratio of {metric} is NaN for {listing(undefined)}: a ratio needs a reference "
+            "above 0 and a value that is not negative. Take the difference instead."
+        )
+    untested = [gap.segment for gap in known if gap.test == "none" and not math.isnan(gap.value)]
+    if untested and other.method != "none":
+        caveats.undefined(
+            f"The gap in {metric} has no interval or p-value for {listing(untested)}: there are "
+            "too few rows or groups, or too little variation, to judge it by. Merge small segments."
+        )

@@ -1,0 +1,253 @@
+"""A release gate: whether challengers lose more than is tolerated, overall or in a segment."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fasteval._api import margins as doubts
+from fasteval._api.checks import Check, Verdict, parse_margins, rows_of, verdict_of
+from fasteval._api.result import Findings
+from fasteval._inference.estimate import Difference
+from fasteval._inputs.errors import Caveats, InputError, NotInResult, plural, suggestion
+from fasteval._inputs.segments import segment_text
+from fasteval._present.plots.canvas import Axes, short_name
+from fasteval._present.plots.forest import Entry, draw_forest
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Figure, Table
+from fasteval._stored.state import Field, Form
+
+# These keep the Markdown under 50 lines, however many checks there are.
+_MOST_ROWS, _MOST_UNTOLD, _MOST_WARNINGS = 24, 30, 5
+_MOST_DRAWN = 60
+_ORDER = ("fail", "inconclusive", "pass")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Gate(Result):
+    """Whether the challengers may replace the baseline. It is true only for a pass.
+
+    `gate["new"]` is the gate of that model alone. It prints, and converts to Markdown, as a
+    summary for a pull request. `checks` and `to_dicts` have every check.
+
+    Attributes
+    ----------
+    verdict : {"pass", "fail", "inconclusive"}
+    warnings : tuple of str
+        Those of the comparison, and then the gate's own.
+    """
+
+    verdict: Verdict
+    warnings: tuple[str, ...]
+    _checks: Sequence[Check]
+    _rows: Sequence[Row]
+    _unit: str
+    _notes: tuple[str, ...]
+
+    _STORED = (
+        Field(
+            "_checks",
+            "checks",
+            Form(lambda own: list(map(tuple, own)), lambda plain: [Check(*c) for c in plain]),
+        ),
+    )
+
+    @property
+    def checks(self) -> list[Row]:
+        """A row for each model, metric and segment.
+
+        `loss` is the difference, `value`, signed so that more is worse. `bound` is what was set
+        against the `margin`: for a fail the least that the loss can be, and otherwise the most.
+        `size_needed` is about how many rows, or groups, would settle an inconclusive check.
+        """
+        return [dict(row) for row in self._rows]
+
+    @property
+    def models(self) -> list[Any]:
+        """The challengers."""
+        return list(dict.fromkeys(row["model"] for row in self._rows))
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def __getitem__(self, model: Any) -> "Gate":
+        checks = [check for check in self._checks if check.difference.model == model]
+        if not checks:
+            raise NotInResult(f"{model!r} is not a challenger. {suggestion(model, self.models)}")
+        rows = rows_of(checks)
+        return replace(self, verdict=verdict_of(rows), _checks=checks, _rows=rows)
+
+    __iter__ = None  # Python would otherwise look up the models 0, 1, 2 and so on.
+
+    def to_dicts(self) -> list[Row]:
+        """The same as `checks`."""
+        return self.checks
+
+    def to_markdown(self, *, digits: int | None = None) -> str:
+        """A comment for a pull request: the verdict, and then what failed or could not be told."""
+        text = super().to_markdown(digits=digits)
+        text = text.replace(f"Verdict: {self.verdict}.", f"**Verdict: {self.verdict}.**", 1)
+        return re.sub(r"(?<![^\W_])@", "@<!-- -->", text)  # A name must not notify anyone.
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw each loss with its interval, as a multiple of its margin unless some margin is 0.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        ranked = self._worst_first()
+        shown = sorted(ranked[:_MOST_DRAWN], key=lambda pair: _heading(pair[1], self.models))
+        is_scaled, entries = not any(check.margin == 0 for check in self._checks), []
+        for check, row in shown:
+            own = check.difference
+            losses = [check.sign * x for x in (own.value, *(own.low, own.high)[:: check.sign])]
+            value, low, high = (x / check.margin if is_scaled else x - check.margin for x in losses)
+            name = "(all)" if own.segment is None else short_name(segment_text(own.segment))
+            heading = _heading(row, self.models)
+            entries.append(
+                Entry(
+                    heading, name, row["verdict"], value, low, high, is_overall=own.segment is None
+                )
+            )
+        caption = "Loss as a multiple of its margin" if is_scaled else "Loss beyond its margin"
+        caption += f", with {100 * self._checks[0].difference.confidence_level:.10g}% interval"
+        if len(shown) < len(ranked):
+            caption += f"\nThe worst {len(shown)} of {len(ranked):,} checks are shown."
+        return draw_forest(ax, entries, caption, float(is_scaled))
+
+    def _worst_first(self) -> list[tuple[Check, Row]]:
+        """What decides the verdict comes first: failures, and then the overall checks."""
+
+        def place(pair: tuple[Check, Row]) -> tuple[Any, ...]:
+            row = pair[1]
+            excess = row["loss"] - row["margin"]
+            return (
+                row["verdict"] != "fail",
+                row["segment"] is not None,
+                _ORDER.index(row["verdict"]),
+                math.inf if math.isnan(excess) else -excess,
+            )
+
+        return sorted(zip(self._checks, self._rows, strict=True), key=place)
+
+    def _headline(self) -> str:
+        baseline = self._rows[0]["baseline"]
+        failed = [row for row in self._rows if row["verdict"] == "fail"]
+        if failed:
+            first = self._worst_first()[0][1]
+            more = f", and {plural(len(failed) - 1, 'more check')} failed" * (len(failed) > 1)
+            where = "" if first["segment"] is None else f" in {segment_text(first['segment'])}"
+            reason = (
+                f"Against {baseline}, {first['model']} loses more {first['metric']}{where} than "
+                f"its margin allows{more}."
+            )
+        elif self:
+            reason = f"Every overall loss against {baseline} is shown to be within its margin."
+        else:
+            reason = f"A loss against {baseline} beyond its margin is neither shown nor ruled out."
+        return f"Verdict: {self.verdict}. {reason}"
+
+    def _tables(self) -> Sequence[Table]:
+        ranked = self._worst_first()
+        listed = [p for p in ranked if p[1]["verdict"] == "fail" or p[1]["segment"] is None]
+        notes = []
+        if len(listed) > _MOST_ROWS:
+            notes.append(f"{plural(len(listed) - _MOST_ROWS, 'more check')} are not listed.")
+        if len(self.models) > 1:
+            alone = "; ".join(f"{model}: {self[model].verdict}" for model in self.models)
+            notes.append(f"Each model alone: {alone}.")
+        notes += self._about_segments([row for _, row in ranked if row["segment"] is not None])
+        notes += [f"Warning: {text}" for text in self.warnings[:_MOST_WARNINGS]]
+        if len(self.warnings) > _MOST_WARNINGS:
+            notes[-1] += f" ({plural(len(self.warnings) - _MOST_WARNINGS, 'more warning')}.)"
+        rows = [self._shown(*pair) for pair in listed[:_MOST_ROWS]]
+        return [Table.from_dicts(rows, self._headline(), [*notes, " ".join(self._notes)])]
+
+    def _shown(self, check: Check, row: Row) -> Row:
+        own, has_segments = check.difference, self._rows[-1]["segment"] is not None
+        side = "at least" if row["verdict"] == "fail" else "at most"
+        bound = (
+            "unknown" if math.isnan(row["bound"]) else f"{side} {own._figure(row['bound']).text}"
+        )
+        segment = "(all)" if own.segment is None else segment_text(own.segment)
+        needed = row["size_needed"]
+        return {
+            "check": row["verdict"],
+            "model": str(own.model),
+            "metric": own.metric,
+            "segment": segment if has_segments else None,
+            "baseline": own._figure(own.baseline_estimate.value),
+            "loss": own._figure(row["loss"]),
+            "true loss": Figure(bound),
+            "margin": Figure(f"{check.margin:.4g}"),
+            f"{self._unit}s to settle it": needed and Figure(f"about {needed:,}"),
+        }
+
+    def _about_segments(self, rows: Sequence[Row]) -> list[str]:
+        """The checks that passed as a count, and the segments that are too small by name."""
+        n_passed = sum(row["verdict"] == "pass" for row in rows)
+        needed: dict[Any, int | None] = {}
+        for row in rows:
+            if row["verdict"] == "inconclusive":
+                needed.setdefault(row["segment"], row["size_needed"])  # that of its worst check
+        notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed."] * bool(
+            rows
+        )
+        names = [
+            segment_text(segment) + (f" ({size:,})" if size else "")
+            for segment, size in list(needed.items())[:_MOST_UNTOLD]
+        ]
+        names += [f"and {len(needed) - _MOST_UNTOLD:,} more"] * (len(needed) > _MOST_UNTOLD)
+        if needed:
+            notes.append(
+                "Too small to tell, which does not block (in brackets, about how many "
+                f"{self._unit}s would settle the worst check): {'; '.join(names)}."
+            )
+        return notes
+
+
+def _heading(row: Row, models: Sequence[Any]) -> str:
+    return short_name(row["metric"]) + f": {short_name(row['model'])}" * (len(models) > 1)
+
+
+def gate(
+    findings: Findings,
+    differences: Mapping[tuple[Any, str, Any], Difference],
+    margins: Any,
+    segment_margins: Any,
+) -> Gate:
+    """`differences` are by model, metric and segment, with the overall ones first."""
+    overall = parse_margins(findings, margins, "margins")
+    if not overall:
+        raise InputError("`margins` is empty. Give at least one metric its margin.")
+    within = overall
+    if segment_margins is not None:
+        within = parse_margins(findings, segment_margins, "segment_margins")
+        if within and not findings.segments:
+            raise InputError(
+                "`segment_margins` needs segments. Compare with `by`, or leave it out."
+            )
+    if not (findings._settings.n_resamples or findings._settings.is_analytic):
+        raise InputError("A gate needs intervals, so `n_resamples` cannot be 0. Leave it out.")
+    by_name = [{spec.name: (spec, own) for spec, own in one.items()} for one in (overall, within)]
+    checks = []
+    for (_, metric, segment), difference in differences.items():
+        if wanted := by_name[segment is not None].get(metric):
+            checks.append(Check.of(findings, wanted[0], difference, wanted[1]))
+    caveats, n_classes = Caveats(), len(findings._sizes[None].classes)
+    for spec, margin in (*overall.items(), *within.items()):
+        for doubt in (
+            () if margin.is_relative else doubts.of_any_margin(spec, margin.size, n_classes)
+        ):
+            caveats.add(doubt.replace("`margin`", "margin"))
+    rows = rows_of(checks)
+    notes = f"{findings._about_the_data()}.", *findings._notes([c.difference for c in checks])
+    unit = "group" if findings._options["groups"] else "row"
+    return Gate(verdict_of(rows), findings.warnings + caveats.issue(), checks, rows, unit, notes)

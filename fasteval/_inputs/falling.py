@@ -1,0 +1,26 @@
+"""Markers that fall with disease. They are negated on the way in, and thresholds on the way out."""
+
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import InputError
+
+
+def negated_scores(scores: Array) -> Array:
+    """Exact for every type. Subtracting from 0 never gives a negative zero."""
+    if scores.dtype.kind == "f":
+        return 0 - scores
+    if len(scores) and max(int(scores.max()), -int(scores.min())) >= 2**63:
+        raise InputError(
+            "`lower_is_positive` needs whole scores to be under 2^63 in size. Rank them first."
+        )
+    return -scores.astype(np.int64)
+
+
+def negated(threshold: Any) -> Any:
+    """A threshold or an array of them. A float keeps its type, which decides how it compares."""
+    if threshold is None:
+        return None
+    return -int(threshold) if isinstance(threshold, np.integer | np.bool_) else 0 - threshold

@@ -1,0 +1,61 @@
+"""Segments that are combinations of several columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.limits import MOST_SEGMENTS
+
+PART = "by["  # The name of each of several columns of `by` starts so.
+
+
+def segment_columns(by: Any) -> dict[str, Any]:
+    """The columns of `by`, under the names that messages give them."""
+    if not isinstance(by, Mapping) and not hasattr(type(by), "columns"):
+        return {"by": by}
+    keys = list(by if isinstance(by, Mapping) else getattr(by, "column_names", by.columns))
+    if not keys or len(set(keys)) < len(keys) or any(by[key] is None for key in keys):
+        raise InputError(
+            f"`by` has the columns [{listing(keys)}]. Give one or more, each with a name of its "
+            "own and a value for each row."
+        )
+    if len(keys) == 1:
+        return {"by": by[keys[0]]}
+    return {f"{PART}{key!r}]": by[key] for key in keys}
+
+
+def combined(parts: Sequence[Coded]) -> Coded:
+    """The combinations that occur, as tuples. They are sorted if each part's values are."""
+    codes, tuples = np.zeros(len(parts[0]), np.uint8), [()]
+    for part in parts:
+        width, names = len(part.values), segment_names(part.values)
+        coded = factorize(codes.astype(np.int64) * width + part.codes)
+        require_few_segments(len(coded.values))
+        pairs = (divmod(value, width) for value in coded.values.tolist())
+        codes, tuples = coded.codes, [(*tuples[old], names[new]) for old, new in pairs]
+    return Coded(codes, objects(tuples))
+
+
+def segment_names(values: Array) -> list[Any]:
+    """Plain Python values. Dates in nanoseconds would otherwise become integers."""
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
+        coarse = values.astype(values.dtype.str.replace("ns", "us"))
+        return coarse.tolist() if (coarse == values).all() else values.astype(str).tolist()
+    return values.tolist()
+
+
+def segment_text(segment: Any) -> str:
+    """How tables and plots name a segment."""
+    return ", ".join(map(str, segment)) if isinstance(segment, tuple) else str(segment)
+
+
+def require_few_segments(count: int) -> None:
+    if count > MOST_SEGMENTS:
+        raise InputError(
+            f"`by` has {count:,} distinct values, and the limit is {MOST_SEGMENTS:,} segments. To "
+            "resample the rows of each patient or user together, pass the column as `groups`."
+        )
