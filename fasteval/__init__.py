@@ -11,9 +11,6 @@ from fasteval._stored import old_names as _old_names
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from fasteval._api.score import score as score
-    from fasteval._validation.scorer import scorer as scorer
-    from fasteval._validation.scorer import MetricScorer as MetricScorer
     from fasteval._api.band import Band as Band
     from fasteval._api.bootstrap_confusion import bootstrap_confusion as bootstrap_confusion
     from fasteval._api.compare import compare as compare
@@ -28,6 +25,7 @@ if TYPE_CHECKING:
     from fasteval._api.leaderboard import Leaderboard as Leaderboard
     from fasteval._api.leaderboard import Standing as Standing
     from fasteval._api.point import Point as Point
+    from fasteval._api.score import score as score
     from fasteval._api.threshold import BestThreshold as BestThreshold
     from fasteval._api.threshold import OutOfBagRates as OutOfBagRates
     from fasteval._inference.estimate import Difference as Difference
@@ -62,6 +60,8 @@ if TYPE_CHECKING:
     from fasteval._validation.held_out import HeldOut as HeldOut
     from fasteval._validation.out_of_bag import OutOfBag as OutOfBag
     from fasteval._validation.score import Score as Score
+    from fasteval._validation.scorer import MetricScorer as MetricScorer
+    from fasteval._validation.scorer import scorer as scorer
     from fasteval._validation.split_tests import UncorrectedT as UncorrectedT
     from fasteval._validation.split_tests import UncorrectedWilcoxon as UncorrectedWilcoxon
     from fasteval._validation.splits import Splits as Splits

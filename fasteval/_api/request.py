@@ -15,9 +15,9 @@ from fasteval._inputs.headers import arrange
 from fasteval._inputs.options import flag
 from fasteval._inputs.pairing import index_warning
 from fasteval._inputs.segments import segment_columns
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.means import as_proportion
-from fasteval._metrics.names import default_metrics, parse_metrics, parts_of
+from fasteval._metrics.names import default_metrics, expanded, parse_metrics, parts_of
 from fasteval._metrics.ranking import ranking_of
 from fasteval._rows.keys import checked_threshold
 
@@ -120,10 +120,11 @@ class Request:
         by_class = {extent.width > 1 for extent in extents.values()}
         if self.needs_probabilities and len(by_class) > 1 and len(classes) > 2:
             raise InputError(
-                "brier and log_loss cover all the classes given a column for each, but one class "
-                "against the rest given a single column. Give every `y_score` the same shape."
+                f"{self._of_probabilities} would cover all the classes given a column for each, "
+                "but one class against the rest given a single column. Give every `y_score` the "
+                "same shape."
             )
-        specs = self.specs or self._default_specs(classes, by_class == {True})
+        specs = expanded(self.specs or self._default_specs(classes, by_class == {True}), classes)
         is_binary = any(spec.needs == "results" for spec in specs) and all(
             extent.is_binary for extent in extents.values()
         )
@@ -155,6 +156,10 @@ class Request:
     def _first(self) -> Model:
         """Every model has the same kinds of column."""
         return self.models[0]
+
+    @property
+    def _of_probabilities(self) -> str:
+        return " and ".join(spec.name for spec in self.specs or () if spec.needs == "probabilities")
 
     def _refuse_without_truth(self, y_score: Any, **options: Any) -> None:
         for name, value in (options | {"labels": self.labels, "pos_label": self.pos_label}).items():
@@ -201,13 +206,15 @@ class Request:
             )
         if extent.lowest < 0 or extent.highest > 1:
             raise InputError(
-                f"brier and log_loss need probabilities from 0 to 1, but `{name}` runs from "
-                f"{extent.lowest} to {extent.highest}. Convert the scores, or drop those metrics."
+                f"For {self._of_probabilities}, scores must be probabilities from 0 to 1, but "
+                f"`{name}` runs from {extent.lowest} to {extent.highest}. Convert the scores, or "
+                "drop those metrics."
             )
         if extent.row_sum_error > _ROW_SUM_SLACK:
             caveats.add(
-                f"The rows of `{name}` miss a sum of 1 by up to {extent.row_sum_error:.3g}. brier "
-                "and log_loss take them as they are; divide each row by its sum if they should not."
+                f"The rows of `{name}` miss a sum of 1 by up to {extent.row_sum_error:.3g}. For "
+                f"{self._of_probabilities} they are taken as they are; divide each row by its sum "
+                "if they should not be."
             )
 
     def _default_specs(self, classes: Classes, by_class: bool) -> list[MetricSpec]:
@@ -263,6 +270,8 @@ class Request:
             )
         if spec.is_of_one_class:
             spec.positive_class(classes)
+        has_threshold = any(own.threshold is not None for own in self.models)
+        spec.check(Given(classes, by_class, has_threshold, self.has("groups")))
 
 
 def without_functions(specs: Sequence[MetricSpec]) -> tuple[MetricSpec, ...]:

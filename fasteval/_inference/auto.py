@@ -96,6 +96,10 @@ class Auto:
                 self._exposure.change if statistic.subject.is_difference else self._exposure.mistake
             )
             return float(extreme[statistic.index]) / n_rows
+        if scope := self.measurement.sizes.scope(self._spec):
+            if statistic.subject.is_difference:
+                return scope.ceiling / n_rows
+            return _UNSEEN_MISTAKE * abs(side * scope.ceiling - self._centre) / n_rows
         if not statistic.subject.is_difference:
             room = abs(statistic.limits[side] - self._centre)
             if math.isfinite(room):
@@ -122,6 +126,8 @@ class Auto:
             for counts in (np.append(sizes.observations, sizes.n), sizes.effective, sizes.units)
         )
         n_rows = max(rows * effective / max(units, 1), 1)
+        if sizes.scope(spec):
+            return n_rows
         if (spec.needs == "labels" or self._is_rough) and math.isfinite(self._span):
             # Such a metric may count more rows than one class's. Its own variance tells how many.
             index = 0 if self.statistic.subject.is_difference else self.statistic.index

@@ -175,7 +175,9 @@ class _Against:
         if self.is_ratio:
             value, limits = self._ratio(part), (0.0, math.inf)
             test = None if math.isnan(value) else test
-            interval = self._ratio_interval(test.interval, part, replicates, value) if test else None
+            interval = (
+                self._ratio_interval(test.interval, part, replicates, value) if test else None
+            )
             error_bound = (
                 _over(
                     part.error_bound + value * reference.error_bound,

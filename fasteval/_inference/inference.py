@@ -22,7 +22,8 @@ from fasteval._inference.intervals import (
     critical_value,
     has_no_width,
 )
-from fasteval._inference.score import BootstrapScore, Koopman
+from fasteval._inference.ratios import RatioInterval
+from fasteval._inference.score import BootstrapScore
 from fasteval._inference.statistic import ROUNDING, Statistic, Subject
 from fasteval._inference.stored import as_plain
 from fasteval._metrics.definition import MetricSpec
@@ -31,7 +32,7 @@ from fasteval._metrics.ranking import ranking_of
 from fasteval._significance.holm import holm
 
 _AUTO = "bootstrap score"
-_FORMULAS = ("none", "wilson", "clopper-pearson", "tango", "koopman")
+_FORMULAS = ("none", "wilson", "clopper-pearson", "tango", "koopman", "cornfield")
 _FEWEST_FOR_WILSON = 3  # with fewer successes or failures, it covers too seldom
 
 
@@ -100,7 +101,7 @@ class Inference:
         spec, proportions = statistic.subject.spec, self.measurement.proportions
         is_wanted = self.settings.method == "auto" and len(statistic.replicates)
         if (is_wanted or self.settings.is_analytic) and (parts := parts_of(spec)):
-            return self._ratio_interval([self._statistic(part, index) for part in parts])
+            return self._ratio_interval(spec, [self._statistic(part, index) for part in parts])
         if math.isnan(statistic.value):
             return _NO_INTERVAL
         if proportions is None or not spec.is_proportion:
@@ -121,18 +122,12 @@ class Inference:
         choice = self._bootstrap(statistic)
         return exact if math.isnan(_bounds(statistic, choice, self._level)[0]) else choice
 
-    def _ratio_interval(self, parts: list[Statistic]) -> _Choice:
+    def _ratio_interval(self, spec: MetricSpec, parts: list[Statistic]) -> _Choice:
         top, bottom = (part.value for part in parts)
-        if not top + bottom > 0:
+        if not RatioInterval.exists(spec, top, bottom):
             return _NO_INTERVAL
-        (top_low, top_high), (bottom_low, bottom_high) = map(self._trials, parts)
-        koopman = Koopman((top, bottom), ((top_low, bottom_high), (top_high, bottom_low)))
-        variance = (
-            (1 - top) / top / top_low + (1 - bottom) / bottom / bottom_low if top * bottom else 0
-        )
-        return _Choice(
-            "koopman", koopman, top / bottom * math.sqrt(variance) if bottom else math.nan
-        )
+        interval = RatioInterval(spec, (top, bottom), *map(self._trials, parts))
+        return _Choice(interval.name, interval, interval.standard_error)
 
     def _trials(self, share: Statistic) -> tuple[float, float]:
         """The independent trials at which Wilson's bounds would be this proportion's own."""
@@ -258,7 +253,7 @@ class Inference:
         self, statistic: Statistic, choice: _Choice, n_undefined: int, *, has_bounds: bool
     ) -> None:
         subject, cautions, sizes = statistic.subject, self.cautions, self.measurement.sizes
-        if n_undefined and not isinstance(choice.interval, Koopman):
+        if n_undefined and not isinstance(choice.interval, RatioInterval):
             n_resamples = len(statistic.replicates)
             cautions.of_undefined(subject, sizes, n_undefined, n_resamples, self.settings.stratify)
         if isinstance(choice.interval, Bootstrap | BootstrapScore):
@@ -272,7 +267,7 @@ class Inference:
                 "could be from its true value.",
             )
         elif isinstance(choice.interval, BootstrapScore) or (
-            isinstance(choice.interval, Koopman) and not sizes.is_independent
+            isinstance(choice.interval, RatioInterval) and not sizes.is_independent
         ):
             cautions.check_units(subject, self.measurement)
         elif isinstance(choice.interval, Bootstrap | Normal):

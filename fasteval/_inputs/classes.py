@@ -1,7 +1,7 @@
 """Which classes there are, in which order, and which one is positive."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,14 @@ from fasteval._inputs.limits import MOST_CLASSES
 
 @dataclass(frozen=True)
 class Classes:
-    """`positive` is an index into `labels`, or None where nothing says which class it is."""
+    """`positive` is an index into `labels`, or None where nothing says which class it is.
+
+    `is_declared` says that the user gave their order.
+    """
 
     labels: tuple[Any, ...]
     positive: int | None
+    is_declared: bool = field(default=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -78,7 +82,7 @@ def declared_classes(labels: Any, pos_label: Any) -> Classes:
     require_few_classes(len(items), "labels")
     if not items or len(set(items)) < len(items) or any(map(is_missing, items)):
         raise InputError(f"`labels` must name each class once, but is [{listing(items)}].")
-    return _with_positive(items, pos_label)
+    return replace(_with_positive(items, pos_label), is_declared=True)
 
 
 def require_few_classes(count: int, name: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from fasteval._inputs.options import fraction
 from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table, format_number
+from fasteval._present.table import Figure, Table
 
 ALTERNATIVES = ("two-sided", "greater", "less")
 
