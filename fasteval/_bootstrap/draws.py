@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fasteval._bootstrap.gaps import GapReader
 from fasteval._bootstrap.jackknife import Jackknife
 from fasteval._bootstrap.loop import Resampler
 from fasteval._bootstrap.settings import Settings
@@ -13,9 +14,10 @@ from fasteval._bootstrap.units import Units
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.limits import require_memory
 from fasteval._kernels.lanes import LANES
+from fasteval._metrics.calibration import distance_of
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import Scorer
-from fasteval._rows.sheets import Sheets
+from fasteval._rows.sheets import OBSERVED, Sheets
 
 BINS, BUCKETS = "bins", "buckets"
 
@@ -33,6 +35,7 @@ class Draws:
         left_out: The values under the jackknife.
         scheme: How the resamples differ from exact N out of N, if they do.
         error_bounds: How far the values can be from the exact ones, if they can.
+        errors: Of a distance: in each resample, the least and the most by which it overshoots.
     """
 
     spec: MetricSpec
@@ -42,6 +45,7 @@ class Draws:
     jackknife: Jackknife | None = None
     scheme: tuple[str, ...] = ()
     error_bounds: Array | None = None
+    errors: Array | None = None
 
     def recentred(self, values: Array, scheme: tuple[str, ...]) -> "Draws":
         """Replicates of a stand-in statistic, moved (in place) to lie around the true one."""
@@ -65,6 +69,12 @@ def observed(panel: Panel) -> list[Draws]:
     return [Draws(spec, own, nothing) for spec, own in zip(panel[0].specs, values, strict=True)]
 
 
+def _as_they_are(urn: Urn) -> Sheets:
+    sheets = urn.units.blank(1)
+    urn.units.fill_observed(sheets)
+    return urn.prepare(sheets)
+
+
 def resampled(
     urn: Urn,
     panels: Sequence[Panel],
@@ -74,14 +84,22 @@ def resampled(
 ) -> list[list[Draws]]:
     """`values`, which are by panel and metric, with their replicates."""
     scorers = [scorer for panel in panels for scorer in panel]
+    has_gaps = any(distance_of(spec) for scorer in scorers for spec in scorer.specs)
+    as_they_are = _as_they_are(urn) if has_gaps else OBSERVED
+    readers = [[GapReader(scorer, as_they_are) for scorer in panel] for panel in panels]
 
     def statistic(sheets: Sheets) -> Array:
         sheets = urn.prepare(sheets)
-        return np.concatenate([scorer.values(sheets) for scorer in scorers])
+        return np.concatenate([reader.values(sheets) for own in readers for reader in own])
 
     n_cells = max(sum(tally.n_cells for tally in scorer.all_tallies) for scorer in scorers)
     require_memory(
         32 * LANES * n_cells, "Resampling whole matrices", "Use built-in metrics, not a Metric."
+    )
+    require_memory(
+        8 * settings.n_resamples * sum(reader.n_gaps for own in readers for reader in own),
+        "Resampling the gaps in calibration",
+        "Lower `n_resamples`, or ask for fewer bins or segments.",
     )
     work = sum(scorer.size for scorer in scorers)
     n_calls = _CALLS_PER_METRIC * sum(len(own.specs) + len(own.rankings) for own in scorers)
@@ -89,14 +107,18 @@ def resampled(
     jackknife = Jackknife.of(urn.units) if settings.needs_jackknife else None
     replicates, left_out = resampler.with_jackknife(statistic, settings.n_resamples, jackknife)
     drawn, start = [], 0
-    for panel, own in zip(panels, values, strict=True):
-        stop = start + len(panel) * len(own)
-        rows = [slice(start + index, stop, len(own)) for index in range(len(own))]
-        drawn.append(
-            [
-                replace(one, replicates=replicates[at], left_out=left_out[at], jackknife=jackknife)
-                for one, at in zip(own, rows, strict=True)
-            ]
-        )
-        start = stop
+    for by_model, own in zip(readers, values, strict=True):
+        firsts = start + np.cumsum([0, *(len(own) + reader.n_gaps for reader in by_model)])
+        start, found = int(firsts[-1]), []
+        is_even = len(set(np.diff(firsts).tolist())) == 1
+        for index, one in enumerate(own):
+            # A slice is a view, where a list of rows would be copied.
+            even = slice(firsts[0] + index, start, firsts[1] - firsts[0])
+            at, errors = even if is_even else firsts[:-1] + index, None
+            if distance_of(one.spec):
+                pairs = zip(by_model, firsts, strict=False)
+                errors = np.stack([r.errors(one.spec, replicates[first:]) for r, first in pairs])
+            resampled = replace(one, replicates=replicates[at], errors=errors)
+            found.append(replace(resampled, left_out=left_out[at], jackknife=jackknife))
+        drawn.append(found)
     return drawn

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasteval._bootstrap.buckets import Dealer, Drawing, Layer
+from fasteval._bootstrap.grids import Grids, grids_for
 from fasteval._bootstrap.sizes import SampleSizes, moments
 from fasteval._bootstrap.source import Job, Source, at_once, in_chunks
 from fasteval._bootstrap.sums import Sums
@@ -16,6 +17,7 @@ from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._kernels.buckets import lowest_hashes
+from fasteval._metrics.calibration_grid import Grid, GridTally, GridTerms, OnAGrid
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import mixed_group
@@ -33,6 +35,7 @@ class Summed(NamedTuple):
 
     totals: Array
     sums: Sums | None
+    grid: Grid | None = None
 
     @classmethod
     def of(cls, terms: Terms, sample: Sample, layers: Sequence[Layer], n_buckets: int) -> "Summed":
@@ -43,8 +46,9 @@ class Summed(NamedTuple):
         else:
             totals = np.zeros(n_cells)
             totals[0] = values.sum() if len(values) else n_terms
+        grid = terms.grid if isinstance(terms, GridTerms) else None
         if not layers:
-            return cls(totals, None)
+            return cls(totals, None, grid)
         counts = np.full(n_cells, n_terms // n_cells)
         if n_cells > _FEW_CELLS:
             counts = count_codes(terms.cells, n_cells)
@@ -59,19 +63,21 @@ class Summed(NamedTuple):
             )
             for buckets, weights in layers
         )
-        return cls(totals, reduce(add, parts))
+        return cls(totals, reduce(add, parts), grid)
 
     def plus(self, other: "Summed") -> "Summed":
         sums = None if self.sums is None or other.sums is None else self.sums + other.sums
-        return Summed(self.totals + other.totals, sums)
+        return Summed(self.totals + other.totals, sums, self.grid)
 
     def tally(self, slots: Array | None = None) -> Tally:
         """Over the buckets in those `slots` or, without them, as observed."""
         n_cells = len(self.totals)
         if slots is None or self.sums is None:
-            return Tally(np.arange(n_cells), n_cells, weights=self.totals)
-        cells, buckets, values = self.sums.entries()
-        return Tally(cells, n_cells, slots[buckets], values)
+            tally = Tally(np.arange(n_cells), n_cells, weights=self.totals)
+        else:
+            cells, buckets, values = self.sums.entries()
+            tally = Tally(cells, n_cells, slots[buckets], values)
+        return tally if self.grid is None else GridTally.of(self.grid, tally)
 
 
 @dataclass(frozen=True)
@@ -94,13 +100,15 @@ class Summarizer:
     is_weighted: bool
     is_resampled: bool
     stratify: bool
+    grids: Mapping[Any, Grids]
 
     @classmethod
     def of(
         cls, source: Source, task: Task, seed: int, *, draws: bool, stratify: bool
     ) -> "Summarizer":
         dealer = Dealer.of(seed, len(task.classes) if stratify else 1, source.few_groups)
-        return cls(task, dealer, source.is_grouped, source.is_weighted, draws, stratify)
+        grids = grids_for(source, task)
+        return cls(task, dealer, source.is_grouped, source.is_weighted, draws, stratify, grids)
 
     @property
     def _fixes_size(self) -> bool:
@@ -112,7 +120,9 @@ class Summarizer:
         jobs: dict[Hashable, Job] = {"moments": Job(moments)}
         if summands := summands_of(task.specs, task.classes):
             parts = at_once if any(own.is_of_groups for own in summands) else in_chunks
-            summarize = partial(_summed, summands, dealer if self.is_resampled else None)
+            summarize = partial(
+                _summed, summands, self.grids[segment], dealer if self.is_resampled else None
+            )
             jobs["summed"] = Job(summarize, _added, parts)
         if task.may_narrow and segment is not None:
             jobs["seen"] = Job(Sample.classes_seen, np.logical_or)
@@ -172,16 +182,23 @@ def _joined_cells(left: Sample, right: Sample) -> Sample:
 
 
 def _summed(
-    summands: Sequence[Summand], dealer: Dealer | None, sample: Sample
+    summands: Sequence[Summand], grids: Grids, dealer: Dealer | None, sample: Sample
 ) -> list[dict[Summand, list[Summed]]]:
     layers, n_buckets = (dealer.layers(sample), dealer.n_buckets) if dealer else ([], 0)
+
+    def terms(index: int, summand: Summand) -> Sequence[Terms]:
+        model = sample.models[index]
+        if isinstance(summand, OnAGrid):
+            return [grids[index, summand].terms(summand.key.entries(sample, model))]
+        return summand.terms(sample, model)
+
     by_model: list[dict[Summand, list[Summed]]] = []
-    for model in sample.models:
+    for index in range(len(sample.models)):
         by_model.append(
             {
                 summand: by_model[0][summand]
                 if by_model and not summand.is_of_a_model
-                else [Summed.of(t, sample, layers, n_buckets) for t in summand.terms(sample, model)]
+                else [Summed.of(t, sample, layers, n_buckets) for t in terms(index, summand)]
                 for summand in summands
             }
         )

@@ -1,5 +1,305 @@
-"""Metrics of calibration."""
+"""Metrics of whether probabilities are right, and of what acting on them is worth."""
 
-from fasteval._metrics.definition import Definition
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-DEFINITIONS: list[Definition] = []
+import numpy as np
+
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
+from fasteval._metrics import losses
+from fasteval._metrics.calibration_fits import INTERCEPT, SLOPE, Fits
+from fasteval._metrics.calibration_smoother import Smoothed
+from fasteval._metrics.calibration_sums import BinnedGaps, Expected, Sides, Treated, Truths
+from fasteval._metrics.definition import (
+    NO_ROWS,
+    ONE_CLASS,
+    UNBOUNDED,
+    Definition,
+    Exposure,
+    MetricSpec,
+    Needs,
+    Parameter,
+    Reading,
+    RestsOn,
+)
+from fasteval._metrics.labels import LabelDefinition
+from fasteval._metrics.margins import Margins
+from fasteval._rows.sample import Sample
+from fasteval._rows.summands import Pooled, Ranked, Summand, Weight
+
+_BINS, _MOST_BINS = 10, 1000
+
+Sums = Callable[[Summand], Sequence[Array]]
+
+
+def _keys(spec: MetricSpec, classes: Classes) -> list[Ranked]:
+    if spec.average is None:
+        return [Ranked(spec.positive_class(classes))]
+    return [Pooled()] if spec.average == "micro" else list(map(Ranked, range(len(classes))))
+
+
+def _moves(sample: Sample) -> Array:
+    """By model: the most by which any probability differs from the baseline's."""
+    positive = sample.classes.positive
+    is_whole = all(model.scores is not None and model.scores.ndim > 1 for model in sample.models)
+    columns: list[Any] = [
+        model.scores if is_whole else model.scores_for(positive or 0) for model in sample.models
+    ]
+    return np.array([abs(np.subtract(own, columns[0], dtype=float)).max() for own in columns])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _OfProbabilities(Definition):
+    needs: Needs = "probabilities"
+
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        return Exposure(np.ones(len(sample.models)), _moves(sample))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _OfOneClass(_OfProbabilities):
+    """`reads` gives a class's summands, and `formula` takes their sums. Both take the parameter."""
+
+    reads: Callable[..., Sequence[Summand]]
+    formula: Callable[..., Array]
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        keys = _keys(spec, classes)
+        support = [Sides(key) for key in keys if spec.average == "weighted"]
+        return [*(own for key in keys for own in self.reads(key, *spec.parameters)), *support]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        keys, values = _keys(spec, reading.classes), []
+        for key in keys:
+            sums = (reading.sums(own)[0] for own in self.reads(key, *spec.parameters))
+            values.append(self.formula(*sums, *spec.parameters))
+        if len(keys) == 1:
+            return values[0]
+        is_weighted = spec.average == "weighted"
+        support = [reading.sums(Sides(key))[0][1] for key in keys] if is_weighted else values
+        return spec.averaged(np.stack(values, axis=-1), np.stack(support, axis=-1))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _ObservedOverExpected(_OfOneClass):
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """One more positive counts for more, the fewer are expected."""
+        means = [
+            np.mean([key.entries(sample, model).scores.mean(dtype=float) for key in keys])
+            for keys in [_keys(spec, sample.classes)]
+            for model in sample.models
+        ]
+        gains = 1 / np.where(means, means, 1)
+        return Exposure(gains, np.maximum(abs(gains - gains[0]), _moves(sample) * gains))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _NetBenefit(_OfOneClass):
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        harm = np.full(len(sample.models), spec.parameters[0] / (1 - spec.parameters[0]))
+        return Exposure(harm, np.maximum(harm, 1) / 2)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _AgainstPrevalence(_OfProbabilities):
+    """`formula` takes the mean `loss`, and that of always predicting each class's share."""
+
+    loss: losses.EachRow
+    of_shares: Callable[[Array], Array]
+    formula: Callable[[Array, Array], Array]
+    undefined_when: str = "the truth has only one class"
+    per_class: bool = False
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        return [self.loss, Truths()]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        (weights,), (loss,) = reading.sums(Truths()), reading.sums(self.loss)
+        total = weights.sum(axis=0)
+        return self.formula(ratio(loss[0], total), self.of_shares(ratio(weights, total)))
+
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """That of the loss, for a row that is counted among those of the rarer of two classes."""
+        (truths,) = Truths().terms(sample, sample.models[0])
+        counts = np.bincount(truths.cells, minlength=truths.n_cells) + 0.5
+        shares = counts / counts.sum()
+        scale = (shares.min() if len(sample.classes) == 2 else 1) / self.of_shares(shares)
+        mistake, change = losses.exposure_of(self.loss, sample)
+        return Exposure(mistake * scale, change * scale)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DistanceDefinition(_OfProbabilities):
+    """The sum of the sizes of some signed gaps. Noise in a gap near 0 can only add to it."""
+
+    undefined_when: str = NO_ROWS
+    higher_is_better: bool | None = False
+    rests_on: RestsOn = "rows"
+
+    @abstractmethod
+    def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:
+        """Shape (gaps, resamples)."""
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        return abs(self.gaps(spec, reading.classes, reading.sums)).sum(axis=0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Binned(DistanceDefinition):
+    per_class: bool = False
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        return [BinnedGaps(int(*spec.parameters or [_BINS])), Weight()]
+
+    def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:
+        return ratio(*(sums(summand)[0] for summand in self.summands(spec, classes)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _FromTheSmoother(DistanceDefinition):
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        keys = _keys(spec, classes)
+        return [*map(Smoothed, keys), *(Sides(key) for key in keys if spec.average == "weighted")]
+
+    def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:
+        keys = _keys(spec, classes)
+        says = np.array([sums(Sides(k))[0][1] if spec.average == "weighted" else 1 for k in keys])
+        pairs = zip(keys, ratio(says, says.sum(axis=0)), strict=True)
+        return np.concatenate([sums(Smoothed(key))[0] * say for key, say in pairs])
+
+
+def distance_of(spec: MetricSpec) -> DistanceDefinition | None:
+    return spec.definition if isinstance(spec.definition, DistanceDefinition) else None
+
+
+def net_benefit(tp: Array, fp: Array, total: Array, threshold: Any) -> Array:
+    return ratio(tp - fp * (threshold / (1 - threshold)), total)
+
+
+def _benefit_of_labels(m: Margins, threshold: float) -> tuple[Array, Array]:
+    return net_benefit(m.tp, m.fp, m.tp + m.fp + m.fn + m.tn, threshold), np.ones(())
+
+
+def without_scores(spec: MetricSpec) -> MetricSpec:
+    """The metric as it is defined on predicted labels, if it also is."""
+    return replace(spec, definition=_OF_LABELS) if spec.definition is _NET_BENEFIT else spec
+
+
+def _brier_of(shares: Array) -> Array:
+    total = (shares * (1 - shares)).sum(axis=0)
+    return total / 2 if len(shares) == 2 else total
+
+
+def _entropy_of(shares: Array) -> Array:
+    return -(shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=0)
+
+
+def _nagelkerke(loss: Array, entropy: Array) -> Array:
+    return ratio(np.expm1(2 * (loss - entropy)), np.expm1(-2 * entropy))
+
+
+_AT_MOST_ONE = (-math.inf, 1.0)
+_BENEFIT: dict[str, Any] = {
+    "key": "net_benefit@threshold",
+    "meaning": "(TP - FP t / (1 - t)) / n, where the probability is at least the threshold t",
+    "undefined_when": NO_ROWS,
+    "parameter": Parameter("threshold", 0.1, "at least 0 and below 1", lambda t: 0 <= t < 1),
+    "bounds": _AT_MOST_ONE,
+    "rests_on": "rows",
+}
+_OF_LABELS = LabelDefinition(formula=_benefit_of_labels, **_BENEFIT)
+_NET_BENEFIT = _NetBenefit(
+    reads=lambda key, threshold: [Treated(key, threshold)],
+    formula=lambda cells, threshold: net_benefit(cells[3], cells[2], cells.sum(axis=0), threshold),
+    **_BENEFIT,
+)
+
+DEFINITIONS: list[Definition] = [
+    _ObservedOverExpected(
+        key="oe_ratio",
+        meaning="The positives observed over the sum of the probabilities",
+        undefined_when="every probability is 0",
+        reads=lambda key: [Sides(key), Expected(key)],
+        formula=lambda sides, expected: ratio(sides[1], expected.sum(axis=0)),
+        bounds=(0.0, math.inf),
+        higher_is_better=None,
+        rests_on="rows",
+    ),
+    _OfOneClass(
+        key="calibration_intercept",
+        meaning="The intercept of a logistic fit with the logit of the probability as its offset",
+        undefined_when=f"{ONE_CLASS}, or too many probabilities are exactly 0 or 1 for any shift "
+        "to match their number",
+        reads=lambda key: [Fits(key)],
+        formula=lambda fits: fits[INTERCEPT],
+        bounds=UNBOUNDED,
+        higher_is_better=None,
+    ),
+    _OfOneClass(
+        key="calibration_slope",
+        meaning="The coefficient of the logit of the probability in a logistic fit",
+        undefined_when="the classes' probabilities do not overlap, they are all equal, or one of "
+        "exactly 0 or 1 is wrong and needs clipping",
+        reads=lambda key: [Fits(key)],
+        formula=lambda fits: fits[SLOPE],
+        bounds=UNBOUNDED,
+        higher_is_better=None,
+    ),
+    _Binned(
+        key="ece",
+        meaning="The mean gap between probability and outcome, over 10 bins of equal width",
+    ),
+    _Binned(
+        key="ece@bins",
+        meaning="The same over that many bins",
+        parameter=Parameter(
+            "bins",
+            15,
+            f"a whole number from 1 to {_MOST_BINS:,}",
+            lambda bins: 1 <= bins <= _MOST_BINS and bins == int(bins),
+        ),
+    ),
+    _FromTheSmoother(
+        key="ici",
+        meaning="The mean distance between the probability and the smoothed calibration curve",
+        bounds=(0.0, math.inf),
+    ),
+    _AgainstPrevalence(
+        key="scaled_brier",
+        meaning="1 - the Brier score over that of predicting the prevalence",
+        loss=losses.SQUARED_ERROR,
+        of_shares=_brier_of,
+        formula=lambda loss, baseline: 1 - ratio(loss, baseline),
+        bounds=_AT_MOST_ONE,
+    ),
+    _AgainstPrevalence(
+        key="normalized_entropy",
+        meaning="The log loss over that of predicting the prevalence",
+        loss=losses.LOG_LOSS,
+        of_shares=_entropy_of,
+        formula=ratio,
+        bounds=(0.0, math.inf),
+        higher_is_better=False,
+    ),
+    _AgainstPrevalence(
+        key="nagelkerke_r2",
+        meaning="Cox and Snell's R² of the probabilities as given, over its highest possible value",
+        loss=losses.LOG_LOSS,
+        of_shares=_entropy_of,
+        formula=_nagelkerke,
+        bounds=_AT_MOST_ONE,
+    ),
+    _OfOneClass(
+        key="discrimination_slope",
+        meaning="The mean probability of the positives less that of the negatives",
+        undefined_when=ONE_CLASS,
+        reads=lambda key: [Sides(key), Expected(key)],
+        formula=lambda sides, expected: np.subtract(*ratio(expected, sides)[::-1]),
+        bounds=(-1.0, 1.0),
+    ),
+    _NET_BENEFIT,
+]

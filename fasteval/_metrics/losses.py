@@ -38,6 +38,18 @@ def mean_of(summand: Summand, reading: Reading) -> Array:
     return ratio(reading.sums(summand)[0][0], reading.sums(Weight())[0][0])
 
 
+def exposure_of(loss: Summand, sample: Sample) -> Exposure:
+    """Each row is also scored as if its truth were another class."""
+    positive, k = sample.classes.positive or 0, len(sample.classes)
+    other = np.where(sample.truth == positive, (positive + 1) % k, positive)
+    true, wrong = (
+        np.stack([loss.terms(rows, model)[0].values for model in sample.models])
+        for rows in (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
+    )
+    changes = np.maximum(abs(true - true[0]), abs(wrong - wrong[0]))
+    return Exposure(wrong.mean(axis=1), changes.max(axis=1))
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LossDefinition(Definition):
     """The weighted mean of each row's `loss`. `binary_span` is its range for two classes."""
@@ -57,15 +69,7 @@ class LossDefinition(Definition):
         return mean_of(self.loss, reading)
 
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        """Each row is also scored as if its truth were another class."""
-        positive, k = sample.classes.positive or 0, len(sample.classes)
-        other = np.where(sample.truth == positive, (positive + 1) % k, positive)
-        true, wrong = (
-            np.stack([self.loss.terms(rows, model)[0].values for model in sample.models])
-            for rows in (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
-        )
-        changes = np.maximum(abs(true - true[0]), abs(wrong - wrong[0]))
-        return Exposure(wrong.mean(axis=1), changes.max(axis=1))
+        return exposure_of(self.loss, sample)
 
     def span(self, n_classes: int) -> float:
         return self.binary_span if self.binary_span and n_classes == 2 else super().span(n_classes)
