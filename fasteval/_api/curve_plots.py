@@ -8,7 +8,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.confusion import label_metric
-from fasteval._metrics.names import parse_metrics
+from fasteval._metrics.names import expanded, parse_metrics
 from fasteval._present.plots import curves
 from fasteval._present.plots.canvas import Axes, short_name, short_names
 from fasteval._present.table import format_number
@@ -112,7 +112,8 @@ def _line(kind: str, label: str, curve: "Curve") -> curves.Line:
 def _plot_thresholds(
     ax: "Axes | None", label: Any, curve: "Curve", metrics: Any, point: "Point | None"
 ) -> Axes:
-    specs = parse_metrics(("sensitivity", "specificity") if metrics is None else metrics)
+    asked = parse_metrics(("sensitivity", "specificity") if metrics is None else metrics)
+    specs = expanded(asked, curve._classes)
     for spec in specs:
         if spec.needs != "labels":
             raise InputError(

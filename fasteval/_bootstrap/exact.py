@@ -25,14 +25,16 @@ from fasteval._rows.order import Order, Sorted
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import IN_ORDER
-from fasteval._rows.summands import Pooled, Ranked
+from fasteval._rows.summands import Ranked
 
 Orders = Sequence[Mapping[Ranked, Order]]  # by model
 
 
 def reads_one_ranking(task: Task, settings: Settings) -> bool:
     """Whether one ranking alone tells apart all the rows that the metrics and the strata do."""
-    is_single = len(task.models) == 1 and all(ranking_of(s) and not s.average for s in task.specs)
+    is_single = len(task.models) == 1 and all(
+        ranking_of(s) and s.is_of_one_class for s in task.specs
+    )
     return is_single and (len(task.classes) <= 2 or not settings.stratify)
 
 
@@ -158,7 +160,7 @@ def _sorted(
     That ranking then reads its counts in sequence, and those of similar models nearly so.
     """
     keys = task.rankings_in(None)
-    lead = next((key for key in task.rankings if not isinstance(key, Pooled)), None)
+    lead = next((key for key in task.rankings if type(key) is Ranked), None)
     if lead is None or not (keep_rows and settings.n_resamples) or sample.design.groups is not None:
         return sample, _orders(sample, keys, settings, keep_rows=keep_rows)
     first = _orders(replace(sample, models=sample.models[:1]), [lead], settings, keep_rows=True)

@@ -112,8 +112,8 @@ class Summarizer:
 
     @property
     def _fixes_size(self) -> bool:
-        has_custom = any(spec.custom for spec in self.task.specs)
-        return self.dealer.groups is None and (self.stratify or has_custom)
+        counts_rows = any(spec.custom or spec.definition.counts_rows for spec in self.task.specs)
+        return self.dealer.groups is None and (self.stratify or counts_rows)
 
     def jobs(self, segment: Any) -> dict[Hashable, Job]:
         task, dealer = self.task, self.dealer
