@@ -7,6 +7,7 @@ from fasteval._api.evaluation import Evaluation
 from fasteval._api.published import as_rows
 from fasteval._api.request import Request, without_functions
 from fasteval._api.run import run
+from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.task import Task
 from fasteval._inference.diagnostics import Cautions
@@ -89,8 +90,17 @@ def evaluate(
     request.add_model(None, y_pred, y_score, threshold, lower_is_positive)
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
     caveats = Caveats()
-    task, n_omitted, measurements = run(request, settings, caveats)
+    return evaluation_of(request, settings, caveats, *run(request, settings, caveats))
 
+
+def evaluation_of(
+    request: Request,
+    settings: Settings,
+    caveats: Caveats,
+    task: Task,
+    n_omitted: int,
+    measurements: Sequence[Measurement],
+) -> Evaluation:
     cautions = Cautions(caveats)
     estimates, sizes, ranked = {}, {}, None
     for measurement in measurements:

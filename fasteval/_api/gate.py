@@ -120,7 +120,7 @@ class Gate(Result):
         caption += f", with {100 * self._checks[0].difference.confidence_level:.10g}% interval"
         if len(shown) < len(ranked):
             caption += f"\nThe worst {len(shown)} of {len(ranked):,} checks are shown."
-        return draw_forest(ax, entries, caption, float(is_scaled))
+        return draw_forest(ax, _within_view(entries), caption, float(is_scaled))
 
     def _worst_first(self) -> list[tuple[Check, Row]]:
         """What decides the verdict comes first: failures, and then the overall checks."""
@@ -156,10 +156,10 @@ class Gate(Result):
 
     def _tables(self) -> Sequence[Table]:
         ranked = self._worst_first()
-        listed = [p for p in ranked if p[1]["verdict"] == "fail" or p[1]["segment"] is None]
+        listed = [p for p in ranked if _is_listed(p[1])]
         notes = []
         if len(listed) > _MOST_ROWS:
-            notes.append(f"{plural(len(listed) - _MOST_ROWS, 'more check')} are not listed.")
+            notes.append(f"Not listed: {plural(len(listed) - _MOST_ROWS, 'more check')}.")
         if len(self.models) > 1:
             alone = "; ".join(f"{model}: {self[model].verdict}" for model in self.models)
             notes.append(f"Each model alone: {alone}.")
@@ -207,10 +207,29 @@ class Gate(Result):
         names += [f"and {len(needed) - _MOST_UNTOLD:,} more"] * (len(needed) > _MOST_UNTOLD)
         if needed:
             notes.append(
-                "Too small to tell, which does not block (in brackets, about how many "
+                "Too small to tell, and so not blocking (in brackets, about how many "
                 f"{self._unit}s would settle the worst check): {'; '.join(names)}."
             )
         return notes
+
+
+def _within_view(entries: Sequence[Entry]) -> list[Entry]:
+    """A tiny segment's interval would set the scale, so it runs off the edge as an arrow."""
+    told = [entry for entry in entries if entry.is_overall or entry.text != "inconclusive"]
+    ends = [x for entry in told for x in (entry.low, entry.high)] + [e.value for e in entries]
+    reach = 2 * max((abs(x) for x in ends if math.isfinite(x)), default=math.inf)
+    return [
+        entry._replace(
+            low=-math.inf if entry.low < -reach else entry.low,
+            high=math.inf if entry.high > reach else entry.high,
+        )
+        for entry in entries
+    ]
+
+
+def _is_listed(row: Row) -> bool:
+    """Of the segments, only those that seem to lose too much get a line of the table."""
+    return row["segment"] is None or row["loss"] > row["margin"]
 
 
 def _heading(row: Row, models: Sequence[Any]) -> str:

@@ -15,6 +15,7 @@ from fasteval._inputs.headers import arrange
 from fasteval._inputs.options import flag
 from fasteval._inputs.pairing import index_warning
 from fasteval._inputs.segments import segment_columns
+from fasteval._metrics.calibration import without_scores
 from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.means import as_proportion
 from fasteval._metrics.names import default_metrics, expanded, parse_metrics, parts_of
@@ -125,6 +126,7 @@ class Request:
                 "same shape."
             )
         specs = expanded(self.specs or self._default_specs(classes, by_class == {True}), classes)
+        specs = specs if self._first.scores else list(map(without_scores, specs))
         is_binary = any(spec.needs == "results" for spec in specs) and all(
             extent.is_binary for extent in extents.values()
         )

@@ -13,7 +13,14 @@ import numpy as np
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._inference import max_t
 from fasteval._inference.estimate import Difference, Estimate
-from fasteval._inference.intervals import Bootstrap, Interval, Normal, Tango, has_no_width
+from fasteval._inference.intervals import (
+    Bootstrap,
+    Interval,
+    Normal,
+    Tango,
+    critical_value,
+    has_no_width,
+)
 from fasteval._inference.ordered import Ordered
 from fasteval._inference.score import BootstrapScore, standard_scores
 from fasteval._inference.statistic import ROUNDING, minus
@@ -165,23 +172,26 @@ class AllPairs:
 
     @cached_property
     def _score_fields(self) -> tuple[Array, Array, Array, Array]:
-        """The centres, errors, slopes and degrees of freedom of the default intervals.
+        """The centres, low errors, slopes and degrees of freedom of the default intervals.
 
         A pair without the baseline takes the more cautious of its two models' allowances.
         """
         bias, stretch, slope, df = np.tile([[0.0], [1.0], [0.0], [np.inf]], len(self.own))
-        for i, (difference, known) in enumerate(zip(self.differences, self._known, strict=True), 1):
-            if isinstance(known, BootstrapScore):
-                bias[i], slope[i], df[i] = known.value - known.centre, known.slopes[0], known.df
-                if difference.standard_error:
-                    stretch[i] = known.errors[0] / difference.standard_error
-        errors, slopes = (
-            self._spread[0] * np.maximum.outer(stretch, stretch),
-            np.maximum.outer(slope, slope),
-        )
-        others = np.s_[1:, 1:]
+        scored = {i: own for i, own in enumerate(self._known, 1) if isinstance(own, BootstrapScore)}
+        for i, known in scored.items():
+            bias[i], slope[i], df[i] = known.value - known.centre, known.slopes[0], known.df
+            if error := self.differences[i - 1].standard_error:
+                stretch[i] = known.errors[0] / error
+        errors = self._spread[0] * np.maximum.outer(stretch, stretch)
+        if any(known.errors[0] != known.errors[1] for known in scored.values()):
+            # Such a metric has a bias that its replicates do not show, and its intervals do.
+            down, up = np.transpose([(e.value - e.low, e.high - e.value) for e in self.own])
+            errors = np.hypot.outer(down, up) / critical_value(self.own[0].confidence_level)
+        for i, known in scored.items():
+            errors[i, 0], errors[0, i] = known.errors
+        slopes, others = np.maximum.outer(slope, slope), np.s_[1:, 1:]
         effects = np.maximum(slopes[others], self.unseen)
-        slopes[others] = slope_for(effects, errors[others], ONSET_OF_A_DIFFERENCE)
+        slopes[others] = slope_for(effects, self._spread[0][others], ONSET_OF_A_DIFFERENCE)
         return self.values - np.subtract.outer(bias, bias), errors, slopes, np.minimum.outer(df, df)
 
     def _interval(self, i: int, j: int, ordered: Ordered) -> Interval | None:
@@ -195,9 +205,8 @@ class AllPairs:
             return None
         if isinstance(known, BootstrapScore) and math.isfinite(ordered.standard_deviation()):
             centre, error, slope, df = (float(own[i, j]) for own in self._score_fields)
-            return BootstrapScore(
-                value, centre, (error, error), (slope, slope), df, known.may_be_unbiased
-            )
+            errors = error, float(self._score_fields[1][j, i])
+            return BootstrapScore(value, centre, errors, (slope, slope), df, known.may_be_unbiased)
         if not self.differences[0].method.startswith("bca"):
             return Bootstrap(ordered)
         if isinstance(known, Bootstrap) and not (i and j):
@@ -228,10 +237,10 @@ class AllPairs:
         elif self._test == "delong":
             scores = ratio(self.values, np.sqrt(self._table))
         elif scored := [own for own in self._known if isinstance(own, BootstrapScore)]:
-            centres, *fields = self._score_fields
+            centres, errors, *fields = self._score_fields
             gaps = np.maximum(centres * np.sign(self.values), 0)
             gaps = np.minimum(gaps, abs(self.values)) if scored[0].may_be_unbiased else gaps
-            scores = standard_scores(gaps, *fields)
+            scores = standard_scores(gaps, np.where(self.values > 0, errors, errors.T), *fields)
         else:
             scores = ratio(self.values, self._spread[0])
         scores = np.where((self.values == 0) & (self._test != "none"), 0, scores)

@@ -21,6 +21,8 @@ class Signs:
     @classmethod
     def of(cls, columns: Columns, *, is_whole: bool) -> "Signs":
         """`is_whole` says that these are all the rows, not one partition of them."""
+        if "y_true" not in columns.coded:
+            return cls({}, None)
         return cls(count_labels(columns, is_whole=is_whole), Excerpt.of(columns))
 
     def __or__(self, other: "Signs") -> "Signs":
@@ -29,7 +31,7 @@ class Signs:
 
     def warnings(self, arrangement: Arrangement, *, is_declared: bool) -> Iterator[str]:
         """Once each model's scores are known to have one column, or one for each class."""
-        if not is_declared:
+        if self.counts and not is_declared:
             yield from coding_warnings(self.counts)
         if self.excerpt:
             yield from score_warnings(self.excerpt, arrangement)
