@@ -8,9 +8,17 @@ import typer
 from typer.core import TyperCommand
 
 import fasteval as fe
-from fasteval._cli.flags import COLUMN, CommonFlags, CompareFlags, EvaluateFlags, RankFlags
+from fasteval._cli.flags import (
+    COLUMN,
+    CompareFlags,
+    CountsFlags,
+    EvaluateFlags,
+    OutputFlags,
+    RankFlags,
+)
 
-_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number", "M": "number"}
+_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number", "M": "number", "COUNT": "count"}
+_TAKE_SEVERAL = (["--only"], ["--join"], ["--gate"], ["--segment-gate"])
 
 app = typer.Typer(
     add_completion=False,
@@ -56,18 +64,18 @@ class _Command(TyperCommand):
 
 
 def _with_flags_repeated(args: list[str]) -> list[str]:
-    """Once FILE is given, `--only a b` means `--only a --only b`, and likewise for --join."""
+    """Once FILE is given, `--only a b` means `--only a --only b`, and likewise for a few more."""
     if not args or (args[0].startswith("-") and args[0] != "-"):
         return args
     repeated: list[str] = []
     for argument in args:
-        if repeated[-2:-1] in (["--only"], ["--join"]) and not argument.startswith("-"):
+        if repeated[-2:-1] in _TAKE_SEVERAL and not argument.startswith("-"):
             repeated.append(repeated[-2])
         repeated.append(argument)
     return repeated
 
 
-def _add_command(name: str, flags: type[CommonFlags]) -> None:
+def _add_command(name: str, flags: type[OutputFlags]) -> None:
     """The fields of `flags` become the command's parameters, its own before the inherited ones."""
 
     def command(**values: Any) -> None:
@@ -84,6 +92,7 @@ def _add_command(name: str, flags: type[CommonFlags]) -> None:
 
 _add_command("evaluate", EvaluateFlags)
 _add_command("compare", CompareFlags)
+_add_command("counts", CountsFlags)
 _add_command("rank", RankFlags)
 
 

@@ -31,7 +31,7 @@ def library_arguments(
 ) -> Iterator[dict[str, Any]]:
     """The `wanted` columns, with the shared columns and options under their names in the library.
 
-    The truth comes first in `wanted`. Columns that come in batches last as long as the block.
+    Any truth comes first in `wanted`. Columns that come in batches last as long as the block.
     """
     options: dict[str, Any] = {
         "n_resamples": flags.resamples,
@@ -50,20 +50,41 @@ def library_arguments(
     classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
     wanted = {**wanted, **_shared_columns(flags)}
     with open_tables(flags, column_names(wanted), flags.drop_missing, n_threads) as sources:
-        _refuse_truth_as_prediction(sources[0], outcomes)
+        if "y_true" in wanted:
+            _refuse_truth_as_prediction(sources[0], outcomes)
         table = read_table(
             sources, wanted, drop_missing=flags.drop_missing, whole=flags.exact, classes=labels
         )
         for warning in table.warnings:
             warn(warning)
+        columns = dict(table.columns)
+        if len(flags.by or ()) > 1:
+            columns["by"] = {name: columns.pop(f"by {name}") for name in flags.by or ()}
         yield {
-            **table.columns,
+            "y_true": None,
+            **columns,
+            "lower_is_positive": flags.lower_is_positive,
             "metrics": flags.metric or None,
             "pos_label": None if flags.positive is None else classes.meaning(flags.positive),
             "labels": [classes.meaning(label) for label in labels] or _listed_classes(classes),
             "nan_policy": "omit" if flags.drop_missing else "raise",
             **options,
         }
+
+
+def truth_column(
+    name: str | None, classes: Classes, metrics: Sequence[str] | None
+) -> dict[str, Any]:
+    """The start of what is wanted. It is empty where each row has its own result."""
+    if name is not None:
+        return {"y_true": classes.column(name)}
+    with library_errors():
+        if metrics and all(spec.needs == "results" for spec in parse_metrics(metrics)):
+            return {}
+    raise InputError(
+        "Missing option '--truth'. Name the column of true classes or, if --score holds each row's "
+        "own result, give --metric mean or --metric mean_loss."
+    )
 
 
 def facts_about(result: Any, warn: Warn) -> dict[str, Any]:
@@ -128,6 +149,7 @@ def _shared_columns(flags: OneTestSetFlags) -> dict[str, Any]:
         columns["frequency"] = NumberColumn(flags.frequency, "frequency")
     if flags.group is not None:
         columns["groups"] = GroupColumn(flags.group)
-    if flags.by is not None:
-        columns["by"] = SegmentColumn(flags.by)
+    by = flags.by or []
+    require_distinct("--by", by)
+    columns |= {f"by {name}" if len(by) > 1 else "by": SegmentColumn(name) for name in by}
     return columns

@@ -1,6 +1,7 @@
 """`fasteval compare`."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import fasteval as fe
@@ -10,13 +11,16 @@ from fasteval._cli.arguments import (
     library_arguments,
     require_distinct,
     threshold_from,
+    truth_column,
 )
 from fasteval._cli.files.names import folded
 from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.flags import CompareFlags
+from fasteval._cli.flags import CompareFlags, Format
 from fasteval._cli.output import Answer, Warn
-from fasteval._cli.wording import library_errors
+from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, suggestion
+from fasteval._metrics.names import default_metrics, parse_metric
+from fasteval._present.result import Result
 
 _VERDICTS = {
     "pass": (0, "A loss of more than {margin:g} in {metric} is ruled out."),
@@ -30,28 +34,58 @@ _VERDICTS = {
 
 def answer(flags: CompareFlags, warn: Warn) -> Answer:
     models = _models(flags)
+    margins, segment_margins = _margins(flags)
+    metrics = _metrics(flags, [*margins, *(segment_margins or ())])
     options = {
         "baseline": _baseline(flags.baseline, models),
         "threshold": _thresholds(flags, models),
-        "metrics": flags.metric or None if flags.margin is None else [_gate(flags, flags.margin)],
+        "metrics": metrics,
     }
     classes = classes_from(flags, two=bool(flags.score))
     argument, column = ("y_score", NumberColumn) if flags.score else ("y_pred", classes.column)
     keys = {model: f"{argument}[{model!r}]" for model in models}
-    wanted: dict[str, Any] = {"y_true": classes.column(flags.truth)}
+    wanted = truth_column(flags.truth, classes, metrics)
+    if not wanted and not flags.score:
+        raise InputError("Without --truth, give each model's results as --score columns.")
     wanted |= {key: column(model) for model, key in keys.items()}
 
     with library_arguments(flags, classes, wanted, warn) as arguments, library_errors():
         arguments[argument] = {model: arguments.pop(key) for model, key in keys.items()}
         result = fe.compare(arguments.pop("y_true"), **arguments | options)
         facts = facts_about(result, warn)
+        derived: list[Result] = []
+        if flags.leaderboard:
+            board = result.leaderboard()
+            derived.append(board)
+            facts["leaderboard"] = board.to_dicts()
+            if flags.format is Format.JSON:
+                facts["leaderboard_pairs"] = [pair.to_dicts()[0] for pair in board.pairs()]
+        if margins:
+            gate = _in_flags(result.gate(margins, segment_margins=segment_margins))
+            facts |= {
+                "verdict": gate.verdict,
+                "gate": {"verdict": gate.verdict, "checks": gate.checks},
+            }
+            return Answer(
+                result,
+                facts,
+                conclusion=gate._headline() if flags.format is Format.CSV else "",
+                exit_code=_VERDICTS[gate.verdict][0],
+                derived=[gate, *derived],
+                comment=[gate, *derived],
+            )
         if flags.margin is None:
-            return Answer(result, facts)
+            return Answer(result, facts, derived=derived)
         verdict = result.verdict(margin=flags.margin)
     exit_code, reason = _VERDICTS[verdict]
-    reason = reason.format(margin=flags.margin, metric=_gate(flags, flags.margin))
+    reason = f"Verdict: {verdict}. {reason.format(margin=flags.margin, metric=result.metrics[0])}"
     facts |= {"margin": flags.margin, "verdict": verdict}
-    return Answer(result, facts, conclusion=f"Verdict: {verdict}. {reason}", exit_code=exit_code)
+    return Answer(result, facts, conclusion=reason, exit_code=exit_code, derived=derived)
+
+
+def _in_flags(gate: "fe.Gate") -> "fe.Gate":
+    """A gate prints its warnings, so they must speak of flags."""
+    return replace(gate, warnings=tuple(map(in_flags, gate.warnings)))
 
 
 def _models(flags: CompareFlags) -> list[str]:
@@ -89,11 +123,47 @@ def _thresholds(flags: CompareFlags, models: list[str]) -> Any:
     return dict(zip(models, thresholds, strict=True))
 
 
-def _gate(flags: CompareFlags, margin: float) -> str:
-    """The one metric that --margin applies to."""
-    if not math.isfinite(margin):
-        raise InputError(f"--margin must be a finite number, not {margin}.")
-    metrics = flags.metric or (["roc_auc"] if flags.score else [])
-    if len(metrics) != 1:
-        raise InputError("--margin applies to one metric. Give exactly one --metric.")
-    return metrics[0]
+def _margins(flags: CompareFlags) -> tuple[dict[Any, Any], dict[Any, Any] | None]:
+    """Those of --gate and of --segment-gate, checked before a long file is read."""
+    if flags.margin is not None and (flags.gate or flags.segment_gate):
+        raise InputError("Give either --margin or --gate, not both. --gate takes several metrics.")
+    if flags.segment_gate and not (flags.gate and flags.by):
+        raise InputError("--segment-gate needs --gate for the overall margins, and --by.")
+    margins = _by_metric(flags.gate or [], "--gate")
+    return margins, _by_metric(flags.segment_gate or [], "--segment-gate") or None
+
+
+def _by_metric(texts: list[str], flag: str) -> dict[str, Any]:
+    margins: dict[str, Any] = {}
+    for text in texts:
+        metric, _, margin = (part.strip() for part in text.rpartition("="))
+        try:
+            size = float(margin.removesuffix("%"))
+        except ValueError:
+            size = math.nan
+        if not (metric and 0 <= size < math.inf) or ("@" in metric and "=" not in metric):
+            raise InputError(
+                f"{flag} takes a metric and the loss to tolerate, as in roc_auc=0.005, log_loss=1% "
+                f"or sensitivity@specificity=0.9=0.01, not {text!r}."
+            )
+        if metric in margins:
+            raise InputError(f"{flag} gives {metric!r} two margins. Keep one.")
+        margins[metric] = margin if margin.endswith("%") else size
+    return margins
+
+
+def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
+    """Those of --metric, and any others that a gate needs."""
+    metrics = list(flags.metric or [])
+    if flags.margin is not None:
+        if not math.isfinite(flags.margin):
+            raise InputError(f"--margin must be a finite number, not {flags.margin}.")
+        metrics = metrics or [default_metrics(2, labels=False, scores=True)[0].name] * bool(
+            flags.score
+        )
+        if len(metrics) != 1:
+            raise InputError("--margin applies to one metric. Give exactly one --metric.")
+    with library_errors():
+        for name in gated:
+            metrics += [name] * (parse_metric(name) not in map(parse_metric, metrics))
+    return metrics or None

@@ -11,7 +11,9 @@ from fasteval._cli.arguments import (
     library_arguments,
     require_distinct,
     threshold_from,
+    truth_column,
 )
+from fasteval._cli.files.categories import integer_in
 from fasteval._cli.files.labels import Classes
 from fasteval._cli.files.names import folded
 from fasteval._cli.files.numbers import NumberColumn
@@ -29,7 +31,13 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
     require_distinct("--score", scores)
     threshold = None if flags.threshold is None else threshold_from(flags.threshold)
     classes = classes_from(flags, two=len(scores) == 1)
-    wanted: dict[str, Any] = {"y_true": classes.column(flags.truth)}
+    wanted = truth_column(flags.truth, classes, flags.metric)
+    if not wanted and (len(scores) != 1 or flags.pred is not None):
+        raise InputError(
+            "Without --truth, give each row's result as one --score. To set several against each "
+            "other, use fasteval compare."
+        )
+    has_contrast = _wants_contrast(flags)
     if flags.pred is not None:
         wanted["y_pred"] = classes.column(flags.pred)
     if scores:
@@ -46,7 +54,33 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
             with suppress(InputError):  # there is none, as where only one class occurs
                 appendix.append(result.best_threshold("closest"))
                 facts["best_threshold"] = appendix[0].to_dicts()[0]
-    return Answer(result, facts, appendix)
+    if not has_contrast:
+        return Answer(result, facts, appendix)
+    with library_errors():
+        contrast = result.contrast(_reference(flags, result.segments), ratio=flags.ratio)
+    return Answer(result, facts | {"contrast": contrast.to_dicts()}, appendix, derived=[contrast])
+
+
+def _wants_contrast(flags: EvaluateFlags) -> bool:
+    by, reference = flags.by or [], flags.reference or []
+    is_wanted = bool(flags.contrast or reference or flags.ratio)
+    if is_wanted and not by:
+        raise InputError("A contrast is between segments. Name their column with --by.")
+    if reference and len(reference) != len(by):
+        raise InputError(f"Give --reference once for each --by, in the same order: {listing(by)}.")
+    return is_wanted
+
+
+def _reference(flags: EvaluateFlags, segments: Sequence[Any]) -> Any:
+    """The segment that was typed, where a column of whole numbers has integers."""
+    parts = []
+    for place, text in enumerate(flags.reference or ()):
+        known = {own[place] if isinstance(own, tuple) else own for own in segments}
+        alike = [
+            own for own in known if folded(str(own)) == folded(text) or own == integer_in(text)
+        ]
+        parts.append(alike[0] if len(alike) == 1 else text)
+    return tuple(parts) if len(parts) > 1 else next(iter(parts), None)
 
 
 def _class_of_each(

@@ -27,7 +27,14 @@ def _switch(flag: str, text: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommonFlags:
+class OutputFlags:
+    format: Annotated[Format, Option(case_sensitive=False, help="What to print.")] = Format.TABLE
+    digits: Annotated[int | None, _takes("N", "Decimals in tables.", min=0, max=17)] = None
+    report: Annotated[Path | None, _takes("FILE.html", "Also write a page with pictures.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonFlags(OutputFlags):
     files: Annotated[
         list[str],
         Argument(
@@ -35,8 +42,6 @@ class CommonFlags:
             help="CSV, TSV, Parquet, Arrow, JSON or a workbook; a glob; - for standard input.",
         ),
     ]
-    format: Annotated[Format, Option(case_sensitive=False, help="What to print.")] = Format.TABLE
-    report: Annotated[Path | None, _takes("FILE.html", "Also write a page with pictures.")] = None
     delimiter: Annotated[str | None, _takes("CHAR", "Between cells: a character, or 'tab'.")] = None
     decimal: Annotated[str | None, _takes("CHAR", "The decimal mark: '.' or ','.")] = None
     skip_rows: Annotated[int | None, _takes("N", "Rows above the header.", min=0)] = None
@@ -51,11 +56,23 @@ class CommonFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OneTestSetFlags(CommonFlags):
+class IntervalFlags(OutputFlags):
     metric: Annotated[
         list[str] | None,
         _takes("NAME", "Such as roc_auc, f1_macro or sensitivity@specificity=0.9. Repeatable."),
     ] = None
+    resamples: Annotated[int, _takes("N", "Bootstrap resamples; 0 for no intervals.")] = 2000
+    confidence: Annotated[float, _takes("LEVEL", "The intervals' confidence level.")] = 0.95
+    method: Annotated[str, _takes("NAME", "Intervals: auto, bca, percentile or analytic.")] = "auto"
+    stratify: Annotated[bool, _switch("--stratify", "Keep each class's size in resamples.")] = False
+    seed: Annotated[int | None, _takes("N", "Makes the resamples repeatable.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneTestSetFlags(IntervalFlags, CommonFlags):
+    lower_is_positive: Annotated[
+        bool, _switch("--lower-is-positive", "A low score means positive: score <= T.")
+    ] = False
     positive: Annotated[
         str | None, _takes("LABEL", "The positive class, unless it is 1 or true.")
     ] = None
@@ -65,20 +82,17 @@ class OneTestSetFlags(CommonFlags):
     weight: Annotated[str | None, _takes(COLUMN, "Each row's weight.")] = None
     frequency: Annotated[str | None, _takes(COLUMN, "How many observations each row is.")] = None
     group: Annotated[str | None, _takes(COLUMN, "Resample whole groups, such as patients.")] = None
-    by: Annotated[str | None, _takes(COLUMN, "Also give a result for each segment.")] = None
-    resamples: Annotated[int, _takes("N", "Bootstrap resamples; 0 for no intervals.")] = 2000
-    confidence: Annotated[float, _takes("LEVEL", "The intervals' confidence level.")] = 0.95
-    method: Annotated[str, _takes("NAME", "Intervals: auto, bca, percentile or analytic.")] = "auto"
-    stratify: Annotated[bool, _switch("--stratify", "Keep each class's size in resamples.")] = False
+    by: Annotated[
+        list[str] | None, _takes(COLUMN, "Also give a result for each segment. Repeatable.")
+    ] = None
     exact: Annotated[bool, _switch("--exact", "Never bin; hold all rows in memory.")] = False
     drop_missing: Annotated[
         bool, _switch("--drop-missing", "Leave out rows with a missing value.")
     ] = False
-    seed: Annotated[int | None, _takes("N", "Makes the resamples repeatable.")] = None
     jobs: Annotated[int | None, _takes("N", "Threads. Every core by default.")] = None
 
 
-_Truth = Annotated[str, _takes(COLUMN, "The true classes.")]
+_Truth = Annotated[str | None, _takes(COLUMN, "The true classes. mean and mean_loss need none.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,13 +105,35 @@ class EvaluateFlags(OneTestSetFlags):
           --score logistic --threshold 0.5
     """
 
-    truth: _Truth
+    truth: _Truth = None
     pred: Annotated[str | None, _takes(COLUMN, "The predicted classes.")] = None
     score: Annotated[
         list[str] | None,
         _takes(COLUMN, "Scores, higher for positive. Repeat it for each class's probability."),
     ] = None
     threshold: Annotated[str | None, _takes("T", "Predict positive where score >= T.")] = None
+    contrast: Annotated[
+        bool, _switch("--contrast", "Test each segment against all the rows, or --reference.")
+    ] = False
+    reference: Annotated[
+        list[str] | None, _takes("SEGMENT", "The segment to contrast with. One for each --by.")
+    ] = None
+    ratio: Annotated[bool, _switch("--ratio", "Contrast by ratios, not differences.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountsFlags(IntervalFlags):
+    """Intervals for a published 2 x 2 table.
+
+    \b
+    Example:
+      fasteval counts --tp 9 --fn 10 --fp 10 --tn 15
+    """
+
+    tp: Annotated[int, _takes("COUNT", "True positives.", min=0)]
+    fn: Annotated[int, _takes("COUNT", "False negatives.", min=0)]
+    fp: Annotated[int, _takes("COUNT", "False positives.", min=0)]
+    tn: Annotated[int, _takes("COUNT", "True negatives.", min=0)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +146,7 @@ class CompareFlags(OneTestSetFlags):
           --score naive_bayes --score logistic --margin 0.005
     """
 
-    truth: _Truth
+    truth: _Truth = None
     score: Annotated[list[str] | None, _takes(COLUMN, "A model's scores. Repeat it.")] = None
     pred: Annotated[list[str] | None, _takes(COLUMN, "Or its predicted classes. Repeat it.")] = None
     baseline: Annotated[
@@ -123,6 +159,16 @@ class CompareFlags(OneTestSetFlags):
         float | None,
         _takes("M", "The loss to tolerate. Exit with 0 for pass, 3 fail, 4 inconclusive.", min=0),
     ] = None
+    gate: Annotated[
+        list[str] | None,
+        _takes("METRIC=M", "Likewise for each metric, in segments too. M may be 1%. Repeatable."),
+    ] = None
+    segment_gate: Annotated[
+        list[str] | None, _takes("METRIC=M", "The margins within segments, if not --gate's.")
+    ] = None
+    leaderboard: Annotated[
+        bool, _switch("--leaderboard", "Rank all the models by the first metric.")
+    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)

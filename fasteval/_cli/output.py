@@ -11,19 +11,26 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import fasteval as fe
-from fasteval._cli.flags import CommonFlags, Format
+from fasteval._cli.flags import CommonFlags, Format, OutputFlags
 from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, require
 from fasteval._present.escaping import markdown_text, printable
 from fasteval._present.records import csv_text, strict_json
 from fasteval._present.result import Result, Row
+from fasteval._present.table import fixed_decimals
 
 BAD_INPUT = 2
 
 
 @dataclass(frozen=True)
 class Answer:
-    """People see `result`, then `appendix`, then `conclusion`. JSON has `facts` beside the rows."""
+    """People see `result`, then `appendix`, then `conclusion`. JSON has `facts` beside the rows.
+
+    Attributes:
+        derived: A contrast, a gate or a leaderboard. They follow the result, and in CSV take its
+            place, since they are what was asked for.
+        comment: What Markdown shows in place of the result.
+    """
 
     result: Result
     facts: Mapping[str, Any]
@@ -31,6 +38,8 @@ class Answer:
     conclusion: str = ""
     exit_code: int = 0
     more_rows: Sequence[Row] = ()
+    derived: Sequence[Result] = ()
+    comment: Sequence[Result] = ()
 
     @property
     def rows(self) -> list[Row]:
@@ -40,7 +49,7 @@ class Answer:
 Warn = Callable[[str], None]
 
 
-def run(command: Callable[[Any, Warn], Answer], flags: CommonFlags) -> int:
+def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
     """`command` is given the flags, and a function to call with each warning of its own."""
     issued: list[str] = []
 
@@ -54,20 +63,32 @@ def run(command: Callable[[Any, Warn], Answer], flags: CommonFlags) -> int:
             warnings.simplefilter("always", fe.StatisticalWarning)
             warnings.showwarning = lambda message, *_, **__: warn(in_flags(str(message)))
             if flags.report:
-                _check_report(flags.report, [*flags.files, *(flags.join or ())])
+                _check_report(flags.report, _inputs(flags))
             answer = command(flags, warn)
-            _write(sys.stdout, _rendered(answer, flags.format, issued))
+            with fixed_decimals(flags.digits):
+                _write(sys.stdout, _rendered(answer, flags.format, issued))
             if answer.conclusion and flags.format is Format.CSV:
                 _write(sys.stderr, f"{printable(answer.conclusion)}\n")
             if flags.report:
-                listed = set(map(in_flags, getattr(answer.result, "warnings", ())))
-                notes = [answer.conclusion, *(text for text in issued if text not in listed)]
-                with library_errors():
-                    fe.report(answer.result, flags.report, notes=list(filter(None, notes)))
+                with library_errors(), fixed_decimals(flags.digits):
+                    _report(answer, flags.report, issued)
     except (InputError, ImportError, OSError, MemoryError) as error:
         _write(sys.stderr, f"Error: {printable(_reason(error))}\n")
         return BAD_INPUT
     return answer.exit_code
+
+
+def _inputs(flags: OutputFlags) -> list[str]:
+    return [*flags.files, *(flags.join or ())] if isinstance(flags, CommonFlags) else []
+
+
+def _report(answer: Answer, path: Path, issued: Sequence[str]) -> None:
+    from fasteval._report.page import write_page  # It loads every kind of result.
+
+    results = [answer.result, *answer.derived]
+    listed = {in_flags(text) for own in results for text in getattr(own, "warnings", ())}
+    notes = [answer.conclusion, *(text for text in issued if text not in listed)]
+    write_page(answer.result, path, list(filter(None, notes)), answer.derived)
 
 
 def _reason(error: Exception) -> str:
@@ -105,12 +126,13 @@ def _reads(argument: str, path: Path) -> bool:
 
 def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
     if form is Format.CSV:
-        return csv_text(answer.rows)
+        return csv_text([row for own in answer.derived for row in own.to_dicts()] or answer.rows)
     if form is Format.JSON:
         about = {"version": fe.__version__, **answer.facts, "warnings": issued}
         return strict_json({**about, "rows": answer.rows}, indent=2) + "\n"
-    results = [answer.result, *answer.appendix]
+    results = [answer.result, *answer.appendix, *answer.derived]
     if form is Format.MARKDOWN:
+        results = list(answer.comment) or results
         blocks = [*(result.to_markdown() for result in results), markdown_text(answer.conclusion)]
     elif form is Format.LATEX:
         comment = answer.conclusion and f"% {printable(answer.conclusion)}"

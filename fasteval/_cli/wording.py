@@ -27,6 +27,11 @@ _FLAGS = {
     "stratify=True": "--stratify",
     "stratify=False": "no --stratify",
     "higher_is_better=False": "--lower-is-better",
+    "lower_is_positive": "--lower-is-positive",
+    "lower_is_positive=True": "--lower-is-positive",
+    "margins": "--gate",
+    "segment_margins": "--segment-gate",
+    "reference": "--reference",
     "frame": "the file",
 } | {
     name: f"--{name}"

@@ -15,17 +15,21 @@ from typing import Any
 from fasteval import __version__
 from fasteval._api.band import Band
 from fasteval._api.comparison import Comparison
+from fasteval._api.contrast import Contrast
 from fasteval._api.curve import Curve
 from fasteval._api.evaluation import Evaluation
+from fasteval._api.gate import Gate
+from fasteval._api.leaderboard import Leaderboard
 from fasteval._api.point import Point
 from fasteval._inference.estimate import Estimate
+from fasteval._inference.gaps import Gap
 from fasteval._inputs.errors import InputError, StatisticalWarning, require
 from fasteval._metrics.confusion import Confusion
 from fasteval._present.escaping import printable
 from fasteval._present.plots.canvas import OFFSCREEN
 from fasteval._present.result import Result
 from fasteval._present.table import Table
-from fasteval._report import counts, significance, testset, validation
+from fasteval._report import counts, review, significance, testset, validation
 from fasteval._report.contents import Contents, Picture
 from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
@@ -49,6 +53,10 @@ _PAGES: dict[type, Callable[[Any], Contents]] = {
     Band: counts.of_band,
     Evaluation: testset.of_evaluation,
     Comparison: testset.of_comparison,
+    Contrast: review.of_contrast,
+    Gap: review.of_gap,
+    Gate: review.of_gate,
+    Leaderboard: review.of_leaderboard,
     Estimate: testset.of_estimate,
     Validation: validation.of_validation,
     Score: validation.of_score,
@@ -87,21 +95,39 @@ def report(result: Result, path: str | os.PathLike[str], *, notes: Sequence[str]
             f"`result` must be a result of fasteval, such as evaluate() returns, not a "
             f"{type(result).__name__}. The call is report(result, path)."
         )
+    write_page(result, path, [notes] if isinstance(notes, str) else notes)
+
+
+def write_page(
+    result: Result,
+    path: str | os.PathLike[str],
+    notes: Sequence[str],
+    derived: Sequence[Result] = (),
+) -> None:
+    """The findings and pictures of results that were `derived` from it lead the page."""
     target = _checked(path)
-    _write(
-        _page(result, [notes] if isinstance(notes, str) else notes).encode(
-            errors="backslashreplace"
-        ),
-        target,
-    )
+    _write(_page(result, notes, derived).encode(errors="backslashreplace"), target)
 
 
-def _page(result: Result, notes: Sequence[str]) -> str:
+def _contents(result: Result, derived: Sequence[Result] = ()) -> Contents:
+    contents = next(make(result) for kind, make in _PAGES.items() if isinstance(result, kind))
+    for other in reversed(derived):
+        more = _contents(other)
+        contents = replace(
+            contents,
+            findings=[*more.findings, *contents.findings],
+            pictures=[*more.pictures, *contents.pictures],
+            extras=[other, *contents.extras],
+        )
+    return contents
+
+
+def _page(result: Result, notes: Sequence[str], derived: Sequence[Result]) -> str:
     jinja2 = require("jinja2", extra="plot")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", StatisticalWarning)  # the page lists them
         result = result.summary() if isinstance(result, Scoreboard) else result
-        contents = next(make(result) for kind, make in _PAGES.items() if isinstance(result, kind))
+        contents = _contents(result, derived)
     results = [result, *contents.extras]
     issued = [text for part in results for text in getattr(part, "warnings", ())]
     issued = list(dict.fromkeys([*issued, *contents.warnings]))
@@ -136,7 +162,9 @@ def _image(picture: Picture) -> dict[str, Any]:
 
 def _shown(table: Table, issued: list[str]) -> Table:
     """Without the warnings, which have their own place, and without the middle of a long table."""
-    table = replace(table, notes=[note for note in table.notes if note not in issued])
+    table = replace(
+        table, notes=[note for note in table.notes if note.removeprefix("Warning: ") not in issued]
+    )
     if len(table.rows) <= _MOST_ROWS:
         return table
     footer = table.rows[table.rules[-1] :] if table.rules else []

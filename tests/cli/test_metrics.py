@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import fasteval as fe
@@ -25,8 +26,16 @@ def test_every_listed_name_works_and_its_aliases_give_the_same_value(listed):
     assert ["roc_auc", "auroc", "c_statistic"] in listed
     assert ["average_precision", "pr_auc", "auprc"] in listed
     for names in listed:
-        found = fe.evaluate(y, y_score=p, threshold=0.5, metrics=names, n_resamples=0)
-        assert all(found[name].value == found[names[0]].value > 0 for name in names)
+        scores = p if names[0].startswith("mean") else np.transpose([1 - p, p])
+        found = fe.evaluate(
+            y,
+            y_score=scores,
+            threshold=0.5,
+            groups=np.arange(2000) % 50,
+            metrics=names,
+            n_resamples=0,
+        )
+        assert all(found[name].value == found[names[0]].value != 0 for name in names)
 
 
 def test_every_listed_name_is_documented(listed):

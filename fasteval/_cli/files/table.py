@@ -60,8 +60,8 @@ def read_table(
 ) -> Table:
     """Check every cell, then give the columns: in batches if there are many rows, unless `whole`.
 
-    With `drop_missing`, a row that lacks any value is None in the first column, which must be a
-    coded one. None says that the command has no such flag. `classes` are the user's labels.
+    With `drop_missing`, a row that lacks any value is None or NaN in the first column. None
+    says that the command has no such flag. `classes` are the user's labels.
     """
     # A join is in memory already.
     whole = whole or isinstance(sources[0], Join)
@@ -166,7 +166,9 @@ def _ahead(items: Iterator[Any]) -> Iterator[Any]:
             yield item
 
 
-def _missing_at(column: Any, where: Array) -> Coded:
+def _missing_at(column: Array | Coded, where: Array) -> Array | Coded:
+    if not isinstance(column, Coded):
+        return np.where(where, np.nan, column.T).T
     merged = factorize(objects([*column.values, None]))
     codes = merged.codes[column.codes]
     codes[where] = merged.codes[-1]
