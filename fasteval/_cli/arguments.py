@@ -48,6 +48,8 @@ def library_arguments(
             parse_metrics(flags.metric)
     outcomes, labels = column_names(wanted), _labels(flags)
     classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
+    for column in classes.scores:
+        column.takes_booleans = "y_true" not in wanted
     wanted = {**wanted, **_shared_columns(flags)}
     with open_tables(flags, column_names(wanted), flags.drop_missing, n_threads) as sources:
         if "y_true" in wanted:

@@ -74,6 +74,7 @@ class NumberColumn(Column[_Parsed]):
         self._rounded, self._single, self.with_spread = Tally(), Tally(), Tally()
         self._n_items = 0
         self.keeps_gaps = False  # as NaN
+        self.takes_booleans = False  # as 0 and 1, where each row has its own result
         self._whole, self._low, self._high = True, 0, 0
         self._dtype: np.dtype[Any] = np.dtype(float)
 
@@ -81,6 +82,11 @@ class NumberColumn(Column[_Parsed]):
         """Lists become their items, each with the row of its list."""
         cells, n_items = stretch.cells, 1
         if self._kind == "score" and not is_numeric(cells.type):
+            if self.takes_booleans and not is_list(cells.type):
+                cells = replaced(
+                    replaced(cells, r"(?i)^\s*true\s*$", "1"), r"(?i)^\s*false\s*$", "0"
+                )
+                stretch = replace(stretch, cells=cells)
             cells = _lists_in(cells)
         if is_list(cells.type):
             lengths, present = as_array(pc.list_value_length(cells)), ~is_null(cells)
