@@ -6,19 +6,27 @@ Nothing here is shared with fasteval. Inside, None stands for an undefined value
 import math
 import sys
 from fractions import Fraction
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 PER_CLASS_METRICS = [
     "sensitivity", "specificity", "fpr", "fnr", "precision", "npv", "f1", "fbeta@beta=2",
-    "jaccard", "youden", "lr_positive", "lr_negative", "prevalence", "selection_rate",
-    "cost@fn=5",
+    "jaccard", "youden", "lr_positive", "lr_negative", "prevalence", "selection_rate", "dor",
+    "ppv@prevalence=0.1", "npv@prevalence=0.1", "cost@fn=5",
 ]  # fmt: skip
 OVERALL_METRICS = ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
+ORDINAL_METRICS = ["kappa@weights=linear", "kappa@weights=quadratic"]
 LABEL_METRICS = OVERALL_METRICS + PER_CLASS_METRICS
 RANKING_METRICS = [
     "roc_auc", "roc_auc@max_fpr=0.1", "average_precision", "ks", "sensitivity@specificity=0.9",
     "sensitivity@fpr=0.25", "specificity@sensitivity=0.9", "precision@recall=0.8",
+    "recall@precision=0.6",
 ]  # fmt: skip
+BUDGET_METRICS = [
+    f"{name}@{budget}"
+    for name in ("precision", "recall", "lift")
+    for budget in ("rows=5", "share=0.3")
+]
+WHOLE_TABLE_METRICS = ["accuracy@top=2", "roc_auc_ovo"]  # these need a column for each class
 LOSS_METRICS = ["brier", "log_loss"]  # these need scores from 0 to 1
 SCORE_METRICS = RANKING_METRICS + LOSS_METRICS
 AVERAGES = ["macro", "micro", "weighted"]
@@ -38,7 +46,9 @@ def label_value(name, truth, predicted, weights=None, labels=None, positive=1):
     rows = _rows(truth, predicted, weights)
     if labels is None:
         labels = {label for row in rows for label in row[:2]}
-        labels = {0, 1} if labels <= {0, 1} else labels
+        labels = [0, 1] if labels <= {0, 1} else sorted(labels)
+    if key == "weights":
+        return _float(_weighted_kappa(rows, list(labels), {"linear": 1, "quadratic": 2}[number]))
     if base in OVERALL_METRICS:
         return _float(_overall(base, rows, labels))
 
@@ -67,6 +77,11 @@ def class_scores_value(name, truth, scores, weights=None, positive=None):
     rows = _rows(truth, scores, weights)
     if base in LOSS_METRICS:
         return _float(_loss(base, rows))
+    if key == "top":
+        chances = [_chance_in_the_top(true, given, number) for true, given, _ in rows]
+        return _float(_mean(chances, [weight for _, _, weight in rows]))
+    if base == "roc_auc_ovo":
+        return _float(_hand_and_till(rows, len(scores[0])))
 
     def of_class(label):
         return [(true == label, given[label], weight) for true, given, weight in rows]
@@ -75,6 +90,18 @@ def class_scores_value(name, truth, scores, weights=None, positive=None):
         return _ranking(base, key, number, binary)
 
     return _float(_averaged(value, of_class, range(len(scores[0])), average, positive))
+
+
+def group_auc(truth, scores, groups, weights=None):
+    """`truth` is 0 or 1."""
+    by_group = {}
+    for (true, score, weight), (_, group, _) in zip(
+        _rows(truth, scores, weights), _rows(truth, groups, weights), strict=True
+    ):
+        by_group.setdefault(group, []).append((true, score, weight))
+    areas = [_ranking("roc_auc", "", None, rows) for rows in by_group.values()]
+    sizes = [sum(weight for _, _, weight in rows) for rows in by_group.values()]
+    return _float(_mean(areas, [s * (a is not None) for a, s in zip(areas, sizes, strict=True)]))
 
 
 def curve_points(truth, scores, weights=None):
@@ -87,7 +114,8 @@ def _parse(name):
     stem, _, average = base.rpartition("_")
     base, average = (stem, average) if average in AVERAGES else (base, None)
     key, _, number = parameter.partition("=")
-    return _ALIASES.get(base, base), average, key, Fraction(number) if number else None
+    number = Fraction(number) if number and key != "weights" else number
+    return _ALIASES.get(base, base), average, key, number
 
 
 def _rows(truth, output, weights):
@@ -182,6 +210,42 @@ def _overall(name, rows, labels):
     return {"accuracy": agreement, "error": 1 - agreement}[name]
 
 
+def _weighted_kappa(rows, labels, power):
+    def cost(true, called):
+        return abs(labels.index(true) - labels.index(called)) ** power
+
+    seen = sum(weight * cost(true, called) for true, called, weight in rows)
+    by_chance = sum(u * v * cost(true, called) for true, _, u in rows for _, called, v in rows)
+    share = _over(seen * sum(weight for _, _, weight in rows), by_chance)
+    return None if share is None else 1 - share
+
+
+def _chance_in_the_top(true, given, k):
+    places = [i for i, score in enumerate(sorted(given, reverse=True)) if score == given[true]]
+    return Fraction(sum(place < k for place in places), len(places))
+
+
+def _hand_and_till(rows, n_classes):
+    def area(own, other):
+        pair = [(true == own, given[own], w) for true, given, w in rows if true in (own, other)]
+        return _ranking("roc_auc", "", None, pair)
+
+    pairs = [_mean([area(i, j), area(j, i)], [1, 1]) for i, j in combinations(range(n_classes), 2)]
+    return _mean(pairs, [1] * len(pairs))
+
+
+def _among_the_highest(name, key, number, rows):
+    total, positives = sum(w for _, _, w in rows), sum(w for true, _, w in rows if true)
+    taken, found = min(number, total) if key == "rows" else number * total, 0
+    for true, score, weight in rows:
+        above = sum(w for _, other, w in rows if other > score)
+        tied = sum(w for _, other, w in rows if other == score)
+        found += true * weight * min(max(Fraction(taken - above) / tied, 0), 1)
+    precision = _over(found, taken)
+    lift = _over(precision, _over(positives, total))
+    return {"precision": precision, "sensitivity": _over(found, positives), "lift": lift}[name]
+
+
 def _points(rows):
     return [
         (
@@ -194,6 +258,8 @@ def _points(rows):
 
 
 def _ranking(name, key, number, rows):
+    if key in ("rows", "share"):
+        return _among_the_highest(name, key, number, rows)
     positives = [(score, weight) for true, score, weight in rows if true]
     negatives = [(score, weight) for true, score, weight in rows if not true]
     if not positives or not negatives:
@@ -210,6 +276,8 @@ def _ranking(name, key, number, rows):
         return sum(weight * points[score][2] for score, weight in positives) / p
     if name == "ks":
         return max(abs(tpr - fpr) for fpr, tpr, _ in rates)
+    if key == "precision":
+        return max((tpr for _, tpr, precision in rates[1:] if precision >= number), default=0)
     if name == "sensitivity":
         most = {"fpr": number, "specificity": 1 - number}[key]
         return max(tpr for fpr, tpr, _ in rates if fpr <= most)

@@ -23,6 +23,7 @@ from fasteval._inputs.signs import warn_of_mismatches
 from fasteval._inputs.weights import checked_weights
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.areas import AVERAGE_PRECISION
+from fasteval._metrics.budgets import BudgetDefinition
 from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
 from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
 from fasteval._metrics.definition import EVERY_CLASS, Given, MetricSpec
@@ -111,11 +112,13 @@ class Curve(Result):
             raise InputError(f"{spec.name!r} needs more than a curve. Use fasteval.evaluate.")
         if spec.label is not None:
             spec.check(Given(self._classes))
-        if not (self._positives.all() and self._negatives.all()):
+        value = float("nan")
+        if not self._positives.ndim or (self._positives.all() and self._negatives.all()):
+            swept = Sweep(self._ranking(spec), OBSERVED)
+            value = float(np.clip(definition.compute(swept, *spec.parameters)[0], *spec.bounds))
+        if np.isnan(value):
             warn(f"{spec.name} is NaN: {spec.why_undefined()}.", UndefinedMetricWarning)
-            return float("nan")
-        swept = Sweep(self._ranking(spec), OBSERVED)
-        return float(np.clip(definition.compute(swept, *spec.parameters)[0], *spec.bounds))
+        return value
 
     def best_threshold(self, criterion: MetricLike = "closest") -> Point:
         """The first best point: "closest" to the corner (0, 1), or by any label metric."""
@@ -206,9 +209,11 @@ class Curve(Result):
             tp, fp = tp * (positives[0] / positives), fp * (negatives[0] / negatives)
             tp, fp, positives, negatives = tp[order], fp[order], positives[0], negatives[0]
         gains = np.diff(tp, prepend=0, append=positives)
-        if spec.definition is AVERAGE_PRECISION and (gains < -NOISE * positives).any():
+        definition = spec.definition
+        needs_nesting = definition is AVERAGE_PRECISION or isinstance(definition, BudgetDefinition)
+        if needs_nesting and (gains < -NOISE * positives).any():
             raise InputError(
-                "average_precision needs a recall that never falls as false positives rise, as "
+                f"{spec.name} needs a recall that never falls as false positives rise, as "
                 "with the thresholds of one score. Remove the classifiers that another one beats."
             )
         return Ranking.of_steps(gains, np.diff(fp, prepend=0, append=negatives))

@@ -48,4 +48,4 @@ class Grain(NamedTuple):
 
     def marks(self, totals: Iterable[float], n_even: int) -> list[Array]:
         pairs = zip(totals, self.observations, strict=True)
-        return [graded_marks(t, n_even, least=t / n) if t else np.empty(0) for t, n in pairs]
+        return [graded_marks(t, n_even, least=t / n) if t * n else np.empty(0) for t, n in pairs]

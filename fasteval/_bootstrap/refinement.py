@@ -54,7 +54,7 @@ def likely_error(histogram: Histogram, spec: MetricSpec, value: float, grain: Gr
     if not totals.all() or np.isnan(value):
         return np.inf
     if influence is None:
-        return float(np.sqrt(max(value * (1 - value), 0) / max(grain.spread)))
+        return float(np.sqrt(max(value * min(spec.bounds[1] - value, 1), 0) / max(grain.spread)))
     ranking = histogram.sorted().ranking
     squares = (influence(ranking, totals, *spec.parameters) ** 2 * histogram.weights).sum(axis=0)
     return float(np.sqrt(squares @ (totals / grain.spread)))

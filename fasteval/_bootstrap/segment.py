@@ -21,6 +21,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import Scorer, decided_classes
 from fasteval._rows.histogram import Histogram
+from fasteval._rows.keys import Scale
 from fasteval._rows.order import Sorted
 from fasteval._rows.picking import at_rows
 from fasteval._rows.pieces import PieceCounts, Splitting
@@ -61,6 +62,17 @@ class Segment:
     spreads: dict[Which, Pair] = field(default_factory=dict)
     factor: int = 1
     is_coarse: bool = False
+
+    def __post_init__(self) -> None:
+        sizes, classes = self.summary.sizes, self.task.classes
+        for spec in self.task.specs:
+            # Buckets hide which groups hold both classes, but the metric's own weights show it.
+            if spec.definition.rests_on == "mixed groups":
+                sums = self.summary.summed[0][spec.summands(classes)[0]][0].sums
+                if sums is not None and not self.summary.sizes.mixed:
+                    label = classes.labels[spec.positive_class(classes)]
+                    sizes = sizes.with_mixed(label, sums.entries()[2], sums.n_buckets - 1)
+        self.summary = replace(self.summary, sizes=sizes)
 
     @cached_property
     def readers(self) -> dict[Ranked, list[MetricSpec]]:
@@ -109,7 +121,10 @@ class Segment:
     def plan(self, which: Which) -> StandIn:
         readers = self.readers[which[1]]
         values = {own.spec: own.values[which[0]] for own in self.values if own.spec in readers}
-        return StandIn.of(self.rankings[which], values, self.grain(which))
+        rows = self.rankings[which]
+        if not len(rows.highs):
+            rows = _NoRows.on(rows.scale).sorted()
+        return StandIn.of(rows, values, self.grain(which))
 
     def fold_job(self, which: Which, dealer: Dealer) -> Job:
         parts = in_chunks if isinstance(which[1], Pooled) else in_column_chunks
@@ -152,8 +167,8 @@ class Segment:
         return Scorer(specs, task.classes, decided, tallies, rankings)
 
     def _say(self, spec: MetricSpec) -> float:
-        """What each ranking counts for in a macro average."""
-        return 1 / len(self.task.classes) if spec.average == "macro" else 1.0
+        """What each ranking counts for in a plain mean."""
+        return 1 / len(spec.rankings(self.task.classes)) if spec.is_plain_mean else 1.0
 
     def sharpen(self, trial: Sequence[Draws]) -> bool:
         """Whether the stand-ins fail their checks, in which case the next will be finer."""
@@ -189,7 +204,7 @@ class Segment:
         """By model. An average is never further off than the worst of its terms."""
         keys, combine = (
             spec.rankings(self.task.classes),
-            np.mean if spec.average == "macro" else max,
+            np.mean if spec.is_plain_mean else max,
         )
         return np.array(
             [
@@ -229,7 +244,25 @@ def _spread(replicates: Array) -> float:
 
 def histogram_jobs(task: Task, segment: Any) -> dict[Hashable, Job]:
     whiches = [(m, key) for m in range(len(task.models)) for key in task.rankings_in(segment)]
-    return {which: Job(partial(_counted, Histogram.of, which), parts=at_once) for which in whiches}
+    return {which: Job(partial(_counted, _histogram, which), _joined, at_once) for which in whiches}
+
+
+class _NoRows(Histogram):
+    """For a ranking of classes that the rows lack. Its one negative leaves any area undefined."""
+
+    @classmethod
+    def on(cls, scale: Scale) -> "_NoRows":
+        return cls(scale, np.array([[0.0, 1.0]]), np.zeros((1, 2), np.int64))
+
+
+def _histogram(scores: Array, positive: Array, weights: Array) -> Histogram:
+    return Histogram.of(scores, positive, weights) if len(scores) else _NoRows.on(Scale.of(scores))
+
+
+def _joined(left: Histogram, right: Histogram) -> Histogram:
+    if isinstance(left, _NoRows):
+        return right
+    return left if isinstance(right, _NoRows) else left + right
 
 
 def split_job(which: Which, splitting: Splitting) -> Job:

@@ -1,6 +1,8 @@
 """How much independent evidence a sample holds, which decides how far its intervals hold."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,8 @@ class SampleSizes:
         observations: For each class.
         units: How many units hold each class, and last how many there are in all.
         effective: The same, less where their weights are uneven (Kish's effective size).
-        weights: Each class's total. A result does not keep them.
+        weights: Each class's total. A result keeps neither these nor the next.
+        mixed: By label, the groups that hold that class and another, and their effective number.
     """
 
     classes: Classes
@@ -33,6 +36,7 @@ class SampleSizes:
     is_grouped: bool = False
     is_weighted: bool = False
     weights: Array | None = None
+    mixed: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: Sample) -> "SampleSizes":
@@ -70,21 +74,24 @@ class SampleSizes:
 
         With `n_buckets`, the groups were dealt at random into buckets, and the sizes are estimated.
         """
-        k, totals = len(classes), np.bincount(group, weights)
+        k, totals, mixed = len(classes), np.bincount(group, weights), {}
+        most = np.append(observations, observations.sum())
+        if n_buckets is None:
+            is_mixed = (np.bincount(group) > 1)[group]
+            counted = _counted(owner[is_mixed], totals[group[is_mixed]], most[[-1] * k])
+            mixed = dict(zip(classes.labels, zip(*counted[:2], strict=True), strict=True))
         owner = np.append(owner, np.full(np.count_nonzero(totals), k))
         weights = np.append(weights, totals[totals > 0])
-        units = np.bincount(owner, minlength=k + 1)
-        sums, squares = (np.bincount(owner, own, k + 1) * 1.0 for own in (weights, weights**2))
-        if n_buckets is not None:  # The spread among buckets is that of a sum of random groups.
-            squares = np.maximum(squares - sums**2 / n_buckets, 0) / (1 - 1 / n_buckets)
-        most = np.append(observations, observations.sum())
-        effective = np.fmin(ratio(sums**2, squares), most)
-        if n_buckets is not None:
-            occupied = np.minimum(units / n_buckets, 1 - 1 / n_buckets)
-            estimate = np.maximum(-n_buckets * np.log1p(-occupied), effective)
-            units = np.minimum(np.rint(estimate), most).astype(np.int64)
+        units, effective, sums = _counted(owner, weights, most, n_buckets)
         observations = observations.astype(np.int64)
-        return cls(classes, observations, units, effective, True, is_weighted, sums[:-1])
+        return cls(classes, observations, units, effective, True, is_weighted, sums[:-1], mixed)
+
+    def with_mixed(self, label: Any, weights: Array, n_buckets: int) -> "SampleSizes":
+        """From the weight in each bucket of the groups that hold that class and another."""
+        units, effective, _ = _counted(
+            np.zeros(len(weights), int), weights, np.array([self.n]), n_buckets
+        )
+        return replace(self, mixed={**self.mixed, label: (units[0], effective[0])})
 
     def among(self, classes: Classes) -> "SampleSizes":
         """Without the classes that do not occur."""
@@ -124,11 +131,18 @@ class SampleSizes:
     def behind(self, spec: MetricSpec, counts: Array) -> float:
         """Of `units` or `effective`: the fewest in any class that the metric rests on."""
         fewest, scope = self._in_classes(spec, counts), self.scope(spec)
+        if mixed := self._mixed(spec):
+            return fewest * mixed[1] / max(self._in_classes(spec, self.effective), 1)
         if scope is None or scope.share == 1:
             return fewest
         # A few rows of many may each come from another group.
         in_scope = scope.share * (self.n if self.is_grouped else counts[-1])
         return min(fewest, round(float(in_scope), 6))
+
+    def _mixed(self, spec: MetricSpec) -> tuple[float, float] | None:
+        if spec.definition.rests_on != "mixed groups":
+            return None
+        return self.mixed.get(self.classes.labels[spec.positive_class(self.classes)])
 
     def _in_classes(self, spec: MetricSpec, counts: Array) -> float:
         by_class, total = counts[:-1], counts[-1]
@@ -153,9 +167,12 @@ class SampleSizes:
         enough = f"and it takes about {least} to be reliable"
         if self.is_grouped and self.units[-1] < least:
             return "groups", f"it rests on only {plural(int(self.units[-1]), noun)}, {enough}"
+        if mixed := self._mixed(spec):
+            n_units = mixed[0]
         if n_units < least:
             place = " of one class" if n_units < self.units[-1] else ""
             place = " at the top" if n_units < self._in_classes(spec, self.units) else place
+            place = " with both classes" if mixed else place
             return "units", f"it rests on only {plural(int(n_units), noun)}{place}, {enough}"
         if effective < least / 2:
             return (
@@ -168,6 +185,22 @@ class SampleSizes:
         """Of `units` or `effective`: those of one class, and those of the rest."""
         rest = min(counts[:-1].sum() - counts[positive], counts[-1])
         return float(counts[positive]), float(rest)
+
+
+def _counted(
+    owner: Array, weights: Array, most: Array, n_buckets: int | None = None
+) -> tuple[Array, Array, Array]:
+    """For each owner: its groups, their effective number, and their weight."""
+    units = np.bincount(owner, minlength=len(most))
+    sums, squares = (np.bincount(owner, own, len(most)) * 1.0 for own in (weights, weights**2))
+    if n_buckets is not None:  # The spread among buckets is that of a sum of random groups.
+        squares = np.maximum(squares - sums**2 / n_buckets, 0) / (1 - 1 / n_buckets)
+    effective = np.fmin(ratio(sums**2, squares), most)
+    if n_buckets is not None:
+        occupied = np.minimum(units / n_buckets, 1 - 1 / n_buckets)
+        estimate = np.maximum(-n_buckets * np.log1p(-occupied), effective)
+        units = np.minimum(np.rint(estimate), most).astype(np.int64)
+    return units, effective, sums
 
 
 def is_within_one_class(spec: MetricSpec, classes: Classes) -> bool:

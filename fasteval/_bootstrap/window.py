@@ -19,7 +19,7 @@ def window_of(spec: MetricSpec, tp: Array, fp: Array, grain: Grain) -> Array:
     """The bins in which the operating point can fall."""
     window = definition_of(spec).window
     assert window is not None
-    return window(Envelope.of(tp, fp, grain.spread, _REACH), *spec.parameters)
+    return window(Envelope.of(tp, fp, grain.spread, _REACH, grain.effective), *spec.parameters)
 
 
 class Window(NamedTuple):

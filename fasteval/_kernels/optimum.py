@@ -83,9 +83,9 @@ def matrices_at(
 @helper
 def _objective(goal: int, tp: Any, fp: Any, totals: Any) -> Any:
     """-inf beyond the limits."""
-    positives, negatives, least_tp, most_fp = totals
+    positives, negatives, least_tp, most_fp, fp_cost, tp_worth = totals
     if goal == SENSITIVITY:
-        value = tp / positives
+        value = where(tp * tp_worth >= fp * fp_cost, tp / positives, -np.inf)
     elif goal == SPECIFICITY:
         value = (negatives - fp) / negatives
     elif goal == PRECISION:
@@ -114,7 +114,8 @@ def best_point(
 ) -> None:
     """The highest objective at any threshold, and how many entries lie above the first such one.
 
-    `bounds` holds the positives, the negatives, the least tp and the most fp allowed.
+    `bounds` holds the positives, the negatives, the least tp and the most fp allowed, and then two
+    numbers whose ratio is the least tp / fp for a sensitivity.
     """
     noise = _NOISE if goal == CLOSENESS else -_NOISE
     for sheet in range(len(out)):
@@ -124,6 +125,8 @@ def best_point(
             load(bounds, offset(bounds, sheet, 1), zero),
             load(bounds, offset(bounds, sheet, 2), zero),
             load(bounds, offset(bounds, sheet, 3), zero),
+            bounds[sheet, 4, 0],
+            bounds[sheet, 5, 0],
         )
         best = _objective(goal, zero, zero, totals)  # the threshold that predicts nothing
         sure = best = where(best > -np.inf, best, -np.inf)

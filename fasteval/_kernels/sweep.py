@@ -150,6 +150,29 @@ def partial_area(
 
 
 @kernel(writes="out")
+def positives_within(
+    flags: Array, units: Array, weights: Array, narrow: Any, wide: Any, limits: Array, out: Array
+) -> None:
+    """The tp at which tp + fp reaches each lane's limit. The last step counts in proportion."""
+    for sheet in range(len(out)):
+        tp = gain = size = zero = filled(0.0, narrow)
+        room = load(limits, offset(limits, sheet, 0), tp)
+        for i in range(len(flags)):
+            weight = weigh(i, units, weights, narrow, wide, sheet)
+            size += weight
+            if flags[i] & POSITIVE:
+                gain += weight
+            if flags[i] & CLOSES:
+                if any_lane(size >= room):
+                    gain = where(size > room, gain * (room / size), gain)
+                    size = where(size > room, room, size)
+                    if not any_lane(size < room):
+                        break
+                tp, room, gain, size = tp + gain, room - size, zero, zero
+        store(out, offset(out, sheet, 0), tp + gain)
+
+
+@kernel(writes="out")
 def curve_at(
     flags: Array,
     units: Array,

@@ -9,18 +9,18 @@ from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes, declared_classes
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, listing, plural, warn
 from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_memory
-from fasteval._metrics.definition import EVERY_CLASS, Given, MetricSpec
-from fasteval._metrics.labels import LabelDefinition
+from fasteval._inputs.options import whole_number
+from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.margins import Margins
 from fasteval._metrics.names import MetricLike, parse_metric
 from fasteval._metrics.stored import CLASSES
 from fasteval._present.plots.canvas import Axes
-from fasteval._present.plots.grids import draw_confusion
+from fasteval._present.plots.grids import MOST_WRITTEN, draw_confusion
 from fasteval._present.result import Result, Row
-from fasteval._present.table import Table
+from fasteval._present.table import Figure, Table, format_number
 from fasteval._stored.state import Field
 
-_MOST_CLASSES_SHOWN = 30
+_MOST_CLASSES_SHOWN, _MISTAKES_SHOWN, _CLASSES_DRAWN_OF_MANY = 30, 20, 16
 _BYTES_IN_A_ROW = 400  # of a dict with its values
 
 
@@ -119,8 +119,43 @@ class Confusion(Result):
             warn(f"{spec.name} is NaN{place}: {spec.why_undefined()}.", UndefinedMetricWarning)
         return values if values.ndim else float(values)
 
+    def most_confused(self, n: int = 10) -> list[Row]:
+        """The largest cells off the diagonal, largest first. Empty cells are left out.
+
+        Parameters
+        ----------
+        n : int, default 10
+            The most cells to list. Equal ones come in the order of the classes.
+
+        Returns
+        -------
+        list of dict
+            The `truth`, the `predicted` class and the `count` of each, as in `to_dicts`.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> cm = fe.Confusion([[8, 1, 0], [3, 7, 0], [0, 2, 9]], ["cat", "dog", "fox"])
+        >>> cm.most_confused(1)
+        [{'truth': 'dog', 'predicted': 'cat', 'count': 3}]
+        """
+        n = whole_number(n, "n", least=0)
+        if self.matrix.ndim > 2:
+            raise InputError(
+                f"This is a batch of shape {self.matrix.shape[:-2]}. Pick one matrix, as in "
+                "batch[0].most_confused()."
+            )
+        labels = self._classes.labels
+        return [
+            {"truth": labels[i], "predicted": labels[j], "count": self.matrix[i, j].item()}
+            for i, j in _largest_mistakes(self.matrix, n)
+        ]
+
     def plot(self, ax: "Axes | None" = None) -> Axes:
-        """Draw the counts and their shares of each row; for resamples, those of the mean matrix."""
+        """Draw the counts and their shares of each row; for resamples, those of the mean matrix.
+
+        Of more than 50 classes, it draws those with the largest cells off the diagonal.
+        """
         if not self._has_picture():
             raise InputError(
                 f"This is a batch of shape {self.matrix.shape[:-2]}. Pick one matrix, as in "
@@ -129,8 +164,12 @@ class Confusion(Result):
         counts, note = self.matrix, ""
         if counts.ndim > 2:
             counts, note = counts.mean(axis=0), f"Mean of {plural(len(counts), 'resample')}"
-        shares = ratio(counts, counts.sum(axis=1, keepdims=True))
-        return draw_confusion(ax, counts, shares, self.labels, note)
+        totals, labels = counts.sum(axis=1, keepdims=True), self.labels
+        if len(labels) > MOST_WRITTEN and (kept := _most_confused_classes(counts)):
+            note = f"The {len(kept)} most confused of {len(labels):,} classes\n{note}".strip()
+            counts, totals = counts[np.ix_(kept, kept)], totals[kept]
+            labels = [labels[index] for index in kept]
+        return draw_confusion(ax, counts, ratio(counts, totals), labels, note)
 
     def to_dicts(self) -> list[Row]:
         """A row for each cell. In a batch, `index` is the matrix's place."""
@@ -201,23 +240,57 @@ class Confusion(Result):
 
     def _preview(self) -> Sequence[Table]:
         leading = self.matrix.shape[:-2]
+        table = self._grid if len(self._classes) <= _MOST_CLASSES_SHOWN else self._mistakes
         if not leading:
-            return [self._grid(self.matrix, "Confusion matrix", _MOST_CLASSES_SHOWN)]
+            return [table(self.matrix, "Confusion matrix")]
         mean = self.matrix.sum(axis=tuple(range(len(leading)))) / max(1, np.prod(leading))
-        title = f"Mean of a batch of confusion matrices of shape {leading}"
-        return [self._grid(mean, title, _MOST_CLASSES_SHOWN)]
+        return [table(mean, f"Mean of a batch of confusion matrices of shape {leading}")]
 
-    def _grid(self, matrix: Array, title: str, most: int | None = None) -> Table:
-        names = [str(label) for label in self._classes.labels[:most]]
+    def _grid(self, matrix: Array, title: str) -> Table:
+        names = [str(label) for label in self._classes.labels]
+        rows = [[name, *row] for name, row in zip(names, matrix.tolist(), strict=True)]
+        return Table(["truth / predicted", *names], rows, title, self._notes())
+
+    def _mistakes(self, matrix: Array, title: str) -> Table:
+        """What stands for a grid that would be too wide to read."""
+        labels, totals = self._classes.labels, matrix.sum(axis=1)
         rows = [
-            [name, *row] for name, row in zip(names, matrix[:most, :most].tolist(), strict=True)
+            [str(labels[i]), str(labels[j]), matrix[i, j].item(), _share(matrix[i, j], totals[i])]
+            for i, j in _largest_mistakes(matrix, _MISTAKES_SHOWN)
         ]
+        right, total = (format_number(own.item()) for own in (matrix.trace(), totals.sum()))
+        note = f"{right} of {total} are on the diagonal. `.matrix` holds every cell."
+        title = f"{title}, {len(labels):,} classes: the largest cells off the diagonal"
+        columns = ["truth", "predicted", "count", "share of the true class"]
+        return Table(columns, rows, title, [note, *self._notes()])
+
+    def _notes(self) -> list[str]:
         notes = [] if self.pos_label is None else [f"Positive class: {self.pos_label}."]
-        if len(names) < len(matrix):
-            notes.append(f"The first {len(names)} of {len(matrix):,} classes are shown.")
         if self.n_omitted:
             notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
-        return Table(["truth / predicted", *names], rows, title, notes)
+        return notes
+
+
+def _share(count: Any, total: Any) -> Figure:
+    return Figure(f"{100 * count / total:.3g}%")
+
+
+def _largest_mistakes(matrix: Array, n: int) -> list[tuple[int, int]]:
+    """The rows and columns of the largest cells that are off the diagonal and not empty."""
+    rows, columns = np.nonzero(matrix)
+    rows, columns = rows[rows != columns], columns[rows != columns]
+    largest = np.argsort(-matrix[rows, columns], kind="stable")[:n]
+    return list(zip(rows[largest].tolist(), columns[largest].tolist(), strict=True))
+
+
+def _most_confused_classes(matrix: Array) -> list[int]:
+    """Both classes of each of the largest mistakes, so that they lie beside each other."""
+    kept: dict[int, None] = {}
+    for pair in _largest_mistakes(matrix, _CLASSES_DRAWN_OF_MANY**2):
+        if len(kept.keys() | set(pair)) > _CLASSES_DRAWN_OF_MANY:
+            break
+        kept |= dict.fromkeys(pair)
+    return list(kept)
 
 
 def require_room_for_rows(n_rows: int, remedy: str) -> None:
@@ -235,17 +308,9 @@ def label_metric(confusion: Confusion, spec: MetricSpec) -> Array:
     """What `Confusion.metric` returns, as an array and without its warning."""
     if spec.custom:
         return _custom_metric(confusion, spec)
-    if not isinstance(spec.definition, LabelDefinition):
-        raise InputError(
-            f"{spec.name!r} needs {spec.needs}, which a confusion matrix does not hold. "
-            "Pass `y_score` to fasteval.evaluate."
-        )
-    classes = confusion._classes
-    spec.definition.check(spec, Given(classes))
-    is_chosen = len(classes) <= 2 or classes.positive is not None or spec.label is not None
-    one_class = spec.is_of_one_class and is_chosen and spec.label != EVERY_CLASS
-    positive = spec.positive_class(classes) if one_class else None
-    return np.asarray(spec.definition.of_matrix(spec, confusion.matrix, positive))
+    if spec.needs == "labels":
+        spec.definition.check(spec, Given(confusion._classes))
+    return np.asarray(spec.definition.of_matrix(spec, confusion.matrix, confusion._classes))
 
 
 def _custom_metric(confusion: Confusion, spec: MetricSpec) -> Array:

@@ -172,6 +172,13 @@ class Definition(ABC):
     def value(self, spec: "MetricSpec", reading: Reading) -> Array:
         """The metric in each resample."""
 
+    def of_matrix(self, spec: "MetricSpec", matrix: Array, classes: Classes) -> Array:
+        """The metric of confusion matrices with any leading axes."""
+        raise InputError(
+            f"{spec.name!r} needs {spec.needs}, which a confusion matrix does not hold. "
+            "Pass `y_score` to fasteval.evaluate."
+        )
+
     def check(self, spec: "MetricSpec", given: Given) -> None:
         """Refuse, by name, a call in which the metric has no meaning."""
         return
@@ -241,6 +248,11 @@ class MetricSpec:
         return self.definition.per_class and self.average is None
 
     @property
+    def is_plain_mean(self) -> bool:
+        """Whether its parts, if it has several, count alike."""
+        return self.average in (None, "macro")
+
+    @property
     def is_proportion(self) -> bool:
         return self.definition.is_proportion and self.average is None
 
@@ -297,11 +309,12 @@ class MetricSpec:
 
     def averaged(self, values: Array, support: Array) -> Array:
         """Over the last axis. A class that never occurs has no say in a weighted average."""
-        if self.average == "macro":
+        if self.is_plain_mean:
             return values.mean(axis=-1)
         return ratio(np.where(support > 0, values * support, 0).sum(axis=-1), support.sum(axis=-1))
 
 
 UNBOUNDED = (-math.inf, math.inf)
 NO_ROWS = "there are no rows"
+NO_POSITIVES = "no row is truly positive"
 ONE_CLASS = "the truth lacks positives or negatives"

@@ -10,6 +10,8 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._kernels.optimum import YOUDEN
 from fasteval._metrics.definition import (
+    EVERY_CLASS,
+    NO_POSITIVES,
     NO_ROWS,
     ONE_CLASS,
     UNBOUNDED,
@@ -71,7 +73,10 @@ class LabelDefinition(Definition):
         positive = spec.positive_class(classes) if spec.is_of_one_class else None
         return self.of_margins(spec, margins, positive)
 
-    def of_matrix(self, spec: MetricSpec, matrix: Array, positive: int | None) -> Array:
+    def of_matrix(self, spec: MetricSpec, matrix: Array, classes: Classes) -> Array:
+        is_chosen = len(classes) <= 2 or classes.positive is not None or spec.label is not None
+        is_one = spec.is_of_one_class and is_chosen and spec.label != EVERY_CLASS
+        positive = spec.positive_class(classes) if is_one else None
         return self.of_margins(spec, Margins.of_matrix(matrix), positive)
 
     def of_margins(self, spec: MetricSpec, margins: Margins, positive: int | None) -> Array:
@@ -179,7 +184,6 @@ def _label(
     )
 
 
-_NO_POSITIVES = "no row is truly positive"
 _NO_NEGATIVES = "no row is truly negative"
 _NOTHING_POSITIVE = "no row is positive, in truth or as predicted"
 _SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
@@ -217,7 +221,7 @@ DEFINITIONS = [
         "sensitivity",
         "TP / P",
         lambda m: (m.tp, m.tp + m.fn),
-        _NO_POSITIVES,
+        NO_POSITIVES,
         aliases=("recall", "tpr"),
         **_OF_POSITIVES,
     ),
@@ -241,7 +245,7 @@ DEFINITIONS = [
         "fnr",
         "FN / P",
         lambda m: (m.fn, m.tp + m.fn),
-        _NO_POSITIVES,
+        NO_POSITIVES,
         higher_is_better=False,
         **_OF_POSITIVES,
     ),
@@ -312,6 +316,34 @@ DEFINITIONS = [
         ratio_of=("fnr", "specificity"),
         higher_is_better=False,
         bounds=_RATIO,
+    ),
+    _label(
+        "dor",
+        "The diagnostic odds ratio: (TP TN) / (FP FN)",
+        lambda m: (m.tp * m.tn, m.fp * m.fn),
+        "there are no false positives, or no false negatives",
+        ratio_of=("sensitivity", "fpr"),
+        is_of_odds=True,
+        bounds=_RATIO,
+    ),
+    _label(
+        "precision@prevalence",
+        "The precision that this sensitivity and specificity give at that prevalence",
+        _ppv_at,
+        f"no row is predicted positive, or {ONE_CLASS}",
+        usual_name="ppv",
+        parameter=_PREVALENCE,
+        ratio_of=("sensitivity", "fpr"),
+        from_ratio=_chance_for,
+    ),
+    _label(
+        "npv@prevalence",
+        "The NPV that this sensitivity and specificity give at that prevalence",
+        _npv_at,
+        f"no row is predicted negative, or {ONE_CLASS}",
+        parameter=_PREVALENCE,
+        ratio_of=("fnr", "specificity"),
+        from_ratio=_chance_against,
     ),
     _CostDefinition(
         key="cost@fn",

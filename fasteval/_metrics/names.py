@@ -9,14 +9,26 @@ from typing import Any, TypeAlias
 
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing, suggestion
-from fasteval._metrics import areas, calibration, labels, losses, means, operating_points
+from fasteval._metrics import (
+    agreement,
+    areas,
+    budgets,
+    calibration,
+    labels,
+    losses,
+    means,
+    multiclass,
+    operating_points,
+    within_groups,
+)
 from fasteval._metrics.definition import EVERY_CLASS, Definition, Metric, MetricSpec, Parameter
 
 MetricLike: TypeAlias = str | Metric
 
+_OF_SCORES = (areas, operating_points, budgets, multiclass, within_groups)
 DEFINITIONS: dict[str, Definition] = {
     definition.key: definition
-    for family in (labels, areas, operating_points, losses, calibration, means)
+    for family in (labels, agreement, *_OF_SCORES, losses, calibration, means)
     for definition in family.DEFINITIONS
 }
 _ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}

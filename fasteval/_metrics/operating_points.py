@@ -17,6 +17,13 @@ def _bounds(optimum: Optimum, rates: Envelope) -> tuple[Array, float]:
     odds = rates.totals[0] / rates.totals[1]
     upper = _objective(optimum, rates.high_tpr[1:], rates.low_fpr[:-1], odds)
     lower = _objective(optimum, rates.low_tpr, rates.high_fpr, odds)
+    if optimum.least_precision:
+        # The classes' totals move a precision too.
+        (fewest_tp, most_tp), (fewest_fp, most_fp) = rates.total_ranges
+        cost, worth = optimum.least_odds
+        may_reach = rates.high_tpr[1:] * most_tp * worth >= rates.low_fpr[:-1] * fewest_fp * cost
+        must_reach = rates.low_tpr * fewest_tp * worth >= rates.high_fpr * most_fp * cost
+        upper, lower = np.where(may_reach, upper, -np.inf), np.where(must_reach, lower, -np.inf)
     if optimum.goal == SEPARATION:
         upper = np.maximum(upper, rates.high_fpr[1:] - rates.low_tpr[:-1])
         lower = np.maximum(lower, rates.low_fpr - rates.high_tpr)
@@ -96,5 +103,12 @@ DEFINITIONS = [
         lambda rate: Optimum(PRECISION, least_tpr=rate),
         parameter=Parameter("recall", 0.9),
         beyond=_of_positives,
+    ),
+    _best(
+        "sensitivity@precision",
+        "The highest recall of a threshold with at least that precision, or 0",
+        lambda precision: Optimum(SENSITIVITY, least_precision=precision),
+        usual_name="recall",
+        parameter=Parameter("precision", 0.5),
     ),
 ]

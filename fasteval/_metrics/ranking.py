@@ -16,7 +16,8 @@ from fasteval._rows.summands import Pooled, Ranked
 class Envelope(NamedTuple):
     """How low and how high each class's rate can be, at each edge of some bins.
 
-    `totals` are the weights of the positives and of the negatives.
+    `totals` are the weights of the positives and of the negatives, and `total_ranges` how low
+    and how high each can be.
     """
 
     low_tpr: Array
@@ -24,17 +25,30 @@ class Envelope(NamedTuple):
     low_fpr: Array
     high_fpr: Array
     totals: tuple[float, float]
+    total_ranges: Array
 
     @classmethod
-    def of(cls, tp: Array, fp: Array, sizes: Sequence[float], reach: float) -> "Envelope":
-        """If classes of those effective `sizes` stray by `reach` standard deviations."""
+    def of(
+        cls,
+        tp: Array,
+        fp: Array,
+        sizes: Sequence[float],
+        reach: float,
+        units: Sequence[float] = (1, 1),
+    ) -> "Envelope":
+        """If classes stray by `reach` standard deviations.
+
+        Their rates vary as in samples of these `sizes`, and their totals as counts of `units` do.
+        """
         bounds = []
         for cumulative, size in zip((tp, fp), sizes, strict=True):
             rate = cumulative / cumulative[-1]
             spread = rate * (1 - rate) / size
             stray = (reach * np.sqrt(spread.clip(0)) + reach**2 / size) * (spread > 0)
             bounds += [np.maximum(rate - stray, 0), np.minimum(rate + stray, 1)]
-        return cls(bounds[0], bounds[1], bounds[2], bounds[3], (tp[-1], fp[-1]))
+        totals, drift = (tp[-1], fp[-1]), reach / np.sqrt(np.maximum(units, 1))
+        ranges = np.transpose([np.maximum(1 - drift, 0) * totals, (1 + drift + drift**2) * totals])
+        return cls(bounds[0], bounds[1], bounds[2], bounds[3], totals, ranges)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,7 +102,8 @@ class RankingDefinition(Definition):
         moves = np.zeros(len(sample.models))
         for key in spec.rankings(sample.classes):
             ranks = np.stack([mid_ranks(key.entries(sample, own).scores) for own in sample.models])
-            moves = np.maximum(moves, abs(ranks - ranks[0]).max(axis=1) / ranks.shape[1])
+            if ranks.size:
+                moves = np.maximum(moves, abs(ranks - ranks[0]).max(axis=1) / ranks.shape[1])
         span = self.span(len(sample.classes))
         return Exposure(np.full(len(moves), span), span * moves)
 

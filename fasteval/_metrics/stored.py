@@ -11,11 +11,15 @@ from fasteval._stored.state import Plain, record, tuple_of
 
 
 def _store_classes(classes: Classes) -> Plain:
-    return {"labels": classes.labels, "pos_label": classes.pos_label}
+    return {
+        "labels": classes.labels,
+        "pos_label": classes.pos_label,
+        "is_declared": classes.is_declared,
+    }
 
 
-def _restore_classes(labels: tuple[Any, ...], pos_label: Any) -> Classes:
-    return Classes(labels, None if pos_label is None else labels.index(pos_label))
+def _restore_classes(labels: tuple[Any, ...], pos_label: Any, is_declared: bool = False) -> Classes:
+    return Classes(labels, None if pos_label is None else labels.index(pos_label), is_declared)
 
 
 CLASSES = record(_store_classes, _restore_classes)

@@ -103,3 +103,21 @@ class Pooled(Ranked):
 
     def sides(self, by_class: Array, total: float) -> tuple[float, float]:
         return total, total * (len(by_class) - 1)
+
+
+@dataclass(frozen=True)
+class Versus(Ranked):
+    """One class against one `other`, by the first one's scores, and without the other rows."""
+
+    other: int
+
+    def entries(self, sample: Sample, model: Predictions) -> Entries:
+        assert model.scores is not None
+        if model.scores.ndim == 1:  # Both classes have the same area, and one has the scores.
+            return Entries(model.scores, sample.is_class(sample.classes.positive))
+        rows = np.flatnonzero((sample.truth == self.index) | (sample.truth == self.other))
+        positive = (sample.truth.take(rows) == self.index).view(np.uint8)
+        return Entries(model.scores[rows, self.index], positive, rows.astype(np.int32))
+
+    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
+        return float(by_class[self.index]), float(by_class[self.other])

@@ -14,11 +14,20 @@ _ROUNDING = 1e-12  # 9 of 10 meets a specificity of 0.9, although 1 - 0.9 is bel
 
 
 class Optimum(NamedTuple):
-    """The best value of a goal (see `best_point`) among the thresholds within two limits."""
+    """The best value of a goal (see `best_point`) among the thresholds within some limits.
+
+    Only a sensitivity can have a `least_precision`.
+    """
 
     goal: int
     least_tpr: float = 0.0
     most_fpr: float = 1.0
+    least_precision: float = 0.0
+
+    @property
+    def least_odds(self) -> tuple[float, float]:
+        """The least tp / fp as a fraction, since a precision of 1 makes it infinite."""
+        return self.least_precision, round(1 - self.least_precision, 15) * (1 + _ROUNDING)
 
     def limits(self, positives: Array, negatives: Array) -> tuple[Array, Array]:
         """The least tp and the most fp."""
@@ -69,10 +78,16 @@ class Sweep:
         least_tp, most_fp = optimum.limits(*totals)
         # Finding every positive needs no slack, which could pass over the light ones.
         least_tp = totals[0] if optimum.least_tpr == 1 else least_tp
-        bounds = self.sheets.by_sheet(*totals, least_tp, most_fp)
+        odds = (np.full_like(most_fp, own) for own in optimum.least_odds)
+        bounds = self.sheets.by_sheet(*totals, least_tp, most_fp, *odds)
         more = (optimum.goal, self._running, bounds)
         value, place = self.ranking.sweep(best_point, self.sheets, 2, *more)
         return self._if_both_classes(value), self._if_both_classes(place)
+
+    def positives_within(self, budgets: Array) -> Array:
+        """The weight of the positives among that much weight from the top. A tie is shared."""
+        limits = self.sheets.by_sheet(budgets)
+        return self.ranking.sweep(sweep.positives_within, self.sheets, 1, limits)[0]
 
     def sensitivities(self, rates: Array) -> Array:
         """The height of the ROC curve at ascending false positive rates: (rates, resamples)."""

@@ -125,5 +125,37 @@ def test_rows_that_cannot_fit_are_refused(monkeypatch):
     for convert in (cm.to_dicts, cm.to_markdown, curve.to_json):
         with pytest.raises(fe.InputError, match="instead"):
             convert()
-    assert "30 of 100 classes" in repr(cm)
+    assert "100 of 100 are on the diagonal" in repr(cm)
     assert "20 of 1,001 points" in repr(curve)
+
+
+def test_the_most_confused_cells():
+    cm = fe.Confusion([[9, 2, 0], [5, 9, 2], [0, 0, 9]], ["z", "a", "m"])
+    cells = [row for row in cm.to_dicts() if row["count"] and row["truth"] != row["predicted"]]
+    assert cm.most_confused() == sorted(cells, key=lambda row: -row["count"])
+    assert cm.most_confused(1) == [{"truth": "a", "predicted": "z", "count": 5}]
+    with pytest.raises(fe.InputError, match="`n`"):
+        cm.most_confused(-1)
+    with pytest.raises(fe.InputError, match="Pick one matrix"):
+        cm[None].most_confused()
+
+
+def many_classes():
+    matrix = 30 * np.eye(1000, dtype=int) + np.eye(1000, k=1, dtype=int)
+    matrix[900, 700] = 19
+    return fe.Confusion(matrix, range(1000))
+
+
+def test_many_classes_print_their_largest_mistakes():
+    lines = repr(many_classes()).splitlines()
+    assert len(lines) < 30
+    assert max(map(len, lines)) < 80
+    assert lines[3].split() == ["900", "700", "19", "38%"]
+
+
+def test_many_classes_plot_the_most_confused():
+    ax = pytest.importorskip("matplotlib.figure").Figure(figsize=(8, 8)).add_subplot()
+    many_classes().plot(ax)
+    assert [tick.get_text() for tick in ax.get_yticklabels()[:3]] == ["900", "700", "0"]
+    assert "19\n38%" in [text.get_text() for text in ax.texts]
+    assert "most confused of 1,000 classes" in ax.get_xlabel()

@@ -30,7 +30,9 @@ def table(*cells, most=25):
 
 
 def test_every_metric_has_an_oracle():
-    covered = {parse_metric(name).key for name in oracles.LABEL_METRICS + oracles.SCORE_METRICS}
+    names = [*oracles.LABEL_METRICS, *oracles.SCORE_METRICS, *oracles.BUDGET_METRICS, "group_auc"]
+    names += oracles.ORDINAL_METRICS + oracles.WHOLE_TABLE_METRICS
+    covered = {parse_metric(name).key for name in names}
     tested_apart = {own.key for family in (calibration, means) for own in family.DEFINITIONS}
     assert covered == set(DEFINITIONS) - tested_apart
 

@@ -1,0 +1,49 @@
+"""The rows of each group, brought together and ranked among themselves."""
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._kernels.jit import kernel
+from fasteval._kernels.lanes import prefetch
+from fasteval._kernels.sort import signed_magnitude
+
+_LOOK_AHEAD = 16
+
+
+@kernel(writes="cursors entries")
+def deal_to_groups(
+    groups: Array, bits: Array, floating: int, positive: Array, cursors: Array, entries: Array
+) -> None:
+    """A counting sort. Each entry is a key, and then twice its row plus its class.
+
+    `cursors` come as the starts of the groups, and leave as their stops.
+    """
+    last = len(groups) - 1
+    for i in range(len(groups)):
+        prefetch(cursors, groups[min(i + 2 * _LOOK_AHEAD, last)])
+        prefetch(entries, 2 * cursors[groups[min(i + _LOOK_AHEAD, last)]])
+        place = np.uint64(cursors[groups[i]])
+        cursors[groups[i]] += 1
+        entries[place, 0] = ~signed_magnitude(bits[i], floating)
+        entries[place, 1] = 2 * i + positive[i]
+
+
+@kernel(writes="out")
+def rank_within(stops: Array, keys: Array, marks: Array, weights: Array, out: Array) -> None:
+    """For each group, whose keys ascend: its AUC or NaN, and its weight.
+
+    `marks` are twice the row plus the class. Empty `weights`, which are by row, are all 1.
+    """
+    start = 0
+    for group in range(len(stops)):
+        stop = stops[group]
+        tp = fp = gain = loss = right = 0.0
+        for i in range(start, stop):
+            weight = weights[marks[i] >> 1] if len(weights) else 1.0
+            gain += weight * (marks[i] & 1)
+            loss += weight * (~marks[i] & 1)
+            if i + 1 == stop or keys[i + 1] != keys[i]:
+                right += loss * (tp + gain / 2)
+                tp, fp, gain, loss = tp + gain, fp + loss, 0.0, 0.0
+        out[0, group], out[1, group] = right / tp / fp, tp + fp
+        start = stop
