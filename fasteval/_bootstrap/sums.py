@@ -1,5 +1,6 @@
 """Sums by cell and bucket, which rows are folded into and which partitions can merge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,27 +57,46 @@ class Sums:
         add_looked_up(places, table, buckets, weights, sums)
         return cls(n, {0: sums}, [])
 
+    @classmethod
+    def pooled(cls, parts: Sequence[tuple["Sums", Array]]) -> "Sums":
+        """The total of some sums, each beside the new cell for each of its own."""
+        n, listed = parts[0][0].n_buckets, []
+        for own, cell_of in parts:
+            for keys, values in own.listed:
+                cells, buckets = np.divmod(keys, n)
+                listed.append((cell_of[cells], buckets.astype(np.int32), values))
+        cells, buckets, values = (np.concatenate(column) for column in zip(*listed, strict=True))
+        counts = np.bincount(cells, minlength=max(own.max() for _, own in parts) + 1)
+        for own, cell_of in parts:
+            counts[cell_of[list(own.dense)]] = n
+        pooled = cls.of(cells, np.arange(len(counts)), counts, buckets, values, n)
+        for own, cell_of in parts:
+            for cell, sums in own.dense.items():
+                pooled.dense[int(cell_of[cell])] += sums
+        return pooled
+
     def __add__(self, other: "Sums") -> "Sums":
         both = {
             cell: own + other.dense[cell] for cell, own in self.dense.items() if cell in other.dense
         }
-        dense, settled = self.dense | other.dense | both, max(self.n_settled, other.n_settled)
-        added = Sums(self.n_buckets, dense, self.listed + other.listed, settled)
-        if sum(len(keys) for keys, _ in added.listed) <= 2 * max(self.n_buckets, settled):
+        dense, n_settled = self.dense | other.dense | both, max(self.n_settled, other.n_settled)
+        added = Sums(self.n_buckets, dense, self.listed + other.listed, n_settled)
+        if sum(len(keys) for keys, _ in added.listed) <= 2 * max(self.n_buckets, n_settled):
             return added
-        keys, values = _settled(added.listed)
+        keys, values = settled(added.listed)
         return Sums(self.n_buckets, dense, [(keys, values)], len(keys))
 
     def entries(self) -> tuple[Array, Array, Array]:
         """The cells, buckets and values of the sums that are not 0, in order of cell."""
         n = self.n_buckets
         dense = [(cell * n + np.arange(n), self.dense[cell]) for cell in sorted(self.dense)]
-        keys, values = _settled([*dense, *self.listed])
+        keys, values = settled([*dense, *self.listed])
         cells, buckets = np.divmod(keys, n)
         return cells, buckets, values
 
 
-def _settled(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+def settled(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The distinct keys in order, and the sum of the values of each, unless that is 0."""
     keys, values = (np.concatenate(own) for own in zip(*parts, strict=True))
     if len(keys) and keys.max() < 4 * len(keys):
         sums = np.bincount(keys, values)

@@ -12,6 +12,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.partitioned import rows_changed
+from fasteval._kernels.bins import merge_bins
 from fasteval._kernels.steps import POSITIVE
 from fasteval._rows.keys import Scale
 from fasteval._rows.locator import Locator
@@ -21,6 +22,7 @@ from fasteval._rows.sheets import Ranking
 
 FIRST_BINS = 1 << 16  # so this many distinct scores are always counted exactly
 
+_NO_FLAGS = np.empty(0, np.uint8)
 _STRETCH = 1 << 21
 _MOST_PIECES = 1 << 16
 _PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
@@ -52,7 +54,7 @@ class Histogram:
             is_weighted = len(weights) > 0
             order = sort_scores(scores[rows], positive[rows], keep_rows=is_weighted, n_threads=1)
             keys = order.keys.astype(np.int64, copy=False)
-            starts, shift = _bin_starts(keys, 0)
+            starts, shift = _bin_starts(keys)
             gains = (order.flags & POSITIVE).astype(float)
             each = order.sorted(weights[rows]) if is_weighted else 1.0
             sums = [np.add.reduceat(side * each, starts) for side in (gains, 1 - gains)]
@@ -62,17 +64,42 @@ class Histogram:
 
         return reduce(cls.__add__, map(of_rows, stretches(len(scores), _STRETCH)))
 
+    @classmethod
+    def empty(cls, scale: Scale) -> "Histogram":
+        return cls(scale, np.empty((0, 2)), np.empty((0, 2), np.int64))
+
     def __len__(self) -> int:
         return len(self.weights)
 
     def __add__(self, other: "Histogram") -> "Histogram":
         """Of two first histograms."""
-        weights, extremes = _in_order(self, other)
-        starts, shift = _bin_starts(extremes[:, 0], max(self.shift, other.shift))
-        merged = np.stack(
-            [extremes[starts, 0], np.maximum.reduceat(extremes[:, 1], starts)], axis=1
-        )
-        return Histogram(self.scale, np.add.reduceat(weights, starts), merged, shift)
+        return self.plus(other, FIRST_BINS)
+
+    def plus(self, other: "Histogram", most: int) -> "Histogram":
+        """The bins depend only on which scores occur, and not on the order of the merges."""
+        return self._merged(other.extremes, other.weights, _NO_FLAGS, other.shift, most)
+
+    def with_rows(self, rows: Sorted, most: int) -> "Histogram":
+        weights = rows.ranking.weights.astype(float, copy=False)[:, None]
+        return self._merged(rows.highs[:, None], weights, rows.ranking.flags, 0, most)
+
+    def within(self, most: int) -> "Histogram":
+        return self if len(self) <= most else self.plus(Histogram.empty(self.scale), most)
+
+    def _merged(
+        self, extremes: Array, weights: Array, flags: Array, shift: int, most: int
+    ) -> "Histogram":
+        room, shift = min(most, len(self) + len(extremes)), max(self.shift, shift)
+        merged = Pieces(np.empty((room, 2)), np.empty((room, 2), np.int64))
+        given = (self.extremes, self.weights, extremes, weights, flags)
+        count = merge_bins(*given, shift, merged.extremes, merged.weights)
+        if count < 0:
+            keys = np.concatenate([self.extremes[:, 0], extremes[:, 0]])
+            keys.sort(kind="stable")  # This only has to merge two runs.
+            shift = _least_shift(keys, most)
+            count = merge_bins(*given, shift, merged.extremes, merged.weights)
+        kept = [own[:count] if 2 * count > room else own[:count].copy() for own in merged]
+        return Histogram(self.scale, kept[0], kept[1], shift)
 
     @property
     def is_mixed(self) -> Array:
@@ -119,11 +146,18 @@ class Histogram:
         return Histogram(self.scale, *_in_order(old, new))
 
 
-def _bin_starts(keys: Array, least_shift: int) -> tuple[Array, int]:
+def _least_shift(keys: Array, most: int) -> int:
+    """For ascending keys that have more than `most` distinct values."""
+    gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
+    gaps.partition(-most)
+    return int(gaps[-most]).bit_length()
+
+
+def _bin_starts(keys: Array) -> tuple[Array, int]:
     """Where bins start among ascending keys, with the least shift that leaves few enough."""
     gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    places = np.flatnonzero(gaps >> np.uint64(least_shift))
-    shift, gaps = least_shift, gaps[places]
+    places = np.flatnonzero(gaps)
+    shift, gaps = 0, gaps[places]
     if len(places) >= FIRST_BINS:
         shift = int(np.partition(gaps, -FIRST_BINS)[-FIRST_BINS]).bit_length()
         places = places[gaps >> np.uint64(shift) > 0]

@@ -1,0 +1,288 @@
+"""An evaluation whose rows arrive in batches, on one worker or several."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from fasteval._api.batch_options import Options
+from fasteval._api.batches import Batch, Headed, Seen, joined, n_rows, read_batch
+from fasteval._api.evaluate import evaluate, evaluation_of
+from fasteval._api.evaluation import Evaluation
+from fasteval._api.run import require_room
+from fasteval._bootstrap.running import Segments
+from fasteval._bootstrap.running_draws import measure_running
+from fasteval._bootstrap.running_stored import SEGMENTS
+from fasteval._inputs.arrays import stretches
+from fasteval._inputs.columns import read_columns
+from fasteval._inputs.errors import Caveats, InputError, listing, plural
+from fasteval._inputs.excerpt import Excerpt
+from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.options import Seed
+from fasteval._inputs.signs import Signs
+from fasteval._inputs.weights import require_usable_totals
+from fasteval._metrics.names import MetricLike
+from fasteval._present.progress import Progress
+from fasteval._stored.fields import fields_of
+from fasteval._stored.state import AS_IS, Field, Form, Stored, dict_of
+
+MOST_HELD = 1_000_000
+
+_MOST_SCORES_HELD = 1 << 24
+_MOST_BATCHES_HELD = 4096  # Beyond these, the arrays' own headers would outweigh small batches.
+_COLUMNS = ("y_true", "y_pred", "y_score", "sample_weight", "frequency", "groups", "by")
+
+
+@dataclass(frozen=True)
+class _Folded:
+    """The rows that are no longer held. `classes` is None unless the sums depend on them."""
+
+    segments: Segments
+    contents: Contents
+    classes: tuple[Any, ...] | None
+    score_type: str | None
+
+
+def _plain(kind: Any, *names: str) -> Form:
+    return fields_of(kind, **dict.fromkeys(names, AS_IS))
+
+
+_EXTENT = _plain(Extent, "width", "lowest", "highest", "row_sum_error", "is_binary")
+_SIGNS = fields_of(
+    Signs,
+    counts=dict_of(Form(dict, Counter)),
+    excerpt=_plain(Excerpt, "keys", "truth", "scores", "quota"),
+)
+_CONTENTS = fields_of(Contents, extents=dict_of(_EXTENT), signs=_SIGNS)
+_FOLDED = fields_of(_Folded, segments=SEGMENTS, contents=_CONTENTS, classes=AS_IS, score_type=AS_IS)
+_SEEN = _plain(
+    Seen, "columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"
+)
+_HELD = Form(lambda held: joined(held) if held else {}, lambda batch: [batch] if batch else [])
+
+
+class Accumulator(Stored):
+    """Takes rows in batches, in bounded memory, and gives an `Evaluation` of them all.
+
+    `acc + other` merges two that have the same options, apart from `rng`, `n_jobs` and `progress`,
+    which come from the left. An accumulator pickles, so workers can send theirs.
+
+    Parameters
+    ----------
+    threshold, lower_is_positive, metrics, n_resamples, confidence_level, method, stratify
+        As in `evaluate`. A metric that needs more than one pass over the rows is refused.
+    approximate, pos_label, labels, nan_policy, rng, n_jobs, progress
+        Likewise. `approximate` cannot be False.
+
+    Notes
+    -----
+    Up to 1,000,000 rows, the values are exact. Beyond that, a metric of a ranking comes from a
+    histogram, and is within its `error_bound` of the exact value whatever the order of the batches.
+
+    Examples
+    --------
+    >>> import fasteval as fe
+    >>> acc = fe.Accumulator(metrics="roc_auc", n_resamples=0)
+    >>> acc.update([0, 0], y_score=[0.1, 0.4])
+    >>> acc.update([1, 1], y_score=[0.35, 0.8])
+    >>> acc.result()["roc_auc"].value
+    0.75
+    """
+
+    _options: Options
+    _seen: Seen
+    _held: list[Batch]
+    _n_held: int
+    _folded: _Folded | None
+
+    _STORED = (
+        Field("_options", "options", Form(lambda options: options.given, Options)),
+        Field("_seen", "seen", _SEEN),
+        Field("_held", "rows", _HELD),
+        Field("_folded", "summary", _FOLDED),
+    )
+
+    def __init__(
+        self,
+        *,
+        threshold: float | None = None,
+        lower_is_positive: bool = False,
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+        n_resamples: int = 2000,
+        confidence_level: float = 0.95,
+        method: str = "auto",
+        stratify: bool = False,
+        approximate: Literal["auto"] = "auto",
+        pos_label: Any = None,
+        labels: Sequence[Any] | None = None,
+        nan_policy: str = "raise",
+        rng: Seed = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self._options = Options.checked(
+            threshold=threshold,
+            lower_is_positive=lower_is_positive,
+            metrics=metrics,
+            n_resamples=n_resamples,
+            confidence_level=confidence_level,
+            method=method,
+            stratify=stratify,
+            approximate=approximate,
+            pos_label=pos_label,
+            labels=labels,
+            nan_policy=nan_policy,
+            rng=rng,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        self._seen, self._held, self._n_held, self._folded = Seen(), [], 0, None
+
+    def update(
+        self,
+        y_true: Any = None,
+        *,
+        y_pred: Any = None,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        frequency: Any = None,
+        groups: Any = None,
+        by: Any = None,
+    ) -> None:
+        """Add a batch. One that is refused leaves the accumulator as it was.
+
+        Parameters
+        ----------
+        y_true, y_pred, y_score, sample_weight, frequency, groups, by : array_like
+            The columns of `evaluate`, which must be the same ones in every batch. They are copied.
+            Classes and segments may first appear in any batch, and a group may span batches.
+        """
+        columns = zip(_COLUMNS, (y_true, y_pred, y_score, sample_weight, frequency, groups, by), strict=True)
+        given = {name: column for name, column in columns if column is not None}
+        options, seen = self._options, self._seen
+        batch = seen.routine_batch(given, as_probabilities=options.needs_probabilities)
+        if batch is None:
+            batch, new, extent = read_batch(options.request(given))
+            seen = self._seen | new
+            is_new = (seen.labels, seen.score_type) != (self._seen.labels, self._seen.score_type)
+            if batch and (is_new or (extent and not 0 <= extent.lowest <= extent.highest <= 1)):
+                self._check(seen, extent, self._folded)
+        self._add(seen, [batch] if batch else [], n_rows(batch), self._folded)
+
+    def result(self) -> Evaluation:
+        """The evaluation of all the rows so far. More batches may follow."""
+        options, seen = self._options, self._seen
+        if not seen.columns:
+            omitted = f" {plural(seen.n_omitted, 'row')} had a missing value." * (seen.n_omitted > 0)
+            raise InputError(f"The accumulator has no rows. Add some with update().{omitted}")
+        if self._folded is None:
+            columns: dict[str, Any] = dict(joined(self._held))
+            if seen.headers:
+                columns["y_score"] = Headed(columns["y_score"], seen.headers)
+            return replace(evaluate(**columns, **options.given), n_omitted=seen.n_omitted)
+        require_usable_totals(dict(seen.totals))
+        folded = self._fold(seen, self._held, self._folded) if self._held else self._folded
+        caveats, settings = Caveats(), options.settings
+        task = options.task(seen, folded.contents, caveats)
+        require_room(task, len(seen.segments), settings)
+        with Progress("Resampling", 1, settings.progress) as bar:
+            recipe = options.recipe(task, seen)
+            found = measure_running(folded.segments, recipe, settings, caveats, bar.advance)
+        request = options.request_for(seen)
+        return evaluation_of(request, settings, caveats, task, seen.n_omitted, found)
+
+    def __add__(self, other: "Accumulator") -> "Accumulator":
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        self._options.require_alike(other._options)
+        seen, left, right = self._seen | other._seen, self._folded, other._folded
+        folded = left or right
+        if seen.columns:
+            self._check(seen, None, left, right)
+        if left and right:
+            recipe = self._options.recipe(self._options.task_so_far(seen, None)[0], seen)
+            segments = recipe.merged(left.segments, right.segments)
+            folded = replace(left, segments=segments, contents=left.contents | right.contents)
+        merged = copy.copy(self)
+        merged._add(seen, other._held, other._n_held, folded)
+        return merged
+
+    def __radd__(self, other: Any) -> "Accumulator":
+        """For `sum`, which starts from 0."""
+        return copy.copy(self) if type(other) is int and not other else NotImplemented
+
+    def __copy__(self) -> "Accumulator":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _held=list(self._held))
+        return twin
+
+    def __repr__(self) -> str:
+        n_folded = self._folded.segments[None].n_rows if self._folded else 0
+        return f"<Accumulator of {plural(self._n_held + n_folded, 'row')}>"
+
+    def _add(self, seen: Seen, new: list[Batch], n_new: int, folded: _Folded | None) -> None:
+        """Nothing changes until all that can fail has been done."""
+        n_held = self._n_held + n_new
+        if n_held > MOST_HELD or (
+            n_held * seen.width > _MOST_SCORES_HELD and self._may_fold_early(seen, folded)
+        ):
+            folded = self._fold(seen, self._held + new, folded)
+            self._seen, self._held, self._n_held, self._folded = seen, [], 0, folded
+            return
+        self._held += new
+        self._seen, self._n_held, self._folded = seen, n_held, folded
+        if len(self._held) > _MOST_BATCHES_HELD:
+            self._held = [joined(self._held)]
+
+    def _may_fold_early(self, seen: Seen, folded: _Folded | None) -> bool:
+        """Sums are exact at any size, so only a ranking needs its first rows held."""
+        if folded:
+            return True
+        task, is_known = self._options.task_so_far(seen, None)
+        has_all = len(set().union(*seen.labels.values())) == seen.width
+        is_declared = self._options.given["labels"] is not None
+        return is_known and (has_all or is_declared) and not task.rankings
+
+    def _check(self, seen: Seen, extent: Extent | None, *parts: _Folded | None) -> None:
+        """Refuse rows that do not fit the options, or the sums that have been made."""
+        options = self._options
+        classes = options.task_so_far(seen, extent)[0].classes.labels
+        reads_type = options.needs_probabilities or options.given["threshold"] is not None
+        for folded in filter(None, parts):
+            if folded.classes not in (None, classes):
+                raise InputError(
+                    f"The rows so far were summed for the classes {listing(folded.classes or ())}, "
+                    f"and now there are {listing(classes)}. Start again, and list them in `labels`."
+                )
+            if reads_type and folded.score_type != seen.score_type:
+                raise InputError(
+                    f"The scores so far were summed as {folded.score_type}, and these are "
+                    f"{seen.score_type}, which meets a threshold or a clip differently. Give every "
+                    "batch's `y_score` the same type."
+                )
+
+    def _fold(self, seen: Seen, batches: Sequence[Batch], folded: _Folded | None) -> _Folded:
+        options, rows = self._options, joined(batches)
+        size = min(2 * MOST_HELD, 2 * _MOST_SCORES_HELD // seen.width)
+        for part in stretches(n_rows(rows), size):
+            batch = {name: own[part] for name, own in rows.items()}
+            if seen.score_type:
+                batch["y_score"] = batch["y_score"].astype(seen.score_type, copy=False)
+            columns = read_columns(options.request(batch).given)
+            as_probabilities = options.needs_probabilities
+            contents = Contents.of(columns, as_probabilities=as_probabilities, is_whole=False)
+            task, is_known = options.task_so_far(seen, contents.extents.get("y_score"))
+            recipe = options.recipe(task, seen)
+            if recipe.has_fixed_classes and not is_known:
+                raise InputError(
+                    f"After {MOST_HELD:,} rows the classes must be known, for `stratify` or for a "
+                    "column of scores for each, but some have not appeared. Start again, and list "
+                    "them in `labels`."
+                )
+            segments = recipe.with_rows(folded.segments if folded else {}, task.sample(columns, 0))
+            classes = task.classes.labels if recipe.has_fixed_classes else None
+            contents = folded.contents | contents if folded else contents
+            folded = _Folded(segments, contents, classes, seen.score_type)
+        assert folded is not None
+        return folded

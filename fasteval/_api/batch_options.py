@@ -1,0 +1,184 @@
+"""An accumulator's options, and the task that they make while classes may still be missing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fasteval._api.batches import Headed, Seen
+from fasteval._api.request import Request
+from fasteval._bootstrap.running import Recipe, takes_one_pass
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.task import Task
+from fasteval._inputs.classes import _scalar, declared_classes
+from fasteval._inputs.coded import objects
+from fasteval._inputs.columns import is_number, sorted_values
+from fasteval._inputs.errors import Caveats, InputError, listing
+from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.options import choice, flag
+from fasteval._inputs.signs import Signs
+from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
+from fasteval._metrics.names import parse_metrics
+from fasteval._rows.keys import checked_threshold
+
+_OF_SETTINGS = ("n_resamples", "confidence_level", "method", "stratify", "approximate")
+_OF_ONE_WORKER = ("rng", "n_jobs", "progress")
+_DESIGN = ("sample_weight", "frequency", "groups", "by")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`given` holds arguments of `evaluate`: checked, and as plain values."""
+
+    given: Mapping[str, Any]
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Options":
+        options = cls(given)
+        settings, specs = options.settings, options.specs
+        if not settings.approximate:
+            raise InputError(
+                "`approximate=False` needs every row, and an accumulator's memory is bounded. "
+                "Leave it out, or keep the rows and pass them to fasteval.evaluate."
+            )
+        if lacking := [spec.name for spec in specs or () if not takes_one_pass(spec)]:
+            raise InputError(
+                f"{listing(lacking)} cannot be computed in one pass over batches. Choose other "
+                "`metrics`, or keep the rows and pass them to fasteval.evaluate."
+            )
+        if given["threshold"] is not None:
+            checked_threshold(given["threshold"])
+        labels, pos_label = given["labels"], given["pos_label"]
+        if labels is not None:
+            labels = list(declared_classes(labels, pos_label).labels)
+        pos_label = _scalar(pos_label)
+        plain = {
+            "metrics": specs and [spec.custom or spec.name for spec in specs],
+            "lower_is_positive": flag(given["lower_is_positive"], "lower_is_positive"),
+            "nan_policy": choice(given["nan_policy"], "nan_policy", ("raise", "omit")),
+            "labels": labels,
+            "pos_label": pos_label,
+            "rng": settings.seed,
+        }
+        options = cls(given | settings.as_options() | plain)
+        options._check_without_rows()
+        return options
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.checked(**{key: self.given[key] for key in _OF_SETTINGS + _OF_ONE_WORKER})
+
+    @cached_property
+    def specs(self) -> list[MetricSpec] | None:
+        return None if self.given["metrics"] is None else parse_metrics(self.given["metrics"])
+
+    @cached_property
+    def needs_probabilities(self) -> bool:
+        return any(spec.needs == "probabilities" for spec in self.specs or ())
+
+    def require_alike(self, other: "Options") -> None:
+        for name, own in self.given.items():
+            theirs = other.given[name]
+            if name == "metrics":
+                is_alike = _identities(self.specs) == _identities(other.specs)
+                own, theirs = ([s.name for s in one.specs or ()] or None for one in (self, other))
+            else:
+                is_alike = name in _OF_ONE_WORKER or own == theirs
+            if not is_alike:
+                raise InputError(
+                    f"These accumulators differ in `{name}`: {own!r} and {theirs!r}. Make both "
+                    "with the same options."
+                )
+
+    def request(self, columns: Mapping[str, Any]) -> Request:
+        given, column = self.given, columns.get
+        names = ("metrics", "labels", "pos_label", "nan_policy")
+        request = Request.of(column("y_true"), **{name: given[name] for name in names})
+        outputs = (column("y_pred"), column("y_score"))
+        request.add_model(None, *outputs, given["threshold"], given["lower_is_positive"])
+        request.add_design(**{name: column(name) for name in _DESIGN})
+        return request
+
+    def request_for(self, seen: Seen) -> Request:
+        """With an empty stand-in for each column."""
+        columns: dict[str, Any] = {name.partition("[")[0]: () for name in seen.columns}
+        if seen.headers:
+            columns["y_score"] = Headed(np.empty((0, seen.width)), seen.headers)
+        return self.request(columns)
+
+    def task(self, seen: Seen, contents: Contents, caveats: Caveats) -> Task:
+        """With the classes that were seen, as `evaluate` would find them."""
+        found = {name: objects(sorted_values(own, name)) for name, own in seen.labels.items()}
+        analytic = self.settings.is_analytic
+        return self.request_for(seen).task(found, contents, caveats, analytic=analytic)
+
+    def task_so_far(self, seen: Seen, extent: Extent | None) -> tuple[Task, bool]:
+        """A task, and whether it needed no made-up class.
+
+        It raises only for a fault that no later class could mend.
+        """
+        extents = {"y_score": extent or Extent(seen.width)} if seen.has("y_score") else {}
+
+        def task(more: list[Any]) -> Task:
+            labels = {name: own.union(more) for name, own in seen.labels.items()}
+            contents = Contents(extents, Signs({}, None))
+            return self.task(replace(seen, labels=labels), contents, Caveats())
+
+        if self.given["labels"] is not None or not seen.labels:
+            return task([]), True
+        present, pos_label = set().union(*seen.labels.values()), self.given["pos_label"]
+        expected = [] if pos_label is None else [pos_label]
+        if seen.width > 1 and len(present.union(expected)) < seen.width:
+            if present.union(expected) <= set(range(seen.width)):
+                return task(list(range(seen.width))), True
+            return task(self._made_up(present, seen.width)), False
+        try:
+            return task(expected * (seen.width > 1)), True
+        except InputError as error:
+            try:
+                return task(self._made_up(present, 3 if seen.width == 1 else 0)), False
+            except InputError:
+                raise error from None
+
+    def recipe(self, task: Task, seen: Seen) -> Recipe:
+        settings = self.settings
+        is_fixed = self.given["labels"] is not None or seen.width > 1 or settings.stratify
+        design = (seen.has("groups"), seen.has("sample_weight"), settings.stratify)
+        return Recipe(task, is_fixed, *design, len(seen.segments), settings.n_threads)
+
+    def _made_up(self, present: set[Any], least: int) -> list[Any]:
+        """The classes that the options name, and others to make up the `least` number."""
+        pos_label, is_numeric = self.given["pos_label"], all(map(is_number, present))
+        labels = present | ({pos_label} - {None})
+        named = {spec.label for spec in self.specs or ()} - {None, EVERY_CLASS, *map(str, labels)}
+        for text in map(str, named):
+            labels.add(int(text) if is_numeric and text.lstrip("-").isdecimal() else text)
+        top = max(present) if is_numeric else 0
+        for place in range(least):
+            if len(labels) < least:
+                labels.add(top + place + 1 if is_numeric else f"(unseen {place + 1})")
+        return list(labels)
+
+    def _check_without_rows(self) -> None:
+        """Refuse options that conflict whatever the columns are."""
+        if self.given["lower_is_positive"] or self.settings.is_analytic:
+            request = self.request({"y_true": (), "y_score": ()})
+            # A mean has a formula if its results turn out to be 0 or 1.
+            specs = [spec for spec in self.specs or () if spec.needs != "results"]
+            if specs and self.settings.is_analytic:
+                request._analytic_specs(specs)
+
+
+def _identities(specs: list[MetricSpec] | None) -> list[Any]:
+    """A function that went to a worker by value is a new object there, with the same code."""
+    return [
+        (spec, spec.higher_is_better, spec.custom and _code_of(spec.custom.function))
+        for spec in specs or ()
+    ]
+
+
+def _code_of(function: Any) -> Any:
+    code = getattr(function, "__code__", None)
+    return type(function) if code is None else (code.co_code, code.co_consts, code.co_names)

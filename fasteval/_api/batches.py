@@ -1,0 +1,218 @@
+"""Reading one batch, and what all the batches so far have shown of their columns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fasteval._api.request import Request
+from fasteval._bootstrap.task import groups_of
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import require_few_classes
+from fasteval._inputs.columns import inspect_columns, raise_first, sorted_values
+from fasteval._inputs.containers import is_tensor, to_array
+from fasteval._inputs.errors import InputError, listing, warn
+from fasteval._inputs.extents import Extent, labels_found
+from fasteval._inputs.limits import WEIGHT_TOTALS
+from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._inputs.segments import require_few_segments, segment_names
+from fasteval._inputs.weights import require_usable_totals, weight_totals, without_weightless
+
+Batch = Mapping[str, Array]  # checked columns that no caller can change, by argument name
+
+_MOST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class Seen:
+    """All that a later batch must agree with.
+
+    Attributes:
+        columns: The names of those given, or none before the first row.
+        headers: Of a frame of scores.
+        labels: The distinct values of each column of labels.
+        totals: Of the weights and the frequencies.
+    """
+
+    columns: tuple[str, ...] = ()
+    width: int = 1
+    headers: tuple[str, ...] | None = None
+    score_type: str | None = None
+    labels: Mapping[str, frozenset[Any]] = field(default_factory=dict)
+    segments: frozenset[Any] = frozenset()
+    totals: Mapping[str, float] = field(default_factory=dict)
+    n_omitted: int = 0
+
+    def __or__(self, other: "Seen") -> "Seen":
+        n_omitted = self.n_omitted + other.n_omitted
+        if not (self.columns and other.columns):
+            return replace(self if self.columns else other, n_omitted=n_omitted)
+        self._require_alike(other)
+        labels = {name: own | other.labels[name] for name, own in self.labels.items()}
+        segments = self.segments if other.segments <= self.segments else self.segments | other.segments
+        for name, own in labels.items():
+            require_few_classes(len(own), name)
+        if segments is not self.segments:
+            require_few_segments(len(sorted_values(segments, "by")))
+        totals = {name: own + other.totals[name] for name, own in self.totals.items()}
+        _require_small_totals(totals)
+        kind = self.score_type and np.promote_types(self.score_type, other.score_type).name
+        return Seen(self.columns, self.width, self.headers, kind, labels, segments, totals, n_omitted)
+
+    def has(self, name: str) -> bool:
+        return any(own.partition("[")[0] == name for own in self.columns)
+
+    def _require_alike(self, other: "Seen") -> None:
+        for what, before, now in (
+            ("the columns", listing(self.columns), listing(other.columns)),
+            ("scores of width", self.width, other.width),
+            ("the headers", self.headers, other.headers),
+        ):
+            if before != now:
+                raise InputError(
+                    f"The rows so far have {what} {before}, and the new ones have {now}. Give "
+                    "every batch the same."
+                )
+
+    def routine_batch(self, given: Mapping[str, Any], *, as_probabilities: bool) -> Batch | None:
+        """The usual batch of a loop, with only the checks that it needs. None for any other."""
+        if tuple(given) != self.columns or self.headers:
+            return None
+        batch: dict[str, Array] = {}
+        for name, values in given.items():
+            column = to_array(values, name)[0] if is_tensor(values) else values
+            if type(column) is not np.ndarray or not column.size:
+                return None
+            if name == "y_score":
+                is_routine = self._are_routine_scores(column, as_probabilities)
+            else:
+                is_routine = name in self._ranges and _is_within(column, *self._ranges[name])
+            if not is_routine:
+                return None
+            batch[name] = column.copy()
+        return batch if len(set(map(len, batch.values()))) == 1 else None
+
+    def _are_routine_scores(self, scores: Array, as_probabilities: bool) -> bool:
+        shape = (self.width,) if self.width > 1 else ()
+        if scores.dtype != self.score_type or not scores.ndim or scores.shape[1:] != shape:
+            return False
+        # The place of the first NaN counts as that of either extreme.
+        low, high = scores.item(scores.argmin()), scores.item(scores.argmax())
+        return 0 <= low <= high <= 1 if as_probabilities else -math.inf < low <= high < math.inf
+
+    @cached_property
+    def _ranges(self) -> dict[str, tuple[int, int]]:
+        """For each column whose labels so far are all the whole numbers in a range."""
+        ranges = {}
+        for name, labels in self.labels.items():
+            if all(isinstance(own, int | float) for own in labels):
+                low, high = int(min(labels)), int(max(labels))
+                ranges |= {name: (low, high)} if high - low + 1 == len(labels) else {}
+        return ranges
+
+
+def read_batch(request: Request) -> tuple[Batch, Seen, Extent | None]:
+    """Check all that does not depend on the classes or on other batches."""
+    given = request.given
+    require_in_memory(given, "An accumulator")
+    columns = inspect_columns(given, request.nan_policy)
+    raise_first(columns.faults, given)
+    if message := index_warning({name: column for name, (column, _) in given.items()}):
+        warn(message)
+    columns = without_weightless(columns)
+    if not columns.n_rows:
+        return {}, Seen(n_omitted=columns.n_omitted), None
+    totals, coded = weight_totals(columns), columns.coded
+    _require_small_totals(totals)
+    batch = {name: np.asarray(own) for name, own in coded.items() if name != "groups"}
+    batch |= {name: np.array(own) for name, own in columns.numeric.items()}
+    if (groups := groups_of(columns, is_whole=False)) is not None:
+        batch["groups"] = groups.astype(np.int64)
+    segments = segment_names(coded["by"].values) if "by" in coded else []
+    require_few_segments(len(segments))
+    seen = Seen(
+        tuple(name for name, (column, _) in given.items() if column is not None),
+        labels={name: frozenset(own.tolist()) for name, own in labels_found(columns).items()},
+        segments=frozenset(segments),
+        totals=totals,
+        n_omitted=columns.n_omitted,
+    )
+    if "y_score" not in batch:
+        return batch, seen, None
+    scores = batch["y_score"] = _as_floats(batch["y_score"])
+    extent = Extent.of(scores, as_probabilities=request.needs_probabilities)
+    headers = _headers(given["y_score"][0]) if extent.width > 1 else None
+    seen = replace(seen, width=extent.width, headers=headers, score_type=scores.dtype.name)
+    return batch, seen, extent
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    return {name: _joined([own[name] for own in batches]) for name in batches[0]}
+
+
+def n_rows(batch: Batch) -> int:
+    return len(next(iter(batch.values()), ()))
+
+
+@dataclass(frozen=True)
+class Headed:
+    """Scores under the headers of the frames that they came in."""
+
+    scores: Array
+    names: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.scores.shape
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.scores, dtype)
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    """Signed and unsigned labels would otherwise become floats, which round the large ones."""
+    kinds = {own.dtype for own in parts}
+    is_rounded = np.dtype(np.uint64) in kinds and any(kind.kind == "i" for kind in kinds)
+    return np.concatenate(parts, dtype=object if is_rounded else None)
+
+
+def _headers(scores: Any) -> tuple[str, ...] | None:
+    if not hasattr(type(scores), "columns"):
+        return None
+    names = scores.column_names if hasattr(type(scores), "column_names") else scores.columns
+    return tuple(map(str, names))
+
+
+def _is_within(labels: Array, low: int, high: int) -> bool:
+    kind = labels.dtype.kind
+    if labels.ndim != 1 or kind not in "biuf" or (kind == "f" and (labels != labels.round()).any()):
+        return False
+    return low <= labels.item(labels.argmin()) and labels.item(labels.argmax()) <= high
+
+
+def _as_floats(scores: Array) -> Array:
+    """Batches of any type then share one scale."""
+    is_float = scores.dtype.kind == "f"
+    if scores.itemsize > 8 or (
+        not is_float and max(-int(scores.min()), int(scores.max())) > _MOST_EXACT_INTEGER
+    ):
+        raise InputError(
+            f"`y_score` holds values of {scores.dtype} that a double may round, and an accumulator "
+            "keeps doubles. Rescale them, or convert them to float64."
+        )
+    return scores if is_float else scores.astype(float)
+
+
+def _require_small_totals(totals: Mapping[str, float]) -> None:
+    """Totals that are too small may yet grow."""
+    require_usable_totals({name: max(own, WEIGHT_TOTALS[0]) for name, own in totals.items()})

@@ -1,0 +1,173 @@
+"""How the weight along a ranking falls among the buckets, learnt in one pass.
+
+Each class's scores are cut into cells by quantile, which narrow towards both ends, and a cell has
+a sum for each bucket. As in Dunning's t-digest, two digests merge by ordering their cells and
+pooling neighbours, so no early rows need be typical. A digest gives no value. It only says by what
+factor a resample changes the weight in each stretch of the ranking.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from fasteval._bootstrap.buckets import Layer
+from fasteval._bootstrap.sums import Sums
+from fasteval._inputs.arrays import Array
+from fasteval._metrics.scorer import Scorer
+from fasteval._rows.cells import Edges, edges_at
+from fasteval._rows.locator import Locator
+from fasteval._rows.order import Sorted
+from fasteval._rows.picking import at_rows
+from fasteval._rows.sheets import OBSERVED, Ranking, Sheets, Tally, flags_of
+from fasteval._rows.summands import Entries
+
+# A cell's width, as a share of its distance from the nearer end. An area hardly varies with what
+# happens inside a cell, but an operating point loses about a sixth of this share of its variance.
+GROWTH_FOR_AREAS, GROWTH_FOR_POINTS = 0.35, 0.1
+
+_BINS_PER_CELL = 3
+
+
+class Quantiles(NamedTuple):
+    """A scale along one class's weight on which each cell has a width of 1."""
+
+    total: float
+    n_rows: int
+    growth: float
+
+    def of(self, cumulative: Array) -> Array:
+        pad = self._pad
+        return np.log((cumulative + pad) / (np.maximum(self.total - cumulative, 0) + pad)) / self.growth
+
+    def marks(self) -> Array:
+        if not self.n_rows:
+            return np.empty(0)
+        reach = np.ceil(self.of(np.array(self.total)) * _BINS_PER_CELL)
+        odds = np.exp(np.arange(-reach, reach) * self.growth / _BINS_PER_CELL)
+        marks = (self.total + 2 * self._pad) * odds / (1 + odds) - self._pad
+        return marks[(marks > 0) & (marks < self.total)]
+
+    @property
+    def _pad(self) -> float:
+        """The outermost cells then hold about one row."""
+        return self.total / self.n_rows / self.growth
+
+
+@dataclass(frozen=True)
+class Digest:
+    """The negatives' cells and then the positives', each in descending order of score.
+
+    Attributes:
+        keys: Of about each cell's median score.
+        n_rows: Of the negatives and of the positives.
+    """
+
+    positive: Array
+    keys: Array
+    weights: Array
+    n_rows: Array
+    sums: Sums
+
+    @classmethod
+    def of(
+        cls, entries: Entries, rows: Sorted, layers: Sequence[Layer], n_buckets: int, growth: float
+    ) -> "Digest":
+        """`rows` are the same entries, sorted."""
+        n_positive = np.count_nonzero(entries.positive)
+        n_rows = np.array([len(entries.positive) - n_positive, n_positive])
+        sides = zip(rows.ranking.totals(), n_rows[::-1], strict=True)
+        edges = edges_at(rows.ranking, *(Quantiles(*side, growth).marks() for side in sides))
+        starts, stops = edges.positions[:-1], edges.positions[1:]
+        positive = np.tile(np.array([0, 1], np.uint8), len(starts))
+        keys = rows.highs[(starts + stops) // 2].repeat(2)
+        cell_of, *cells = _pooled(positive, keys, edges.weights.ravel(), n_rows, growth)
+        counts = cells[2] * (n_rows.sum() / cells[2].sum())
+        locator = Locator(rows.scale, rows.highs[stops - 1])
+        places = locator.places(entries.scores, entries.positive)
+        by_layer = (
+            Sums.of(places, cell_of, counts, *(at_rows(c, entries.rows) for c in own), n_buckets)  # type: ignore[call-arg, arg-type]
+            for own in layers
+        )
+        return cls(cells[0], cells[1], cells[2], n_rows, reduce(add, by_layer))
+
+    def plus(self, other: "Digest", growth: float) -> "Digest":
+        n_rows, border = self.n_rows + other.n_rows, len(self.keys)
+        cell_of, positive, keys, weights = _pooled(
+            np.append(self.positive, other.positive),
+            np.append(self.keys, other.keys),
+            np.append(self.weights, other.weights),
+            n_rows,
+            growth,
+        )
+        sums = Sums.pooled([(self.sums, cell_of[:border]), (other.sums, cell_of[border:])])
+        return Digest(positive, keys, weights, n_rows, sums)
+
+    def factors(self, slots: Array) -> Tally:
+        """Each cell's weight in a resample, over that in the data."""
+        cells, buckets, values = self.sums.entries()
+        totals = np.bincount(cells, values, len(self.keys))
+        return Tally(cells, len(self.keys), slots[buckets], values / totals[cells])
+
+    def ranking(self, edges: Edges, first: int) -> Ranking:
+        """Bins whose entries read their cells' factors, from row `first` of the wide counts on."""
+        parts = []
+        for side, cumulative in enumerate((edges.fp, edges.tp)):
+            (cells,) = np.nonzero(self.positive == side)
+            if not (len(cells) and cumulative[-1]):
+                continue
+            # Cells line up with the bins by quantile, so an entry is where a cell meets a bin.
+            stops = np.cumsum(self.weights[cells])
+            stops = stops[:-1] * (cumulative[-1] / stops[-1])
+            cuts = np.union1d(cumulative, np.minimum(stops, cumulative[-1]))
+            steps = cumulative.searchsorted(cuts[1:]) - 1
+            parts.append((2 * steps + side, cells[stops.searchsorted(cuts[1:])], np.diff(cuts)))
+        places, cells, weights = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(places, kind="stable")
+        places, units = places[order], ~(first + cells[order]).astype(np.int32)
+        return Ranking(flags_of(places >> 1, places & 1), units, weights[order])
+
+
+@dataclass(frozen=True)
+class DigestScorer(Scorer):
+    """Its rankings read `factors`, which follow the first `n_wide` rows of the wide counts."""
+
+    factors: Sequence[Tally] = field(default_factory=list)
+    n_wide: int = 0
+
+    @property
+    def all_tallies(self) -> list[Tally]:
+        return [*super().all_tallies, *self.factors]
+
+    def values(self, sheets: Sheets = OBSERVED) -> Array:
+        if sheets.narrow is not None:
+            found = (sheets.by_sheet(*own.sums(sheets)) for own in self.factors)
+            wide = np.concatenate([sheets.wide[:, : self.n_wide], *found], axis=1)
+            sheets = Sheets(sheets.narrow, wide)
+        return super().values(sheets)
+
+
+def _pooled(
+    positive: Array, keys: Array, weights: Array, n_rows: Array, growth: float
+) -> tuple[Array, Array, Array, Array]:
+    """The new cell of each old one, or -1 if it is empty, and the new cells' three columns."""
+    cell_of, medians, totals = np.full(len(keys), -1), [], []
+    for side in range(2):
+        (members,) = np.nonzero((positive == side) & (weights > 0))
+        if not len(members):
+            continue
+        members = members[np.argsort(keys[members], kind="stable")]
+        own = weights[members]
+        stops = np.cumsum(own)
+        places = np.floor(Quantiles(stops[-1], n_rows[side], growth).of(stops - own / 2))
+        is_first = np.append(True, np.diff(places) > 0)
+        cell_of[members] = sum(map(len, totals)) + np.cumsum(is_first) - 1
+        (firsts,) = is_first.nonzero()
+        totals.append(np.add.reduceat(own, firsts))
+        middles = stops.searchsorted(stops[firsts] - own[firsts] + totals[-1] / 2)
+        medians.append(members[middles.clip(firsts, np.append(firsts[1:], len(own)) - 1)])
+    median = np.concatenate(medians)
+    return cell_of, positive[median], keys[median], np.concatenate(totals)

@@ -1,0 +1,223 @@
+"""The summary of rows that are seen only once, in any order, while classes and segments arrive.
+
+The pipeline looks at the rows before it chooses its bins. Here nothing may depend on the rows to
+come. So a ranking has a histogram by leading bits for its value and a digest for its resamples, and
+until the classes are fixed, the metrics of labels wait as sums by label.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fasteval._bootstrap.buckets import Dealer, Layer
+from fasteval._bootstrap.digest import GROWTH_FOR_AREAS, GROWTH_FOR_POINTS, Digest
+from fasteval._bootstrap.grain import POINT, kind_of
+from fasteval._bootstrap.label_sums import LabelSums
+from fasteval._bootstrap.source import InMemory, in_chunks
+from fasteval._bootstrap.summary import Summarizer, Summed
+from fasteval._bootstrap.task import Task
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._metrics.calibration_grid import OnAGrid
+from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.scorer import summands_of
+from fasteval._rows.histogram import Histogram
+from fasteval._rows.keys import Scale
+from fasteval._rows.order import Sorted
+from fasteval._rows.sample import Sample
+from fasteval._rows.summands import Ranked, Summand
+
+T = TypeVar("T")
+
+# Accumulators with different seeds must deal a group to the same bucket, so the deal has its own.
+_DEAL, _N_BUCKETS, _LEAST_WIDTH = 0, 2048, 64
+_MOST_BINS, _LEAST_BINS, _BINS_IN_ALL = 1 << 20, 1 << 8, 1 << 23  # 32 bytes each
+_DOUBLES = Scale(np.dtype(float))
+
+
+def takes_one_pass(spec: MetricSpec) -> bool:
+    if spec.needs == "labels":
+        return True
+    summands = replace(spec, label=None).summands(Classes((0, 1), 1))
+    needs_all_rows = any(own.is_of_groups or isinstance(own, OnAGrid) for own in summands)
+    return spec.definition.can_be_approximated and not needs_all_rows
+
+
+@dataclass(frozen=True)
+class Running:
+    """One segment. Its lists follow those of the `Recipe`, whose class indexes may yet change.
+
+    Attributes:
+        mistakes: By metric without a bound, `Exposure.mistake`.
+        bucket_sizes: What `Summarizer.drawing` needs to keep a resample's size, where that matters.
+    """
+
+    n_rows: int
+    moments: LabelSums
+    by_bucket: LabelSums | None
+    summed: Sequence[Sequence[Summed]]
+    histograms: Sequence[Histogram]
+    digests: Sequence[Digest]
+    mistakes: Mapping[str, float]
+    bucket_sizes: Mapping[str, Array]
+
+
+Segments = Mapping[Any, Running]  # None is all the rows
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is kept of the rows. `task` has the classes that are known so far."""
+
+    task: Task
+    has_fixed_classes: bool
+    is_grouped: bool
+    is_weighted: bool
+    stratify: bool
+    n_segments: int
+    n_threads: int
+
+    @cached_property
+    def summarizer(self) -> Summarizer:
+        n_strata = len(self.task.classes) if self.stratify else 1
+        width = max(_N_BUCKETS // n_strata // _LEAST_WIDTH, 1) * _LEAST_WIDTH
+        design = (self.is_grouped, self.is_weighted, True, self.stratify)
+        return Summarizer(self.task, Dealer(_DEAL, width, n_strata), *design, {None: {}})
+
+    @cached_property
+    def summands(self) -> list[Summand]:
+        """Those that are summed as the rows arrive."""
+        waiting = self.waiting_specs
+        specs = [spec for spec in self.task.specs if not waiting or spec.needs != "labels"]
+        return summands_of(specs, self.task.classes)
+
+    @cached_property
+    def waiting_specs(self) -> list[MetricSpec]:
+        return [s for s in self.task.specs if s.needs == "labels" and not self.has_fixed_classes]
+
+    def rankings_in(self, segment: Any) -> list[Ranked]:
+        """Those of the metrics come first. A curve can be kept only of independent rows."""
+        is_independent = not (self.is_grouped or self.is_weighted)
+        return self.task.rankings_in(segment) if is_independent else self.task.rankings
+
+    def with_rows(self, segments: Segments, sample: Sample) -> Segments:
+        n_before = segments[None].n_rows if segments else 0
+        parts = InMemory(replace(sample, ids=_first_id(sample, n_before)), self.n_threads).segments
+        found = {name: self._with_rows(segments.get(name), name, own) for name, own in parts.items()}
+        return self._within_room({**segments, **found})
+
+    def merged(self, left: Segments, right: Segments) -> Segments:
+        both = {name: self._merged(left[name], right[name], name) for name in left if name in right}
+        return self._within_room({**left, **right, **both})
+
+    def _with_rows(self, old: Running | None, name: Any, sample: Sample) -> Running:
+        dealer, (model,) = self.summarizer.dealer, sample.models
+        layers, n_buckets, by_bucket = dealer.layers(sample), dealer.n_buckets, None
+        if self.is_grouped or self.waiting_specs:
+            with_calls = bool(self.waiting_specs)
+            by_bucket = LabelSums.of_buckets(sample, layers, n_buckets, with_calls=with_calls)
+        histograms, digests = self._ranked(old, name, sample, layers)
+        jobs = self.summarizer.jobs(None) if name is None else {}
+        new = Running(
+            len(sample),
+            LabelSums.of_moments(sample),
+            by_bucket,
+            [
+                [Summed.of(terms, sample, layers, n_buckets) for terms in own.terms(sample, model)]
+                for own in self.summands
+            ],
+            [],
+            digests,
+            self._mistakes(sample),
+            {key: jobs[key].summarize(sample) for key in _BUCKET_SIZES if key in jobs},
+        )
+        # The rows went straight into the old histograms, which saves making one of their own.
+        new = new if old is None else self._merged(replace(old, histograms=[]), new, name)
+        return replace(new, histograms=histograms)
+
+    def _ranked(
+        self, old: Running | None, name: Any, sample: Sample, layers: Sequence[Layer]
+    ) -> tuple[list[Histogram], list[Digest]]:
+        keys, weights = self.rankings_in(name), sample.design.observed_weights
+        histograms = list(old.histograms) if old else [Histogram.empty(_DOUBLES)] * len(keys)
+        digests, n_buckets = [], self.summarizer.dealer.n_buckets
+        for index, key in enumerate(keys):
+            entries = key.entries(sample, sample.models[0])
+            entries = entries._replace(scores=entries.scores.astype(float, copy=False))
+            order = entries.sorted(keep_rows=len(weights) > 0, n_threads=self.n_threads)
+            rows = Sorted.of(order, weights)
+            histograms[index] = histograms[index].with_rows(rows, self._most_bins(name))
+            if index < self._n_rankings:
+                digests.append(Digest.of(entries, rows, layers, n_buckets, self._growth))
+        return histograms, digests
+
+    def _mistakes(self, sample: Sample) -> dict[str, float]:
+        return {
+            spec.name: max(
+                float(spec.definition.exposure(spec, part).mistake[0]) for part in in_chunks(sample)
+            )
+            for spec in self.task.specs
+            if spec.needs in ("probabilities", "results")
+            and math.isinf(spec.definition.span(len(sample.classes)))
+        }
+
+    def _merged(self, left: Running, right: Running, name: Any) -> Running:
+        most, sizes = self._most_bins(name), right.bucket_sizes
+        return Running(
+            left.n_rows + right.n_rows,
+            left.moments + right.moments,
+            left.by_bucket and right.by_bucket and left.by_bucket + right.by_bucket,
+            _pairwise(lambda a, b: _pairwise(Summed.plus, a, b), left.summed, right.summed),
+            _pairwise(lambda a, b: a.plus(b, most), left.histograms, right.histograms),
+            _pairwise(lambda a, b: a.plus(b, self._growth), left.digests, right.digests),
+            {
+                key: max(own[key] for own in (left.mistakes, right.mistakes) if key in own)
+                for key in (*left.mistakes, *right.mistakes)
+            },
+            {key: _BUCKET_SIZES[key](own, sizes[key]) for key, own in left.bucket_sizes.items()},
+        )
+
+    def _within_room(self, segments: Segments) -> Segments:
+        """New segments leave fewer bins for the old ones."""
+        return {
+            name: replace(own, histograms=[h.within(self._most_bins(name)) for h in own.histograms])
+            for name, own in segments.items()
+        }
+
+    def _most_bins(self, segment: Any) -> int:
+        n_histograms = max(self._n_rankings, 1) * (1 if segment is None else self.n_segments)
+        return min(max(_BINS_IN_ALL // n_histograms, _LEAST_BINS), _MOST_BINS)
+
+    @cached_property
+    def _n_rankings(self) -> int:
+        return len(self.task.rankings)
+
+    @cached_property
+    def _growth(self) -> float:
+        has_points = any(kind_of(spec) == POINT for spec in self.task.specs)
+        return GROWTH_FOR_POINTS if has_points else GROWTH_FOR_AREAS
+
+
+_BUCKET_SIZES: dict[str, Callable[[Array, Array], Array]] = {"sizes": add, "lowest": np.minimum}
+
+
+def _pairwise(merge: Callable[[T, T], T], left: Sequence[T], right: Sequence[T]) -> list[T]:
+    return [merge(*pair) for pair in zip(left, right, strict=True)]
+
+
+def _first_id(sample: Sample, n_before: int) -> int:
+    """Where the rows' ids start, from which their buckets follow.
+
+    Workers that all counted from 0 would deal their i-th rows to one bucket. If their rows were
+    sorted alike, the buckets would then vary too much. So the start depends on the rows too.
+    """
+    (model,), step = sample.models, max(len(sample) // 4096, 1)
+    columns = (sample.truth, model.labels, None if model.scores is None else model.scores[::step])
+    parts = (np.ascontiguousarray(own).data for own in columns if own is not None)
+    return (reduce(lambda start, part: zlib.crc32(part, start), parts, 0) << 30) + n_before
