@@ -10,7 +10,7 @@ from fasteval._api.batch_options import Options
 from fasteval._api.batches import Batch, Headed, Seen, joined, n_rows, read_batch
 from fasteval._api.evaluate import evaluate, evaluation_of
 from fasteval._api.evaluation import Evaluation
-from fasteval._api.run import require_room
+from fasteval._api.run import _require_room
 from fasteval._bootstrap.running import Segments
 from fasteval._bootstrap.running_draws import measure_running
 from fasteval._bootstrap.running_stored import SEGMENTS
@@ -158,7 +158,9 @@ class Accumulator(Stored):
             The columns of `evaluate`, which must be the same ones in every batch. They are copied.
             Classes and segments may first appear in any batch, and a group may span batches.
         """
-        columns = zip(_COLUMNS, (y_true, y_pred, y_score, sample_weight, frequency, groups, by), strict=True)
+        columns = zip(
+            _COLUMNS, (y_true, y_pred, y_score, sample_weight, frequency, groups, by), strict=True
+        )
         given = {name: column for name, column in columns if column is not None}
         options, seen = self._options, self._seen
         batch = seen.routine_batch(given, as_probabilities=options.needs_probabilities)
@@ -174,7 +176,9 @@ class Accumulator(Stored):
         """The evaluation of all the rows so far. More batches may follow."""
         options, seen = self._options, self._seen
         if not seen.columns:
-            omitted = f" {plural(seen.n_omitted, 'row')} had a missing value." * (seen.n_omitted > 0)
+            omitted = f" {plural(seen.n_omitted, 'row')} had a missing value." * (
+                seen.n_omitted > 0
+            )
             raise InputError(f"The accumulator has no rows. Add some with update().{omitted}")
         if self._folded is None:
             columns: dict[str, Any] = dict(joined(self._held))
@@ -185,7 +189,7 @@ class Accumulator(Stored):
         folded = self._fold(seen, self._held, self._folded) if self._held else self._folded
         caveats, settings = Caveats(), options.settings
         task = options.task(seen, folded.contents, caveats)
-        require_room(task, len(seen.segments), settings)
+        _require_room(task, len(seen.segments), settings)
         with Progress("Resampling", 1, settings.progress) as bar:
             recipe = options.recipe(task, seen)
             found = measure_running(folded.segments, recipe, settings, caveats, bar.advance)
@@ -264,7 +268,7 @@ class Accumulator(Stored):
 
     def _fold(self, seen: Seen, batches: Sequence[Batch], folded: _Folded | None) -> _Folded:
         options, rows = self._options, joined(batches)
-        size = min(2 * MOST_HELD, 2 * _MOST_SCORES_HELD // seen.width)
+        size = min(MOST_HELD * 5 // 4, 2 * _MOST_SCORES_HELD // seen.width)
         for part in stretches(n_rows(rows), size):
             batch = {name: own[part] for name, own in rows.items()}
             if seen.score_type:

@@ -55,7 +55,7 @@ class Options:
             labels = list(declared_classes(labels, pos_label).labels)
         pos_label = _scalar(pos_label)
         plain = {
-            "metrics": specs and [spec.custom or spec.name for spec in specs],
+            "metrics": None if specs is None else [spec.custom or spec.name for spec in specs],
             "lower_is_positive": flag(given["lower_is_positive"], "lower_is_positive"),
             "nan_policy": choice(given["nan_policy"], "nan_policy", ("raise", "omit")),
             "labels": labels,

@@ -53,15 +53,19 @@ class Seen:
             return replace(self if self.columns else other, n_omitted=n_omitted)
         self._require_alike(other)
         labels = {name: own | other.labels[name] for name, own in self.labels.items()}
-        segments = self.segments if other.segments <= self.segments else self.segments | other.segments
+        segments = (
+            self.segments if other.segments <= self.segments else self.segments | other.segments
+        )
         for name, own in labels.items():
             require_few_classes(len(own), name)
         if segments is not self.segments:
             require_few_segments(len(sorted_values(segments, "by")))
         totals = {name: own + other.totals[name] for name, own in self.totals.items()}
         _require_small_totals(totals)
-        kind = self.score_type and np.promote_types(self.score_type, other.score_type).name
-        return Seen(self.columns, self.width, self.headers, kind, labels, segments, totals, n_omitted)
+        kind = self.score_type and np.promote_types(self.score_type, str(other.score_type)).name
+        return Seen(
+            self.columns, self.width, self.headers, kind, labels, segments, totals, n_omitted
+        )
 
     def has(self, name: str) -> bool:
         return any(own.partition("[")[0] == name for own in self.columns)
@@ -107,7 +111,7 @@ class Seen:
     @cached_property
     def _ranges(self) -> dict[str, tuple[int, int]]:
         """For each column whose labels so far are all the whole numbers in a range."""
-        ranges = {}
+        ranges: dict[str, tuple[int, int]] = {}
         for name, labels in self.labels.items():
             if all(isinstance(own, int | float) for own in labels):
                 low, high = int(min(labels)), int(max(labels))

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from fasteval._api.evaluate import evaluate
+from fasteval._bootstrap.running import summands_in_general
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.containers import is_tensor, to_array
 from fasteval._inputs.errors import InputError
 from fasteval._kernels.short import rank_if_clean
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import MetricLike, parse_metric
 from fasteval._metrics.ranking import RankingDefinition
 from fasteval._rows.sheets import OBSERVED, Ranking
@@ -32,6 +33,7 @@ def score(
     sample_weight: Any = None,
     pos_label: Any = None,
     labels: Sequence[Any] | None = None,
+    lower_is_positive: bool = False,
 ) -> float:
     """The exact value of one metric, with the checks of `evaluate` and no interval.
 
@@ -39,8 +41,8 @@ def score(
     ----------
     metric : str or Metric
         One metric. Where it is undefined the value is NaN, with a warning.
-    y_true : array_like
-        The true labels.
+    y_true : array_like, optional
+        The true labels. A mean of each row's own result needs none.
     y_pred : array_like, optional
         The predicted labels.
     y_score : array_like, optional
@@ -53,6 +55,8 @@ def score(
         The positive class, unless the labels are 0/1, -1/1 or False/True.
     labels : sequence, optional
         The classes, in the order of the columns of `y_score`; by default sorted.
+    lower_is_positive : bool, default False
+        For a marker that falls with disease: `score <= threshold` predicts the positive class.
 
     Examples
     --------
@@ -61,6 +65,7 @@ def score(
     0.75
     """
     is_plain = y_pred is threshold is sample_weight is pos_label is labels is None
+    is_plain = is_plain and lower_is_positive is False
     if is_plain and isinstance(metric, str) and (area := _plain_area(metric)):
         ranking = _short_ranking(y_true, y_score)
         if ranking is not None:
@@ -75,6 +80,7 @@ def score(
         sample_weight=sample_weight,
         pos_label=pos_label,
         labels=labels,
+        lower_is_positive=lower_is_positive,
         n_resamples=0,
         approximate=False,  # A bare number has no place for an error bound.
         rng=0,
@@ -90,7 +96,18 @@ def one_metric(metric: Any) -> MetricSpec:
             "The first argument is one metric, such as 'roc_auc'. For several, use "
             "fasteval.evaluate with `n_resamples=0`."
         )
-    return parse_metric(metric)
+    spec = parse_metric(metric)
+    if spec.label == EVERY_CLASS:
+        raise InputError(
+            f"{spec.name!r} is a metric for each class, and this takes one. Name a class or an "
+            "average, or use fasteval.evaluate."
+        )
+    if any(own.is_of_groups for own in summands_in_general(spec)):
+        raise InputError(
+            f"{spec.name!r} needs `groups`, which a bare score does not take. Use "
+            "fasteval.evaluate or fasteval.validate."
+        )
+    return spec
 
 
 @lru_cache(maxsize=64)

@@ -41,7 +41,10 @@ class Quantiles(NamedTuple):
 
     def of(self, cumulative: Array) -> Array:
         pad = self._pad
-        return np.log((cumulative + pad) / (np.maximum(self.total - cumulative, 0) + pad)) / self.growth
+        return (
+            np.log((cumulative + pad) / (np.maximum(self.total - cumulative, 0) + pad))
+            / self.growth
+        )
 
     def marks(self) -> Array:
         if not self.n_rows:
@@ -154,7 +157,8 @@ def _pooled(
     positive: Array, keys: Array, weights: Array, n_rows: Array, growth: float
 ) -> tuple[Array, Array, Array, Array]:
     """The new cell of each old one, or -1 if it is empty, and the new cells' three columns."""
-    cell_of, medians, totals = np.full(len(keys), -1), [], []
+    cell_of, medians = np.full(len(keys), -1), []
+    totals: list[Array] = []
     for side in range(2):
         (members,) = np.nonzero((positive == side) & (weights > 0))
         if not len(members):

@@ -59,7 +59,9 @@ class LabelSums:
         parts = []
         for own in (self, other):
             truth, call, places = own.columns()
-            pairs = indexes(own.truths, truths)[truth] * len(calls) + indexes(own.calls, calls)[call]
+            pairs = (
+                indexes(own.truths, truths)[truth] * len(calls) + indexes(own.calls, calls)[call]
+            )
             parts.append((pairs * self.n_places + places, own.values))
         return LabelSums(truths, calls, self.n_places, *settled(parts))
 

@@ -41,10 +41,13 @@ _MOST_BINS, _LEAST_BINS, _BINS_IN_ALL = 1 << 20, 1 << 8, 1 << 23  # 32 bytes eac
 _DOUBLES = Scale(np.dtype(float))
 
 
+def summands_in_general(spec: MetricSpec) -> Sequence[Summand]:
+    """The kinds of sum that a metric reads, for checks that come before any classes are known."""
+    return replace(spec, label=None).summands(Classes((0, 1), 1))
+
+
 def takes_one_pass(spec: MetricSpec) -> bool:
-    if spec.needs == "labels":
-        return True
-    summands = replace(spec, label=None).summands(Classes((0, 1), 1))
+    summands = summands_in_general(spec)
     needs_all_rows = any(own.is_of_groups or isinstance(own, OnAGrid) for own in summands)
     return spec.definition.can_be_approximated and not needs_all_rows
 
@@ -109,7 +112,9 @@ class Recipe:
     def with_rows(self, segments: Segments, sample: Sample) -> Segments:
         n_before = segments[None].n_rows if segments else 0
         parts = InMemory(replace(sample, ids=_first_id(sample, n_before)), self.n_threads).segments
-        found = {name: self._with_rows(segments.get(name), name, own) for name, own in parts.items()}
+        found = {
+            name: self._with_rows(segments.get(name), name, own) for name, own in parts.items()
+        }
         return self._within_room({**segments, **found})
 
     def merged(self, left: Segments, right: Segments) -> Segments:

@@ -46,7 +46,9 @@ class _KeptExposures(Exposures):
 
     def of(self, segment: Any, spec: MetricSpec) -> Exposure:
         span = spec.definition.span(len(self._task.classes))
-        return Exposure(np.array([self._segments[segment].mistakes.get(spec.name, span)]), np.zeros(1))
+        return Exposure(
+            np.array([self._segments[segment].mistakes.get(spec.name, span)]), np.zeros(1)
+        )
 
 
 def measure_running(
@@ -141,7 +143,11 @@ def _as_rows(sums: LabelSums, task: Task) -> tuple[Sample, Array]:
 
 
 def _resampled(
-    segments: Sequence[Segment], kept: Segments, recipe: Recipe, settings: Settings, advance: Advance
+    segments: Sequence[Segment],
+    kept: Segments,
+    recipe: Recipe,
+    settings: Settings,
+    advance: Advance,
 ) -> list[list[Draws]]:
     """By segment and metric."""
     drawing = _drawing(kept[None], segments[0], recipe)
@@ -152,7 +158,9 @@ def _resampled(
     found = []
     for segment, own in zip(segments, by_segment, strict=True):
         by_name = {draws.spec.name: draws for _ in own for draws in next(drawn)}
-        found.append([_recentred(by_name[one.spec.name], one, recipe.task) for one in segment.values])
+        found.append(
+            [_recentred(by_name[one.spec.name], one, recipe.task) for one in segment.values]
+        )
     return found
 
 

@@ -15,6 +15,8 @@ def fields_of(kind: Callable[..., Any], /, **forms: Form) -> Form:
 
     def restore(plain: Plain) -> Any:
         _refuse_unknown(plain, forms)
-        return kind(**{k: None if own is None else forms[k].restore(own) for k, own in plain.items()})
+        return kind(
+            **{k: None if own is None else forms[k].restore(own) for k, own in plain.items()}
+        )
 
     return Form(store, restore)

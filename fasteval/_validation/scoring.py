@@ -11,8 +11,8 @@ from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.confusion import label_metric, trusted
-from fasteval._metrics.definition import MetricSpec
-from fasteval._metrics.names import default_metrics, parse_metrics
+from fasteval._metrics.definition import Given, MetricSpec
+from fasteval._metrics.names import default_metrics, expanded, parse_metrics
 from fasteval._metrics.scorer import observed_values
 from fasteval._rows.design import Design
 from fasteval._rows.sample import Predictions, Sample
@@ -23,12 +23,13 @@ _MOST_CELLS = 1 << 22  # in one batch of matrices, which only very many classes 
 _KEY_COLUMNS = ("dataset", "model", "split")
 
 
-def read_metrics(metrics: Any, classes: Classes) -> list[MetricSpec]:
+def read_metrics(metrics: Any, classes: Classes, *, has_groups: bool = False) -> list[MetricSpec]:
     """The metrics, with every fault in them found before the first fit."""
     k = len(classes)
     specs = (
         default_metrics(k, labels=True, scores=False) if metrics is None else parse_metrics(metrics)
     )
+    specs = expanded(specs, classes)
     for spec in specs:
         if spec.name in _KEY_COLUMNS:
             raise InputError(f"{spec.name!r} names a column of the scores. Rename that metric.")
@@ -38,6 +39,7 @@ def read_metrics(metrics: Any, classes: Classes) -> list[MetricSpec]:
         # The area is the same for either of two classes, since each has its own scores.
         elif spec.is_of_one_class and not (spec.definition.is_symmetric and k == 2):
             spec.positive_class(classes)
+        spec.check(Given(classes, by_class=True, has_groups=has_groups))
     return specs
 
 

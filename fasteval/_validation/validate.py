@@ -72,7 +72,7 @@ def validate(
     if message := index_warning({"X": X, "y": y, "groups": groups}):
         caveats.add(message)
     models = read_models(estimators, data)
-    specs = read_metrics(metrics, data.classes)
+    specs = read_metrics(metrics, data.classes, has_groups=data.groups is not None)
     threshold = read_threshold(threshold, data.classes)
     needs = tuple(dict.fromkeys(spec.needs for spec in specs if spec.needs != "labels"))
     protocol = choose_protocol(cv, n_splits, n_repeats, test_size, data, *derived_seeds(seed, 0, 1))
