@@ -35,12 +35,11 @@ def fitting(columns, **options):
             quietly(fe.evaluate, **start, metrics=name, n_resamples=0, **options)
         except fe.InputError:
             continue
-        try:
-            fe.Accumulator(metrics=name)
+        if name in NEED_ALL_ROWS:
+            with pytest.raises(fe.InputError, match=f"{name!r} cannot be computed in one pass"):
+                fe.Accumulator(metrics=name)
+        else:
             names.append(name)
-        except fe.InputError as error:
-            assert f"{name!r} cannot be computed in one pass" in str(error)
-            assert name in NEED_ALL_ROWS
     assert len(names) > 5
     return names
 
