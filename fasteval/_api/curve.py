@@ -10,6 +10,7 @@ import numpy as np
 
 from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, require_both_classes
 from fasteval._api.digits import shortest_threshold
+from fasteval._api.mirror import mirrored
 from fasteval._api.point import Point, marked, point_at
 from fasteval._inference.direction import is_below_chance, is_weighted_below_chance
 from fasteval._inputs.arrays import Array, ratio, read_only
@@ -17,7 +18,8 @@ from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.columns import read_columns, required
 from fasteval._inputs.containers import to_array
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, warn
-from fasteval._inputs.options import choice, thread_count
+from fasteval._inputs.falling import negated, negated_scores
+from fasteval._inputs.options import choice, flag, thread_count
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.signs import warn_of_mismatches
 from fasteval._inputs.weights import checked_weights
@@ -50,7 +52,8 @@ class Curve(Result):
         thresholds: What to call each of the T classifiers' thresholds.
 
     Attributes:
-        thresholds: From `roc_curve`: infinity, then every distinct score, descending.
+        thresholds: From `roc_curve`: infinity, then every distinct score, descending. Under
+            `lower_is_positive` they ascend, from minus infinity.
         n_omitted: Rows dropped for a missing value.
     """
 
@@ -64,6 +67,7 @@ class Curve(Result):
     # Kept where the totals less tp and fp would round small weights away.
     _fn: Array | None = None
     _tn: Array | None = None
+    _lower_is_positive: bool = False
 
     _STORED = (Field("_classes", "classes", CLASSES),)
 
@@ -131,9 +135,11 @@ class Curve(Result):
         point = point_at(self._confusion(index), spec, index, threshold)
         if self.thresholds is None or self._positives.ndim:  # not the thresholds of one score
             return point
-        below = self.thresholds[index + 1 : index + 2].tolist() or [-np.inf]
-        texts = ((threshold, shortest_threshold(threshold, below[0])),)
-        return replace(point, _texts=texts, _is_reversed=self._is_reversed())
+        pair = self.thresholds[index : index + 2]
+        threshold, *below = (negated(pair) if self._lower_is_positive else pair).tolist()
+        texts = ((threshold, shortest_threshold(threshold, max(below, default=-np.inf))),)
+        point = replace(point, threshold=threshold, _texts=texts, _is_reversed=self._is_reversed())
+        return mirrored(point) if self._lower_is_positive else point
 
     def plot(
         self,
@@ -242,7 +248,10 @@ class Curve(Result):
 
     def _notes(self) -> list[str]:
         omitted = f"{plural(self.n_omitted, 'row')} with a missing value left out."
-        return [f"Positive class: {self._classes.pos_label}."] + [omitted] * (self.n_omitted > 0)
+        side = ", at or below a threshold" * self._lower_is_positive
+        return [f"Positive class: {self._classes.pos_label}{side}."] + [omitted] * (
+            self.n_omitted > 0
+        )
 
 
 def roc_curve(
@@ -250,6 +259,7 @@ def roc_curve(
     y_score: Any,
     *,
     pos_label: Any = None,
+    lower_is_positive: bool = False,
     sample_weight: Any = None,
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -260,6 +270,7 @@ def roc_curve(
         y_true: The true labels. Beyond two classes, `pos_label` is set against the rest.
         y_score: A higher score means positive, and `score >= threshold` predicts it.
         pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
+        lower_is_positive: For a marker that falls with disease: `score <= threshold` is positive.
         sample_weight: A weight for each row.
         nan_policy: "raise", or "omit" to drop rows with a missing value.
         n_jobs: Threads for the sort; by default every core.
@@ -269,15 +280,16 @@ def roc_curve(
         "y_score": (required(y_score, "y_score"), "number"),
         "sample_weight": (sample_weight, "weight"),
     }
+    falls = flag(lower_is_positive, "lower_is_positive")
     require_in_memory(given, "roc_curve")
     columns = checked_weights(read_columns(given, nan_policy))
     classes = find_classes({"y_true": columns.coded["y_true"].values}, None, pos_label)
     warn_of_mismatches(given, columns)
     two_classes = classes.against_the_rest()
     positive = is_class(classes.encode(columns.coded["y_true"]), classes, classes.positive)
-    weights = columns.numeric.get("sample_weight")
+    scores, weights = columns.numeric["y_score"], columns.numeric.get("sample_weight")
     order = sort_scores(
-        columns.numeric["y_score"],
+        negated_scores(scores) if falls else scores,
         positive,
         keep_rows=weights is not None,
         n_threads=thread_count(n_jobs),
@@ -290,6 +302,8 @@ def roc_curve(
     if weights is None:
         tp, fp = tp.astype(np.int64), fp.astype(np.int64)
     curve = curve_of(tp, fp, two_classes, order.thresholds(), columns.n_omitted)
+    if falls:
+        curve._set(thresholds=negated(curve.thresholds), _lower_is_positive=True)
     if weights is not None:
         fn, tn = _from_the_bottom(ranking).curve()
         curve._set(_fn=fn[::-1], _tn=tn[::-1])

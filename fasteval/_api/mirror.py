@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fasteval._api.point import Point
-from fasteval._api.threshold import BestThreshold
 from fasteval._inputs.falling import negated
 
 AnyPoint = TypeVar("AnyPoint", bound=Point)
@@ -13,9 +12,7 @@ AnyPoint = TypeVar("AnyPoint", bound=Point)
 def mirrored(point: AnyPoint) -> AnyPoint:
     texts = tuple((negated(value), _negated_text(text)) for value, text in point._texts)
     changes = {"threshold": negated(point.threshold), "_texts": texts}
-    if isinstance(point, BestThreshold):
-        changes |= {"low": negated(point.high), "high": negated(point.low)}
-    return replace(point, **changes)
+    return replace(point, **changes, **point._mirrored_bounds(), _lower_is_positive=True)
 
 
 def _negated_text(text: str) -> str:

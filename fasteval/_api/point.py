@@ -23,7 +23,8 @@ class Point(Result):
     Attributes:
         criterion: What it is the best at.
         index: Its place in the curve.
-        threshold: Scores from here up are positive. None if the curve has no thresholds.
+        threshold: Scores from here up are positive, or from here down under `lower_is_positive`.
+            None if the curve has no thresholds.
     """
 
     criterion: str
@@ -34,6 +35,7 @@ class Point(Result):
     confusion: Confusion
     _texts: tuple[tuple[Any, str], ...] = field(default=(), kw_only=True)  # of thresholds, in short
     _is_reversed: bool = field(default=False, kw_only=True)  # the AUC is clearly below chance
+    _lower_is_positive: bool = field(default=False, kw_only=True)
 
     def to_dicts(self) -> list[Row]:
         names = ("criterion", "index", "threshold", "sensitivity", "specificity")
@@ -44,7 +46,15 @@ class Point(Result):
         (row,) = self.to_dicts()
         if isinstance(self.threshold, numbers.Real):
             row["threshold"] = Figure(self._text(self.threshold))
-        return [Table.from_dicts([row], "Best threshold", [REVERSED] * self._is_reversed)]
+        return [Table.from_dicts([row], "Best threshold", self._notes())]
+
+    def _notes(self) -> list[str]:
+        side = "Scores at or below the threshold are predicted positive."
+        return [side] * self._lower_is_positive + [REVERSED] * self._is_reversed
+
+    def _mirrored_bounds(self) -> dict[str, Any]:
+        """The fields, other than the threshold, that change when the scores are negated."""
+        return {}
 
     def _text(self, threshold: Any) -> str:
         return next((text for value, text in self._texts if value == threshold), str(threshold))

@@ -16,6 +16,7 @@ from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._inference.direction import CHANCE, REVERSED, is_below_chance
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import Caveats
+from fasteval._inputs.falling import negated
 from fasteval._kernels.optimum import out_of_bag
 from fasteval._metrics.criteria import compiled_goal, no_best_threshold, parse_criterion
 from fasteval._metrics.definition import MetricSpec
@@ -66,6 +67,9 @@ class BestThreshold(Point):
         rates = {f"out_of_bag_{name}": rate for name, rate in self.out_of_bag._asdict().items()}
         return [row | interval | rates]
 
+    def _mirrored_bounds(self) -> dict[str, Any]:
+        return {"low": negated(self.high), "high": negated(self.low)}
+
     def _tables(self) -> Sequence[Table]:
         def line(rows: str, *rates: float) -> list[Any]:
             return [rows, *(Figure(format_number(rate, 3)) for rate in rates)]
@@ -77,7 +81,7 @@ class BestThreshold(Point):
             title += f", {100 * self.confidence_level:.10g}% interval {low} to {high}"
         if self.method != "none":
             rows.append(line("out of bag", *self.out_of_bag))
-        notes = [REVERSED] * self._is_reversed
+        notes = self._notes()
         notes += ["Neighbouring scores were resampled as one, in bins."] * ("(" in self.method)
         notes += ["An interval and out-of-bag rates need resamples."] * (self.method == "none")
         return [Table(["measured on", "sensitivity", "specificity"], rows, title, notes)]

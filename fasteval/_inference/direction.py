@@ -7,8 +7,8 @@ from fasteval._inputs.arrays import Array
 
 CHANCE = 0.5
 REVERSED = (
-    "The AUC is below 0.5: these scores are lower for the positive class, so no threshold of "
-    "them is of use as it stands. Check which class is positive, or negate the scores."
+    "The AUC is below 0.5: these scores run the wrong way, so no threshold of them is of use as "
+    "it stands. Check which class is positive, and whether `lower_is_positive` should be set."
 )
 
 _FAR_BELOW = 0.4

@@ -118,3 +118,11 @@ def test_a_family_with_a_beaten_classifier():
 def test_bad_requests(call, message):
     with pytest.raises(fe.InputError, match=message):
         call(fe.roc_curve([0, 1], [1, 2]))
+
+
+@pytest.mark.parametrize("metric", ["mean", "mean_loss"])
+def test_means_of_results_need_more_than_counts(metric):
+    curve = fe.roc_curve([0, 1], [1, 2])
+    for result in (curve, curve.confusion):
+        with pytest.raises(fe.InputError, match=metric):
+            result.metric(metric)
