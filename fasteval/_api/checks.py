@@ -122,8 +122,8 @@ class Check(NamedTuple):
         if math.isnan(difference.low):  # Every resample may show this very loss.
             is_certain = difference.standard_error == 0 and difference.n >= LEAST_UNITS
             return self.sign * difference.value if is_certain else math.nan
-        # Resamples cannot reach far into a tail, so the smooth interval may be the wider one.
-        intervals = (difference._at_any_level(), difference._smooth())
+        # Far out, the tails of resamples and of score intervals for small counts are too thin.
+        intervals = (difference._at_any_level(), difference._stretched())
         level = self._joint_level(n_checks)
         return min(self.sign * own.bounds(level)[self.sign < 0] for own in intervals)
 

@@ -1,6 +1,6 @@
 """What an Evaluation and a Comparison share: look-ups, and the account of how they were made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -73,7 +73,7 @@ class Findings(Result):
             wanted = tuple(wanted)
         if isinstance(wanted, np.generic):
             (wanted,) = segment_names(np.array([wanted]))
-        if wanted not in self._sizes:
+        if not isinstance(wanted, Hashable) or wanted not in self._sizes:
             advice = suggestion(wanted, self.segments) if self.segments else "`by` was not given."
             raise NotInResult(f"This result has no segment {wanted!r}. {advice}")
         return wanted

@@ -135,17 +135,18 @@ class Estimate(Result):
 
     def _at_any_level(self) -> Interval:
         if self._interval is None:
-            return Stretched(self.value, self.low, self.high, self.confidence_level)
+            return self._stretched()
         return from_plain(self._interval, self.replicates)
+
+    def _stretched(self) -> Interval:
+        return Stretched(self.value, self.low, self.high, self.confidence_level)
 
     def _smooth(self) -> Interval:
         """An interval that shrinks steadily to a point as its level falls."""
         interval = self._at_any_level()
         if isinstance(interval, ClopperPearson):
             return Wilson(interval.successes, interval.trials)
-        if isinstance(interval, Bootstrap):
-            return Stretched(self.value, self.low, self.high, self.confidence_level)
-        return interval
+        return self._stretched() if isinstance(interval, Bootstrap) else interval
 
     def to_dicts(self) -> list[Row]:
         row = {name: getattr(self, name) for name in _ROW}

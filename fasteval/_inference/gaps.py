@@ -12,10 +12,9 @@ from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inference.intervals import (
     Bootstrap,
     Interval,
-    Normal,
-    Stretched,
     Welch,
     bounds_at,
+    critical_value,
     crossing,
     has_no_width,
     normal_cdf,
@@ -114,7 +113,8 @@ def gaps(
         found.append(against.gap(part, test, replicates[i], float(errors[i])))
         scores.append(math.nan if test is None else test.score)
     pvalues = np.array([gap.pvalue for gap in found])
-    adjusted = max_t.adjusted(np.array(scores), pvalues, maxima) if n_resamples else holm(pvalues)
+    is_family = n_resamples and len(parts) > 1
+    adjusted = max_t.adjusted(np.array(scores), pvalues, maxima) if is_family else holm(pvalues)
     for gap, pvalue in zip(found, adjusted.tolist(), strict=True):
         gap._set(pvalue_adjusted=pvalue)
     return found
@@ -122,7 +122,7 @@ def gaps(
 
 @dataclass(frozen=True)
 class _Test:
-    """`interval` is of the difference, and `score` is the z at which it reaches 0."""
+    """`interval` is of the difference. `score` is the z to set beside the other segments'."""
 
     name: str
     interval: Interval
@@ -160,7 +160,11 @@ class _Against:
 
         # An allowance for bias can cover the whole gap.
         score = 0.0 if reach(0) >= abs(value) else crossing(reach, abs(value), _SURELY_UNEQUAL)
-        return _Test("mover", mover, score, 2 * normal_cdf(-score))
+        pvalue, usual = 2 * normal_cdf(-score), critical_value(part.confidence_level)
+        if score > usual and (usual_reach := reach(usual)):
+            # Towards a metric's bound, a score interval's far tail is too thin for small counts.
+            score = min(score, usual * abs(value) / usual_reach)
+        return _Test("mover", mover, score, pvalue)
 
     def gap(self, part: Estimate, test: _Test | None, replicates: Array, error: float) -> Gap:
         reference, level = self.reference, part.confidence_level
@@ -273,6 +277,5 @@ def _over(top: float, bottom: float) -> float:
 def _standing_alone(estimate: Estimate) -> Interval:
     """An interval that does not need the estimate's replicates."""
     interval = estimate._at_any_level()
-    if isinstance(interval, Bootstrap | Normal):
-        return Stretched(estimate.value, estimate.low, estimate.high, estimate.confidence_level)
-    return interval
+    is_storable = as_plain(interval) and not isinstance(interval, Bootstrap)
+    return interval if is_storable else estimate._stretched()

@@ -105,9 +105,12 @@ class AllPairs:
         if not len(replicates) and isinstance(interval, Tango | Normal):
             error = interval.standard_error
         pvalue = like.pvalue if not (i and j) else self._pvalue(i, j, interval, ordered, low)
+        is_untested = like.test == "none" and interval is not None
         return Difference(
             **{name: getattr(like, name) for name in ("metric", "segment", "confidence_level")},
-            **{name: getattr(like, name) for name in ("method", "test", "n", "n_positive")},
+            **{name: getattr(like, name) for name in ("n", "n_positive")},
+            method="percentile" if is_untested else like.method,
+            test=self._test if is_untested else like.test,
             value=value,
             low=low,
             high=high,
@@ -137,7 +140,9 @@ class AllPairs:
 
     @cached_property
     def _test(self) -> str:
-        return next((d.test for d in self.differences if d.test != "none"), "none")
+        """Even if the baseline has no value, the other models' resamples can be compared."""
+        tests = (d.test for d in self.differences if d.test != "none")
+        return next(tests, "bootstrap" if self._n_resamples else "none")
 
     @cached_property
     def _table(self) -> Array:

@@ -49,7 +49,7 @@ def _inspect(summarize: Callable[[Columns], Any], nan_policy: str, _: int, given
     weighty = without_weightless(columns)
     labels = {}
     for name, column in weighty.coded.items():
-        if given[name][1] == "label":
+        if name in given and given[name][1] == "label":  # `by` may be given in parts.
             require_few_classes(len(column.values), name)
             labels[name] = dict.fromkeys(column.values.tolist())
     summary = summarize(weighty) if weighty.n_rows else None

@@ -1,0 +1,180 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import fasteval as fe
+from tests.stored.common import reopened
+from tests.stored.test_version1 import NAMES, opened
+from tests.testset.common import quiet, rival, scored
+
+MARGINS = {"roc_auc": 0.01, "log_loss": "2%"}
+
+
+def compared(n=12_000, n_segments=12, **options):
+    """`local` gains a little everywhere, and loses much in segment 3."""
+    rng = np.random.default_rng(0)
+    y, by, noise = rng.random(n) < 0.3, np.arange(n) % n_segments, rng.normal(size=n)
+    gaps = {"old": 1.5, "better": 1.6, "local": np.where(by == 3, 1.0, 1.55)}
+    scores = {
+        name: 1 / (1 + np.exp(0.85 - 1.5 * (gap * (y - 0.5) + noise + 0.05 * rng.normal(size=n))))
+        for name, gap in gaps.items()
+    }
+    options = {"metrics": list(MARGINS), "by": by, "rng": 0, "n_resamples": 256} | options
+    return fe.compare(y, y_score=scores, **options)
+
+
+@pytest.fixture(scope="module")
+def cmp():
+    return compared()
+
+
+def test_a_loss_in_one_segment_fails_that_model_alone(cmp):
+    gate = cmp.gate(MARGINS)
+    assert (gate.verdict, bool(gate), gate.models) == ("fail", False, ["better", "local"])
+    assert (gate["better"].verdict, bool(gate["better"]), gate["local"].verdict) == (
+        "pass",
+        True,
+        "fail",
+    )
+    assert len(gate.checks) == 2 * 2 * 13
+    failed = [(row["model"], row["segment"]) for row in gate.checks if row["verdict"] == "fail"]
+    assert failed == [("local", 3)] * 2
+    assert cmp.gate(MARGINS, segment_margins={"roc_auc": 0.2})
+    assert len(cmp.gate(MARGINS, segment_margins={}).checks) == 4
+    assert reopened(gate)["local"].to_json() == gate["local"].to_json()
+
+
+def test_each_check_has_its_margin_and_bound(cmp):
+    for row in cmp.gate(MARGINS).checks:
+        own = cmp[row["model"], row["metric"], row["segment"]]
+        is_loss = row["metric"] == "log_loss"
+        assert row["loss"] == (own.value if is_loss else -own.value)
+        assert row["margin"] == pytest.approx(
+            0.02 * own.baseline_estimate.value if is_loss else 0.01
+        )
+        least, most = (own.low, own.high) if is_loss else (-own.high, -own.low)
+        if row["verdict"] == "fail":
+            assert row["margin"] < row["bound"] < least
+        else:
+            assert row["bound"] >= most
+            assert (row["bound"] <= row["margin"]) == (row["verdict"] == "pass")
+
+
+def test_a_failure_allows_for_the_number_of_checks():
+    """DeLong's bounds can be worked out by hand."""
+    cmp = compared(6000, 6, method="analytic", metrics="roc_auc")
+    own, gate = cmp["local", "roc_auc", 3], cmp.gate({"roc_auc": 0.01})
+    for found, n_checks in (gate, 14), (gate["local"], 7):
+        (row,) = (row for row in found.checks if row["verdict"] == "fail")
+        reach = stats.norm.isf(0.025 / n_checks) * own.standard_error
+        assert row["bound"] == pytest.approx(-own.value - reach)
+
+
+@given(
+    st.integers(0, 50),
+    st.sampled_from([0, 0.01, 0.03, 0.1]),
+    st.sampled_from(["auto", "bca", "analytic"]),
+)
+@quiet
+def test_one_check_agrees_with_the_verdict(seed, margin, method):
+    y, p = scored(300, seed=seed)
+    models = {"old": p, "new": rival(p, 0.1, seed + 1)}
+    cmp = fe.compare(y, y_score=models, metrics="roc_auc", method=method, n_resamples=200, rng=0)
+    assert cmp.gate({"auroc": margin}).verdict == cmp.verdict(margin=margin)
+
+
+@pytest.mark.parametrize(("margin", "settled"), [(0.03, "pass"), (0.01, "fail")])
+def test_the_rows_that_it_asks_for_settle_a_check(margin, settled):
+    def gate(times):
+        models = {"old": [1, 1, 0], "new": [1, 0, 1]}
+        counts = np.rint(times * np.array([460, 25, 15]))
+        return fe.compare(y_score=models, frequency=counts, metrics="mean").gate({"mean": margin})
+
+    (row,) = gate(1).checks
+    assert (row["verdict"], row["n"]) == ("inconclusive", 500)
+    assert f"about {row['size_needed']:,}" in str(gate(1))
+    assert gate(1.05 * row["size_needed"] / 500).verdict == settled
+    assert gate(0.7 * row["size_needed"] / 500).verdict == "inconclusive"
+
+
+@quiet
+def test_a_segment_of_one_user_is_listed_and_does_not_block():
+    users = np.minimum(np.arange(20_100), 20_000)
+    new = np.where(users == 20_000, 0, np.minimum(np.arange(20_100) % 10, 1))
+    models = {"old": np.arange(20_100) % 10 > 1, "new": new}
+    by = np.where(users == 20_000, "tiny", "large")
+    gate = fe.compare(y_score=models, metrics="mean", by=by, groups=users, rng=0).gate(
+        {"mean": 0.01}
+    )
+    assert gate.verdict == "pass"
+    assert "tiny" in str(gate).partition("Too small to tell")[2]
+
+
+@quiet
+@pytest.mark.parametrize("margin", [0, 0.01])
+def test_the_comment_is_short_and_leads_with_the_verdict(margin):
+    y, p = scored(1500)
+    models = {"old": p} | {f"m{i}": rival(p, 0.1 * i, i) for i in (1, 4, 5)}
+    by = np.char.add("@team|*", (np.arange(1500) ** 3 // 1500**2 // 50).astype(str))
+    cmp = fe.compare(y, y_score=models, metrics=["brier", "ks"], by=by, n_resamples=128, rng=0)
+    text = cmp.gate(dict.fromkeys(cmp.metrics, margin)).to_markdown()
+    assert len(cmp.segments) == 30
+    assert text.startswith("**Verdict: fail.**")
+    assert len(text.splitlines()) < 50
+    assert "Warning: " in text
+    assert "@team" not in text
+    assert r"team\|\*" in text
+
+
+@quiet
+def test_an_undefined_metric_is_inconclusive():
+    cmp = fe.compare(
+        [0, 1] * 50, y_pred={"old": [0, 1] * 50, "new": [0] * 100}, metrics="precision"
+    )
+    gate = cmp.gate({"precision": "1%"})
+    assert gate.verdict == "inconclusive"
+    assert math.isnan(gate.checks[0]["bound"])
+    assert "unknown" in str(gate)
+
+
+@quiet
+def test_a_comparison_of_the_first_release_can_be_gated():
+    old = [own for own in map(opened, NAMES) if isinstance(own, fe.Comparison)]
+    old = [own for own in old if own.options["n_resamples"] and "roc_auc" in own.metrics]
+    assert {own.gate({"roc_auc": 0.9}, segment_margins={}).verdict for own in old} == {"pass"}
+
+
+@pytest.mark.parametrize(
+    ("margins", "more", "message"),
+    [
+        (0.01, None, "must map each metric"),
+        ({}, None, "is empty"),
+        ({"f1": 0.01}, None, "has no 'f1'"),
+        ({"prevalence": 0.01}, None, "neither better high nor low"),
+        ({"fpr": "1%"}, None, "baseline's fpr is 0"),
+        ({"recall": 0.1, "tpr": 0.2}, None, "two margins"),
+        ({"recall": 0.1}, {"recall": 0.2}, "needs segments"),
+        *(
+            ({"recall": bad}, None, "a margin is")
+            for bad in (-1, "1", "x%", "-1%", math.inf, math.nan, True, None)
+        ),
+    ],
+)
+def test_bad_input(margins, more, message):
+    models = {"old": [0, 1] * 50, "new": [0, 1, 1, 0] * 25}
+    cmp = fe.compare([0, 1] * 50, y_pred=models, metrics=["recall", "fpr", "prevalence"], rng=0)
+    with pytest.raises(fe.InputError, match=message):
+        cmp.gate(margins, segment_margins=more)
+
+
+def test_the_baseline_has_no_gate_and_a_gate_needs_intervals(cmp):
+    with pytest.raises(fe.NotInResult, match="not a challenger"):
+        cmp.gate(MARGINS)["old"]
+    with pytest.raises(fe.InputError, match="needs intervals"):
+        compared(300, 1, n_resamples=0).gate(MARGINS)
+    with pytest.warns(fe.StatisticalWarning, match="whole range"):
+        cmp.gate({"roc_auc": 1})
