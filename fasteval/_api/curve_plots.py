@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.confusion import label_metric
@@ -28,28 +29,31 @@ _FROM_AN_END = np.geomspace(1e-12, 1, 15_000)  # shares of a range, each 0.2% ab
 def plot_curves(
     ax: "Axes | None",
     kind: str,
-    named: Sequence[tuple[Any, "Curve", float | None]],
+    named: Sequence[tuple[Any, "Curve", "float | Estimate | None"]],
     *,
     metrics: Any = None,
-    point: "Point | None" = None,
+    point: "Point | Sequence[Point | None] | None" = None,
     ribbon: curves.Ribbon | None = None,
 ) -> Axes:
-    """`named` holds each model's label, its curve, and the area under that if it is known."""
+    """`named` holds each model's label, its curve, and the area under that if it is known.
+
+    `point` is on the first curve, unless there is one for each.
+    """
+    points = point if isinstance(point, Sequence) else [point, *[None] * (len(named) - 1)]
     refuse_unless(kind, ("threshold",), metrics=metrics)
     first = named[0][1]
     require_both_classes(first)
     if kind == "threshold":
-        return _plot_thresholds(ax, named[0][0], first, metrics, point)
+        return _plot_thresholds(ax, named[0][0], first, metrics, points[0])
     names = short_names("" if label is None else label for label, _, _ in named)
     lines = [
-        _line(kind, _legend(kind, name, area), curve)
-        for name, (_, curve, area) in zip(names, named, strict=True)
+        _line(kind, _legend(kind, name, area), curve)._replace(mark=_mark(kind, own))
+        for name, (_, curve, area), own in zip(names, named, points, strict=True)
     ]
-    mark = None if point is None else _mark(kind, point)
     if kind == "roc":
-        return curves.draw_roc(ax, lines, ribbon, mark)
+        return curves.draw_roc(ax, lines, ribbon)
     prevalence = float(np.mean(first._positives / (first._positives + first._negatives)))
-    return curves.draw_precision_recall(ax, lines, prevalence, mark)
+    return curves.draw_precision_recall(ax, lines, prevalence, ribbon)
 
 
 def refuse_unless(kind: str, kinds: Sequence[str], **options: Any) -> None:
@@ -72,25 +76,32 @@ def require_both_classes(curve: "Curve") -> None:
         raise InputError(f"There is no curve to draw: no row is truly {absent}. Give both classes.")
 
 
-def _legend(kind: str, name: str, area: float | None) -> str:
+def _legend(kind: str, name: str, area: "float | Estimate | None") -> str:
     if area is None:
         return name or ("ROC curve" if kind == "roc" else "Precision-recall curve")
-    digits = 3 if area == 1 or 0.01 <= area < 0.9995 else 5
-    text = f"{'AUC' if kind == 'roc' else 'AP'} {format_number(area, digits)}"
+    value = float(area)
+    digits = 3 if value == 1 or 0.01 <= value < 0.9995 else 5
+    text = f"{'AUC' if kind == 'roc' else 'AP'} {format_number(value, digits)}"
+    if isinstance(area, Estimate) and area.low <= area.high:
+        text += f" [{format_number(area.low, digits)}, {format_number(area.high, digits)}]"
     return f"{name} ({text})" if name else text
 
 
-def _mark(kind: str, point: "Point") -> curves.Mark:
+def _mark(kind: str, point: "Point | None") -> curves.Mark | None:
+    if point is None:
+        return None
     if kind == "roc":
-        return curves.Mark(_about(point), 1 - point.specificity, point.sensitivity)
+        return curves.Mark(point_label(point), 1 - point.specificity, point.sensitivity)
     tp, fp = np.array([point.confusion.tp, point.confusion.fp])
-    return curves.Mark(_about(point), point.sensitivity, float(ratio(tp, tp + fp)))
+    return curves.Mark(point_label(point), point.sensitivity, float(ratio(tp, tp + fp)))
 
 
-def _about(point: "Point") -> str:
+def point_label(point: "Point") -> str:
     at = f"point {point.index}" if point.threshold is None else point.threshold
     if isinstance(at, float) and float(f"{at:.4g}") not in (at, 1):  # 0.99999 is far from 1
         at = f"about {at:.4g}"
+    if not point.criterion:
+        return f"Threshold: {short_name(at)}"
     return f"Best threshold ({short_name(point.criterion)}): {short_name(at)}"
 
 
@@ -135,7 +146,7 @@ def _plot_thresholds(
         lines.append(curves.Line(text, x[order], y, dots))
     mark = None
     if point is not None and point.threshold is not None:
-        mark = _about(point), float(point.threshold)
+        mark = point_label(point), float(point.threshold)
     return curves.draw_thresholds(ax, lines, names[0] if len(names) == 1 else "Value", mark)
 
 

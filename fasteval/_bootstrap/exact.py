@@ -11,7 +11,7 @@ from fasteval._bootstrap import delong
 from fasteval._bootstrap.draws import Advance, Panel, Urn, observed, resampled
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.proportions import Proportions
-from fasteval._bootstrap.ranked import RankedRows, outline, units_of
+from fasteval._bootstrap.ranked import ROUGH_OUTLINE, RankedRows, outline, units_of
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import SampleSizes
 from fasteval._bootstrap.task import Task
@@ -53,7 +53,7 @@ def measure_exactly(
     sample, orders = _sorted(sample, task, settings, keep_rows=keep_rows)
     curves = _curves(sample, task, orders)
     if is_on_runs:
-        return [_by_runs(sample, task, curves["ranked"], settings, advance)]
+        return [_by_runs(sample, task, curves["kept"][0], settings, advance)]
     if task.is_of_labels and sample.design.is_independent:
         sample = sample.cells()
     whole, *segments = _by_rows(sample, task, orders, settings, advance)
@@ -72,7 +72,9 @@ def _by_runs(
         (draws,) = resampled(Urn(units), [panel], [draws], settings, advance)
     variance = [delong.variance(rows, rows.totals())] if settings.is_analytic else None
     variances = None if variance is None else delong.Variances(variance, variance)
-    return Measurement(None, SampleSizes.of(sample), {}, None, variances, ranked).with_draws(draws)
+    return Measurement(None, SampleSizes.of(sample), {}, None, variances, [ranked]).with_draws(
+        draws
+    )
 
 
 def _by_rows(
@@ -121,7 +123,11 @@ def _described(
         proportions = Proportions(sample.cells())
     if settings.is_analytic and task.rankings:
         variances = delong.variances([own[task.rankings[0]] for own in orders], sample.design)
-    return Measurement(name, SampleSizes.of(sample).among(occurring), {}, proportions, variances)
+    sizes, outlines = SampleSizes.of(sample).among(occurring), []
+    if name is not None and len(orders) == 1 and task.shown in task.rankings:
+        rows = Sorted.of(orders[0][task.shown], sample.design.observed_weights)
+        outlines = [outline(rows, ROUGH_OUTLINE)]
+    return Measurement(name, sizes, {}, proportions, variances, outlines=outlines)
 
 
 def _by_unit(scorer: Scorer, n_units: int) -> Scorer:
@@ -132,10 +138,8 @@ def _by_unit(scorer: Scorer, n_units: int) -> Scorer:
 def _curves(sample: Sample, task: Task, orders: Orders) -> dict[str, Any]:
     if (key := task.shown) is None:
         return {}
-    if len(orders) == 1:
-        return {"ranked": RankedRows.of(orders[0][key], sample.design, task.classes)}
-    weights = sample.design.observed_weights
-    return {"outlines": [outline(Sorted.of(own[key], weights)) for own in orders]}
+    kept = [RankedRows.of(own[key], sample.design, task.classes) for own in orders]
+    return {"kept": kept, "outlines": [rows.outline() for rows in kept if len(kept) > 1]}
 
 
 def _orders(

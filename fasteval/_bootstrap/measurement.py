@@ -14,11 +14,11 @@ from fasteval._bootstrap.sizes import SampleSizes
 
 @dataclass(frozen=True)
 class Measurement:
-    """`draws` are by metric name. The segment None is all the rows, and it alone has curves.
+    """`draws` are by metric name. The segment None is all the rows.
 
     Attributes:
-        ranked: The rows of the only model.
-        outlines: The curves of several models.
+        kept: Each model's rows, which only the segment None has.
+        outlines: The curves of several models or, in a segment, that of the only model.
         exposures: They take a pass over the rows, so they are asked only where they can matter.
     """
 
@@ -27,9 +27,13 @@ class Measurement:
     draws: Mapping[str, Draws]
     proportions: Proportions | None = None
     variances: Variances | None = None
-    ranked: KeptRows | None = None
+    kept: Sequence[KeptRows] = ()
     outlines: Sequence[Outline] = ()
     exposures: Exposures | None = None
+
+    @property
+    def ranked(self) -> KeptRows | None:
+        return self.kept[0] if self.kept else None
 
     def with_draws(self, draws: Sequence[Draws]) -> "Measurement":
         return replace(self, draws={own.spec.name: own for own in draws})

@@ -14,11 +14,17 @@ from fasteval._bootstrap.exact import measure_exactly
 from fasteval._bootstrap.exposures import Exposures
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.proportions import Proportions
-from fasteval._bootstrap.ranked import MOST_EXACT, KeptRows, RankedRows, UnsortedRows, outline
+from fasteval._bootstrap.ranked import (
+    MOST_EXACT,
+    ROUGH_OUTLINE,
+    KeptRows,
+    RankedRows,
+    UnsortedRows,
+    outline,
+)
 from fasteval._bootstrap.segment import Segment, Which, histogram_jobs, standard_errors
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.source import InMemory, Job, Key, Source, at_once
-from fasteval._bootstrap.stand_in import Folded
 from fasteval._bootstrap.summary import Summarizer, cells_job
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.errors import Caveats, InputError, listing
@@ -132,19 +138,19 @@ def _approximately(
         Segment(name, n_rows, task, summarizer.summary(folded[name]))
         for name, n_rows in source.rows.items()
     ]
-    ranked = None
+    kept: Sequence[KeptRows] = []
     if isinstance(source, InMemory):
-        ranked = _sort(source, segments, settings)
+        kept = _sort(source, segments, settings)
     else:
         for segment in segments:
             whiches: list[Any] = list(histogram_jobs(task, segment.name))
             segment.histograms = {which: folded[segment.name].pop(which) for which in whiches}
     approximation = Approximation(source, summarizer, folded[None], segments, settings)
     whole, key = segments[0], task.shown
-    folder = None
-    if key and len(task.models) == 1 and ranked is None and not whole.summary.sizes.is_independent:
-        folder = pooled_curve.folder_for(whole, key, summarizer.dealer)
-        approximation.extra_job = Job(folder.fold, Folded.plus, at_once)
+    shown, folders = [(model, key) for model in range(len(task.models)) if key], []
+    if shown and not kept and not whole.summary.sizes.is_independent:
+        folders = [pooled_curve.folder_for(whole, which, summarizer.dealer) for which in shown]
+        approximation.extra_job = pooled_curve.fold_job(folders)
     is_settled = approximation.settle()
     if not is_settled and isinstance(source, InMemory):
         return None
@@ -160,20 +166,23 @@ def _approximately(
         for segment, draws in zip(segments, approximation.draws(advance), strict=True)
     ]
     _check_bounds(measurements, caveats, is_settled=is_settled)
-    if key and len(task.models) > 1:
-        rows = [whole.rankings[model, key] for model in range(len(task.models))]
+    if folders:
+        kept = list(map(partial(pooled_curve.of_buckets, whole), folders, approximation.extra()))
+    kept = kept or [pooled_curve.of_independent_rows(whole, which) for which in shown]
+    measurements[0] = replace(measurements[0], kept=kept)
+    if len(shown) > 1:
+        rows = [whole.rankings[which] for which in shown]
         outlines = list(in_threads(outline, rows, settings.n_threads))
         measurements[0] = replace(measurements[0], outlines=outlines)
-    elif key:
-        if folder is not None:
-            ranked = pooled_curve.of_buckets(whole, folder, approximation.extra())
-        ranked = ranked or pooled_curve.of_independent_rows(whole, key)
-        measurements[0] = replace(measurements[0], ranked=ranked)
+    elif key in task.rankings:
+        for index, segment in enumerate(segments[1:], start=1):
+            rough = outline(segment.rankings[shown[0]], ROUGH_OUTLINE)
+            measurements[index] = replace(measurements[index], outlines=[rough])
     return measurements
 
 
-def _sort(source: InMemory, segments: Sequence[Segment], settings: Settings) -> KeptRows | None:
-    """Give each segment its rankings. Returns what an evaluation of one model keeps."""
+def _sort(source: InMemory, segments: Sequence[Segment], settings: Settings) -> Sequence[KeptRows]:
+    """Give each segment its rankings. Returns what the result keeps of each model's rows."""
     task, whole = segments[0].task, source.sample
 
     def sort(job: tuple[Segment, Which], n_threads: int = 1) -> Sorted:
@@ -197,13 +206,13 @@ def _sort(source: InMemory, segments: Sequence[Segment], settings: Settings) -> 
     for segment, which in jobs:
         if which not in segment.rankings:
             segment.rankings[which] = sort((segment, which), settings.n_threads)
-    if task.shown is None or len(task.models) > 1:
-        return None
-    shown = segments[0].rankings.get((0, task.shown))
-    if shown is None or whole.design.has_columns:
-        return UnsortedRows(whole, task.shown, settings.n_threads)
-    order = Order(shown.scale, shown.highs, shown.ranking.flags, IN_ORDER)
-    return RankedRows.of(order, whole.design, task.classes)
+    if task.shown is None:
+        return []
+    if (0, task.shown) not in segments[0].rankings or whole.design.has_columns:
+        return UnsortedRows.of_each_model(whole, task.shown, settings.n_threads)
+    shown = (segments[0].rankings[model, task.shown] for model in range(len(task.models)))
+    orders = (Order(own.scale, own.highs, own.ranking.flags, IN_ORDER) for own in shown)
+    return [RankedRows.of(order, whole.design, task.classes) for order in orders]
 
 
 def _variances(approximation: Approximation) -> Mapping[Any, delong.Variances]:

@@ -1,40 +1,41 @@
-"""What an evaluation of partitions keeps in place of its rows, for its band and best threshold."""
+"""What a result of partitions keeps in place of its rows, for its curves and its best threshold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fasteval._bootstrap.buckets import Dealer
 from fasteval._bootstrap.ranked import RankedRows
-from fasteval._bootstrap.segment import Segment
+from fasteval._bootstrap.segment import Segment, Which
+from fasteval._bootstrap.source import Job, at_once
 from fasteval._bootstrap.stand_in import Folded, Folder
 from fasteval._inputs.arrays import Array
 from fasteval._rows.cells import edges_at
 from fasteval._rows.design import Design
 from fasteval._rows.locator import Locator
 from fasteval._rows.order import Order
+from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import IN_ORDER, flags_of
-from fasteval._rows.summands import Ranked
 
 _EVEN_BINS = 256
 _FEWER_BUCKETS = 8
 
 
-def of_independent_rows(segment: Segment, key: Ranked) -> RankedRows:
+def of_independent_rows(segment: Segment, which: Which) -> RankedRows:
     """Each bin of the histogram is a row for each class, with its frequency."""
-    rows, is_pooled = segment.rankings[0, key], bool(segment.histograms[0, key].is_mixed.any())
+    rows, is_pooled = segment.rankings[which], bool(segment.histograms[which].is_mixed.any())
     order = Order(rows.scale, rows.highs, rows.ranking.flags, IN_ORDER)
     design = Design(frequency=rows.ranking.weights.astype(np.int64))
     sides = segment.task.classes.against_the_rest()
     return RankedRows(order, design, sides, segment.n_rows, is_pooled)
 
 
-def folder_for(segment: Segment, key: Ranked, dealer: Dealer) -> Folder:
+def folder_for(segment: Segment, which: Which, dealer: Dealer) -> Folder:
     """The weight of each class in each of some bins and buckets."""
-    rows = segment.rankings[0, key]
-    edges = edges_at(
-        rows.ranking, *segment.grain((0, key)).marks(rows.ranking.totals(), _EVEN_BINS)
-    )
+    rows = segment.rankings[which]
+    edges = edges_at(rows.ranking, *segment.grain(which).marks(rows.ranking.totals(), _EVEN_BINS))
     if dealer.groups is None:
         dealer = replace(dealer, width=dealer.width // _FEWER_BUCKETS)
     locator, weights = (
@@ -42,7 +43,19 @@ def folder_for(segment: Segment, key: Ranked, dealer: Dealer) -> Folder:
         edges.weights.ravel(),
     )
     cells, shares = {"": np.arange(len(weights))}, {"": weights / weights.sum()}
-    return Folder(0, key, dealer, locator, cells, shares, {})
+    return Folder(*which, dealer, locator, cells, shares, {})
+
+
+def fold_job(folders: Sequence[Folder]) -> Job:
+    return Job(partial(_fold_each, folders), _plus_each, at_once)
+
+
+def _fold_each(folders: Sequence[Folder], sample: Sample) -> list[Folded]:
+    return [folder.fold(sample) for folder in folders]
+
+
+def _plus_each(left: Sequence[Folded], right: Sequence[Folded]) -> list[Folded]:
+    return list(map(Folded.plus, left, right))
 
 
 def of_buckets(segment: Segment, folder: Folder, folded: Folded) -> RankedRows:
@@ -52,7 +65,7 @@ def of_buckets(segment: Segment, folder: Folder, folded: Folded) -> RankedRows:
     order = Order(
         locator.scale, locator.highs[cells >> 1], flags_of(cells >> 1, cells & 1), IN_ORDER
     )
-    histogram = segment.histograms[0, folder.key]
+    histogram = segment.histograms[folder.model, folder.key]
     is_pooled = len(locator) < len(histogram) or bool(histogram.is_mixed.any())
     design = Design(weights, groups=buckets.astype(np.int32))
     sides = segment.task.classes.against_the_rest()

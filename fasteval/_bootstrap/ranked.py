@@ -30,7 +30,7 @@ from fasteval._rows.summands import Entries, Ranked
 MOST_EXACT = 20_000  # So many rows or cells are resampled exactly at about the cost of a stand-in.
 
 _LEAST_ROWS_FOR_BINS, _BINS_FOR_CURVES = 1_000_000, 2048
-_OUTLINE_POINTS = 1024
+_OUTLINE_POINTS, ROUGH_OUTLINE = 1024, 128
 
 
 class Outline(NamedTuple):
@@ -41,11 +41,11 @@ class Outline(NamedTuple):
     thresholds: Array
 
 
-def outline(rows: Sorted) -> Outline:
+def outline(rows: Sorted, n_points: int = _OUTLINE_POINTS) -> Outline:
     weights = rows.ranking.weights
     least = float(weights.min()) if len(weights) else 1.0
     marks = (
-        graded_marks(total, _OUTLINE_POINTS, least=max(least, total * 1e-9))
+        graded_marks(total, n_points, least=max(least, total * 1e-9))
         for total in rows.ranking.totals()
     )
     edges = edges_at(rows.ranking, *marks)
@@ -170,6 +170,16 @@ class RankedRows:
             caveats.add(f"{subject} may be too narrow: {shortfall[1]}.")
         return sizes.sides(sizes.effective, 1)
 
+    def scores(self) -> Array:
+        """As doubles. A bin of several lies halfway from its lowest to that of the bin above."""
+        scores = self.order.scale.scores(self.order.keys).astype(float, copy=False)
+        if not self.is_pooled:
+            return scores
+        lowest, places = np.unique(scores, return_inverse=True)
+        gaps = np.pad(np.diff(lowest), 1, mode="edge") if len(lowest) > 1 else np.zeros(2)
+        # A bin far below the next is more likely one tied score than a wide bin.
+        return np.minimum(lowest + np.minimum(gaps[1:], gaps[:-1]) / 2, lowest[-1])[places]
+
     def thresholds_at(self, positions: Array) -> Array:
         """The threshold above which that many entries lie, after a first one at infinity."""
         return self.order.scale.thresholds(self.order.keys[positions - 1])
@@ -187,21 +197,20 @@ class RankedRows:
 class UnsortedRows:
     """A copy of one model's rows, which is sorted only if a curve is asked for."""
 
-    def __init__(self, sample: Sample, key: Ranked, n_threads: int) -> None:
-        entries, design = key.entries(sample, sample.models[0]), sample.design
-        columns = (
-            entries.scores,
-            entries.positive,
-            design.weights,
-            design.frequency,
-            design.groups,
-        )
+    def __init__(self, entries: Entries, design: Design, classes: Classes, n_threads: int) -> None:
+        self._rows: tuple[Entries, Design] | RankedRows = (entries, design)
+        self._classes, self._n_threads = classes, n_threads
+
+    @classmethod
+    def of_each_model(cls, sample: Sample, key: Ranked, n_threads: int) -> list["UnsortedRows"]:
+        entries, design = [key.entries(sample, model) for model in sample.models], sample.design
+        columns = [entries[0].positive, design.weights, design.frequency, design.groups]
+        columns += [own.scores for own in entries]
         copies: list[Any] = list(in_threads(copy, columns, n_threads))
-        self._rows: tuple[Entries, Design] | RankedRows = (
-            Entries(*copies[:2]),
-            Design(*copies[2:]),
-        )
-        self._classes, self._n_threads = sample.classes, n_threads
+        design = Design(*copies[1:4])
+        return [
+            cls(Entries(own, copies[0]), design, sample.classes, n_threads) for own in copies[4:]
+        ]
 
     def sorted(self) -> RankedRows:
         rows = self._rows

@@ -40,6 +40,7 @@ class Smoother(Grid):
         near = (1 - abs(distances) ** 3) ** 3
         self._kernels = np.stack([near, near * distances, near * distances**2])
         observed = self.sums_of(points, weights)
+        self._weights = _both_classes(observed) / weights.sum()
         self._on_grid = self._smoothed(observed)
         self._gaps = (self.curve(self.nodes) - self.nodes)[:, None]
         sizes = weights * (abs(self.curve(points) - points) / weights.sum())[:, None]
@@ -53,6 +54,14 @@ class Smoother(Grid):
     def moves(self, sums: Array) -> Array:
         """How far each resample moves the curve at each node."""
         return self._smoothed(sums) - self._on_grid
+
+    def effective_shares(self) -> Array:
+        """At each node: the share of the rows whose plain mean would be as certain as the fit."""
+        zeroth, first, second = self._kernels @ self._weights
+        variance = zeroth * second - first**2
+        tilted = ratio(self._kernels[0] * second - self._kernels[1] * first, variance)
+        says = np.where(variance > _ROUNDING * zeroth * second, tilted, self._kernels[0] / zeroth)
+        return 1 / (says**2 @ self._weights)[:, 0]
 
     def place(self, probabilities: Array) -> Array:
         return probabilities.astype(float, copy=False)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fasteval._inputs.arrays import Array
 from fasteval._present.plots.canvas import (
     COLOURS,
@@ -20,16 +22,18 @@ from fasteval._present.plots.thinning import thinned
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _LIMITS = (-0.02, 1.02)
 _MOST_IN_A_LEGEND = 6
-_LINE = "fasteval-line"
+_LINE, GUIDE = "fasteval-line", "fasteval-guide"
+_NARROW, _SMALL_TEXT = 3.2, 7.0  # in inches and in points
 
 
 class Line(NamedTuple):
-    """`x` ascends. `dots` are drawn on their own, as (x, y)."""
+    """`x` ascends. `dots` are drawn on their own, as (x, y), and so is the `mark`."""
 
     label: str
     x: Array
     y: Array
     dots: tuple[Array, Array] | None = None
+    mark: "Mark | None" = None
 
 
 class Ribbon(NamedTuple):
@@ -45,71 +49,73 @@ class Mark(NamedTuple):
     y: float
 
 
-def draw_roc(
-    ax: "Axes | None", lines: Sequence[Line], ribbon: Ribbon | None = None, mark: Mark | None = None
-) -> Axes:
-    """The ribbon and the mark belong to the last line."""
+def draw_roc(ax: "Axes | None", lines: Sequence[Line], ribbon: Ribbon | None = None) -> Axes:
+    """The ribbon belongs to the last line."""
     ax = _square(
         ax, lines, "False positive rate (1 - specificity)", "True positive rate (sensitivity)"
     )
     _draw_chance(ax, "Chance", 0, 1)
-    colour = _draw_lines(ax, lines, "default")
-    if ribbon:
-        label, x, low, high = ribbon
-        ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0, label=literal(label))
-        if lines[-1].dots:  # a band at a single rate has no width to fill
-            ax.vlines(x, low, high, color=colour, linewidth=1)
-    _draw_mark(ax, mark, colour)
-    return _with_legend(ax, "lower right")
+    draw_lines(ax, lines, "default", ribbon)
+    return with_legend(ax, "lower right")
 
 
 def draw_precision_recall(
-    ax: "Axes | None", lines: Sequence[Line], prevalence: float, mark: Mark | None = None
+    ax: "Axes | None",
+    lines: Sequence[Line],
+    prevalence: float,
+    ribbon: Ribbon | None = None,
+    drawstyle: str = "steps-pre",
 ) -> Axes:
     """In steps, whose area is the average precision. A straight line would promise too much."""
     ax = _square(ax, lines, "Recall (sensitivity)", "Precision")
     _draw_chance(ax, f"Chance ({prevalence:.3g})", prevalence, prevalence)
-    _draw_mark(ax, mark, _draw_lines(ax, lines, "steps-pre"))
-    return _with_legend(ax, "best")
+    draw_lines(ax, lines, drawstyle, ribbon)
+    return with_legend(ax, "best")
 
 
 def draw_thresholds(
     ax: "Axes | None", lines: Sequence[Line], y_label: str, mark: tuple[str, float] | None = None
 ) -> Axes:
     """Each value holds from its threshold down to the next one."""
-    ax = axes_for(ax, 5.4, 4 + _legend_height(lines))
+    ax = axes_for(ax, 5.4, 4 + legend_height(lines))
     ax.set(xlabel="Threshold (positive from this score up)", ylabel=literal(y_label))
-    _draw_lines(ax, lines, "steps-pre")
+    draw_lines(ax, lines, "steps-pre")
     if mark:
         ax.axvline(mark[1], color=ink(ax), linestyle=":", linewidth=1.2, label=literal(mark[0]))
-    return _with_legend(ax, "best")
+    return with_legend(ax, "best")
 
 
 def _square(ax: "Axes | None", lines: Sequence[Line], x_label: str, y_label: str) -> Axes:
-    ax = axes_for(ax, 4.8, 4.7 + _legend_height(lines))
+    ax = axes_for(ax, 4.8, 4.7 + legend_height(lines))
     ax.set(xlabel=x_label, ylabel=y_label, xlim=_LIMITS, ylim=_LIMITS)
     return ax
 
 
-def _legend_height(lines: Sequence[Line]) -> float:
+def legend_height(lines: Sequence[Line]) -> float:
     return 0.2 * (len(lines) + 2) if _is_bulky([line.label for line in lines]) else 0
 
 
 def _is_bulky(labels: Sequence[str]) -> bool:
     """Whether a legend of these lines would hide them, were it within the axes."""
-    return len(labels) > _MOST_IN_A_LEGEND or (len(labels) > 2 and inches(labels) > 2.4)
+    return len(labels) > _MOST_IN_A_LEGEND or (len(labels) > 2 and inches(labels) > 2.8)
 
 
 def _draw_chance(ax: Axes, label: str, left: float, right: float) -> None:
-    if all(line.get_label() != label for line in ax.lines):
-        # Enough points to stay true on a logarithmic axis.
-        x = [0, *(10 ** (power / 8) for power in range(-72, 1))]
-        y = [left + (right - left) * share for share in x]
-        ax.plot(x, y, color=GREY, linestyle=":", linewidth=1, label=label, scalex=False)
+    # Enough points to stay true on a logarithmic axis.
+    x = [0, *(10 ** (power / 8) for power in range(-72, 1))]
+    draw_guide(ax, label, x, [left + (right - left) * share for share in x])
 
 
-def _draw_lines(ax: Axes, lines: Sequence[Line], drawstyle: str) -> str:
-    """Each differs from those already there in colour and in dashes. Returns the last colour."""
+def draw_guide(ax: Axes, label: str, x: Any, y: Any, dashes: Any = ":") -> None:
+    """A grey line to read the others against, unless it is there already."""
+    if not any(own.get_label() == label and np.array_equal(own.get_ydata(), y) for own in ax.lines):
+        ax.plot(x, y, color=GREY, ls=dashes, linewidth=1, label=label, scalex=False, gid=GUIDE)
+
+
+def draw_lines(
+    ax: Axes, lines: Sequence[Line], drawstyle: str, ribbon: Ribbon | None = None
+) -> None:
+    """Each differs from those already there in colour and in dashes. The last has the ribbon."""
     for index, line in enumerate(lines, len(_labels_of_lines(ax))):
         colour = COLOURS[index % len(COLOURS)]
         ax.plot(
@@ -123,7 +129,12 @@ def _draw_lines(ax: Axes, lines: Sequence[Line], drawstyle: str) -> str:
         )
         if line.dots:
             ax.plot(*line.dots, "o", color=colour, markersize=4)
-    return colour
+        if ribbon and line is lines[-1]:
+            label, x, low, high = ribbon
+            ax.fill_between(x, low, high, color=colour, alpha=0.2, lw=0, label=literal(label))
+            if line.dots and line.dots[0] is line.x:  # a band at one point has no width to fill
+                ax.vlines(x, low, high, color=colour, linewidth=1)
+        _draw_mark(ax, line.mark, colour)
 
 
 def _labels_of_lines(ax: Axes) -> list[str]:
@@ -136,13 +147,18 @@ def _draw_mark(ax: Axes, mark: Mark | None, colour: str) -> None:
         ax.plot(mark.x, mark.y, "D", zorder=3, clip_on=False, label=literal(mark.label), **style)
 
 
-def _with_legend(ax: Axes, place: Any) -> Axes:
-    entries = zip(*ax.get_legend_handles_labels(), strict=True)
-    handles, labels = zip(*sorted(entries, key=lambda e: e[1].startswith("Chance")), strict=True)
+def with_legend(ax: Axes, place: Any) -> Axes:
+    """Guides come last, and a label comes once. Narrow axes, as in a journal, get smaller text."""
+    pairs = zip(*ax.get_legend_handles_labels(), strict=True)
+    entries = {label: own for own, label in sorted(pairs, key=lambda e: e[0].get_gid() == GUIDE)}
+    handles, labels = list(entries.values()), list(entries)
+    style: dict[str, Any] = {"fontsize": TEXT_SIZE}
+    if ax.bbox.width / ax.figure.dpi < _NARROW:
+        style = {"fontsize": _SMALL_TEXT, "handlelength": 1.8, "labelspacing": 0.3}
     if not _is_bulky(_labels_of_lines(ax)):
-        ax.legend(handles, labels, loc=place, fontsize=TEXT_SIZE)
+        ax.legend(handles, labels, loc=place, **style)
     else:  # under the axis label, whatever the size of the axes
-        below: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5}
-        ax.legend(handles, labels, loc="upper center", fontsize=TEXT_SIZE, frameon=False, **below)
+        style |= {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 * TEXT_SIZE / style["fontsize"]}
+        ax.legend(handles, labels, loc="upper center", frameon=False, **style)
         room(ax)
     return ax

@@ -1,0 +1,107 @@
+"""From the resamples of any curve to the bounds of its band."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fasteval._bootstrap.loop import Statistic
+from fasteval._bootstrap.ranked import Drawable, RankedRows
+from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.sizes import LEAST_UNITS
+from fasteval._inference.intervals import wilson_bounds
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import Caveats
+from fasteval._inputs.limits import require_memory
+
+MOST_FOCI = 128
+FEW_ROWS = 10
+
+_ENOUGH_FOR_JOINT = 150
+
+
+class Quantiles(NamedTuple):
+    """Of the resampled curves, with the share in each `tail` and the classes' effective sizes."""
+
+    low: Array
+    high: Array
+    tail: float
+    positives: float
+    negatives: float
+
+    def binomial(self, share: Array, trials: Array | float) -> tuple[Array, Array]:
+        return wilson_bounds(share, trials, 1 - 2 * self.tail)  # type: ignore[arg-type]
+
+    def at_least_binomial(self, share: Array, trials: Array | float) -> tuple[Array, Array]:
+        """Widened where a share has too few successes or failures for resamples to vary it."""
+        least, most = self.binomial(share, trials)
+        is_few = np.minimum(share, 1 - share) * trials < FEW_ROWS
+        low = np.where(is_few, np.minimum(self.low, least), self.low)
+        return low, np.where(is_few, np.maximum(self.high, most), self.high)
+
+
+class Trace(NamedTuple):
+    """A curve's heights at some points, and how to find them in resamples of the `drawable`."""
+
+    value: Array
+    drawable: Drawable
+    statistic: Statistic
+    widened: Callable[[Quantiles], tuple[Array, Array]]
+
+
+class Bounds(NamedTuple):
+    low: Array
+    high: Array
+    method: str
+    n_undefined: int
+    warnings: tuple[str, ...]
+
+
+def bounds_of(
+    trace: Trace, ranked: RankedRows, settings: Settings, simultaneous: bool, names: tuple[str, str]
+) -> Bounds:
+    """`names` are what the points are called, and the argument that gives them."""
+    n_points, remedy = len(trace.value), f"fewer {names[0]} as `{names[1]}`"
+    subject = f"A band at {n_points:,} {names[0]}"
+    require_memory(3 * 8 * n_points * settings.n_resamples, subject, f"Give {remedy}.")
+    curves = trace.drawable.replicates(trace.statistic, settings, n_points)
+    curves = curves[:, ~np.isnan(curves).any(axis=0)]
+    caveats, n_undefined = Caveats(), settings.n_resamples - curves.shape[1]
+    sizes = ranked.check_resamples("The band", settings, n_undefined, caveats)
+    low = high = np.full(n_points, np.nan)
+    if curves.size:
+        tail = (1 - settings.confidence_level) / 2
+        if simultaneous:
+            tail = min(tail, _joint_tail(curves, 2 * tail))
+            _check_joint_band(tail * (curves.shape[1] + 1), min(sizes), remedy, caveats)
+        low, high = np.quantile(curves, [tail, 1 - tail], axis=1, method="weibull")
+        low, high = trace.widened(Quantiles(low, high, tail, *sizes))
+    return Bounds(low, high, trace.drawable.method("percentile"), n_undefined, caveats.issue())
+
+
+def _joint_tail(curves: Array, risk: float) -> float:
+    """The share to leave in each tail at each point, so that `risk` of the curves leave anywhere."""
+    n = curves.shape[1]
+    depths = np.full(n, n)  # a curve's fewest others, itself included, as far out at some point
+    for heights in curves:
+        order = np.argsort(heights)
+        ordered = heights[order]
+        outer = np.minimum(
+            ordered.searchsorted(ordered, "right"), n - ordered.searchsorted(ordered)
+        )
+        depths[order] = np.minimum(depths[order], outer)
+    # One rank further in, as resampled curves are rougher than sampled ones and so stray more.
+    return (float(np.quantile(depths, risk, method="lower")) + 1) / (n + 1)
+
+
+def _check_joint_band(n_outside: float, n_units: float, remedy: str, caveats: Caveats) -> None:
+    if round(n_outside) <= 2:
+        caveats.add(
+            "The simultaneous band may be too narrow: it rests on the outermost resamples alone. "
+            f"Raise `n_resamples`, or give {remedy}."
+        )
+    elif LEAST_UNITS <= n_units < _ENOUGH_FOR_JOINT:
+        caveats.add(
+            "The simultaneous band errs on the wide side with fewer than "
+            f"{_ENOUGH_FOR_JOINT} independent rows or groups in a class."
+        )

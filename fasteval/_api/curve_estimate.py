@@ -1,0 +1,239 @@
+"""Precision-recall, calibration and decision curves, each within a confidence band."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fasteval._api import traces
+from fasteval._api.band_bounds import Bounds, bounds_of
+from fasteval._api.spread import binned_points, histogram_of, upper_end
+from fasteval._bootstrap.ranked import RankedRows
+from fasteval._bootstrap.settings import Settings
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.columns import read_numbers
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.options import choice, flag
+from fasteval._present.plots import curves, risks
+from fasteval._present.plots.canvas import Axes, short_names
+from fasteval._present.result import Result, Row
+from fasteval._present.table import Table
+
+# By kind: what the curve, its x and its value are called.
+NAMES = {
+    "precision_recall": ("Precision-recall curve", "recall", "precision"),
+    "calibration": ("Calibration curve", "predicted probability", "observed proportion"),
+    "decision": ("Decision curve", "threshold", "net benefit"),
+}
+
+_MOST_DOTS = 20
+_RARE = 0.2  # If hardly any probability is higher, thresholds up to 1 would show nothing.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CurveEstimate(Result):
+    """A curve at chosen points, between two confidence bounds. `Evaluation.curve` makes it.
+
+    Attributes
+    ----------
+    kind : {"precision_recall", "calibration", "decision"}
+    x : ndarray
+        The recalls, predicted probabilities or thresholds.
+    value : ndarray
+        The precision, smoothed proportion of positives or net benefit at each.
+    low, high : ndarray
+        The band, which is NaN if nothing was resampled.
+    prevalence : float
+        The share of positives: the precision of chance, and what treating all would find.
+    model : object
+        The model's name in a comparison, and otherwise None.
+    simultaneous : bool
+        Whether the bounds hold at all the points at once, not at each on its own.
+    n_undefined : int
+        The resamples that were left out because the curve is undefined in them.
+    warnings : tuple of str
+        The warnings that the call issued.
+    """
+
+    kind: str
+    x: Array
+    value: Array
+    low: Array
+    high: Array
+    prevalence: float
+    model: Any
+    simultaneous: bool
+    confidence_level: float
+    method: str
+    seed: int
+    n_undefined: int
+    warnings: tuple[str, ...]
+    _upper_end: float = 1.0  # of the axis of probabilities
+    _histogram: tuple[Array, Array] | None = None
+    _binned_points: tuple[Array, Array] | None = None
+
+    def plot(self, ax: "Axes | None" = None, *, label: Any = None) -> Axes:
+        """Draw the curve within its band.
+
+        A calibration plot adds the diagonal, the observed proportion in each tenth of the rows,
+        and each class's histogram. A decision curve adds treating all and treating none.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default on a new figure.
+        label : optional
+            The curve's name in the legend; by default the model's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return plot_traced(ax, [(self.model if label is None else label, self)], self._ribbon())
+
+    def to_dicts(self) -> list[Row]:
+        """A row for each point."""
+        names = ("x", "value", "low", "high")
+        columns = [getattr(self, name).tolist() for name in names]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def _ribbon(self) -> curves.Ribbon | None:
+        order = np.argsort(self.x)
+        ribbon = curves.Ribbon(self._band_name, self.x[order], self.low[order], self.high[order])
+        return None if self.method == "none" else ribbon
+
+    @property
+    def _band_name(self) -> str:
+        kind = "simultaneous" if self.simultaneous else "pointwise"
+        return f"{100 * self.confidence_level:.10g}% {kind} band"
+
+    def _tables(self) -> Sequence[Table]:
+        title, x, value = NAMES[self.kind]
+        title += "" if self.model is None else f" of {self.model}"
+        rows = [{x: row.pop("x"), value: row.pop("value")} | row for row in self.to_dicts()]
+        if self.method == "none":
+            return [Table.from_dicts([row | {"low": None, "high": None} for row in rows], title)]
+        notes = [f"{self.method}; seed {self.seed}."]
+        return [Table.from_dicts(rows, f"{title}, with a {self._band_name}", notes)]
+
+
+def curve_estimate(
+    ranked: RankedRows,
+    settings: Settings,
+    kind: Any,
+    at: Any = None,
+    simultaneous: Any = False,
+    *,
+    model: Any = None,
+    falls: bool = False,
+) -> CurveEstimate:
+    """With `falls`, the rows hold a marker that was negated."""
+    if kind == "roc":
+        raise InputError("The ROC curve's band comes from `roc_band()` of an Evaluation.")
+    kind, simultaneous = choice(kind, "kind", tuple(NAMES)), flag(simultaneous, "simultaneous")
+    positives, negatives = ranked.observed.totals()
+    if not (positives and negatives):
+        absent = "negative" if positives else "positive"
+        raise InputError(f"There is no curve: no row is truly {absent}. Give both classes.")
+    if kind != "precision_recall" and (reason := why_not_probabilities(ranked, falls=falls)):
+        raise InputError(f"A {NAMES[kind][0].lower()} needs probabilities, but {reason}.")
+    top = 1.0 if kind == "precision_recall" else upper_end(ranked)
+    spread = traces.risks_of(ranked) if kind == "calibration" else None
+    given = _default_points(kind, top, spread) if at is None else _checked_points(at, kind)
+    points, position = np.unique(given, return_inverse=True)
+    if spread is None:
+        is_inside = np.ones(len(points), bool)
+        trace = traces.decision if kind == "decision" else traces.precision_recall
+        value, make_trace = trace(ranked, points)
+    else:
+        lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
+        is_inside = (points >= lowest) & (points <= highest)
+        if not is_inside.any():
+            raise InputError(
+                f"The probabilities run from {lowest:g} to {highest:g}, and a calibration curve "
+                "says nothing beyond them. Give `at` within that range."
+            )
+        within = points[is_inside].clip(*spread.probabilities[[0, -1]])
+        value, make_trace = traces.calibration(ranked, spread, within)
+    found = Bounds(value * np.nan, value * np.nan, "none", 0, ())
+    if settings.n_resamples:
+        found = bounds_of(make_trace(settings), ranked, settings, simultaneous, ("points", "at"))
+    heights = np.full((3, len(points)), np.nan)
+    heights[:, is_inside] = value, found.low, found.high
+    value, low, high = heights[:, position]
+    return CurveEstimate(
+        kind,
+        given,
+        value,
+        low,
+        high,
+        float(positives / (positives + negatives)),
+        model,
+        simultaneous,
+        settings.confidence_level,
+        found.method,
+        settings.seed,
+        found.n_undefined,
+        found.warnings,
+        top if at is None else float(max(points[-1], top * (kind == "calibration")) or top),
+        None if spread is None else tuple(histogram_of(ranked, np.linspace(0, top, 51))),
+        None if spread is None else binned_points(spread),
+    )
+
+
+def without_band(
+    ranked: RankedRows, settings: Settings, kind: str, at: Any = None, *, falls: bool = False
+) -> CurveEstimate:
+    return curve_estimate(ranked, replace(settings, n_resamples=0), kind, at, falls=falls)
+
+
+def why_not_probabilities(ranked: RankedRows, *, falls: bool) -> str | None:
+    if falls:
+        return "`lower_is_positive` makes the scores a marker. Give 1 - p in place of that option"
+    lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
+    if lowest >= 0 and highest <= 1:
+        return None
+    return f"the scores run from {lowest:g} to {highest:g}. Convert them to lie from 0 to 1"
+
+
+def plot_traced(
+    ax: "Axes | None",
+    named: Sequence[tuple[Any, CurveEstimate]],
+    ribbon: curves.Ribbon | None = None,
+    marks: Sequence[curves.Mark | None] = (),
+) -> Axes:
+    """Curves of one kind, each with its label."""
+    first, lines = named[0][1], []
+    names = short_names(NAMES[first.kind][0] if label is None else label for label, _ in named)
+    for name, (_, own), mark in zip(names, named, marks or [None] * len(named), strict=True):
+        order = np.argsort(own.x)
+        x, y = own.x[order], own.value[order]
+        dots = own._binned_points or ((x, y) if len(x) <= _MOST_DOTS else None)
+        lines.append(curves.Line(name, x, y, dots, mark))
+    if first.kind == "precision_recall":
+        return curves.draw_precision_recall(ax, lines, first.prevalence, ribbon, "default")
+    top = max([own._upper_end for _, own in named] + [mark.x for mark in marks if mark])
+    if first.kind == "decision":
+        return risks.draw_decision(ax, lines, first.prevalence, top, ribbon)
+    histograms = [risks.Histogram(*own._histogram) for _, own in named if own._histogram]
+    return risks.draw_calibration(ax, lines, histograms, top, ribbon)
+
+
+def _default_points(kind: str, top: float, spread: Any) -> Array:
+    if kind == "calibration":
+        return np.unique(np.linspace(*np.minimum(spread.probabilities[[0, -1]], top), 101))
+    if kind == "decision":
+        return np.arange(1, 100) / (100 if top > _RARE else round(100 / top))
+    return np.arange(1, 101) / 100
+
+
+def _checked_points(at: Any, kind: str) -> Array:
+    points = read_numbers([at] if np.isscalar(at) else at, "at").astype(float)
+    lowest, highest = points.min(), points.max()
+    if lowest < 0 or highest > 1 or (kind == "decision" and highest == 1):
+        allowed = "at least 0 and below 1" if kind == "decision" else "from 0 to 1"
+        raise InputError(
+            f"`at` runs from {lowest:g} to {highest:g}, but a {NAMES[kind][1]} must be {allowed}."
+        )
+    return points

@@ -1,0 +1,154 @@
+"""How the precision-recall, calibration and decision curves are read off rows and resamples."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fasteval._api.band_bounds import FEW_ROWS, MOST_FOCI, Quantiles, Trace
+from fasteval._bootstrap.ranked import Drawable, RankedRows, units_of
+from fasteval._bootstrap.settings import Settings
+from fasteval._inputs.arrays import Array, ratio
+from fasteval._kernels import sweep
+from fasteval._kernels.steps import POSITIVE
+from fasteval._metrics.calibration import net_benefit
+from fasteval._metrics.calibration_risks import Outcomes, Risks
+from fasteval._metrics.calibration_smoother import Smoother
+from fasteval._rows.cells import ALL_RUNS
+from fasteval._rows.counting import count_codes
+from fasteval._rows.design import Design
+from fasteval._rows.sheets import OBSERVED, Ranking, Sheets, Tally
+from fasteval._rows.summands import Entries, Terms
+from fasteval._rows.sweep import Sweep
+
+# A curve's heights, and what makes its `Trace`, which only a band needs.
+Traced = tuple[Array, Callable[[Settings], Trace]]
+
+_ROUNDING = 1e-12
+
+
+def precision_recall(ranked: RankedRows, recalls: Array) -> Traced:
+    """Rows that tie at the threshold count in proportion, as on the diagonal of an ROC curve."""
+    positives, negatives = ranked.observed.totals()
+    recalls = np.maximum(recalls, _ROUNDING)
+    value = _precisions(ranked.observed, recalls, OBSERVED)[:, 0]
+
+    def widened(quantiles: Quantiles) -> tuple[Array, Array]:
+        called = recalls * quantiles.positives / np.maximum(value, _ROUNDING)
+        low, high = quantiles.at_least_binomial(value, np.maximum(called * (value > 0), 1))
+        # The sample may well lack the positives that would push the threshold to the very bottom.
+        share = np.array(positives / (positives + negatives))
+        floor, _ = quantiles.binomial(share, quantiles.positives / float(share))
+        low = np.where(recalls**quantiles.positives > quantiles.tail, np.minimum(low, floor), low)
+        return np.clip(low, 0, value), np.clip(high, value, 1)
+
+    def trace(settings: Settings) -> Trace:
+        foci = list(recalls * positives) if len(recalls) <= MOST_FOCI else []
+        drawable = ranked.for_curve(ALL_RUNS, settings, foci, ())
+        return Trace(value, drawable, lambda s: _precisions(drawable.ranking, recalls, s), widened)
+
+    return value, trace
+
+
+def _precisions(ranking: Ranking, recalls: Array, sheets: Sheets) -> Array:
+    positives, negatives = Sweep(ranking, sheets).totals
+    # With the classes swapped, the height of the ROC curve is the false positives at each recall.
+    swapped = replace(ranking, flags=ranking.flags ^ np.uint8(POSITIVE))
+    totals, limits = sheets.by_sheet(negatives, positives), recalls * (1 - _ROUNDING)
+    fp = swapped.sweep(sweep.curve_at, sheets, len(recalls), totals, limits)
+    tp = limits[:, None] * positives
+    return ratio(tp, tp + fp)
+
+
+def decision(ranked: RankedRows, thresholds: Array) -> Traced:
+    if ranked.is_pooled:
+        stops = (-ranked.scores()).searchsorted(-thresholds[::-1], "right")
+    else:
+        stops = np.array([ranked.order.n_reaching(own) for own in thresholds[::-1].tolist()])
+    lengths = np.diff(stops, prepend=0, append=len(ranked.order.flags))
+    cells = np.arange(0, 2 * len(lengths), 2, dtype=np.int32).repeat(lengths)
+    cells += ranked.order.flags & POSITIVE
+    observed = count_codes(cells, 2 * len(lengths), ranked.design.observed_weights)[:, None]
+
+    def counts(sums: Array) -> tuple[Array, Array, Array]:
+        running = sums.reshape(len(lengths), 2, -1).cumsum(axis=0)
+        return running[-2::-1, 1], running[-2::-1, 0], running[-1].sum(axis=0)
+
+    def benefits(sums: Array) -> Array:
+        return net_benefit(*counts(sums), thresholds[:, None])
+
+    value = benefits(observed)[:, 0]
+
+    def widened(quantiles: Quantiles) -> tuple[Array, Array]:
+        """Where few rows of a class are treated, their share is at least a binomial one."""
+        tp, fp, total = (own.ravel() for own in counts(observed))
+        n, odds = float(ranked.sizes.effective[-1]), thresholds / (1 - thresholds)
+        gain, loss = tp / total, fp / total
+        (least_gain, most_gain), (least_loss, most_loss) = (
+            quantiles.binomial(own, n) for own in (gain, loss)
+        )
+        is_few = np.minimum(gain, loss) * n < FEW_ROWS
+        low = value - is_few * np.hypot(gain - least_gain, odds * (most_loss - loss))
+        high = value + is_few * np.hypot(most_gain - gain, odds * (loss - least_loss))
+        return np.minimum(quantiles.low, low), np.minimum(np.maximum(quantiles.high, high), 1)
+
+    def trace(settings: Settings) -> Trace:
+        if ranked.design.is_independent:
+            (used,) = observed[:, 0].nonzero()
+            design = Design(frequency=observed[used, 0].astype(np.int64))
+            rows = (Terms(used, len(observed)), used & 1, design)
+        else:
+            rows = (Terms(cells, len(observed)), cells & 1, ranked.design)
+        drawable, tally = _tallied(*rows, settings, is_binned=ranked.is_pooled)
+        return Trace(value, drawable, lambda sheets: benefits(tally.sums(sheets)), widened)
+
+    return value, trace
+
+
+def calibration(ranked: RankedRows, risks: Risks, at: Array) -> Traced:
+    """`at` must lie within the range of the `risks`."""
+    smoother = Smoother(risks)
+    value, nodes = smoother.curve(at), smoother.nodes
+    between = np.stack([np.interp(at, nodes, own) for own in np.eye(len(nodes))], axis=1)
+    is_read = between.any(axis=0)
+
+    def widened(quantiles: Quantiles) -> tuple[Array, Array]:
+        trials = between @ smoother.effective_shares() * float(ranked.sizes.effective[-1])
+        low, high = quantiles.at_least_binomial(value.clip(0, 1), trials)
+        return np.minimum(low.clip(0, 1), value), np.maximum(high.clip(0, 1), value)
+
+    def trace(settings: Settings) -> Trace:
+        design, is_binned = ranked.design, ranked.is_pooled
+        if design.is_independent:
+            points, positive = risks.weights.nonzero()
+            entries = Entries(risks.probabilities[points], positive.astype(np.uint8))
+            design = Design(frequency=risks.weights[points, positive].round().astype(np.int64))
+        else:
+            entries = Entries(ranked.scores(), ranked.order.flags & POSITIVE)
+        terms = Terms(*smoother.terms(entries))
+        drawable, tally = _tallied(terms, entries.positive, design, settings, is_binned=is_binned)
+
+        def heights(sheets: Sheets) -> Array:
+            moves = smoother.moves(tally.sums(sheets))[is_read]
+            return value[:, None] + between[:, is_read] @ moves
+
+        return Trace(value, drawable, heights, widened)
+
+    return value, trace
+
+
+def risks_of(ranked: RankedRows) -> Risks:
+    frequency = ranked.design.frequency
+    n = ranked.n_rows if frequency is None else int(frequency.sum())
+    positive = ranked.order.flags & POSITIVE
+    return Risks.of(Outcomes(ranked.scores(), positive, ranked.design.observed_weights, n))
+
+
+def _tallied(
+    terms: Terms, positive: Array, design: Design, settings: Settings, *, is_binned: bool
+) -> tuple[Drawable, Tally]:
+    """What to draw for these rows, and the tally of their terms under those draws."""
+    units, slots = units_of(design, positive.astype(np.uint8), 2 if settings.stratify else None)
+    tally = terms.tally(len(positive), slots, design.drawn_weights)
+    tally = tally if design.groups is None else tally.by_unit(len(units))
+    return Drawable(units, Ranking(positive), None, is_binned), tally
