@@ -80,7 +80,7 @@ def bounds_of(
 
 
 def _joint_tail(curves: Array, risk: float) -> float:
-    """The share to leave in each tail at each point, so that `risk` of the curves leave anywhere."""
+    """The share to leave in each tail at a point, so that `risk` of the curves leave anywhere."""
     n = curves.shape[1]
     depths = np.full(n, n)  # a curve's fewest others, itself included, as far out at some point
     for heights in curves:

@@ -105,6 +105,8 @@ def compare(
         outlines,
         request.specs is None,
         pair_tables(measurements[0], task.asked) if len(models) > 2 else {},
+        dict(zip(models, measurements[0].kept, strict=False)),
+        dict(zip(models, measurements[0].confusions(task), strict=False)),
     )
 
 

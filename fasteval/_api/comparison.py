@@ -7,22 +7,27 @@ from typing import Any, Literal
 
 from fasteval._api import margins
 from fasteval._api.curve import Curve
+from fasteval._api.curve_estimate import CurveEstimate, curve_estimate
 from fasteval._api.curve_plots import AREAS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
 from fasteval._api.gate import Gate, gate
 from fasteval._api.leaderboard import Leaderboard, leaderboard
 from fasteval._api.result import Findings
+from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
+from fasteval._api.stored import SORTED_ROWS
+from fasteval._bootstrap.ranked import KeptRows, RankedRows
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion, warn
 from fasteval._inputs.options import choice, real_number
+from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
-from fasteval._stored.state import Field, keyed_by
+from fasteval._stored.state import Field, dict_of, keyed_by
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,10 +47,13 @@ class Comparison(Findings):
     _outlines: Mapping[Any, Curve]  # enough of each model's ROC curve to draw it, if they have one
     _has_default_metrics: bool = False
     _pair_tables: Mapping[str, Array] = field(default_factory=dict)
+    _kept: Mapping[Any, KeptRows] = field(default_factory=dict)
+    _confusions: Mapping[Any, Confusion] = field(default_factory=dict)
 
     _STORED = (
         Field("_differences", "differences", keyed_by("model", "metric", "segment")),
         Field("_outlines", "curves"),
+        Field("_kept", "sorted_rows", dict_of(SORTED_ROWS)),
     )
 
     @property
@@ -213,37 +221,98 @@ class Comparison(Findings):
             return "fail"
         return "inconclusive"
 
+    def curve(
+        self, kind: str, model: Any, at: Any = None, *, simultaneous: bool = False
+    ) -> CurveEstimate:
+        """One model's overall curve with a confidence band, as `Evaluation.curve` gives.
+
+        Parameters
+        ----------
+        kind : {"precision_recall", "calibration", "decision"}
+            Precision against recall, the smoothed share of positives against the predicted
+            probability, or net benefit against the threshold.
+        model : object
+            Any of the models, the baseline included.
+        at : float or array_like, optional
+            The recalls, probabilities or thresholds at which to read it; by default about 100.
+        simultaneous : bool, default False
+            Whether the band holds at all of them at once, not at each on its own.
+
+        Returns
+        -------
+        CurveEstimate
+
+        Raises
+        ------
+        InputError
+            If there are no scores, a class never occurs, or a calibration or decision curve is
+            asked of scores that are not probabilities.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> truth, risk = [0, 0, 1, 0, 1] * 50, [0.1, 0.2, 0.3, 0.6, 0.9] * 50
+        >>> cmp = fe.compare(truth, y_score={"old": risk[::-1], "new": risk}, rng=0)
+        >>> cmp.curve("decision", "new", [0.2, 0.5]).value.round(2)
+        array([0.3, 0. ])
+        """
+        ranked, falls = self._rows_of(model), self._falls(model)
+        return curve_estimate(
+            ranked, self._settings, kind, at, simultaneous, model=model, falls=falls
+        )
+
     def plot(
         self,
         ax: "Axes | None" = None,
         *,
         kind: str = "differences",
         metrics: MetricLike | Sequence[MetricLike] | None = None,
+        point: float | Mapping[Any, float] | None = None,
     ) -> Axes:
         """Draw on `ax`, or on a new figure, and return the axes.
 
-        Args:
-            kind: A forest plot of the "differences" or of the models' own "estimates", or all
-                the models' overall curves: "roc" or "precision_recall".
-            metrics: Which to draw in a forest plot; by default all.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        kind : str, default "differences"
+            A forest plot of the "differences" or of the models' own "estimates", or all the
+            models' overall curves: "roc", "precision_recall", "calibration" or "decision", or the
+            "distribution" of their scores in each class.
+        metrics : str, Metric or sequence of them, optional
+            Which to draw in a forest plot; by default all.
+        point : float or mapping, optional
+            A threshold to mark on the curves, or one by model.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
         forests = ("differences", "estimates")
-        kind = choice(kind, "kind", (*forests, *AREAS))
+        kind = choice(kind, "kind", (*forests, *AREAS, *RISK_KINDS))
         refuse_unless(kind, forests, metrics=metrics)
+        refuse_unless(kind, (*AREAS, *RISK_KINDS), point=point)
         if kind == "differences":
             return plot_estimates(ax, self, [(d.model, d) for d in self], metrics)
         if kind == "estimates":
             return plot_estimates(ax, self, self._own_estimates(), metrics)
-        if not self._outlines:
-            raise InputError(
-                "This comparison holds no curves. They need `y_score`, and one class to "
-                "set against the rest. Or draw each model with fasteval.roc_curve(...).plot(ax)."
-            )
+        self._require_curves()
+        given = point if isinstance(point, Mapping) else dict.fromkeys(self._outlines, point)
+        points = {
+            model: point_of(own, self._rows_of(model), falls=self._falls(model))
+            for model, own in given.items()
+            if own is not None
+        }
+        if kind in RISK_KINDS:
+            shown = [
+                Shown(model, self._rows_of(model), self._falls(model), points.get(model))
+                for model in self._outlines
+            ]
+            return plot_risks(ax, kind, shown, self._settings, None)
         area = find_metric(AREAS[kind], self._specs)
         own = self._own_estimates()
-        areas = {model: e.value for model, e in own if e.metric == area and e.segment is None}
+        areas = {model: e for model, e in own if e.metric == area and e.segment is None}
         named = [(model, curve, areas.get(model)) for model, curve in self._outlines.items()]
-        return plot_curves(ax, kind, named)
+        return plot_curves(ax, kind, named, point=list(map(points.get, self._outlines)))
 
     def to_dicts(self) -> list[Row]:
         """A row for each model other than the baseline, metric and segment."""
@@ -265,6 +334,29 @@ class Comparison(Findings):
         if metric is None and (len(self._specs) > 1 or self._has_default_metrics):
             raise InputError(f"Name the `metric` to judge by: one of {listing(self.metrics)}.")
         return self._specs[0 if metric is None else self.metrics.index(self._metric(metric))]
+
+    def _require_curves(self) -> None:
+        if not self._outlines:
+            raise InputError(
+                "This comparison holds no curves. They need `y_score`, and one class to "
+                "set against the rest. Or draw each model with fasteval.roc_curve(...).plot(ax)."
+            )
+
+    def _rows_of(self, model: Any) -> RankedRows:
+        self._require_curves()
+        if model not in (models := list(self._outlines)):
+            raise NotInResult(f"There is no model {model!r}. {suggestion(model, models)}")
+        if not self._kept:
+            raise InputError(
+                "This comparison was stored by an earlier release, without the scores that such a "
+                "curve needs. Compare the models again."
+            )
+        return self._kept[model].sorted()
+
+    def _falls(self, model: Any) -> bool:
+        """Whether the rows that are kept hold its marker negated."""
+        falls = self._options.get("lower_is_positive", False)
+        return bool(falls[model] if isinstance(falls, dict) else falls)
 
     def _own_estimates(self) -> list[tuple[Any, Estimate]]:
         """Each model with its own Estimate, the baseline first within a metric and segment."""

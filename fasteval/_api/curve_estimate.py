@@ -70,7 +70,7 @@ class CurveEstimate(Result):
     n_undefined: int
     warnings: tuple[str, ...]
     _upper_end: float = 1.0  # of the axis of probabilities
-    _histogram: tuple[Array, Array] | None = None
+    _histogram: tuple[Array, ...] | None = None
     _binned_points: tuple[Array, Array] | None = None
 
     def plot(self, ax: "Axes | None" = None, *, label: Any = None) -> Axes:
@@ -222,7 +222,8 @@ def plot_traced(
 
 def _default_points(kind: str, top: float, spread: Any) -> Array:
     if kind == "calibration":
-        return np.unique(np.linspace(*np.minimum(spread.probabilities[[0, -1]], top), 101))
+        lowest, highest = np.minimum(spread.probabilities[[0, -1]], top)
+        return np.unique(np.linspace(lowest, highest, 101))
     if kind == "decision":
         return np.arange(1, 100) / (100 if top > _RARE else round(100 / top))
     return np.arange(1, 101) / 100

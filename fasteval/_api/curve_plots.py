@@ -135,7 +135,9 @@ def _plot_thresholds(
         raise InputError("This curve has no numbers as `thresholds`. Give them to fasteval.Curve.")
     points = _landmarks(curve)
     x = curve.thresholds[points].astype(float)
-    order = np.argsort(x, kind="stable")[: np.count_nonzero(x < np.inf)]
+    order = np.argsort(x, kind="stable")
+    falls = bool(len(x) > 1 and x[0] == -np.inf < x[-1])  # A low score then predicts positive.
+    order = order[x[order] > -np.inf if falls else x[order] < np.inf]
     confusion, lines = curve._confusion(points[order]), []
     names = short_names(spec.name for spec in specs)
     for name, spec in zip(names, specs, strict=True):
@@ -147,7 +149,8 @@ def _plot_thresholds(
     mark = None
     if point is not None and point.threshold is not None:
         mark = point_label(point), float(point.threshold)
-    return curves.draw_thresholds(ax, lines, names[0] if len(names) == 1 else "Value", mark)
+    y_label = names[0] if len(names) == 1 else "Value"
+    return curves.draw_thresholds(ax, lines, y_label, mark, falls=falls)
 
 
 def _landmarks(curve: "Curve") -> Array:

@@ -102,13 +102,12 @@ def evaluation_of(
     measurements: Sequence[Measurement],
 ) -> Evaluation:
     cautions = Cautions(caveats)
-    estimates, sizes, ranked = {}, {}, None
+    estimates, sizes, whole = {}, {}, measurements[0]
     for measurement in measurements:
         inference = Inference(measurement, settings, cautions)
         for spec in task.asked:
             estimates[spec.name, measurement.segment] = inference.estimate(spec)
         sizes[measurement.segment] = measurement.sizes
-        ranked = ranked or measurement.ranked
     return Evaluation(
         cautions.issue(),
         n_omitted,
@@ -117,8 +116,10 @@ def evaluation_of(
         without_functions(task.asked),
         sizes,
         estimates,
-        ranked,
+        next(iter(whole.kept), None),
         _what_a_curve_needs(task),
+        next(iter(whole.confusions(task)), None),
+        {own.segment: own.outlines[0][:2] for own in measurements[1:] if own.outlines},
     )
 
 

@@ -2,30 +2,39 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fasteval._api.band import Band, roc_band
 from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
+from fasteval._api.curve_estimate import NAMES, CurveEstimate, curve_estimate
 from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
 from fasteval._api.mirror import mirrored
-from fasteval._api.point import Point, marked
+from fasteval._api.point import Point
 from fasteval._api.result import Findings
+from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
 from fasteval._api.threshold import BestThreshold, best_threshold
 from fasteval._bootstrap.ranked import KeptRows, RankedRows
 from fasteval._inference.estimate import Estimate
-from fasteval._inputs.errors import InputError, NotInResult
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.errors import InputError, NotInResult, listing
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
+from fasteval._inputs.segments import segment_text
+from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import MetricLike
 from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.curves import Ribbon
 from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._stored.state import Field, keyed_by
+
+MOST_SEGMENT_CURVES = 28  # so many styles of line differ
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +51,9 @@ class Evaluation(Findings):
     _estimates: Mapping[tuple[str, Any], Estimate]
     _ranked: KeptRows | None
     _why_unranked: str
+    _confusion: Confusion | None = None
+    # Each segment's true and false positives, at enough thresholds to draw its ROC curve.
+    _segment_curves: Mapping[Any, tuple[Array, ...]] = field(default_factory=dict)
 
     _STORED = (
         Field("_estimates", "estimates", keyed_by("metric", "segment")),
@@ -116,6 +128,39 @@ class Evaluation(Findings):
         best = best_threshold(ranked, self._settings, criterion, highest_auc)
         return mirrored(best) if self._falls else best
 
+    def curve(self, kind: str, at: Any = None, *, simultaneous: bool = False) -> CurveEstimate:
+        """An overall curve with a confidence band, from the same options as the intervals.
+
+        Parameters
+        ----------
+        kind : {"precision_recall", "calibration", "decision"}
+            Precision against recall, the smoothed share of positives against the predicted
+            probability, or net benefit against the threshold.
+        at : float or array_like, optional
+            The recalls, probabilities or thresholds at which to read it; by default about 100.
+        simultaneous : bool, default False
+            Whether the band holds at all of them at once, not at each on its own.
+
+        Returns
+        -------
+        CurveEstimate
+
+        Raises
+        ------
+        InputError
+            If there are no scores, a class never occurs, or a calibration or decision curve is
+            asked of scores that are not probabilities.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> truth, risk = [0, 0, 1, 0, 1] * 50, [0.1, 0.2, 0.3, 0.6, 0.9] * 50
+        >>> fe.evaluate(truth, y_score=risk, rng=0).curve("decision", [0.2, 0.5]).value.round(2)
+        array([0.3, 0. ])
+        """
+        ranked = self._rows_by_score("A curve")
+        return curve_estimate(ranked, self._settings, kind, at, simultaneous, falls=self._falls)
+
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -123,37 +168,63 @@ class Evaluation(Findings):
         kind: str = "estimates",
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         label: Any = None,
-        point: Point | None = None,
-        band: Band | None = None,
+        point: Point | float | None = None,
+        band: Band | CurveEstimate | None = None,
+        segments: bool | Sequence[Any] | None = None,
     ) -> Axes:
         """Draw on `ax`, or on a new figure, and return the axes.
 
-        Args:
-            kind: "estimates" is a forest plot of the metrics and segments. "roc",
-                "precision_recall" and "threshold" draw the overall curve, as `Curve.plot` does.
-            metrics: Which to draw, for "estimates" and "threshold".
-            label: The curve's name in the legend, for when several share the axes.
-            point: What `best_threshold` returned, to mark it on the curve.
-            band: What `roc_band` returned, to draw it around the ROC curve.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        kind : str, default "estimates"
+            "estimates" is a forest plot of the metrics and segments. "roc", "precision_recall",
+            "threshold", "calibration" and "decision" draw the overall curve, and "distribution"
+            the scores of each class.
+        metrics : str, Metric or sequence of them, optional
+            Which to draw, for "estimates" and "threshold".
+        label : optional
+            The curve's name in the legend, for when several share the axes.
+        point : Point or float, optional
+            What `best_threshold` returned, or a threshold of your own, to mark it.
+        band : Band or CurveEstimate, optional
+            What `roc_band` or `curve` returned, to draw it around that curve.
+        segments : bool or list, optional
+            For "roc": True draws a curve for each segment, and a list for those named.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
-        kind = choice(kind, "kind", ("estimates", *CURVE_KINDS))
+        kind = choice(kind, "kind", ("estimates", *CURVE_KINDS, *RISK_KINDS))
+        segments = None if segments is False else segments
         refuse_unless(kind, ("estimates", "threshold"), metrics=metrics)
-        refuse_unless(kind, CURVE_KINDS, label=label, point=point)
-        refuse_unless(kind, ("roc",), band=band)
+        refuse_unless(kind, (*CURVE_KINDS, *RISK_KINDS), label=label, point=point)
+        refuse_unless(kind, ("roc", *NAMES), band=band)
+        refuse_unless(kind, ("roc",), segments=segments)
         if kind == "estimates":
             return plot_estimates(ax, self, [(None, estimate) for estimate in self], metrics)
-        if band is not None and not isinstance(band, Band):
-            raise InputError(f"`band` must be what roc_band() returns, not {band!r:.60}.")
-        ranked = self._rows_by_score("A curve")
+        ribbon, ranked = _ribbon_of(band, kind), self._rows_by_score("A curve")
+        marked = point_of(point, ranked, falls=self._falls)
+        if segments is not None:
+            if not (label is None and point is None and band is None):
+                raise InputError(
+                    "`label`, `point` and `band` belong to the overall curve. Draw that in a "
+                    "call of its own, on the same axes."
+                )
+            return plot_curves(ax, kind, self._curves_of(segments, ranked.classes))
+        if kind in RISK_KINDS:
+            shown = Shown(label, ranked, self._falls, marked)
+            return plot_risks(ax, kind, [shown], self._settings, ribbon)
         if kind == "threshold":  # where scores are sparse, the outline's steps would show
             curve = whole_curve(ranked.observed, ranked.classes, ranked.order.thresholds())
         else:
             curve = _outline_of(ranked)
         if self._falls:
             curve._set(thresholds=negated(curve.thresholds))
-        area = self[AREAS[kind]].value if kind in AREAS and AREAS[kind] in self else None
-        named, ribbon = [(label, curve, area)], band._ribbon() if band else None
-        return plot_curves(ax, kind, named, metrics=metrics, point=marked(point), ribbon=ribbon)
+        area = self[AREAS[kind]] if kind in AREAS and AREAS[kind] in self else None
+        named = [(label, curve, area)]
+        return plot_curves(ax, kind, named, metrics=metrics, point=marked, ribbon=ribbon)
 
     def to_dicts(self) -> list[Row]:
         """A row for each metric and segment."""
@@ -185,6 +256,35 @@ class Evaluation(Findings):
         """Enough of the overall ROC curve to draw it, if there is one."""
         return None if self._ranked is None else _outline_of(self._ranked.sorted())
 
+    @property
+    def _segments_with_curves(self) -> list[Any]:
+        return [name for name, (tp, fp) in self._segment_curves.items() if tp[-1] and fp[-1]]
+
+    def _curves_of(self, wanted: Any, classes: Classes) -> list[tuple[str, Curve, Estimate | None]]:
+        if not self._segment_curves:
+            raise InputError(
+                "This evaluation holds no curves of segments. They need `by`, and a metric of the "
+                "positive class's ranking, such as roc_auc."
+            )
+        drawable = self._segments_with_curves
+        if wanted is not True and not (isinstance(wanted, list) and wanted):
+            raise InputError(f"`segments` must be True or a list of segments, not {wanted!r:.60}.")
+        names = drawable if wanted is True else list(map(self._segment, wanted))
+        if not names or any(name not in drawable for name in names):
+            lacking = [name for name in names or self.segments if name not in drawable]
+            raise InputError(f"There is no ROC curve of {listing(lacking)}: it takes both classes.")
+        if len(names) > MOST_SEGMENT_CURVES:
+            raise InputError(
+                f"{len(names):,} curves are too many to tell apart. List up to "
+                f"{MOST_SEGMENT_CURVES} as `segments`."
+            )
+        curves = []
+        for name in names:
+            (tp, fp), area = self._segment_curves[name], (AREAS["roc"], name)
+            curve = curve_of(tp, fp, classes, None)
+            curves.append((segment_text(name), curve, self[area] if area in self else None))
+        return curves
+
     def _rows_by_score(self, purpose: str) -> RankedRows:
         if self._ranked is None:
             raise InputError(f"{purpose} needs {self._why_unranked}.")
@@ -194,6 +294,17 @@ class Evaluation(Findings):
         estimates = list(self)
         rows = [estimate._shown() for estimate in estimates]
         return [self._table(estimates, rows, self._about_the_data(), self._notes(estimates))]
+
+
+def _ribbon_of(band: Any, kind: str) -> Ribbon | None:
+    is_roc = kind == "roc"
+    fits = (
+        isinstance(band, Band) if is_roc else isinstance(band, CurveEstimate) and band.kind == kind
+    )
+    if band is not None and not fits:
+        call = "roc_band()" if is_roc else f"curve({kind!r})"
+        raise InputError(f"`band` must be what {call} returns, not {band!r:.60}.")
+    return None if band is None else band._ribbon()
 
 
 def _outline_of(ranked: RankedRows) -> Curve:

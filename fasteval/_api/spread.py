@@ -54,7 +54,7 @@ def histogram_of(ranked: RankedRows, edges: Array) -> Histogram:
 
 
 def binned_points(risks: Risks) -> tuple[Array, Array]:
-    """The mean probability and the share of positives in each tenth of the rows. Ties stay whole."""
+    """The mean probability and the share of positives in each tenth of the rows, or tie."""
     weights = risks.weights.sum(axis=1)
     middles = (weights.cumsum() - weights / 2) / weights.sum()
     _, tenths = np.unique(np.minimum(middles * _N_POINTS // 1, _N_POINTS - 1), return_inverse=True)

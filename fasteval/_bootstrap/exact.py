@@ -9,6 +9,7 @@ import numpy as np
 
 from fasteval._bootstrap import delong
 from fasteval._bootstrap.draws import Advance, Panel, Urn, observed, resampled
+from fasteval._bootstrap.matrices import has_matrices, matrices_of
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.proportions import Proportions
 from fasteval._bootstrap.ranked import ROUGH_OUTLINE, RankedRows, outline, units_of
@@ -52,12 +53,15 @@ def measure_exactly(
     keep_rows = sample.design.has_columns or not (is_on_runs or task.is_of_labels)
     sample, orders = _sorted(sample, task, settings, keep_rows=keep_rows)
     curves = _curves(sample, task, orders)
-    if is_on_runs:
-        return [_by_runs(sample, task, curves["kept"][0], settings, advance)]
     if task.is_of_labels and sample.design.is_independent:
         sample = sample.cells()
-    whole, *segments = _by_rows(sample, task, orders, settings, advance)
-    return [replace(whole, **curves), *segments]
+    whole, *segments = (
+        [_by_runs(sample, task, curves["kept"][0], settings, advance)]
+        if is_on_runs
+        else _by_rows(sample, task, orders, settings, advance)
+    )
+    matrices = matrices_of(sample) if has_matrices(task) else None
+    return [replace(whole, matrices=matrices, **curves), *segments]
 
 
 def _by_runs(
@@ -72,9 +76,7 @@ def _by_runs(
         (draws,) = resampled(Urn(units), [panel], [draws], settings, advance)
     variance = [delong.variance(rows, rows.totals())] if settings.is_analytic else None
     variances = None if variance is None else delong.Variances(variance, variance)
-    return Measurement(None, SampleSizes.of(sample), {}, None, variances, [ranked]).with_draws(
-        draws
-    )
+    return Measurement(None, SampleSizes.of(sample), {}, None, variances).with_draws(draws)
 
 
 def _by_rows(

@@ -10,6 +10,10 @@ from fasteval._bootstrap.exposures import Exposures
 from fasteval._bootstrap.proportions import Proportions
 from fasteval._bootstrap.ranked import KeptRows, Outline
 from fasteval._bootstrap.sizes import SampleSizes
+from fasteval._bootstrap.task import Task
+from fasteval._inputs.arrays import Array
+from fasteval._metrics.confusion import Confusion, trusted
+from fasteval._metrics.scorer import decided_classes
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Measurement:
         kept: Each model's rows, which only the segment None has.
         outlines: The curves of several models or, in a segment, that of the only model.
         exposures: They take a pass over the rows, so they are asked only where they can matter.
+        matrices: Each model's confusion matrix, for the segment None.
     """
 
     segment: Any
@@ -30,10 +35,14 @@ class Measurement:
     kept: Sequence[KeptRows] = ()
     outlines: Sequence[Outline] = ()
     exposures: Exposures | None = None
+    matrices: Array | None = None
 
-    @property
-    def ranked(self) -> KeptRows | None:
-        return self.kept[0] if self.kept else None
+    def confusions(self, task: Task) -> list[Confusion]:
+        """By model, or none if the models predict no labels."""
+        if self.matrices is None:
+            return []
+        classes = decided_classes(task.classes, task.models[0].labels is None)
+        return [trusted(matrix, classes) for matrix in self.matrices]
 
     def with_draws(self, draws: Sequence[Draws]) -> "Measurement":
         return replace(self, draws={own.spec.name: own for own in draws})

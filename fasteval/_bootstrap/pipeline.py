@@ -12,6 +12,7 @@ from fasteval._bootstrap.approximate import MOST_ERROR, Approximation
 from fasteval._bootstrap.draws import Advance, Draws
 from fasteval._bootstrap.exact import measure_exactly
 from fasteval._bootstrap.exposures import Exposures
+from fasteval._bootstrap.matrices import has_matrices, matrices_of
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.proportions import Proportions
 from fasteval._bootstrap.ranked import (
@@ -169,7 +170,10 @@ def _approximately(
     if folders:
         kept = list(map(partial(pooled_curve.of_buckets, whole), folders, approximation.extra()))
     kept = kept or [pooled_curve.of_independent_rows(whole, which) for which in shown]
-    measurements[0] = replace(measurements[0], kept=kept)
+    matrices, cells = folded[None].get("matrices"), whole.summary.cells
+    if cells is not None and has_matrices(task):
+        matrices = matrices_of(cells)
+    measurements[0] = replace(measurements[0], kept=kept, matrices=matrices)
     if len(shown) > 1:
         rows = [whole.rankings[which] for which in shown]
         outlines = list(in_threads(outline, rows, settings.n_threads))

@@ -10,6 +10,7 @@ import numpy as np
 
 from fasteval._bootstrap.buckets import Dealer, Drawing, Layer
 from fasteval._bootstrap.grids import Grids, grids_for
+from fasteval._bootstrap.matrices import has_matrices, matrices_of
 from fasteval._bootstrap.sizes import SampleSizes, moments
 from fasteval._bootstrap.source import Job, Source, at_once, in_chunks
 from fasteval._bootstrap.sums import Sums
@@ -130,6 +131,10 @@ class Summarizer:
             jobs["classes"] = Job(partial(_class_weights, dealer), Summed.plus)
         elif not self.is_weighted and any(spec.is_proportion for spec in task.specs):
             jobs["cells"] = cells_job()
+        if segment is None and "cells" not in jobs and has_matrices(task):
+            jobs["matrices"] = Job(
+                matrices_of, parts=in_chunks if len(task.classes) <= _FEW_CELLS else at_once
+            )
         if segment is None and self._fixes_size:
             jobs["sizes"] = Job(partial(_sizes, dealer))
             if self.is_grouped:

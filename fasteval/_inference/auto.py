@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from fasteval._bootstrap.measurement import Measurement
+from fasteval._inference.distance import distance_interval
 from fasteval._inference.intervals import Bootstrap, critical_value
 from fasteval._inference.score import BootstrapScore
 from fasteval._inference.statistic import Statistic
@@ -36,6 +37,8 @@ class Auto:
 
     def interval(self) -> BootstrapScore:
         statistic, error = self.statistic, self._error
+        if statistic.draws.errors is not None:
+            return self._of_a_distance()
         is_paired, is_maximum = statistic.subject.is_difference, self._is_maximum
         centre, errors, slope, inverse_df = self._centre, (error, error), 0.0, 0.0
         sizes = self.measurement.sizes
@@ -66,6 +69,18 @@ class Auto:
         seen = BootstrapScore(statistic.value, centre, errors, slopes, df, may_be_unbiased)
         return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else ONSET)
 
+    def _of_a_distance(self) -> BootstrapScore:
+        statistic, sizes = self.statistic, self.measurement.sizes
+        draws, is_paired = statistic.draws, statistic.subject.is_difference
+        seen = distance_interval(
+            statistic.value, draws, statistic.index, draws if is_paired else None, 0, self.level
+        )
+        n_units = max(sizes.effective[-1], _FEWEST_DF + 1)
+        stretch = math.sqrt(n_units / (n_units - 1))
+        errors = seen.errors[0] * stretch, seen.errors[1] * stretch
+        seen = replace(seen, errors=errors, df=float(n_units - 1))
+        return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else ONSET)
+
     def for_a_gate(self, interval: BootstrapScore) -> tuple[float, float]:
         """Bounds that allow more for unseen rows, since a wrong pass is costly."""
         low, high = interval.bounds(self.level)
@@ -90,7 +105,7 @@ class Auto:
     def _unseen(self, side: int, least: float) -> float:
         """How far one more row could move the statistic. Under `least`, it may be given as 0."""
         statistic, n_rows, span = self.statistic, self._n_rows, self._span
-        is_loss = self._spec.needs == "probabilities"
+        has_exposure = self._spec.needs == "probabilities"
         if self._spec.needs == "results" and math.isinf(span):
             extreme = (
                 self._exposure.change if statistic.subject.is_difference else self._exposure.mistake
@@ -103,13 +118,13 @@ class Auto:
         if not statistic.subject.is_difference:
             room = abs(statistic.limits[side] - self._centre)
             if math.isfinite(room):
-                is_known = is_loss or math.isfinite(span)
+                is_known = has_exposure or math.isfinite(span)
                 return is_known * _UNSEEN_MISTAKE * min(room, 1) / n_rows
-            is_needed = is_loss and _LARGEST_MISTAKE / n_rows > least
+            is_needed = has_exposure and _LARGEST_MISTAKE / n_rows > least
             return float(self._exposure.mistake[statistic.index]) / n_rows if is_needed else 0.0
-        if math.isinf(span) and not is_loss:
+        if math.isinf(span) and not has_exposure:
             return bool(self._spec.definition.ratio_of) * max(statistic.scale, 1) / n_rows
-        most = _UNSEEN_CHANGE * min(span, _LARGEST_MISTAKE) if is_loss else min(span, 1)
+        most = _UNSEEN_CHANGE * min(span, _LARGEST_MISTAKE) if has_exposure else min(span, 1)
         if self._spec.needs == "labels" or most / n_rows <= least:
             return most / n_rows
         change = min(_UNSEEN_CHANGE * float(self._exposure.change[statistic.index]), most)

@@ -10,6 +10,7 @@ from fasteval._inference.intervals import critical_value
 from fasteval._inference.ordered import Ordered
 from fasteval._inference.statistic import Subject
 from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning, plural
+from fasteval._metrics.calibration import distance_of
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import ranking_of
 
@@ -111,6 +112,13 @@ class Cautions:
         spec, fewest = subject.spec, sizes.behind(subject.spec, sizes.effective)
         ranking = ranking_of(spec)
         noun = "groups" if sizes.is_grouped else "rows"
+        if distance_of(spec):
+            self.add(
+                "distance",
+                subject,
+                f"The interval of {subject} takes no account of its upward bias, so it leaves out "
+                '0 even for a calibrated model. Use `method="auto"`.',
+            )
         if not subject.is_difference:
             if ranking and ranking.is_maximum and fewest < _ENOUGH_FOR_A_MAXIMUM:
                 self.add(
@@ -162,7 +170,7 @@ class Cautions:
     def _reversed(self, subject: Subject, auc: float) -> None:
         remedy = "Check that the columns of scores are in the order of the classes."
         if subject.spec.average is None:
-            remedy = "Check `pos_label`, or negate the scores if a low one means positive."
+            remedy = "Check `pos_label`, or set `lower_is_positive` if a low score means positive."
         self.add(
             "reversed",
             subject,

@@ -1,7 +1,10 @@
 """The pages of confusion matrices, curves, bands and thresholds."""
 
+import numpy as np
+
 from fasteval._api.band import Band
 from fasteval._api.curve import Curve
+from fasteval._api.curve_estimate import NAMES, CurveEstimate
 from fasteval._api.curve_plots import has_both_classes
 from fasteval._api.point import Point
 from fasteval._api.threshold import BestThreshold
@@ -13,6 +16,16 @@ from fasteval._report.contents import Contents, Picture, attributes, number, per
 ROC = "The ROC curve"
 PRECISION_RECALL = "Precision against recall. Chance is the share of positives"
 THRESHOLDS = "Sensitivity and specificity at each threshold"
+MATRIX = "Counts, and their shares of each true class"
+CAPTIONS = {
+    "roc": ROC,
+    "precision_recall": PRECISION_RECALL,
+    "calibration": "Calibration. Below the diagonal, the probabilities are too high. Each dot is "
+    "about a tenth of the rows",
+    "decision": "The decision curve. A model is of use at the thresholds where it lies above both "
+    "treating all and treating none",
+    "distribution": "The scores of the positives, above the line, and of the negatives",
+}
 
 
 def of_confusion(cm: Confusion) -> Contents:
@@ -28,8 +41,7 @@ def of_confusion(cm: Confusion) -> Contents:
         finding = f"{right:,} of {plural(total, 'prediction')} are right, {share}."
         if isinstance(total, float):
             finding = f"A weight of {number(right)} in {number(total)} is predicted right, {share}."
-    caption = "Counts, and their shares of each true class"
-    pictures = [Picture.of(caption, cm)] if cm._has_picture() else []
+    pictures = [Picture.of(MATRIX, cm)] if cm._has_picture() else []
     method = attributes(cm, "labels", "pos_label") | ({} if cm.seed is None else {"rng": cm.seed})
     return Contents("Confusion matrix", [finding], pictures, method)
 
@@ -79,3 +91,16 @@ def of_band(band: Band) -> Contents:
     finding = f"At a false positive rate of {fpr}, sensitivity is {tpr} ({bounds})."
     method = attributes(band, "simultaneous", "confidence_level", "method") | {"rng": band.seed}
     return Contents("ROC band", [finding], [Picture.of(f"{ROC}, in its band", band)], method)
+
+
+def of_curve_estimate(curve: CurveEstimate) -> Contents:
+    title, x_name, value_name = NAMES[curve.kind]
+    usual = 0.5 if curve.kind == "precision_recall" else curve.prevalence
+    at = int(np.where(np.isnan(curve.value), np.inf, abs(curve.x - usual)).argmin())
+    x, value, low, high = (number(own[at]) for own in (curve.x, curve.value, curve.low, curve.high))
+    bounds = f"{percent(curve.confidence_level)} band {low} to {high}"
+    bounds = bounds if curve.low[at] <= curve.high[at] else "no band"
+    whose = "" if curve.model is None else f" of {curve.model}"
+    finding = f"At a {x_name} of {x}, the {value_name}{whose} is {value} ({bounds})."
+    method = attributes(curve, "simultaneous", "confidence_level", "method") | {"rng": curve.seed}
+    return Contents(title, [finding], [Picture.of(CAPTIONS[curve.kind], curve)], method)

@@ -5,11 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from fasteval._api.comparison import Comparison
+from fasteval._api.curve_estimate import why_not_probabilities
 from fasteval._api.curve_plots import has_both_classes
 from fasteval._api.evaluation import Evaluation
+from fasteval._api.point import Point
 from fasteval._api.result import Findings
+from fasteval._api.risk_plots import point_of
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError, plural
+from fasteval._inputs.segments import segment_text
 from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
     Contents,
@@ -17,37 +21,55 @@ from fasteval._report.contents import (
     attributes,
     direction,
     in_words,
+    number,
     p_is,
     percent,
 )
-from fasteval._report.counts import PRECISION_RECALL, ROC, THRESHOLDS, about_point
+from fasteval._report.counts import CAPTIONS, MATRIX, PRECISION_RECALL, THRESHOLDS, about_point
 
-_MOST_MODELS_DESCRIBED = 2
+_MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN, _MOST_SEGMENTS_DRAWN = 2, 6, 8
 
 
 def of_evaluation(ev: Evaluation) -> Contents:
-    spec = ev._specs[0]
+    spec, threshold = ev._specs[0], ev.options["threshold"]
     data = ev._about_the_data() + ", weighted" * ev.options["sample_weight"]
     findings = [
         f"On {data}, {spec.name}{direction(spec.higher_is_better)} is {_value(ev[spec.name])}."
     ]
     findings += _across_segments(ev, spec.name)
-    pictures = _forests(ev, "estimates", "Estimates")
-    band = point = None
+    pictures, extras = _forests(ev, "estimates", "Estimates"), []
+    bands: dict[str, Any] = {}
     if (outline := ev._outline()) is not None and has_both_classes(outline):
-        with suppress(InputError):  # as without resamples
-            band = ev.roc_band()
+        ranked = ev._rows_by_score("A curve")
+        point = point_of(threshold, ranked, falls=ev._falls)
+        if point is not None:
+            findings.insert(0, _at_threshold(ev, point))
+        else:
+            with suppress(InputError):  # as without resamples
+                extras.append(point := ev.best_threshold())
+                findings.append(about_point(point))
         with suppress(InputError):
-            point = ev.best_threshold()
-            findings.append(about_point(point))
+            bands["roc"] = ev.roc_band()
+        if not why_not_probabilities(ranked, falls=ev._falls):
+            bands |= {kind: ev.curve(kind) for kind in ("calibration", "decision")}
+        # A threshold that the rows chose says nothing of the harms that a decision curve weighs.
+        points = {"roc": point, "calibration": threshold, "decision": threshold}
+        curves = [
+            Picture.of(CAPTIONS[kind], ev, kind=kind, band=bands.get(kind), point=own)
+            for kind, own in points.items()
+            if kind == "roc" or kind in bands
+        ]
         pictures = [
-            Picture.of(ROC, ev, kind="roc", band=band, point=point),
+            *curves,
             Picture.of(PRECISION_RECALL, ev, kind="precision_recall", point=point),
+            *_segment_curves(ev),
             *pictures,
+            Picture.of(CAPTIONS["distribution"], ev, kind="distribution", point=point),
             Picture.of(THRESHOLDS, ev, kind="threshold", point=point),
         ]
-    extras = [point] if point else []
-    warned = band.warnings if band else ()
+    if ev._confusion is not None and ev._confusion._has_picture():
+        pictures.insert(0, Picture.of(MATRIX, ev._confusion))
+    warned = [text for band in bands.values() for text in band.warnings]
     return Contents("Evaluation", findings, pictures, _method(ev), extras, warned)
 
 
@@ -56,13 +78,43 @@ def of_comparison(cmp: Comparison) -> Contents:
     pictures = _forests(cmp, "differences", "Differences from the baseline")
     pictures += _forests(cmp, "estimates", "Each model's own values")
     if cmp._outlines and has_both_classes(next(iter(cmp._outlines.values()))):
-        pictures.append(Picture.of("The ROC curves", cmp, kind="roc"))
-        pictures.append(Picture.of(PRECISION_RECALL, cmp, kind="precision_recall"))
+        captions = {"roc": "The ROC curves", "precision_recall": PRECISION_RECALL}
+        kept = [(cmp._rows_of(model), cmp._falls(model)) for model in cmp._kept]
+        if kept and not any(why_not_probabilities(rows, falls=falls) for rows, falls in kept):
+            captions |= {kind: CAPTIONS[kind] for kind in ("calibration", "decision")}
+            if len(kept) <= _MOST_MODELS_DRAWN:
+                captions["distribution"] = CAPTIONS["distribution"]
+        point = cmp.options["threshold"] if kept else None
+        pictures += [Picture.of(text, cmp, kind=k, point=point) for k, text in captions.items()]
+    pictures += [
+        Picture.of(f"{model}. {MATRIX}", matrix)
+        for model, matrix in cmp._confusions.items()
+        if len(cmp._confusions) <= _MOST_MODELS_DRAWN and matrix._has_picture()
+    ]
     return Contents("Comparison", findings, pictures, _method(cmp))
 
 
+def _at_threshold(ev: Evaluation, point: Point) -> str:
+    rates = {"sensitivity": point.sensitivity, "specificity": point.specificity}
+    texts = [
+        f"{name} is {_value(ev[name]) if name in ev else number(rate)}"
+        for name, rate in rates.items()
+    ]
+    rule = f"score {'<=' if ev._falls else '>='} {point.threshold}"
+    return f"At the given threshold ({rule}), {' and '.join(texts)}."
+
+
+def _segment_curves(ev: Evaluation) -> list[Picture]:
+    names = ev._segments_with_curves
+    largest = sorted(names, key=lambda name: -ev._sizes[name].n)[:_MOST_SEGMENTS_DRAWN]
+    which = "each segment" if len(largest) == len(ev.segments) else "the largest segments"
+    shown = [name for name in names if name in largest]
+    caption = f"The ROC curves of {which}" + " that hold both classes" * (names != ev.segments)
+    return [Picture.of(caption, ev, kind="roc", segments=shown)] if shown else []
+
+
 def of_estimate(estimate: Estimate) -> Contents:
-    where = "" if estimate.segment is None else f" of the segment {estimate.segment}"
+    where = "" if estimate.segment is None else f" of the segment {segment_text(estimate.segment)}"
     subject, tested = estimate.metric, ""
     if isinstance(estimate, Difference):
         subject = f"{estimate.metric} of {estimate.model} minus that of {estimate.baseline}"
@@ -106,7 +158,7 @@ def _across_segments(ev: Evaluation, metric: str) -> list[str]:
     defined = sorted((e for e in estimates if not math.isnan(e.value)), key=lambda e: e.value)
     parts = []
     if len(defined) > 1 and defined[0].value < defined[-1].value:
-        ends = (f"{_value(e)} in {e.segment}" for e in (defined[0], defined[-1]))
+        ends = (f"{_value(e)} in {segment_text(e.segment)}" for e in (defined[0], defined[-1]))
         parts.append(f"runs from {' to '.join(ends)}")
     if missing := len(estimates) - len(defined):
         parts.append(f"is undefined in {missing:,} of them")

@@ -74,12 +74,18 @@ def draw_precision_recall(
 
 
 def draw_thresholds(
-    ax: "Axes | None", lines: Sequence[Line], y_label: str, mark: tuple[str, float] | None = None
+    ax: "Axes | None",
+    lines: Sequence[Line],
+    y_label: str,
+    mark: tuple[str, float] | None = None,
+    *,
+    falls: bool = False,
 ) -> Axes:
-    """Each value holds from its threshold down to the next one."""
+    """Each value holds from its threshold down to the next one or, if the marker `falls`, up."""
     ax = axes_for(ax, 5.4, 4 + legend_height(lines))
-    ax.set(xlabel="Threshold (positive from this score up)", ylabel=literal(y_label))
-    draw_lines(ax, lines, "steps-pre")
+    x_label = f"Threshold (positive from this score {'down' if falls else 'up'})"
+    ax.set(xlabel=x_label, ylabel=literal(y_label))
+    draw_lines(ax, lines, "steps-post" if falls else "steps-pre")
     if mark:
         ax.axvline(mark[1], color=ink(ax), linestyle=":", linewidth=1.2, label=literal(mark[0]))
     return with_legend(ax, "best")
