@@ -28,7 +28,7 @@ NAMES = {
 }
 
 _MOST_DOTS = 20
-_RARE = 0.2  # If hardly any probability is higher, thresholds up to 1 would show nothing.
+_RARE = 0.2  # If few probabilities are higher, thresholds up to 1 would show nothing.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -148,7 +148,7 @@ def curve_estimate(
         value, make_trace = trace(ranked, points)
     else:
         lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
-        is_inside = (points >= lowest) & (points <= highest)
+        is_inside = (at is None) | ((points >= lowest) & (points <= highest))
         if not is_inside.any():
             raise InputError(
                 f"The probabilities run from {lowest:g} to {highest:g}, and a calibration curve "
@@ -222,10 +222,11 @@ def plot_traced(
 
 def _default_points(kind: str, top: float, spread: Any) -> Array:
     if kind == "calibration":
-        lowest, highest = np.minimum(spread.probabilities[[0, -1]], top)
-        return np.unique(np.linspace(lowest, highest, 101))
+        lowest, highest = spread.probabilities[[0, -1]]
+        return np.unique(np.linspace(lowest, min(highest, top), 101))
     if kind == "decision":
-        return np.arange(1, 100) / (100 if top > _RARE else round(100 / top))
+        step = 0.01 if top > _RARE else top / 100
+        return np.array([float(f"{step * index:.6g}") for index in range(1, 100)])
     return np.arange(1, 101) / 100
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fasteval._api.band import Band, roc_band
 from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
@@ -280,9 +282,9 @@ class Evaluation(Findings):
             )
         curves = []
         for name in names:
-            (tp, fp), area = self._segment_curves[name], (AREAS["roc"], name)
-            curve = curve_of(tp, fp, classes, None)
-            curves.append((segment_text(name), curve, self[area] if area in self else None))
+            tp, fp = self._segment_curves[name]
+            area = self[AREAS["roc"], name] if AREAS["roc"] in self else None
+            curves.append((segment_text(name), curve_of(tp, fp, classes, np.arange(len(tp))), area))
         return curves
 
     def _rows_by_score(self, purpose: str) -> RankedRows:

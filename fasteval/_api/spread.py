@@ -12,12 +12,12 @@ from fasteval._metrics.calibration_risks import Risks
 from fasteval._present.plots.risks import Histogram
 
 _N_BINS, _N_POINTS = 40, 10
-_LEFT_OUT = 0.005  # of the positives, who have the highest probabilities
-_ENDS = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0)
+_LEFT_OUT = 0.025  # of either class
+_ENDS = (1.0, 2.0, 3.0, 4.0, 5.0, 10.0)
 
 
 def upper_end(ranked: RankedRows) -> float:
-    """A round probability that hardly any row exceeds, at which an axis can end."""
+    """A round probability that few rows exceed, at which an axis can end."""
     positions, tp, fp = ranked.observed.landmarks.T
     passed = np.maximum(tp / tp[-1], fp / fp[-1]).searchsorted(_LEFT_OUT, "right") - 1
     place = int(positions[max(passed, 0)])

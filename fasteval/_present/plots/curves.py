@@ -1,6 +1,7 @@
 """ROC curves, precision-recall curves, and metrics against the threshold."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from fasteval._present.plots.thinning import thinned
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _LIMITS = (-0.02, 1.02)
 _MOST_IN_A_LEGEND = 6
-_LINE, GUIDE = "fasteval-line", "fasteval-guide"
+_LINE, _MARK, GUIDE = "fasteval-line", "fasteval-mark", "fasteval-guide"
 _NARROW, _SMALL_TEXT = 3.2, 7.0  # in inches and in points
 
 
@@ -150,14 +151,19 @@ def _labels_of_lines(ax: Axes) -> list[str]:
 def _draw_mark(ax: Axes, mark: Mark | None, colour: str) -> None:
     if mark:
         style: dict[str, Any] = {"color": colour, "markeredgecolor": ink(ax), "markersize": 7}
-        ax.plot(mark.x, mark.y, "D", zorder=3, clip_on=False, label=literal(mark.label), **style)
+        style |= {"label": literal(mark.label), "gid": _MARK}
+        ax.plot(mark.x, mark.y, "D", zorder=3, clip_on=False, **style)
 
 
 def with_legend(ax: Axes, place: Any) -> Axes:
-    """Guides come last, and a label comes once. Narrow axes, as in a journal, get smaller text."""
-    pairs = zip(*ax.get_legend_handles_labels(), strict=True)
-    entries = {label: own for own, label in sorted(pairs, key=lambda e: e[0].get_gid() == GUIDE)}
-    handles, labels = list(entries.values()), list(entries)
+    """Marks and guides come last, each once. Narrow axes, as in a journal, get smaller text."""
+    entries: dict[tuple[int, Any], tuple[Any, str]] = {}
+    for index, (own, label) in enumerate(zip(*ax.get_legend_handles_labels(), strict=True)):
+        rank = {_MARK: 1, GUIDE: 2}.get(str(own.get_gid()), 0)
+        entries.setdefault((rank, label if rank else index), (own, label))
+    handles, labels = zip(
+        *(entries[key] for key in sorted(entries, key=itemgetter(0))), strict=True
+    )
     style: dict[str, Any] = {"fontsize": TEXT_SIZE}
     if ax.bbox.width / ax.figure.dpi < _NARROW:
         style = {"fontsize": _SMALL_TEXT, "handlelength": 1.8, "labelspacing": 0.3}

@@ -59,20 +59,22 @@ def draw_calibration(
     shown = histograms if first + len(histograms) <= _MOST_STRIPS else []
     height = _STRIP * highest / (1 if len(lines) == 1 else 1.5)
     floor = ax.get_ylim()[0] if before else -0.03 * highest
-    for index, histogram in enumerate(shown, first):
+    for index, (edges, shares) in enumerate(shown, first):
         colour = COLOURS[index % len(COLOURS)]
-        _draw_mirrored(ax, histogram, floor - height, height, (colour, GREY), "fasteval-strip")
+        scaled = Histogram(edges, shares / shares.max(axis=1, keepdims=True))
+        _draw_mirrored(ax, scaled, floor - height, height, (colour, GREY), "fasteval-strip")
         floor -= 2.15 * height
     if shown and not before:
         middle = -0.03 * highest - height
         for text, side in (("Positives", 1), ("Negatives", -1)):
             at = (1.01 * right, middle + side * 0.6 * height)
-            ax.text(*at, text, ha="right", va="center", fontsize=TEXT_SIZE - 2.5, color=GREY)
+            behind = {"color": ax.get_facecolor(), "alpha": 0.7, "pad": 0.5, "linewidth": 0}
+            style: dict[str, Any] = {"fontsize": TEXT_SIZE - 2.5, "color": ink(ax), "bbox": behind}
+            ax.text(*at, text, ha="right", va="center", **style)
     ax.set(xlabel="Predicted probability", ylabel="Observed proportion")
-    ax.set(xlim=(-0.02 * right, 1.02 * right), ylim=(0, 1.02 * highest))
-    ax.yaxis.set_major_locator(type(ax.xaxis.get_major_locator())())
-    ax.set_yticks([tick for tick in ax.get_yticks() if tick <= 1.02 * highest])
-    ax.set_ylim(floor, 1.02 * highest)
+    ticks = ax.xaxis.get_major_locator().tick_values(0, highest)
+    ax.set_yticks([tick for tick in ticks if 0 <= tick <= 1.02 * highest])
+    ax.set(xlim=(-0.02 * right, 1.02 * right), ylim=(floor, 1.02 * highest))
     return with_legend(ax, "upper left")
 
 
@@ -93,7 +95,8 @@ def draw_decision(
     draw_guide(ax, "Treat none", [0, 1], [0, 0])
     draw_lines(ax, lines, "default", ribbon)
     ax.set(xlabel="Threshold probability", ylabel="Net benefit")
-    ax.set(xlim=(0, top), ylim=(-_BELOW_ZERO * highest, 1.05 * highest))
+    lowest = min([-_BELOW_ZERO * highest, *(1.1 * own.mark.y for own in lines if own.mark)])
+    ax.set(xlim=(0, top), ylim=(lowest, 1.05 * highest))
     return with_legend(ax, "upper right" if prevalence < 0.45 * top else "best")
 
 
