@@ -137,7 +137,7 @@ def _plot_thresholds(
     x = curve.thresholds[points].astype(float)
     order = np.argsort(x, kind="stable")
     falls = bool(len(x) > 1 and x[0] == -np.inf < x[-1])  # A low score then predicts positive.
-    order = order[x[order] > -np.inf if falls else x[order] < np.inf]
+    order = order[np.isfinite(x[order])]
     confusion, lines = curve._confusion(points[order]), []
     names = short_names(spec.name for spec in specs)
     for name, spec in zip(names, specs, strict=True):

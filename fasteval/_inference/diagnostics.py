@@ -170,7 +170,7 @@ class Cautions:
     def _reversed(self, subject: Subject, auc: float) -> None:
         remedy = "Check that the columns of scores are in the order of the classes."
         if subject.spec.average is None:
-            remedy = "Check `pos_label`, or set `lower_is_positive` if a low score means positive."
+            remedy = "Check `pos_label`, and whether `lower_is_positive` should be set."
         self.add(
             "reversed",
             subject,

@@ -8,7 +8,6 @@ from fasteval._api.curve_estimate import NAMES, CurveEstimate
 from fasteval._api.curve_plots import has_both_classes
 from fasteval._api.point import Point
 from fasteval._api.threshold import BestThreshold
-from fasteval._inference.direction import REVERSED
 from fasteval._inputs.errors import plural
 from fasteval._metrics.confusion import Confusion
 from fasteval._report.contents import Contents, Picture, attributes, number, percent
@@ -80,7 +79,7 @@ def about_point(point: Point) -> str:
     if isinstance(point, BestThreshold) and sum(point.out_of_bag) >= 0:  # neither is NaN
         sensitivity, specificity = map(number, point.out_of_bag)
         text += f" On new rows, expect about {sensitivity} and {specificity}."
-    return f"{text} {REVERSED}" if point._is_reversed else text
+    return " ".join([text, *point._notes()])
 
 
 def of_band(band: Band) -> Contents:
