@@ -169,7 +169,7 @@ def _approximately(
     _check_bounds(measurements, caveats, is_settled=is_settled)
     if folders:
         kept = list(map(partial(pooled_curve.of_buckets, whole), folders, approximation.extra()))
-    kept = kept or [pooled_curve.of_independent_rows(whole, which) for which in shown]
+    kept = kept or [pooled_curve.of_independent_rows(whole, own, model) for model, own in shown]
     matrices, cells = folded[None].get("matrices"), whole.summary.cells
     if cells is not None and has_matrices(task):
         matrices = matrices_of(cells)

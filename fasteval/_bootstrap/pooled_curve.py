@@ -18,14 +18,18 @@ from fasteval._rows.locator import Locator
 from fasteval._rows.order import Order
 from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import IN_ORDER, flags_of
+from fasteval._rows.summands import Ranked
 
 _EVEN_BINS = 256
 _FEWER_BUCKETS = 8
 
 
-def of_independent_rows(segment: Segment, which: Which) -> RankedRows:
+def of_independent_rows(segment: Segment, key: Ranked, model: int = 0) -> RankedRows:
     """Each bin of the histogram is a row for each class, with its frequency."""
-    rows, is_pooled = segment.rankings[which], bool(segment.histograms[which].is_mixed.any())
+    rows, is_pooled = (
+        segment.rankings[model, key],
+        bool(segment.histograms[model, key].is_mixed.any()),
+    )
     order = Order(rows.scale, rows.highs, rows.ranking.flags, IN_ORDER)
     design = Design(frequency=rows.ranking.weights.astype(np.int64))
     sides = segment.task.classes.against_the_rest()
