@@ -5,9 +5,34 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import kernel
 from fasteval._kernels.lanes import prefetch
+from fasteval._kernels.random import mix
 from fasteval._kernels.sort import signed_magnitude
 
 _LOOK_AHEAD = 16
+
+
+@kernel(writes="table distinct codes")
+def number_keys(
+    keys: Array, table: Array, distinct: Array, count: int, codes: Array
+) -> tuple[int, int]:
+    """Code keys in order of first appearance, until `distinct`, which holds `count`, is full.
+
+    `table` is a hash table, whose length is a power of 2, of keys and 1 more than their codes.
+    Returns how many of the keys were coded, and the new count.
+    """
+    mask, last = np.uint64(len(table) - 1), len(keys) - 1
+    for i in range(len(keys)):
+        prefetch(table, 2 * np.int64(mix(np.uint64(keys[min(i + _LOOK_AHEAD, last)])) & mask))
+        slot = mix(np.uint64(keys[i])) & mask
+        while table[slot, 1] and table[slot, 0] != keys[i]:
+            slot = (slot + np.uint64(1)) & mask
+        if not table[slot, 1]:
+            if count == len(distinct):
+                return i, count
+            distinct[count] = table[slot, 0] = keys[i]
+            table[slot, 1] = count = count + 1
+        codes[i] = table[slot, 1] - 1
+    return len(keys), count
 
 
 @kernel(writes="cursors entries")

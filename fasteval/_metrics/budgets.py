@@ -52,7 +52,7 @@ class BudgetDefinition(RankingDefinition):
         taken = self.budget.taken(spec.parameters[0], total)
         found = taken if self.rests_on == "rows" else np.minimum(taken, positives)
         ceilings = np.nan_to_num(self.formula(found, taken, positives, total))
-        return Scope(min(float(taken.sum()) / weight, 1.0), float(ceilings.mean()))
+        return Scope(min(float(taken.mean()) / weight, 1.0), float(ceilings.mean()))
 
 
 def _compute(formula: Formula, budget: Budget, swept: Sweep, size: float) -> Array:

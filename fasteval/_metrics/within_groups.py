@@ -11,11 +11,13 @@ from fasteval._inputs.errors import InputError
 from fasteval._kernels import groups, sort
 from fasteval._metrics.definition import Definition, Given, MetricSpec, Reading
 from fasteval._rows.counting import count_codes
+from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Summand, Terms
 
 _GROUPS_AT_ONCE = 1 << 12
+_FIRST_ROOM, _GROWTH = 1 << 8, 4
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,11 @@ class GroupAreas(Summand):
 
 def _by_group(sample: Sample, scores: Array, index: int) -> tuple[Array, Array, Array]:
     """Each group's AUC, its weight, and one of its rows."""
-    coded, scale = sample.design.coded_groups, Scale.of(scores)
-    sizes = count_codes(coded.codes, len(coded.values))
+    (codes, n_groups), scale = _numbered(sample.design), Scale.of(scores)
+    sizes = count_codes(codes, n_groups)
     stops, entries = np.cumsum(sizes) - sizes, np.empty((len(sample), 2), np.int64)
     bits, positive = scale.bits(scores), sample.is_class(index)
-    groups.deal_to_groups(coded.codes, bits, scale.floating, positive, stops, entries)
+    groups.deal_to_groups(codes, bits, scale.floating, positive, stops, entries)
     weights = sample.design.observed_weights.astype(float, copy=False)
     found, rows = np.empty((2, len(sizes))), np.empty(len(sizes), np.int64)
     workspace = sort.workspace(int(sizes.max()), bits, bits)
@@ -54,6 +56,22 @@ def _by_group(sample: Sample, scores: Array, index: int) -> tuple[Array, Array, 
         groups.rank_within(ends, keys, marks, weights, own)
         found[:, batch], rows[batch] = own, marks.take(ends - 1, mode="clip") >> 1
     return found[0], found[1], rows
+
+
+def _numbered(design: Design) -> tuple[Array, int]:
+    """Each row's group from 0, and their number. Scattered keys are hashed, to spare a sort."""
+    keys = design.groups
+    assert keys is not None
+    if int(keys.max()) - int(keys.min()) <= len(keys):
+        return design.coded_groups.codes, len(design.coded_groups.values)
+    keys, codes = keys.astype(np.int64, copy=False), np.empty(len(keys), np.int32)
+    known, room, done = keys[:0], _FIRST_ROOM, 0
+    while done < len(keys):
+        table, distinct = np.zeros((2 * room, 2), np.int64), np.empty(room, np.int64)
+        groups.number_keys(known, table, distinct, 0, np.empty(len(known), np.int32))
+        more, count = groups.number_keys(keys[done:], table, distinct, len(known), codes[done:])
+        known, room, done = distinct[:count], room * _GROWTH, done + more
+    return codes, len(known)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -85,6 +85,18 @@ def test_only_groups_with_both_classes_count_as_evidence(n):
     assert ev["group_auc"].high - ev["group_auc"].low > 0.3
 
 
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "float64"])
+def test_scattered_keys_make_the_same_groups(dtype):
+    y, scores = scored(9000)
+    groups = np.random.default_rng(0).integers(3000, size=9000)
+    scattered = ((groups - 1500) * 7**14).astype(dtype)
+    close_by, apart = (
+        fe.evaluate(y, y_score=scores, groups=own, metrics="group_auc", n_resamples=0)["group_auc"]
+        for own in (groups, scattered)
+    )
+    assert apart.value == close(close_by.value)
+
+
 def test_it_is_undefined_if_no_group_holds_both_classes():
     with pytest.warns(fe.UndefinedMetricWarning, match="no group holds both"):
         (e,) = fe.evaluate([0, 0, 1, 1], y_score=range(4), groups=list("aabb"), metrics="group_auc")
