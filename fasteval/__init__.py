@@ -11,6 +11,7 @@ from fasteval._stored import old_names as _old_names
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fasteval._api.accumulator import Accumulator as Accumulator
     from fasteval._api.band import Band as Band
     from fasteval._api.bootstrap_confusion import bootstrap_confusion as bootstrap_confusion
     from fasteval._api.compare import compare as compare
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fasteval._api.contrast import Contrast as Contrast
     from fasteval._api.curve import Curve as Curve
     from fasteval._api.curve import roc_curve as roc_curve
+    from fasteval._api.curve_estimate import CurveEstimate as CurveEstimate
     from fasteval._api.evaluate import evaluate as evaluate
     from fasteval._api.evaluation import Evaluation as Evaluation
     from fasteval._api.gate import Gate as Gate
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from fasteval._validation.validation import Validation as Validation
 
 _HOMES = {
+    "Accumulator": "_api.accumulator",
     "Band": "_api.band",
     "BayesianTest": "_significance.bayesian",
     "BayesianTests": "_significance.bayesian",
@@ -77,6 +80,7 @@ _HOMES = {
     "Confusion": "_metrics.confusion",
     "Contrast": "_api.contrast",
     "Curve": "_api.curve",
+    "CurveEstimate": "_api.curve_estimate",
     "Difference": "_inference.estimate",
     "Estimate": "_inference.estimate",
     "Evaluation": "_api.evaluation",

@@ -17,6 +17,7 @@ from fasteval._api.band import Band
 from fasteval._api.comparison import Comparison
 from fasteval._api.contrast import Contrast
 from fasteval._api.curve import Curve
+from fasteval._api.curve_estimate import CurveEstimate
 from fasteval._api.evaluation import Evaluation
 from fasteval._api.gate import Gate
 from fasteval._api.leaderboard import Leaderboard
@@ -51,6 +52,7 @@ _PAGES: dict[type, Callable[[Any], Contents]] = {
     Curve: counts.of_curve,
     Point: counts.of_point,
     Band: counts.of_band,
+    CurveEstimate: counts.of_curve_estimate,
     Evaluation: testset.of_evaluation,
     Comparison: testset.of_comparison,
     Contrast: review.of_contrast,
