@@ -1,0 +1,91 @@
+"""The options that several public functions share: their types, and their one description."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+
+from numpy.typing import ArrayLike
+
+
+class _Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+# pandas, Polars, Arrow, Dask and tensor columns all have the `__array__` that ArrayLike asks for.
+Column: TypeAlias = ArrayLike
+Frame: TypeAlias = _Frame
+IntervalMethod: TypeAlias = Literal["auto", "bca", "percentile", "analytic"]
+NanPolicy: TypeAlias = Literal["raise", "omit"]
+
+_SHARED = """
+y_true : array_like
+    The true labels.
+y_pred : array_like, optional
+    The predicted labels.
+y_score : array_like, optional
+    Scores, where higher means positive, or a column of probabilities for each class.
+threshold : float, optional
+    Without `y_pred`, `score >= threshold` predicts the positive class.
+lower_is_positive : bool, default False
+    For a marker that falls with disease: `score <= threshold` predicts the positive class.
+    Thresholds stay in the marker's own units.
+metrics : str, Metric or a sequence of them, optional
+    By default the usual ones for what is given.
+by : array_like, mapping or data frame, optional
+    A column of segments, each of which also gets a result. Several columns give the combinations
+    that occur, as tuples.
+n_resamples : int, default 2000
+    The number of bootstrap resamples. 0 gives values alone.
+confidence_level : float, default 0.95
+    How often an interval should hold the true value.
+method : {"auto", "bca", "percentile", "analytic"}, default "auto"
+    How intervals are found. "auto" takes the method that covers best for each metric.
+stratify : bool, default False
+    Whether each resample keeps every class's size, as if the prevalence were known.
+groups : array_like, optional
+    Each row's patient or user. The rows of a group are resampled together.
+sample_weight : array_like, optional
+    A weight for each row, which still counts as one observation.
+frequency : array_like, optional
+    How many identical observations each row stands for.
+approximate : {"auto", False}, default "auto"
+    Whether large data may be resampled through bins and buckets. The result's `method` says so.
+pos_label : optional
+    The positive class, unless the labels are 0/1, -1/1 or False/True.
+labels : sequence, optional
+    All the classes, in the order of any columns of scores; by default those found, sorted.
+nan_policy : {"raise", "omit"}, default "raise"
+    Whether a row with a missing value is an error, or is left out.
+rng : int, Generator or RandomState, optional
+    The seed, or a generator to draw one from. The result records the seed in any case.
+n_jobs : int, optional
+    The number of threads. None and -1 are every core that the process may use, and -2 is all but
+    one. The result does not depend on it.
+progress : bool, optional
+    Whether to show a bar; by default once a terminal or a notebook has waited two seconds.
+ax : matplotlib.axes.Axes, optional
+    Where to draw; by default on a new figure.
+"""
+_ENTRY = re.compile(r"^(\w+)(?: :.*)?\n(?:    .*\n|\n(?=    ))*", re.MULTILINE)
+_SECTION = re.compile(
+    r"(?<=^Parameters\n-{10}\n).*?(?=^\n[\w ]+\n---|\Z)", re.MULTILINE | re.DOTALL
+)
+
+Documented = TypeVar("Documented", bound=Callable[..., Any])
+
+
+def with_shared_options(function: Documented) -> Documented:
+    """Complete the Parameters section of a function or a class, in the order of its signature.
+
+    An entry that the docstring has itself wins over the shared one.
+    """
+
+    def completed(section: re.Match[str]) -> str:
+        entries = {found[1]: found[0] for found in _ENTRY.finditer(_SHARED + section[0])}
+        return "".join(entries.get(name, "") for name in inspect.signature(function).parameters)
+
+    if function.__doc__:  # `python -OO` drops docstrings.
+        function.__doc__ = _SECTION.sub(completed, inspect.cleandoc(function.__doc__) + "\n", 1)
+    return function
