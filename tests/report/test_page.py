@@ -60,7 +60,7 @@ def test_pictures_are_held_in_the_page(page_of):
     cost = fe.Metric(HOSTILE, lambda cm: cm.fp + 5 * cm.fn, higher_is_better=False)
     ev = fe.evaluate(truth, y_score=score, threshold=0, metrics=cost, n_resamples=0)
     images = [attributes for tag, attributes in page_of(ev).tags if tag == "img"]
-    assert [HOSTILE in image["alt"] for image in images] == [False, False, True, False]
+    assert [HOSTILE in image["alt"] for image in images] == [False] * 3 + [True] + [False] * 2
     for image in images:
         assert base64.b64decode(image["src"].removeprefix("data:image/png;base64,"))[1:4] == b"PNG"
 
