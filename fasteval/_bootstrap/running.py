@@ -28,7 +28,6 @@ from fasteval._metrics.calibration_grid import OnAGrid
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.histogram import Histogram
-from fasteval._rows.keys import Scale
 from fasteval._rows.order import Sorted
 from fasteval._rows.sample import Sample
 from fasteval._rows.summands import Ranked, Summand
@@ -38,7 +37,6 @@ T = TypeVar("T")
 # Accumulators with different seeds must deal a group to the same bucket, so the deal has its own.
 _DEAL, _N_BUCKETS, _LEAST_WIDTH = 0, 2048, 64
 _MOST_BINS, _LEAST_BINS, _BINS_IN_ALL = 1 << 20, 1 << 8, 1 << 23  # 32 bytes each
-_DOUBLES = Scale(np.dtype(float))
 
 
 def summands_in_general(spec: MetricSpec) -> Sequence[Summand]:
@@ -150,7 +148,7 @@ class Recipe:
         self, old: Running | None, name: Any, sample: Sample, layers: Sequence[Layer]
     ) -> tuple[list[Histogram], list[Digest]]:
         keys, weights = self.rankings_in(name), sample.design.observed_weights
-        histograms = list(old.histograms) if old else [Histogram.empty(_DOUBLES)] * len(keys)
+        histograms = list(old.histograms) if old else [Histogram.for_one_pass()] * len(keys)
         digests, n_buckets = [], self.summarizer.dealer.n_buckets
         for index, key in enumerate(keys):
             entries = key.entries(sample, sample.models[0])

@@ -37,7 +37,7 @@ def _store_histogram(histogram: Histogram) -> Plain:
 
 def _restore_histogram(weights: Array, extremes: Array, shift: int) -> Histogram:
     scale = Scale.of(extremes)
-    return Histogram(scale, weights, scale.keys(extremes), shift)
+    return Histogram(scale, weights, scale.keys(extremes), shift, is_stretched=True)
 
 
 _SUMS = record(_store_sums, _restore_sums)

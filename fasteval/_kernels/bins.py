@@ -1,8 +1,37 @@
 """Merge a histogram with another, or with sorted rows, in one pass."""
 
+from typing import Any
+
+import numpy as np
+
 from fasteval._inputs.arrays import Array
-from fasteval._kernels.jit import kernel
+from fasteval._kernels.jit import helper, kernel
 from fasteval._kernels.steps import POSITIVE
+
+_HALF, _ONE = 0x3FE << 52, 0x3FF << 52  # as doubles
+_NEAR_ONE = 52 << 52  # The distances from 1 of the doubles from a half up span 52 powers of two.
+
+
+@helper
+def _stretched(key: Any) -> Any:
+    """The key of a double, on a scale whose leading bits are as fine near 1 as they are near 0.
+
+    A confident model's probabilities crowd at both ends. The last two bits make way for this.
+    """
+    size = abs(~key)
+    place = size >> 2
+    if size >= _ONE:
+        place += _NEAR_ONE >> 2
+    elif size > _HALF:
+        log_distance = np.float64(_ONE - size).view(np.int64) - _ONE
+        place = (_HALF + _NEAR_ONE - log_distance) >> 2
+    return ~place if key < 0 else place
+
+
+@kernel(writes="keys")
+def stretch(keys: Array) -> None:
+    for i in range(len(keys)):
+        keys[i] = _stretched(keys[i])
 
 
 @kernel(writes="merged_extremes merged_weights")
@@ -13,38 +42,44 @@ def merge_bins(
     other_weights: Array,
     flags: Array,
     shift: int,
+    is_stretched: bool,
     merged_extremes: Array,
     merged_weights: Array,
 ) -> int:
     """Keys that differ only in `shift` last bits share a bin. Returns -1 if the bins do not fit.
 
     With `flags`, the others are rows: each has one key, and one weight unless all of those are 1.
+    `is_stretched` applies to any shift but 0, and the first bit of the shift then counts for that.
     """
-    i, j, last, prefix = 0, 0, -1, 0
-    while i < len(extremes) or j < len(other_extremes):
-        if j == len(other_extremes) or (
-            i < len(extremes) and extremes[i, 0] <= other_extremes[j, 0]
-        ):
+    is_stretched = is_stretched and shift > 0
+    shift -= is_stretched
+    one, n, n_other = np.uint64(1), np.uint64(len(extremes)), np.uint64(len(other_extremes))
+    i = j = count = np.uint64(0)
+    prefix = 0
+    while i < n or j < n_other:
+        if j == n_other or (i < n and extremes[i, 0] <= other_extremes[j, 0]):
             low, high, gain, loss = extremes[i, 0], extremes[i, 1], weights[i, 0], weights[i, 1]
-            i += 1
+            i += one
         elif len(flags):
             weight = other_weights[j, 0] if len(other_weights) else 1.0
             low = high = other_extremes[j, 0]
             gain = weight * (flags[j] & POSITIVE)
             loss = weight - gain
-            j += 1
+            j += one
         else:
             low, high = other_extremes[j, 0], other_extremes[j, 1]
             gain, loss = other_weights[j, 0], other_weights[j, 1]
-            j += 1
-        if last < 0 or low >> shift != prefix:
-            last, prefix = last + 1, low >> shift
-            if last == len(merged_weights):
-                return -1
-            merged_extremes[last, 0], merged_extremes[last, 1] = low, high
-            merged_weights[last, 0], merged_weights[last, 1] = gain, loss
-        else:
+            j += one
+        own = (_stretched(low) if is_stretched else low) >> shift
+        if count and own == prefix:
+            last = count - one
             merged_extremes[last, 1] = max(merged_extremes[last, 1], high)
             merged_weights[last, 0] += gain
             merged_weights[last, 1] += loss
-    return last + 1
+        elif count < np.uint64(len(merged_weights)):
+            merged_extremes[count, 0], merged_extremes[count, 1] = low, high
+            merged_weights[count, 0], merged_weights[count, 1] = gain, loss
+            count, prefix = count + one, own
+        else:
+            return -1
+    return np.int64(count)  # type: ignore[return-value]

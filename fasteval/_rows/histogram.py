@@ -12,7 +12,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.partitioned import rows_changed
-from fasteval._kernels.bins import merge_bins
+from fasteval._kernels.bins import merge_bins, stretch
 from fasteval._kernels.steps import POSITIVE
 from fasteval._rows.keys import Scale
 from fasteval._rows.locator import Locator
@@ -41,12 +41,14 @@ class Histogram:
 
     Attributes:
         shift: In a first histogram, keys that differ only in this many last bits share a bin.
+        is_stretched: Whether those are the bits of doubles on a scale that is also fine near 1.
     """
 
     scale: Scale
     weights: Array
     extremes: Array
     shift: int = 0
+    is_stretched: bool = False
 
     @classmethod
     def of(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
@@ -65,8 +67,10 @@ class Histogram:
         return reduce(cls.__add__, map(of_rows, stretches(len(scores), _STRETCH)))
 
     @classmethod
-    def empty(cls, scale: Scale) -> "Histogram":
-        return cls(scale, np.empty((0, 2)), np.empty((0, 2), np.int64))
+    def for_one_pass(cls) -> "Histogram":
+        """An empty one of doubles. No later pass can split its bins, so it is stretched."""
+        nothing = (np.empty((0, 2)), np.empty((0, 2), np.int64))
+        return cls(Scale(np.dtype(float)), *nothing, is_stretched=True)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -84,7 +88,7 @@ class Histogram:
         return self._merged(rows.highs[:, None], weights, rows.ranking.flags, 0, most)
 
     def within(self, most: int) -> "Histogram":
-        return self if len(self) <= most else self.plus(Histogram.empty(self.scale), most)
+        return self if len(self) <= most else self.plus(Histogram.for_one_pass(), most)
 
     def _merged(
         self, extremes: Array, weights: Array, flags: Array, shift: int, most: int
@@ -92,14 +96,16 @@ class Histogram:
         room, shift = min(most, len(self) + len(extremes)), max(self.shift, shift)
         merged = Pieces(np.empty((room, 2)), np.empty((room, 2), np.int64))
         given = (self.extremes, self.weights, extremes, weights, flags)
-        count = merge_bins(*given, shift, merged.extremes, merged.weights)
+        count = merge_bins(*given, shift, self.is_stretched, merged.extremes, merged.weights)
         if count < 0:
             keys = np.concatenate([self.extremes[:, 0], extremes[:, 0]])
             keys.sort(kind="stable")  # This only has to merge two runs.
-            shift = _least_shift(keys, most)
-            count = merge_bins(*given, shift, merged.extremes, merged.weights)
+            if self.is_stretched:
+                stretch(keys)
+            shift = _least_shift(keys, most) + self.is_stretched
+            count = merge_bins(*given, shift, self.is_stretched, merged.extremes, merged.weights)
         kept = [own[:count] if 2 * count > room else own[:count].copy() for own in merged]
-        return Histogram(self.scale, kept[0], kept[1], shift)
+        return Histogram(self.scale, kept[0], kept[1], shift, self.is_stretched)
 
     @property
     def is_mixed(self) -> Array:
@@ -147,7 +153,7 @@ class Histogram:
 
 
 def _least_shift(keys: Array, most: int) -> int:
-    """For ascending keys that have more than `most` distinct values."""
+    """That leaves at most `most` bins among ascending keys, which are more than that."""
     gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
     gaps.partition(-most)
     return int(gaps[-most]).bit_length()

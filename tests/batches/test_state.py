@@ -1,6 +1,7 @@
 """What an accumulator refuses, and that nothing else ever changes it."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -166,3 +167,11 @@ def test_sums_of_many_columns_need_no_million_rows(monkeypatch):
     acc = fed(columns, metrics="log_loss", n_resamples=0)
     assert len(pickle.dumps(acc)) < scores.nbytes / 4
     assert acc.result()["log_loss"].value == pytest.approx(fe.score("log_loss", **columns))
+
+
+def test_it_takes_every_argument_of_evaluate():
+    def defaults(function):
+        parameters = inspect.signature(function).parameters
+        return {name: own.default for name, own in parameters.items()}
+
+    assert defaults(fe.Accumulator) | defaults(fe.Accumulator().update) == defaults(fe.evaluate)

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fasteval as fe
+from fasteval._bootstrap import running
 from fasteval._metrics.names import metric_catalogue
 from tests.batches.common import assert_same_values, fed, on_workers, quietly, risks, sorted_by
 
@@ -184,3 +185,12 @@ def test_a_million_rows_are_exact_and_more_are_bounded():
     auc = acc.result()["roc_auc"]
     assert abs(auc.value - fe.score("roc_auc", **columns)) <= auc.error_bound
     assert 0 < auc.error_bound < 0.01 * auc.standard_error
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_probabilities_that_crowd_at_both_ends(forgetful, monkeypatch, sign):
+    monkeypatch.setattr(running, "_MOST_BINS", 1000)
+    columns = risks(N)
+    logits = 9 * (np.random.default_rng(1).normal(size=N) + columns["y_true"] + 1)
+    columns["y_score"] = sign * np.append(1 / (1 + np.exp(-logits[6:])), [0, 0.5, 0.5, 1, 2, 1e300])
+    assert 0 < check(columns, metrics="roc_auc")["roc_auc"].error_bound < 0.002
