@@ -22,6 +22,7 @@ from fasteval._inputs.signs import Signs
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import parse_metrics
 from fasteval._rows.keys import checked_threshold
+from fasteval._rows.summands import Ranked
 
 _OF_SETTINGS = ("n_resamples", "confidence_level", "method", "stratify", "approximate")
 _OF_ONE_WORKER = ("rng", "n_jobs", "progress")
@@ -145,6 +146,7 @@ class Options:
     def recipe(self, task: Task, seen: Seen) -> Recipe:
         settings = self.settings
         is_fixed = self.given["labels"] is not None or seen.width > 1 or settings.stratify
+        is_fixed = is_fixed or any(type(key) is not Ranked for key in task.rankings)
         design = (seen.has("groups"), seen.has("sample_weight"), settings.stratify)
         return Recipe(task, is_fixed, *design, len(seen.segments), settings.n_threads)
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from fasteval._bootstrap.buckets import Layer
 from fasteval._bootstrap.sums import Sums
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._metrics.scorer import Scorer
 from fasteval._rows.cells import Edges, edges_at
 from fasteval._rows.locator import Locator
@@ -80,6 +80,10 @@ class Digest:
         cls, entries: Entries, rows: Sorted, layers: Sequence[Layer], n_buckets: int, growth: float
     ) -> "Digest":
         """`rows` are the same entries, sorted."""
+        if not len(entries.positive):  # It ranks two classes that these rows lack.
+            nothing = np.empty(0, np.int64)
+            sums = Sums(n_buckets, {}, [(nothing, NOTHING)])
+            return cls(entries.positive, nothing, NOTHING, np.zeros(2, np.int64), sums)
         n_positive = np.count_nonzero(entries.positive)
         n_rows = np.array([len(entries.positive) - n_positive, n_positive])
         sides = zip(rows.ranking.totals(), n_rows[::-1], strict=True)
@@ -98,6 +102,8 @@ class Digest:
         return cls(cells[0], cells[1], cells[2], n_rows, reduce(add, by_layer))
 
     def plus(self, other: "Digest", growth: float) -> "Digest":
+        if not (len(self.keys) and len(other.keys)):
+            return self if len(self.keys) else other
         n_rows, border = self.n_rows + other.n_rows, len(self.keys)
         cell_of, positive, keys, weights = _pooled(
             np.append(self.positive, other.positive),
@@ -117,6 +123,9 @@ class Digest:
 
     def ranking(self, edges: Edges, first: int) -> Ranking:
         """Bins whose entries read their cells' factors, from row `first` of the wide counts on."""
+        if not len(self.keys):  # One negative, which is always there, leaves any area undefined.
+            only = np.zeros(1, np.int32)
+            return Ranking(flags_of(only, only), only - first, np.ones(1))
         parts = []
         for side, cumulative in enumerate((edges.fp, edges.tp)):
             (cells,) = np.nonzero(self.positive == side)
@@ -147,10 +156,14 @@ class DigestScorer(Scorer):
 
     def values(self, sheets: Sheets = OBSERVED) -> Array:
         if sheets.narrow is not None:
-            found = (sheets.by_sheet(*own.sums(sheets)) for own in self.factors)
+            found = (_by_sheet(own.sums(sheets), sheets) for own in self.factors if own.n_cells)
             wide = np.concatenate([sheets.wide[:, : self.n_wide], *found], axis=1)
-            sheets = Sheets(sheets.narrow, wide)
+            sheets = Sheets(sheets.narrow, np.ascontiguousarray(wide))
         return super().values(sheets)
+
+
+def _by_sheet(values: Array, sheets: Sheets) -> Array:
+    return values.reshape(len(values), *sheets.shape).transpose(1, 0, 2)
 
 
 def _pooled(

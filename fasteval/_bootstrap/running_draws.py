@@ -12,10 +12,12 @@ from fasteval._bootstrap.digest import DigestScorer
 from fasteval._bootstrap.draws import BINS, BUCKETS, Advance, Draws, Panel, observed, resampled
 from fasteval._bootstrap.exposures import Exposures
 from fasteval._bootstrap.label_sums import LabelSums, indexes
+from fasteval._bootstrap.matrices import has_matrices, matrices_of
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.proportions import Proportions
+from fasteval._bootstrap.ranked import ROUGH_OUTLINE, outline
 from fasteval._bootstrap.running import Recipe, Running, Segments
-from fasteval._bootstrap.segment import Segment, standard_errors
+from fasteval._bootstrap.segment import Segment, _NoRows, standard_errors
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.summary import Summed
 from fasteval._bootstrap.task import Task
@@ -75,10 +77,17 @@ def measure_running(
         proportions = None if summary.cells is None else Proportions(summary.cells)
         sizes = summary.sizes.among(summary.classes)
         found = Measurement(segment.name, sizes, {}, proportions, variances, exposures=exposures)
+        if segment.name is not None and task.shown in task.rankings:
+            rough = outline(segment.rankings[0, task.shown], ROUGH_OUTLINE)
+            found = replace(found, outlines=[rough])
         measurements.append(found.with_draws(own))
     if task.shown and segments[0].summary.sizes.is_independent:
-        ranked = pooled_curve.of_independent_rows(segments[0], task.shown)
-        measurements[0] = replace(measurements[0], ranked=ranked)
+        rows = pooled_curve.of_independent_rows(segments[0], task.shown, 0)
+        measurements[0] = replace(measurements[0], kept=[rows])
+    if has_matrices(task):
+        matrices = matrices_of(_moments(kept[None], task)[1])
+        matrices = matrices if recipe.is_weighted else matrices.astype(np.int64)
+        measurements[0] = replace(measurements[0], matrices=matrices)
     return measurements
 
 
@@ -86,7 +95,7 @@ def _segment(name: Any, kept: Running, recipe: Recipe) -> Segment:
     summary = recipe.summarizer.summary(_first_fold(name, kept, recipe))
     segment = Segment(name, kept.n_rows, recipe.task, summary)
     for key, histogram in zip(recipe.rankings_in(name), kept.histograms, strict=True):
-        segment.histograms[0, key] = histogram
+        segment.histograms[0, key] = histogram if len(histogram) else _NoRows.on(histogram.scale)
     bounds = [segment.error_bounds(spec) for spec in recipe.task.specs]
     segment.rankings = {which: own.sorted() for which, own in segment.histograms.items()}
     values = zip(observed(segment.exact_panel()), bounds, strict=True)
@@ -97,8 +106,7 @@ def _segment(name: Any, kept: Running, recipe: Recipe) -> Segment:
 def _first_fold(name: Any, kept: Running, recipe: Recipe) -> dict[Hashable, Any]:
     """What `Summarizer.jobs` would have made of the rows, had the classes been known."""
     task, dealer, k = recipe.task, recipe.summarizer.dealer, len(recipe.task.classes)
-    rows, moment = _as_rows(kept.moments, task)
-    counted, weighed, squared = (rows[np.flatnonzero(moment == own)] for own in range(3))
+    counted, weighed, squared = _moments(kept, task)
     sums = [count_codes(own.truth, k, own.design.weights) for own in (counted, weighed, squared)]
     summed = dict(zip(recipe.summands, kept.summed, strict=True))
     folded: dict[Hashable, Any] = {"moments": np.stack(sums).astype(float), "summed": [summed]}
@@ -124,6 +132,12 @@ def _first_fold(name: Any, kept: Running, recipe: Recipe) -> dict[Hashable, Any]
             for totals, terms in zip(in_all, by_bucket, strict=True)
         ]
     return folded
+
+
+def _moments(kept: Running, task: Task) -> list[Sample]:
+    """Rows that weigh their observations, their weights, and the squares of those."""
+    rows, moment = _as_rows(kept.moments, task)
+    return [rows[np.flatnonzero(moment == own)] for own in range(3)]
 
 
 def _as_rows(sums: LabelSums, task: Task) -> tuple[Sample, Array]:

@@ -20,7 +20,7 @@ class HeldOut(Result):
         row: The position in `X`.
         y_score: What the ranking metrics used, or None if none was asked for. For two classes of
             which one is positive it is that class's column, and else has one for each of `labels`.
-        y_proba: Likewise, what "brier" and "log_loss" used.
+        y_proba: Likewise, what the metrics of probabilities used.
     """
 
     model: Any

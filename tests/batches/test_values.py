@@ -24,6 +24,9 @@ def check(columns, **options):
     expected = quietly(fe.evaluate, **columns, **options, rng=0)
     assert_same_values(found, expected)
     assert found.options == expected.options
+    if expected._confusion is not None:  # The report shows it.
+        assert found._confusion.matrix.dtype == expected._confusion.matrix.dtype
+        np.testing.assert_allclose(found._confusion.matrix, expected._confusion.matrix)
     return found
 
 
@@ -95,7 +98,7 @@ def test_many_classes_that_come_late(forgetful):
 
 @pytest.mark.parametrize("labels", [None, ["cat", "ant", "bee"]])
 def test_a_column_for_each_class(forgetful, labels):
-    columns = three_classes(labels or (0, 1, 2))
+    columns = three_classes(labels or (0, 1, 2)) | {"by": np.arange(N) < 200}
     averages = ["roc_auc_macro", "auprc_weighted", "roc_auc_micro", "ks_macro", "roc_auc[*]"]
     check(columns, metrics=fitting(columns, labels=labels) + averages, labels=labels)
 

@@ -83,3 +83,10 @@ def test_it_takes_one_metric(metric):
 def test_an_undefined_value_warns():
     with pytest.warns(fe.UndefinedMetricWarning, match="lacks positives or negatives"):
         assert math.isnan(fe.score("roc_auc", np.ones(3), y_score=np.arange(3.0)))
+
+
+def test_results_and_falling_markers():
+    assert fe.score("mean", y_score=[1, 0, 0.5], sample_weight=[2, 1, 1]) == 0.625
+    assert fe.score("roc_auc", [0, 1, 1], y_score=[3.0, 2.0, 1.0], lower_is_positive=True) == 1
+    with pytest.raises(fe.InputError, match="'group_auc' needs `groups`"):
+        fe.score("group_auc", [0, 1], y_score=[0.1, 0.2])
