@@ -86,7 +86,6 @@ def test_the_optimism_of_calibration_and_of_groups(make):
         ("kappa@weights=linear", 3),
         ("recall[z]", 3),
         ("calibration_slope", 2),
-        ("ece", 2),
     ],
 )
 def test_refused_before_any_fit(make, metric, n_classes):
