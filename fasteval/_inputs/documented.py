@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -14,8 +14,11 @@ class _Frame(Protocol):
 
 
 # pandas, Polars, Arrow, Dask and tensor columns all have the `__array__` that ArrayLike asks for.
-Column: TypeAlias = ArrayLike
-Frame: TypeAlias = _Frame
+if TYPE_CHECKING:
+    Column: TypeAlias = ArrayLike | Collection[Any]
+    Frame: TypeAlias = _Frame
+else:  # help() would spell out the whole union for each argument, but it prints these by name.
+    Column, Frame = TypeVar("Column"), TypeVar("Frame")
 IntervalMethod: TypeAlias = Literal["auto", "bca", "percentile", "analytic"]
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 

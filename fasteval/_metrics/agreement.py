@@ -84,7 +84,8 @@ def _cost_from_above(upper: Array, lower: Array, power: int) -> Array:
 DEFINITIONS = [
     WeightedKappa(
         key="kappa@weights",
-        meaning="Cohen's, where a miss costs the distance between the classes, or its square",
+        meaning="1 - the mean cost of a row over that by chance, where a cost is the distance "
+        "between two classes, or its square",
         undefined_when="the truth and the predictions are all one class",
         needs="labels",
         parameter=Parameter("weights", "quadratic", "linear or quadratic", _POWERS.__contains__),

@@ -29,7 +29,7 @@ class Budget(NamedTuple):
 _ROWS = Budget(
     Parameter("rows", 100, "a finite number above 0", lambda rows: 0 < rows < math.inf),
     np.minimum,
-    "the k highest rows",
+    "that many of the highest rows",
 )
 _SHARE = Budget(
     Parameter("share", 0.1, "a number above 0 and at most 1", lambda share: 0 < share <= 1),

@@ -205,7 +205,7 @@ def _nagelkerke(loss: Array, entropy: Array) -> Array:
 _AT_MOST_ONE = (-math.inf, 1.0)
 _BENEFIT: dict[str, Any] = {
     "key": "net_benefit@threshold",
-    "meaning": "(TP - FP t / (1 - t)) / n, where the probability is at least the threshold t",
+    "meaning": "(TP - FP t / (1 - t)) / (P + N), where `score >= t` predicts positive",
     "undefined_when": NO_ROWS,
     "parameter": Parameter("threshold", 0.1, "at least 0 and below 1", lambda t: 0 <= t < 1),
     "bounds": _AT_MOST_ONE,
@@ -241,7 +241,7 @@ DEFINITIONS: list[Definition] = [
     ),
     _OfOneClass(
         key="calibration_slope",
-        meaning="The coefficient of the logit of the probability in a logistic fit",
+        meaning="The coefficient of the probability's logit in a logistic fit with an intercept",
         undefined_when="the classes' probabilities do not overlap, they are all equal, or one of "
         "exactly 0 or 1 is wrong and needs clipping",
         reads=lambda key: [Fits(key)],

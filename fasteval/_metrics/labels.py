@@ -277,7 +277,7 @@ DEFINITIONS = [
     ),
     _label(
         "mcc",
-        "Matthews' correlation of the predictions with the truth",
+        "Matthews' correlation: (accuracy - chance) / √((1 - Σ tₖ²)(1 - Σ pₖ²))",
         _mcc,
         "the truth or the predictions hold one class only",
         per_class=False,
@@ -319,7 +319,7 @@ DEFINITIONS = [
     ),
     _label(
         "dor",
-        "The diagnostic odds ratio: (TP TN) / (FP FN)",
+        "The diagnostic odds ratio: (TP · TN) / (FP · FN)",
         lambda m: (m.tp * m.tn, m.fp * m.fn),
         "there are no false positives, or no false negatives",
         ratio_of=("sensitivity", "fpr"),
@@ -328,7 +328,7 @@ DEFINITIONS = [
     ),
     _label(
         "precision@prevalence",
-        "The precision that this sensitivity and specificity give at that prevalence",
+        "The precision at a prevalence p: p TPR / (p TPR + (1 - p) FPR)",
         _ppv_at,
         f"no row is predicted positive, or {ONE_CLASS}",
         usual_name="ppv",
@@ -338,7 +338,7 @@ DEFINITIONS = [
     ),
     _label(
         "npv@prevalence",
-        "The NPV that this sensitivity and specificity give at that prevalence",
+        "The NPV at a prevalence p: (1 - p) TNR / ((1 - p) TNR + p FNR)",
         _npv_at,
         f"no row is predicted negative, or {ONE_CLASS}",
         parameter=_PREVALENCE,

@@ -76,7 +76,7 @@ class _OneVersusOne(RankingDefinition):
 DEFINITIONS = [
     _TopAccuracy(
         key="accuracy@top",
-        meaning="The share of rows whose true class is among their k highest scores",
+        meaning="The share of rows whose true class is among that many of their highest scores",
         undefined_when=NO_ROWS,
         needs="scores",
         parameter=Parameter("top", 5, "a whole number from 1 up", lambda k: k >= 1 and k % 1 == 0),
