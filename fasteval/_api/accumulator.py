@@ -25,7 +25,7 @@ from fasteval._inputs.weights import require_usable_totals
 from fasteval._metrics.names import MetricLike
 from fasteval._present.progress import Progress
 from fasteval._stored.fields import fields_of
-from fasteval._stored.state import AS_IS, Field, Form, Stored, dict_of
+from fasteval._stored.state import AS_IS, Field, Form, Plain, Stored, dict_of, record
 
 MOST_HELD = 1_000_000
 
@@ -60,6 +60,11 @@ _SEEN = _plain(
     Seen, "columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"
 )
 _HELD = Form(lambda held: joined(held) if held else {}, lambda batch: [batch] if batch else [])
+
+
+def _restore_options(given: Plain) -> Options:
+    """An option that an older state lacks takes its default."""
+    return record(dict, Accumulator).restore(given)._options
 
 
 class Accumulator(Stored):
@@ -97,7 +102,7 @@ class Accumulator(Stored):
     _folded: _Folded | None
 
     _STORED = (
-        Field("_options", "options", Form(lambda options: options.given, Options)),
+        Field("_options", "options", Form(lambda options: options.given, _restore_options)),
         Field("_seen", "seen", _SEEN),
         Field("_held", "rows", _HELD),
         Field("_folded", "summary", _FOLDED),

@@ -146,6 +146,8 @@ def test_it_pickles_as_plain_values_and_goes_on(forgetful):
         own.update(**columns)
     assert quietly(opened.result).to_json() == quietly(acc.result).to_json()
     state = acc.__getstate__()
+    with pytest.raises(fe.InputError, match="newer version, and holds 'later'"):
+        opened.__setstate__(state | {"options": state["options"] | {"later": True}})
     state["summary"]["segments"]["layout"] += 1
     with pytest.raises(fe.InputError, match="another release"):
         opened.__setstate__(state)

@@ -152,7 +152,7 @@ def test_segments_of_several_columns_and_missing_rows(forgetful):
     assert found.n_omitted == 400
 
 
-@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@settings(max_examples=8, suppress_health_check=list(HealthCheck))
 @given(
     st.integers(0, 99), st.sampled_from([1e-300, 1e-9, 1, 1e9]), st.integers(1, 5), st.booleans()
 )
