@@ -5,7 +5,6 @@ come. So a ranking has a histogram by leading bits for its value and a digest fo
 until the classes are fixed, the metrics of labels wait as sums by label.
 """
 
-import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +18,8 @@ from fasteval._bootstrap.buckets import Dealer, Layer
 from fasteval._bootstrap.digest import GROWTH_FOR_AREAS, GROWTH_FOR_POINTS, Digest
 from fasteval._bootstrap.grain import POINT, kind_of
 from fasteval._bootstrap.label_sums import LabelSums
-from fasteval._bootstrap.source import InMemory, in_chunks
+from fasteval._bootstrap.reservoir import Reservoir
+from fasteval._bootstrap.source import InMemory
 from fasteval._bootstrap.summary import Summarizer, Summed
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
@@ -55,7 +55,8 @@ class Running:
     """One segment. Its lists follow those of the `Recipe`, whose class indexes may yet change.
 
     Attributes:
-        mistakes: By metric without a bound, `Exposure.mistake`.
+        mistakes: By mean of results, `Exposure.mistake`, which the most extreme rows decide.
+        reservoir: For that of a metric of probabilities, which only typical rows can show.
         bucket_sizes: What `Summarizer.drawing` needs to keep a resample's size, where that matters.
     """
 
@@ -66,6 +67,7 @@ class Running:
     histograms: Sequence[Histogram]
     digests: Sequence[Digest]
     mistakes: Mapping[str, float]
+    reservoir: Reservoir | None
     bucket_sizes: Mapping[str, Array]
 
 
@@ -138,6 +140,7 @@ class Recipe:
             [],
             digests,
             self._mistakes(sample),
+            Reservoir.of(sample) if any(s.needs == "probabilities" for s in self.task.specs) else None,
             {key: jobs[key].summarize(sample) for key in _BUCKET_SIZES if key in jobs},
         )
         # The rows went straight into the old histograms, which saves making one of their own.
@@ -161,14 +164,8 @@ class Recipe:
         return histograms, digests
 
     def _mistakes(self, sample: Sample) -> dict[str, float]:
-        return {
-            spec.name: max(
-                float(spec.definition.exposure(spec, part).mistake[0]) for part in in_chunks(sample)
-            )
-            for spec in self.task.specs
-            if spec.needs in ("probabilities", "results")
-            and math.isinf(spec.definition.span(len(sample.classes)))
-        }
+        specs = [spec for spec in self.task.specs if spec.needs == "results"]
+        return {s.name: float(s.definition.exposure(s, sample).mistake[0]) for s in specs}
 
     def _merged(self, left: Running, right: Running, name: Any) -> Running:
         most, sizes = self._most_bins(name), right.bucket_sizes
@@ -179,10 +176,8 @@ class Recipe:
             _pairwise(lambda a, b: _pairwise(Summed.plus, a, b), left.summed, right.summed),
             _pairwise(lambda a, b: a.plus(b, most), left.histograms, right.histograms),
             _pairwise(lambda a, b: a.plus(b, self._growth), left.digests, right.digests),
-            {
-                key: max(own[key] for own in (left.mistakes, right.mistakes) if key in own)
-                for key in (*left.mistakes, *right.mistakes)
-            },
+            {key: max(own, right.mistakes[key]) for key, own in left.mistakes.items()},
+            left.reservoir and right.reservoir and left.reservoir.plus(right.reservoir),
             {key: _BUCKET_SIZES[key](own, sizes[key]) for key, own in left.bucket_sizes.items()},
         )
 

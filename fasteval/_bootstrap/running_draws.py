@@ -47,9 +47,12 @@ class _KeptExposures(Exposures):
         return True  # No group was ever seen whole, so a trend cannot be ruled out.
 
     def of(self, segment: Any, spec: MetricSpec) -> Exposure:
-        span = spec.definition.span(len(self._task.classes))
+        kept, classes = self._segments[segment], self._task.classes
+        if kept.reservoir and spec.needs == "probabilities":
+            return spec.definition.exposure(spec, kept.reservoir.sample(classes))
+        span = spec.definition.span(len(classes))
         return Exposure(
-            np.array([self._segments[segment].mistakes.get(spec.name, span)]), np.zeros(1)
+            np.array([kept.mistakes.get(spec.name, span)]), np.zeros(1)
         )
 
 

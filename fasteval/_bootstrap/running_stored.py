@@ -6,6 +6,7 @@ import numpy as np
 
 from fasteval._bootstrap.digest import Digest
 from fasteval._bootstrap.label_sums import LabelSums
+from fasteval._bootstrap.reservoir import Reservoir
 from fasteval._bootstrap.running import Running
 from fasteval._bootstrap.summary import Summed
 from fasteval._bootstrap.sums import Sums
@@ -56,6 +57,7 @@ _SEGMENTS = dict_of(
             fields_of(Digest, positive=AS_IS, keys=AS_IS, weights=AS_IS, n_rows=AS_IS, sums=_SUMS)
         ),
         mistakes=AS_IS,
+        reservoir=fields_of(Reservoir, keys=AS_IS, labels=AS_IS, scores=AS_IS),
         bucket_sizes=AS_IS,
     )
 )

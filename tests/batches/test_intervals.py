@@ -70,3 +70,12 @@ def test_contrasts_and_curves(forgetful):
     ours, theirs = (own.contrast()["roc_auc", True] for own in (found, exact))
     assert ours.standard_error == pytest.approx(theirs.standard_error, rel=0.12)
     assert found.best_threshold().threshold == exact.best_threshold().threshold
+
+
+def test_batches_of_one_class_do_not_widen_the_interval_of_a_loss(forgetful):
+    columns = sorted_by(risks(N), "y_true", "y_score")
+    columns["y_true"] = np.array(["ham", "spam"])[columns["y_true"]]
+    options = {"metrics": ["scaled_brier", "oe_ratio"], "pos_label": "spam", "rng": 0}
+    found = fed(columns, rows=np.arange(N)[::-1], **options).result()
+    for ours, theirs in zip(found, fe.evaluate(**columns, **options), strict=True):
+        assert ours.high - ours.low == pytest.approx(theirs.high - theirs.low, rel=0.1)

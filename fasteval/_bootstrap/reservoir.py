@@ -1,0 +1,45 @@
+"""A few rows, spread evenly over all that have passed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fasteval._bootstrap.label_sums import indexes
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import code_type, objects
+from fasteval._rows.sample import Predictions, Sample
+
+_MOST_ROWS, _LEAST_ROWS, _MOST_SCORES = 1024, 64, 1 << 14
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Reservoir(NamedTuple):
+    """A row's key is the share of its part that was taken before it. The lowest are kept."""
+
+    keys: Array
+    labels: Array
+    scores: Array
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Reservoir":
+        scores, n = sample.models[0].scores, len(sample)
+        assert scores is not None
+        size = min(_room(scores), n)
+        places = np.arange(size) * _GOLDEN % 1
+        rows = (places * n).astype(np.int64) if size < n else places.argsort()
+        labels = objects(sample.classes.labels)[sample.truth[rows]]
+        return cls((np.arange(size) + 0.5) / n, labels, scores[rows])
+
+    def plus(self, other: "Reservoir") -> "Reservoir":
+        keys, labels, scores = map(np.concatenate, zip(self, other, strict=True))
+        kept = np.argsort(keys, kind="stable")[: _room(scores)]
+        return Reservoir(keys[kept], labels[kept], scores[kept])
+
+    def sample(self, classes: Classes) -> Sample:
+        truth = indexes(self.labels.tolist(), classes.labels).astype(code_type(len(classes)))
+        return Sample(truth, classes, [Predictions(scores=self.scores)])
+
+
+def _room(scores: Array) -> int:
+    return min(max(_MOST_SCORES // scores[:1].size, _LEAST_ROWS), _MOST_ROWS)
