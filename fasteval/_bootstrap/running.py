@@ -140,7 +140,9 @@ class Recipe:
             [],
             digests,
             self._mistakes(sample),
-            Reservoir.of(sample) if any(s.needs == "probabilities" for s in self.task.specs) else None,
+            Reservoir.of(sample)
+            if any(s.needs == "probabilities" for s in self.task.specs)
+            else None,
             {key: jobs[key].summarize(sample) for key in _BUCKET_SIZES if key in jobs},
         )
         # The rows went straight into the old histograms, which saves making one of their own.

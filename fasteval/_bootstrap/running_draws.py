@@ -51,9 +51,7 @@ class _KeptExposures(Exposures):
         if kept.reservoir and spec.needs == "probabilities":
             return spec.definition.exposure(spec, kept.reservoir.sample(classes))
         span = spec.definition.span(len(classes))
-        return Exposure(
-            np.array([kept.mistakes.get(spec.name, span)]), np.zeros(1)
-        )
+        return Exposure(np.array([kept.mistakes.get(spec.name, span)]), np.zeros(1))
 
 
 def measure_running(
