@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from PIL import Image
 
@@ -35,3 +36,15 @@ predicted = (data["logistic"] >= 0.5).map({True: "malignant", False: "benign"})
 fe.confusion_matrix(data["diagnosis"], predicted).plot(left)
 cmp.plot(right)
 save(figure, "panels.png")
+
+random = np.random.default_rng(2)
+log_odds = random.normal(-1.5, 1.2, 2000)
+event = random.random(2000) < 1 / (1 + np.exp(-log_odds))
+risk = 1 / (1 + np.exp(-(0.9 + 1.5 * log_odds)))
+ev = fe.evaluate(event, y_score=risk, rng=0)
+figure, axes = plt.subplots(2, 2, figsize=(7, 7), layout="constrained")
+ev.plot(axes[0, 0], kind="roc", band=ev.roc_band(), point=0.2)
+ev.curve("calibration").plot(axes[0, 1])
+ev.plot(axes[1, 0], kind="decision", band=ev.curve("decision"), point=0.2)
+ev.plot(axes[1, 1], kind="distribution", point=0.2)
+save(figure, "risk-model.png")

@@ -116,7 +116,7 @@ def evaluation_of(
         without_functions(task.asked),
         sizes,
         estimates,
-        next(iter(whole.kept), whole.ranked),
+        next(iter(whole.kept), None),
         _what_a_curve_needs(task),
         next(iter(whole.confusions(task)), None),
         {own.segment: own.outlines[0][:2] for own in measurements[1:] if own.outlines},

@@ -36,7 +36,6 @@ class Measurement:
     outlines: Sequence[Outline] = ()
     exposures: Exposures | None = None
     matrices: Array | None = None
-    ranked: KeptRows | None = None
 
     def confusions(self, task: Task) -> list[Confusion]:
         """By model, or none if the models predict no labels."""

@@ -141,6 +141,8 @@ class Auto:
             for counts in (np.append(sizes.observations, sizes.n), sizes.effective, sizes.units)
         )
         n_rows = max(rows * effective / max(units, 1), 1)
+        if spec.is_plain_mean and ranking_of(spec) and not spec.is_of_one_class:
+            n_rows *= max(len(sizes.classes) / 2, 1)  # A row can move two classes' values, no more.
         if sizes.scope(spec):
             return n_rows
         if (spec.needs == "labels" or self._is_rough) and math.isfinite(self._span):

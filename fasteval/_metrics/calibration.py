@@ -20,6 +20,7 @@ from fasteval._metrics.definition import (
     UNBOUNDED,
     Definition,
     Exposure,
+    Given,
     MetricSpec,
     Needs,
     Parameter,
@@ -151,6 +152,10 @@ class DistanceDefinition(_OfProbabilities):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Binned(DistanceDefinition):
     per_class: bool = False
+
+    def check(self, spec: MetricSpec, given: Given) -> None:
+        if len(given.classes) == 2:
+            given.classes.require_positive(repr(spec.name))
 
     def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
         return [BinnedGaps(int(*spec.parameters or [_BINS])), Weight()]

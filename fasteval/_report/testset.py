@@ -107,7 +107,7 @@ def _at_threshold(ev: Evaluation, point: Point) -> str:
 def _segment_curves(ev: Evaluation) -> list[Picture]:
     names = ev._segments_with_curves
     largest = sorted(names, key=lambda name: -ev._sizes[name].n)[:_MOST_SEGMENTS_DRAWN]
-    which = "each segment" if len(largest) == len(ev.segments) else "the largest segments"
+    which = "each segment" if len(largest) == len(names) else "the largest segments"
     shown = [name for name in names if name in largest]
     caption = f"The ROC curves of {which}" + " that hold both classes" * (names != ev.segments)
     return [Picture.of(caption, ev, kind="roc", segments=shown)] if shown else []

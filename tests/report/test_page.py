@@ -31,8 +31,10 @@ def every_result():
     curve, test = fe.roc_curve(truth, score), fe.wilcoxon([1, 2, 3])
     pairs = [board.pairwise(), board.win_tie_loss(), board.friedman().nemenyi]
     pairs.append(board.bayesian(0.5, rng=0))
+    risks = fe.compare(labels, y_score={HOSTILE: 1 / (1 + np.exp(-score)), "b": truth}, **options)
     return [
         *(ev, ev["roc_auc"], ev.roc_band(), ev.best_threshold(), cmp, next(iter(cmp))),
+        *(risks, risks.curve("calibration", HOSTILE), ev.curve("precision_recall")),
         *(curve, curve.best_threshold(), curve.confusion, curve.confusion[3]),
         *(fe.Curve(curve.confusion), fe.roc_curve([1], [1]), fe.Confusion([[0]], labels=["a"])),
         *(board, board.friedman(), board.means(), board.ranks()),

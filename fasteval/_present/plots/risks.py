@@ -62,7 +62,7 @@ def draw_calibration(
     for index, (edges, shares) in enumerate(shown, first):
         colour = COLOURS[index % len(COLOURS)]
         scaled = Histogram(edges, shares / shares.max(axis=1, keepdims=True))
-        _draw_mirrored(ax, scaled, floor - height, height, (colour, GREY), "fasteval-strip")
+        _draw_mirrored(ax, scaled, floor - height, height, colour, "fasteval-strip")
         floor -= 2.15 * height
     if shown and not before:
         middle = -0.03 * highest - height
@@ -113,7 +113,7 @@ def draw_distributions(
     ax = axes_for(ax, 4.4 + inches(names), 3.2 if is_alone else 1.2 + 1.1 * len(names))
     for row, (histogram, mark) in enumerate(zip(histograms, marks, strict=True)):
         height = histogram.shares.max() if is_alone else _HALF_ROW
-        bars = _draw_mirrored(ax, histogram, -row, height, (COLOURS[1], COLOURS[0]))
+        bars = _draw_mirrored(ax, histogram, -row, height, COLOURS[0])
         for own, name in zip(bars, classes[::-1], strict=True):
             own.set_label(literal(name))
         if mark:
@@ -137,15 +137,13 @@ def _draw_mirrored(
     histogram: Histogram,
     middle: float,
     height: float,
-    colours: tuple[str, str],
+    colour: str,
     gid: str | None = None,
 ) -> list[Any]:
-    """The positives upwards and then the negatives downwards, on one scale."""
+    """The positives upwards in colour, and then the negatives downwards in grey, on one scale."""
     edges, shares = histogram
     heights = shares[::-1] * np.array([[height], [-height]]) / shares.max()
     return [
-        ax.stairs(
-            middle + own, edges, baseline=middle, fill=True, color=colour, alpha=0.75, gid=gid
-        )
-        for own, colour in zip(heights, colours, strict=True)
+        ax.stairs(middle + own, edges, baseline=middle, fill=True, color=fill, alpha=0.75, gid=gid)
+        for own, fill in zip(heights, (colour, GREY), strict=True)
     ]
