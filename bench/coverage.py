@@ -15,8 +15,8 @@ _LEAST_QUIET = 50
 _TARGETS = {OWN: 0.93, DIFFERENCE: 0.93, REJECTION: 0.07, PASS: 0.04}
 
 
-def rates_of(name, population, n_trials):
-    return study(SETS[name][population], n_trials)
+def rates_of(name, population, n_trials, metrics):
+    return study(SETS[name][population], n_trials, metrics=metrics)
 
 
 def misses(kind, rate):
@@ -66,11 +66,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["held-out", "binormal"], help=", ".join(SETS))
     parser.add_argument("--trials", type=int, default=400, help="for each population")
+    parser.add_argument("--metric", action="append", help="study only this one; repeatable")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
     arguments = parser.parse_args()
     for name in arguments.sets:
         with ProcessPoolExecutor() as pool:
-            found = pool.map(rates_of, repeat(name), SETS[name], repeat(arguments.trials))
+            options = repeat(arguments.trials), repeat(arguments.metric)
+            found = pool.map(rates_of, repeat(name), SETS[name], *options)
             text = table(name, dict(zip(SETS[name], found, strict=True)))
         print(f"{name}\n\n{text}\n")
         if arguments.write and name != "development":

@@ -52,7 +52,8 @@ def trial(population, truths, rng, n_resamples):
             found[REJECTION, metric] = Outcome(difference.pvalue <= 0.05, warned)
         elif gap * _GATED.get(metric, 0) < 0:
             found[PASS, metric] = Outcome(compared.verdict(metric, abs(gap)) == "pass")
-    if isinstance(population, Binary) and len(set(given["y_true"])) == 2:
+    has_curve = isinstance(population, Binary) and "roc_auc" in truths["a"]
+    if has_curve and len(set(given["y_true"])) == 2:
         alone = given | {"y_score": given["y_score"]["a"], "metrics": "roc_auc"}
         evaluation = fe.evaluate(**alone, progress=False)
         point, (below, best) = evaluation.best_threshold("youden"), population.youden_thresholds
@@ -72,6 +73,8 @@ def study(population, n_trials, seed=0, n_resamples=640, metrics=None):
         model: {m: v for m, v in population.truths(model).items() if not metrics or m in metrics}
         for model in "ab"
     }
+    if not truths["a"]:
+        return {}
     rng, outcomes = np.random.default_rng(seed), defaultdict(list)
     # With no limit, a warning names every metric that it is about.
     with warnings.catch_warnings(), mock.patch.object(diagnostics, "_MOST_NAMED", 1000):

@@ -6,6 +6,7 @@ To add a metric, add a line to `BINARY` or `MULTICLASS`. Nothing here calls fast
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 EPSILON = np.finfo(float).eps
 
@@ -58,6 +59,28 @@ class Masses:
         area, chance = np.diff(x) @ (y[1:] + y[:-1]) / 2, max_fpr**2 / 2
         return (1 + (area - chance) / (max_fpr - chance)) / 2
 
+    def found_within(self, share):
+        """The share of all rows that are positive and among that share of the highest."""
+        rows = np.append(0, (self.positive + self.negative).cumsum())
+        return np.interp(share, rows, np.append(0, self.positive.cumsum()))
+
+    def fit(self, *, has_slope):
+        """The last coefficient of a logistic fit on the logit, or with it as the offset."""
+        logit, mass = (
+            special.logit(self.score.clip(EPSILON, 1 - EPSILON)),
+            self.positive + self.negative,
+        )
+        terms = np.vander(logit, 1 + has_slope, increasing=True)
+        found = np.zeros(1 + has_slope)
+        for _ in range(200):
+            risk = special.expit(terms @ found + logit * (not has_slope))
+            information = terms.T * (mass * risk * (1 - risk)) @ terms
+            step = np.linalg.solve(information, (self.positive - mass * risk) @ terms)
+            found += step.clip(-1, 1)
+            if abs(step).max() < 1e-10:
+                break
+        return found[-1]
+
 
 def of_cells(formula):
     return lambda p: formula(*p.cells)
@@ -73,6 +96,27 @@ def mcc(tp, fp, fn, tn):
 
 def kappa(tp, fp, fn, tn):
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
+def brier(p):
+    return p.mean((1 - p.score) ** 2, p.score**2)
+
+
+def log_loss(p):
+    return p.mean(surprise(p.score), surprise(1 - p.score))
+
+
+def entropy(p):
+    return special.entr([p.prevalence, 1 - p.prevalence]).sum()
+
+
+def ece(p):
+    gaps = p.positive - p.score * (p.positive + p.negative)
+    return abs(np.bincount(np.ceil(10 * p.score).clip(1).astype(int), gaps)).sum()
+
+
+def net_benefit(p, threshold=0.3):
+    return (p.positive - p.negative * threshold / (1 - threshold))[p.score >= threshold].sum()
 
 
 BINARY = {
@@ -93,8 +137,25 @@ BINARY = {
     "kappa": of_cells(kappa),
     "lr_positive": of_cells(lambda tp, fp, fn, tn: tp / (tp + fn) * (tn + fp) / fp),
     "lr_negative": of_cells(lambda tp, fp, fn, tn: fn / (tp + fn) * (tn + fp) / tn),
-    "brier": lambda p: p.mean((1 - p.score) ** 2, p.score**2),
-    "log_loss": lambda p: p.mean(surprise(p.score), surprise(1 - p.score)),
+    "brier": brier,
+    "log_loss": log_loss,
+    "selection_rate": of_cells(lambda tp, fp, fn, tn: tp + fp),
+    "cost@fn=5": of_cells(lambda tp, fp, fn, tn: 5 * fn + fp),
+    "dor": of_cells(lambda tp, fp, fn, tn: tp * tn / (fp * fn)),
+    "ppv@prevalence=0.2": of_cells(
+        lambda tp, fp, fn, tn: 1 / (1 + 4 * fp / (fp + tn) * (tp + fn) / tp)
+    ),
+    "precision@share=0.2": lambda p: p.found_within(0.2) / 0.2,
+    "recall@share=0.2": lambda p: p.found_within(0.2) / p.prevalence,
+    "oe_ratio": lambda p: p.prevalence / p.mean(p.score, p.score),
+    "calibration_intercept": lambda p: p.fit(has_slope=False),
+    "calibration_slope": lambda p: p.fit(has_slope=True),
+    "ece": ece,
+    "scaled_brier": lambda p: 1 - brier(p) / (p.prevalence * (1 - p.prevalence)),
+    "normalized_entropy": lambda p: log_loss(p) / entropy(p),
+    "nagelkerke_r2": lambda p: np.expm1(2 * (log_loss(p) - entropy(p))) / np.expm1(-2 * entropy(p)),
+    "discrimination_slope": lambda p: p.mean(p.score / p.prevalence, -p.score / (1 - p.prevalence)),
+    "net_benefit@threshold=0.3": net_benefit,
 }
 
 # Each takes the population's confusion matrix, with the true classes in rows.
