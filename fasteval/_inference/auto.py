@@ -15,6 +15,7 @@ from fasteval._inference.intervals import Bootstrap, critical_value
 from fasteval._inference.score import BootstrapScore
 from fasteval._inference.statistic import Statistic
 from fasteval._inference.unseen import ONSET, ONSET_OF_A_DIFFERENCE, ONSET_OF_A_GATE, slope_for
+from fasteval._inputs.arrays import Array
 from fasteval._metrics.definition import Exposure, MetricSpec
 from fasteval._metrics.ranking import ranking_of
 
@@ -38,7 +39,7 @@ class Auto:
     def interval(self) -> BootstrapScore:
         statistic, error = self.statistic, self._error
         if statistic.draws.errors is not None:
-            return self._of_a_distance()
+            return self._of_a_distance(statistic.draws.errors)
         is_paired, is_maximum = statistic.subject.is_difference, self._is_maximum
         centre, errors, slope, inverse_df = self._centre, (error, error), 0.0, 0.0
         sizes = self.measurement.sizes
@@ -67,14 +68,15 @@ class Auto:
         # A macro average's bias comes from chance in the classes' sizes, which may have been fixed.
         may_be_unbiased = len(sizes.classes) > 2
         seen = BootstrapScore(statistic.value, centre, errors, slopes, df, may_be_unbiased)
-        return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else ONSET)
+        # The spread of a class's total can hide that the few rows at the top show none.
+        onset = ONSET / 2 if sizes.scope(self._spec) else ONSET
+        return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else onset)
 
-    def _of_a_distance(self) -> BootstrapScore:
+    def _of_a_distance(self, by_model: Array) -> BootstrapScore:
         statistic, sizes = self.statistic, self.measurement.sizes
-        draws, is_paired = statistic.draws, statistic.subject.is_difference
-        seen = distance_interval(
-            statistic.value, draws, statistic.index, draws if is_paired else None, 0, self.level
-        )
+        is_paired = statistic.subject.is_difference
+        baseline = by_model[0] if is_paired else None
+        seen = distance_interval(statistic.value, by_model[statistic.index], baseline, self.level)
         n_units = max(sizes.effective[-1], _FEWEST_DF + 1)
         stretch = math.sqrt(n_units / (n_units - 1))
         errors = seen.errors[0] * stretch, seen.errors[1] * stretch

@@ -7,27 +7,24 @@ it. The idea is that of Fang and Santos (2019), Inference on directionally diffe
 
 import numpy as np
 
-from fasteval._bootstrap.draws import Draws
 from fasteval._inference.intervals import critical_value
 from fasteval._inference.score import BootstrapScore
 from fasteval._inference.statistic import ROUNDING
+from fasteval._inputs.arrays import Array
 
 
 def distance_interval(
-    value: float, draws: Draws, index: int, baseline: Draws | None, other: int, level: float
+    value: float, errors: Array, baseline: Array | None, level: float
 ) -> BootstrapScore:
-    """Of the model at `index` in `draws`, less that at `other` in `baseline` if that is given."""
-    assert draws.errors is not None
-    least, most = draws.errors[index]
+    """From a model's `Draws.errors` and, for a difference, the baseline's."""
+    least, most = errors
     if baseline is not None:
-        assert baseline.errors is not None
-        own, theirs = draws.errors[index], baseline.errors[other]
         # Even models that share their noise need not share their bias, unless they are the same.
-        is_same = not value and np.allclose(own, theirs, rtol=0, atol=ROUNDING, equal_nan=True)
-        least, most = (own - theirs[::-1]) * (not is_same)
+        is_same = not value and np.allclose(errors, baseline, rtol=0, atol=ROUNDING, equal_nan=True)
+        least, most = (errors - baseline[::-1]) * (not is_same)
     is_defined, tail = np.isfinite(least + most), (1 - level) / 2
     down = np.quantile(most[is_defined], 1 - tail, method="weibull")
     up = -np.quantile(least[is_defined], tail, method="weibull")
     z = critical_value(level)
-    errors = max(float(down), 0) / z, max(float(up), 0) / z
-    return BootstrapScore(value, value, errors, (0.0, 0.0), np.inf)
+    reaches = max(float(down), 0) / z, max(float(up), 0) / z
+    return BootstrapScore(value, value, reaches, (0.0, 0.0), np.inf)

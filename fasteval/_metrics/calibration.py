@@ -102,7 +102,7 @@ class _ObservedOverExpected(_OfOneClass):
 class _NetBenefit(_OfOneClass):
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
         harm = np.full(len(sample.models), spec.parameters[0] / (1 - spec.parameters[0]))
-        return Exposure(harm, np.maximum(harm, 1) / 2)
+        return Exposure(harm, 1 + harm)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
