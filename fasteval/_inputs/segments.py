@@ -15,7 +15,9 @@ PART = "by["  # The name of each of several columns of `by` starts so.
 
 def segment_columns(by: Any) -> dict[str, Any]:
     """The columns of `by`, under the names that messages give them."""
-    if not isinstance(by, Mapping) and not hasattr(type(by), "columns"):
+    # The type of a Dask series has `columns` too.
+    is_frame = hasattr(type(by), "columns") and getattr(by, "ndim", 2) != 1
+    if not isinstance(by, Mapping) and not is_frame:
         return {"by": by}
     keys = list(by if isinstance(by, Mapping) else getattr(by, "column_names", by.columns))
     if not keys or len(set(keys)) < len(keys) or any(by[key] is None for key in keys):
