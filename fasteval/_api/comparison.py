@@ -252,7 +252,7 @@ class Comparison(Findings):
         --------
         >>> import fasteval as fe
         >>> truth, risk = [0, 0, 1, 0, 1] * 50, [0.1, 0.2, 0.3, 0.6, 0.9] * 50
-        >>> cmp = fe.compare(truth, y_score={"old": risk[::-1], "new": risk}, rng=0)
+        >>> cmp = fe.compare(truth, y_score={"old": [p / 2 for p in risk], "new": risk})
         >>> cmp.curve("decision", "new", [0.2, 0.5]).value.round(2)
         array([0.3, 0. ])
         """
