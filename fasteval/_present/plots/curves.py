@@ -10,6 +10,8 @@ from fasteval._inputs.arrays import Array
 from fasteval._present.plots.canvas import (
     COLOURS,
     GREY,
+    LEAST_TEXT_SIZE,
+    POINTS_PER_INCH,
     TEXT_SIZE,
     Axes,
     axes_for,
@@ -23,6 +25,7 @@ from fasteval._present.plots.thinning import thinned
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _LIMITS = (-0.02, 1.02)
 _MOST_IN_A_LEGEND = 6
+_HANDLE = 0.4  # inches of a legend before its text
 _LINE, _MARK, GUIDE = "fasteval-line", "fasteval-mark", "fasteval-guide"
 _NARROW, _SMALL_TEXT = 3.2, 7.0  # in inches and in points
 
@@ -170,6 +173,8 @@ def with_legend(ax: Axes, place: Any) -> Axes:
     if not _is_bulky(_labels_of_lines(ax)):
         ax.legend(handles, labels, loc=place, **style)
     else:  # under the axis label, whatever the size of the axes
+        fitting = TEXT_SIZE * room(ax)[0] / POINTS_PER_INCH / (inches(labels) + _HANDLE)
+        style["fontsize"] = max(min(style["fontsize"], fitting), LEAST_TEXT_SIZE)
         style |= {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 * TEXT_SIZE / style["fontsize"]}
         ax.legend(handles, labels, loc="upper center", frameon=False, **style)
         room(ax)
