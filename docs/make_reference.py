@@ -141,15 +141,23 @@ def parameters_of(value: Any) -> list[inspect.Parameter]:
 
 def _link(name: str) -> str:
     """The anchors of functions start with "fe", which keeps `score` apart from `Score`."""
-    return f"[`{name}`](#{'fe' * name[0].islower()}{name.lower()})"
+    return f"[`{name}`](#{'fe' * name[0].islower()}{name.lower().replace('.', '')})"
+
+
+def _has_heading(name: str) -> bool:
+    """Whether it is a class or one of its methods. A function's name may be a plain word too."""
+    owner, _, member = name.partition(".")
+    if not inspect.isclass(PUBLIC.get(owner)):
+        return False
+    return not member or inspect.isroutine(members_of(PUBLIC[owner]).get(member))
 
 
 def _prose(text: str) -> str:
-    """Public classes in backticks become links, and what Markdown would swallow is escaped."""
+    """Classes and methods in backticks become links, and what Markdown would swallow is escaped."""
     parts = re.split(r"(``.*?``|`.*?`)", text.strip(), flags=re.DOTALL)
     parts[::2] = [re.sub(r"<(?=\w)", "&lt;", part.replace("*", r"\*")) for part in parts[::2]]
     names = [part.strip("`") for part in parts[1::2]]
-    parts[1::2] = [_link(n) if n in PUBLIC and n[0].isupper() else f"`{n}`" for n in names]
+    parts[1::2] = [_link(n) if _has_heading(n) else f"`{n}`" for n in names]
     return "".join(parts)
 
 
@@ -167,6 +175,8 @@ def _listed(value: Any, heading: str, entries: list[Entry]) -> str:
     if len(repeated) < _FEWEST_REPEATED:
         repeated = []
     bullets = [_bullet(entry) for entry in entries if entry not in repeated]
+    if len(bullets) == 1 and not entries[0].text:
+        return f"**{heading}** {bullets[0].removeprefix('- ')}"
     if repeated:
         names = ", ".join(f"`{name}`" for entry in repeated for name in entry.names)
         bullets.append(f"- {names}:\n  As in {_link('evaluate')}.")

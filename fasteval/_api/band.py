@@ -12,6 +12,7 @@ from fasteval._bootstrap.ranked import RankedRows
 from fasteval._bootstrap.settings import Settings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import flag
 from fasteval._present.plots.canvas import Axes, short_name
@@ -28,13 +29,33 @@ _MOST_DOTS = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Band(Result):
-    """The ROC curve at chosen false positive rates, between two confidence bounds.
+    """The ROC curve at chosen false positive rates, as `Evaluation.roc_band` returns it.
 
-    Attributes:
-        tpr: The curve's height. Tied scores of both classes make a diagonal, as when it is drawn.
-        simultaneous: Whether the bounds hold at all the rates at once, not at each on its own.
-        n_undefined: The resamples that were left out for lacking a class.
-        warnings: The warnings that the call issued.
+    Attributes
+    ----------
+    fpr, tpr : ndarray
+        The rates, and the curve's height at each. Tied scores of both classes make a diagonal.
+    low, high : ndarray
+        The confidence bounds of `tpr`.
+    simultaneous : bool
+        Whether the bounds hold at all the rates at once, not at each on its own.
+    confidence_level : float
+        How often they should hold.
+    method : str
+        How they were found.
+    seed : int
+        That of the evaluation.
+    n_undefined : int
+        The resamples that were left out for lacking a class.
+    warnings : tuple of str
+        The warnings that the call issued.
+
+    Examples
+    --------
+    >>> truth, score = [0] * 100 + [1] * 100, [*range(100), *range(50, 150)]
+    >>> band = fe.evaluate(truth, y_score=score, rng=0).roc_band([0.1, 0.2])
+    >>> band.tpr.round(2), (band.low < band.tpr).tolist()
+    (array([0.6, 0.7]), [True, True])
     """
 
     fpr: Array
@@ -48,8 +69,19 @@ class Band(Result):
     n_undefined: int
     warnings: tuple[str, ...]
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None, *, label: Any = None) -> Axes:
-        """Draw the curve at these rates within its band. `label` names it in the legend."""
+        """Draw the curve at these rates within its band.
+
+        Parameters
+        ----------
+        label : optional
+            The curve's name in the legend.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         order = np.argsort(self.fpr)
         x, y = self.fpr[order], self.tpr[order]
         name = "ROC curve" if label is None else short_name(label)

@@ -14,6 +14,7 @@ from fasteval._bootstrap.ranked import units_of
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import LEAST_UNITS
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.limits import require_memory
 from fasteval._inputs.options import Seed, whole_number
@@ -34,34 +35,56 @@ _FEWER = "Lower `n_resamples`"
 _FEWER_THRESHOLDS = "Pass a shorter list as `thresholds=`, or lower `n_resamples`"
 
 
+@with_shared_options
 def bootstrap_confusion(
-    y_true: Any,
+    y_true: Column,
     *,
-    y_pred: Any = None,
-    y_score: Any = None,
-    thresholds: Any = None,
+    y_pred: Column | None = None,
+    y_score: Column | None = None,
+    thresholds: Column | None = None,
     n_resamples: int = 2000,
     stratify: bool = False,
-    groups: Any = None,
-    sample_weight: Any = None,
-    frequency: Any = None,
+    groups: Column | None = None,
+    sample_weight: Column | None = None,
+    frequency: Column | None = None,
     pos_label: Any = None,
     labels: Sequence[Any] | None = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Confusion:
-    """A Confusion with a matrix for each resample, and its `.seed`.
+    """The confusion matrix of each bootstrap resample, from which to compute anything else.
 
-    Args:
-        y_true: The true labels.
-        y_pred: Predicted labels, for a matrix of shape (resamples, K, K).
-        y_score: Or scores, for a matrix of shape (resamples, thresholds, 2, 2).
-        thresholds: In any order; by default all of `roc_curve`'s. A resample's matrices at every
-            threshold come from the same rows.
+    Parameters
+    ----------
+    y_pred : array_like, optional
+        The predicted labels, for matrices of shape (resamples, K, K).
+    y_score : array_like, optional
+        Or scores, for matrices of shape (resamples, thresholds, 2, 2).
+    thresholds : array_like, optional
+        In any order; by default all those of `roc_curve`. A resample's matrices at every
+        threshold come from the same rows.
+    n_resamples : int, default 2000
+        The number of resamples, at least 1.
 
-    The other options are those of `evaluate`.
+    Returns
+    -------
+    Confusion
+        The matrices, with the `seed` that repeats them.
+
+    Raises
+    ------
+    InputError
+        Unless exactly one of `y_pred` and `y_score` is given, or if the matrices would not fit in
+        memory.
+
+    Examples
+    --------
+    >>> truth, predicted = [1] * 50 + [0] * 50, [1] * 40 + [0] * 55 + [1] * 5
+    >>> batch = fe.bootstrap_confusion(truth, y_pred=predicted, n_resamples=100, rng=0)
+    >>> batch.matrix.shape, batch.metric("f1").shape
+    ((100, 2, 2), (100,))
     """
     settings = Settings.checked(
         n_resamples=whole_number(n_resamples, "n_resamples", least=1),

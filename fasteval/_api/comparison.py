@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from fasteval._api import margins
 from fasteval._api.curve import Curve
-from fasteval._api.curve_estimate import CurveEstimate, curve_estimate
+from fasteval._api.curve_estimate import CurveEstimate, CurveKind, curve_estimate
 from fasteval._api.curve_plots import AREAS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
@@ -19,6 +19,7 @@ from fasteval._api.stored import SORTED_ROWS
 from fasteval._bootstrap.ranked import KeptRows, RankedRows
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion, warn
 from fasteval._inputs.options import choice, real_number
 from fasteval._metrics.confusion import Confusion
@@ -32,14 +33,27 @@ from fasteval._stored.state import Field, dict_of, keyed_by
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Findings):
-    """`cmp["new", "roc_auc"]` is that model's difference from the baseline; a segment may follow.
+    """Each model's differences from the baseline, as `compare` returns them.
 
-    Iterating gives every difference, the overall ones first.
+    `cmp["new", "roc_auc"]` is a `Difference`, and `cmp["new", "roc_auc", "North"]` one for a
+    segment. `in` tests a key, and iterating gives every difference, the overall ones first.
 
-    Attributes:
-        baseline: The model that the others are set against.
-        warnings: The warnings that the call issued.
-        n_omitted: Rows dropped for a missing value.
+    Attributes
+    ----------
+    baseline : object
+        The model that the others are set against.
+    warnings : tuple of str
+        The warnings that the call issued.
+    n_omitted : int
+        The rows that were left out for a missing value.
+
+    Examples
+    --------
+    >>> truth = [0, 1] * 200
+    >>> models = {"old": [0, 1, 0, 0] * 100, "new": [0, 1] * 190 + [1, 0] * 10}
+    >>> cmp = fe.compare(truth, y_pred=models, metrics="accuracy", rng=0)
+    >>> cmp.baseline, round(cmp["new", "accuracy"].value, 2)
+    ('old', 0.2)
     """
 
     baseline: Any
@@ -222,7 +236,12 @@ class Comparison(Findings):
         return "inconclusive"
 
     def curve(
-        self, kind: str, model: Any, at: Any = None, *, simultaneous: bool = False
+        self,
+        kind: CurveKind,
+        model: Any,
+        at: float | Column | None = None,
+        *,
+        simultaneous: bool = False,
     ) -> CurveEstimate:
         """One model's overall curve with a confidence band, as `Evaluation.curve` gives.
 
@@ -261,19 +280,27 @@ class Comparison(Findings):
             ranked, self._settings, kind, at, simultaneous, model=model, falls=falls
         )
 
+    @with_shared_options
     def plot(
         self,
         ax: "Axes | None" = None,
         *,
-        kind: str = "differences",
+        kind: Literal[
+            "differences",
+            "estimates",
+            "roc",
+            "precision_recall",
+            "calibration",
+            "decision",
+            "distribution",
+        ] = "differences",
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         point: float | Mapping[Any, float] | None = None,
     ) -> Axes:
-        """Draw on `ax`, or on a new figure, and return the axes.
+        """Draw the differences, the estimates, or every model's curve.
 
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
         kind : str, default "differences"
             A forest plot of the "differences" or of the models' own "estimates", or all the
             models' overall curves: "roc", "precision_recall", "calibration" or "decision", or the
@@ -288,12 +315,12 @@ class Comparison(Findings):
         matplotlib.axes.Axes
         """
         forests = ("differences", "estimates")
-        kind = choice(kind, "kind", (*forests, *AREAS, *RISK_KINDS))
-        refuse_unless(kind, forests, metrics=metrics)
-        refuse_unless(kind, (*AREAS, *RISK_KINDS), point=point)
-        if kind == "differences":
+        picture = choice(kind, "kind", (*forests, *AREAS, *RISK_KINDS))
+        refuse_unless(picture, forests, metrics=metrics)
+        refuse_unless(picture, (*AREAS, *RISK_KINDS), point=point)
+        if picture == "differences":
             return plot_estimates(ax, self, [(d.model, d) for d in self], metrics)
-        if kind == "estimates":
+        if picture == "estimates":
             return plot_estimates(ax, self, self._own_estimates(), metrics)
         self._require_curves()
         given = point if isinstance(point, Mapping) else dict.fromkeys(self._outlines, point)
@@ -302,20 +329,25 @@ class Comparison(Findings):
             for model, own in given.items()
             if own is not None
         }
-        if kind in RISK_KINDS:
+        if picture in RISK_KINDS:
             shown = [
                 Shown(model, self._rows_of(model), self._falls(model), points.get(model))
                 for model in self._outlines
             ]
-            return plot_risks(ax, kind, shown, self._settings, None)
-        area = find_metric(AREAS[kind], self._specs)
+            return plot_risks(ax, picture, shown, self._settings, None)
+        area = find_metric(AREAS[picture], self._specs)
         own = self._own_estimates()
         areas = {model: e for model, e in own if e.metric == area and e.segment is None}
         named = [(model, curve, areas.get(model)) for model, curve in self._outlines.items()]
-        return plot_curves(ax, kind, named, point=list(map(points.get, self._outlines)))
+        return plot_curves(ax, picture, named, point=list(map(points.get, self._outlines)))
 
     def to_dicts(self) -> list[Row]:
-        """A row for each model other than the baseline, metric and segment."""
+        """A row for each model other than the baseline, metric and segment.
+
+        Returns
+        -------
+        list of dict
+        """
         return self._rows(list(self))
 
     def to_flat_dict(self) -> dict[str, float]:

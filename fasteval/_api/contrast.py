@@ -9,6 +9,7 @@ from fasteval._api.forests import chosen_metrics, entry_of
 from fasteval._api.result import Findings, shortened
 from fasteval._inference.estimate import Estimate
 from fasteval._inference.gaps import Gap, gaps
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
 from fasteval._inputs.segments import segment_text
@@ -26,17 +27,26 @@ _FEWEST_UNITS = 5  # Resampling fewer rows or groups says nothing of their sprea
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Contrast(Findings):
-    """`c["recall", "North"]` is that segment's `Gap` from the reference.
+    """How each segment differs from a reference, as `Evaluation.contrast` returns it.
 
-    Iterating gives every gap: by metric, and worst first or, where a metric has no better
-    direction, largest first.
+    `contrast["recall", "North"]` is that segment's `Gap`. Iterating gives every gap: by metric, and
+    worst first or, where a metric has no better direction, largest first.
 
     Attributes
     ----------
-    reference
+    reference : object or None
         The segment that the others are set against, or None for all the rows.
     warnings : tuple of str
         Those of the evaluation, and then the contrast's own.
+    n_omitted : int
+        The rows that were left out for a missing value.
+
+    Examples
+    --------
+    >>> right = [1] * 90 + [0] * 10 + [1] * 70 + [0] * 30
+    >>> ev = fe.evaluate(y_score=right, metrics="mean", by=["a"] * 100 + ["b"] * 100, rng=0)
+    >>> [(gap.segment, round(gap.value, 2)) for gap in ev.contrast()]
+    [('b', -0.1), ('a', 0.1)]
     """
 
     reference: Any
@@ -49,7 +59,7 @@ class Contrast(Findings):
         """The values of `by` other than the reference, sorted."""
         return [s for s in self._sizes if s is not None and s != self.reference]
 
-    def __getitem__(self, key: Any) -> Gap:
+    def __getitem__(self, key: tuple[MetricLike, Any]) -> Gap:
         if not isinstance(key, tuple) or len(key) != 2:
             example = f"[{self.metrics[0]!r}, {self.segments[0]!r}]"
             raise NotInResult(f"Look up a metric and a segment, as in {example}, not {key!r}.")
@@ -71,9 +81,15 @@ class Contrast(Findings):
         return iter(self._gaps.values())
 
     def to_dicts(self) -> list[Row]:
-        """A row for each metric and segment."""
+        """A row for each metric and segment.
+
+        Returns
+        -------
+        list of dict
+        """
         return self._rows(list(self))
 
+    @with_shared_options
     def plot(
         self, ax: "Axes | None" = None, *, metrics: MetricLike | Sequence[MetricLike] | None = None
     ) -> Axes:
@@ -81,8 +97,6 @@ class Contrast(Findings):
 
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
-            By default those of a new figure.
         metrics : str, Metric or a sequence of them, optional
             Which to draw; by default all.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from fasteval._present.plots import curves, risks
 from fasteval._present.plots.canvas import Axes, short_names
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
+
+CurveKind: TypeAlias = Literal["precision_recall", "calibration", "decision"]
 
 # By kind: what the curve, its x and its value are called.
 NAMES = {
@@ -38,6 +40,7 @@ class CurveEstimate(Result):
     Attributes
     ----------
     kind : {"precision_recall", "calibration", "decision"}
+        Which curve it is.
     x : ndarray
         The recalls, predicted probabilities or thresholds.
     value : ndarray
@@ -50,10 +53,23 @@ class CurveEstimate(Result):
         The model's name in a comparison, and otherwise None.
     simultaneous : bool
         Whether the bounds hold at all the points at once, not at each on its own.
+    confidence_level : float
+        How often they should hold.
+    method : str
+        How they were found.
+    seed : int
+        That of the evaluation or the comparison.
     n_undefined : int
         The resamples that were left out because the curve is undefined in them.
     warnings : tuple of str
         The warnings that the call issued.
+
+    Examples
+    --------
+    >>> truth, score = [0] * 100 + [1] * 100, [*range(100), *range(50, 150)]
+    >>> curve = fe.evaluate(truth, y_score=score, rng=0).curve("precision_recall", [0.4, 0.8])
+    >>> curve.value.round(2), curve.prevalence
+    (array([1.  , 0.73]), 0.5)
     """
 
     kind: str
@@ -93,7 +109,12 @@ class CurveEstimate(Result):
         return plot_traced(ax, [(self.model if label is None else label, self)], self._ribbon())
 
     def to_dicts(self) -> list[Row]:
-        """A row for each point."""
+        """A row for each point.
+
+        Returns
+        -------
+        list of dict
+        """
         names = ("x", "value", "low", "high")
         columns = [getattr(self, name).tolist() for name in names]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fasteval._api.band import Band, roc_band
 from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
-from fasteval._api.curve_estimate import NAMES, CurveEstimate, curve_estimate
+from fasteval._api.curve_estimate import NAMES, CurveEstimate, CurveKind, curve_estimate
 from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
@@ -24,6 +24,7 @@ from fasteval._bootstrap.ranked import KeptRows, RankedRows
 from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, listing
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
@@ -41,13 +42,24 @@ MOST_SEGMENT_CURVES = 28  # so many styles of line differ
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Findings):
-    """`ev["roc_auc"]` is an Estimate, and `ev["roc_auc", "North"]` one for a segment.
+    """One model's metrics with their intervals, as `evaluate` returns them.
 
-    Iterating gives every Estimate, the overall ones first.
+    `ev["roc_auc"]` is an `Estimate`, and `ev["roc_auc", "North"]` one for a segment. `in` tests a
+    key, and iterating gives every estimate, the overall ones first.
 
-    Attributes:
-        warnings: The warnings that the call issued.
-        n_omitted: Rows dropped for a missing value.
+    Attributes
+    ----------
+    warnings : tuple of str
+        The warnings that the call issued.
+    n_omitted : int
+        The rows that were left out for a missing value.
+
+    Examples
+    --------
+    >>> truth, predicted = [1] * 50 + [0] * 50, [1] * 40 + [0] * 55 + [1] * 5
+    >>> ev = fe.evaluate(truth, y_pred=predicted, metrics=["sensitivity", "specificity"], rng=0)
+    >>> {estimate.metric: estimate.value for estimate in ev}
+    {'sensitivity': 0.8, 'specificity': 0.9}
     """
 
     _estimates: Mapping[tuple[str, Any], Estimate]
@@ -110,27 +122,53 @@ class Evaluation(Findings):
         """
         return contrast(self, self._estimates, reference, ratio)
 
-    def roc_band(self, fpr: Any = None, *, simultaneous: bool = False) -> Band:
+    def roc_band(self, fpr: float | Column | None = None, *, simultaneous: bool = False) -> Band:
         """The overall ROC curve with a confidence band, from the same options as the intervals.
 
-        Args:
-            fpr: The false positive rates at which to read it; by default 0, 0.01, ..., 1.
-            simultaneous: Whether the band holds at all of them at once, not at each on its own.
+        Parameters
+        ----------
+        fpr : float or array_like, optional
+            The false positive rates at which to read it; by default 0, 0.01, ..., 1.
+        simultaneous : bool, default False
+            Whether the band holds at all of them at once, not at each on its own.
+
+        Returns
+        -------
+        Band
+
+        Raises
+        ------
+        InputError
+            If there are no scores of a positive class, or no resamples.
         """
         return roc_band(self._rows_by_score("roc_band"), self._settings, fpr, simultaneous)
 
     def best_threshold(self, criterion: MetricLike = "closest") -> BestThreshold:
         """The overall best threshold, its interval, and how it does on rows that did not choose it.
 
-        Args:
-            criterion: "closest" to the corner (0, 1), or any label metric, such as "youden".
+        Parameters
+        ----------
+        criterion : str or Metric, default "closest"
+            "closest" to the corner (0, 1), or any metric of labels, such as "youden".
+
+        Returns
+        -------
+        BestThreshold
+
+        Raises
+        ------
+        InputError
+            If there are no scores of a positive class, or the criterion is undefined at every
+            threshold.
         """
         ranked = self._rows_by_score("best_threshold")
         highest_auc = self["roc_auc"].high if "roc_auc" in self else math.nan
         best = best_threshold(ranked, self._settings, criterion, highest_auc)
         return mirrored(best) if self._falls else best
 
-    def curve(self, kind: str, at: Any = None, *, simultaneous: bool = False) -> CurveEstimate:
+    def curve(
+        self, kind: CurveKind, at: float | Column | None = None, *, simultaneous: bool = False
+    ) -> CurveEstimate:
         """An overall curve with a confidence band, from the same options as the intervals.
 
         Parameters
@@ -163,22 +201,30 @@ class Evaluation(Findings):
         ranked = self._rows_by_score("A curve")
         return curve_estimate(ranked, self._settings, kind, at, simultaneous, falls=self._falls)
 
+    @with_shared_options
     def plot(
         self,
         ax: "Axes | None" = None,
         *,
-        kind: str = "estimates",
+        kind: Literal[
+            "estimates",
+            "roc",
+            "precision_recall",
+            "threshold",
+            "calibration",
+            "decision",
+            "distribution",
+        ] = "estimates",
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         label: Any = None,
         point: Point | float | None = None,
         band: Band | CurveEstimate | None = None,
         segments: bool | Sequence[Any] | None = None,
     ) -> Axes:
-        """Draw on `ax`, or on a new figure, and return the axes.
+        """Draw the estimates, or a curve.
 
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
         kind : str, default "estimates"
             "estimates" is a forest plot of the metrics and segments. "roc", "precision_recall",
             "threshold", "calibration" and "decision" draw the overall curve, and "distribution"
@@ -198,15 +244,15 @@ class Evaluation(Findings):
         -------
         matplotlib.axes.Axes
         """
-        kind = choice(kind, "kind", ("estimates", *CURVE_KINDS, *RISK_KINDS))
+        picture = choice(kind, "kind", ("estimates", *CURVE_KINDS, *RISK_KINDS))
         segments = None if segments is False else segments
-        refuse_unless(kind, ("estimates", "threshold"), metrics=metrics)
-        refuse_unless(kind, (*CURVE_KINDS, *RISK_KINDS), label=label, point=point)
-        refuse_unless(kind, ("roc", *NAMES), band=band)
-        refuse_unless(kind, ("roc",), segments=segments)
-        if kind == "estimates":
+        refuse_unless(picture, ("estimates", "threshold"), metrics=metrics)
+        refuse_unless(picture, (*CURVE_KINDS, *RISK_KINDS), label=label, point=point)
+        refuse_unless(picture, ("roc", *NAMES), band=band)
+        refuse_unless(picture, ("roc",), segments=segments)
+        if picture == "estimates":
             return plot_estimates(ax, self, [(None, estimate) for estimate in self], metrics)
-        ribbon, ranked = _ribbon_of(band, kind), self._rows_by_score("A curve")
+        ribbon, ranked = _ribbon_of(band, picture), self._rows_by_score("A curve")
         marked = point_of(point, ranked, falls=self._falls)
         if segments is not None:
             if not (label is None and point is None and band is None):
@@ -214,22 +260,27 @@ class Evaluation(Findings):
                     "`label`, `point` and `band` belong to the overall curve. Draw that in a "
                     "call of its own, on the same axes."
                 )
-            return plot_curves(ax, kind, self._curves_of(segments, ranked.classes))
-        if kind in RISK_KINDS:
+            return plot_curves(ax, picture, self._curves_of(segments, ranked.classes))
+        if picture in RISK_KINDS:
             shown = Shown(label, ranked, self._falls, marked)
-            return plot_risks(ax, kind, [shown], self._settings, ribbon)
-        if kind == "threshold":  # where scores are sparse, the outline's steps would show
+            return plot_risks(ax, picture, [shown], self._settings, ribbon)
+        if picture == "threshold":  # where scores are sparse, the outline's steps would show
             curve = whole_curve(ranked.observed, ranked.classes, ranked.order.thresholds())
         else:
             curve = _outline_of(ranked)
         if self._falls:
             curve._set(thresholds=negated(curve.thresholds))
-        area = self[AREAS[kind]] if kind in AREAS and AREAS[kind] in self else None
+        area = self[AREAS[picture]] if picture in AREAS and AREAS[picture] in self else None
         named = [(label, curve, area)]
-        return plot_curves(ax, kind, named, metrics=metrics, point=marked, ribbon=ribbon)
+        return plot_curves(ax, picture, named, metrics=metrics, point=marked, ribbon=ribbon)
 
     def to_dicts(self) -> list[Row]:
-        """A row for each metric and segment."""
+        """A row for each metric and segment.
+
+        Returns
+        -------
+        list of dict
+        """
         return self._rows(list(self))
 
     def to_flat_dict(self) -> dict[str, float]:

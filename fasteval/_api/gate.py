@@ -10,6 +10,7 @@ from fasteval._api import margins as doubts
 from fasteval._api.checks import Check, Verdict, parse_margins, rows_of, verdict_of
 from fasteval._api.result import Findings
 from fasteval._inference.estimate import Difference
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, plural, suggestion
 from fasteval._inputs.segments import segment_text
 from fasteval._present.plots.canvas import Axes, short_name
@@ -26,16 +27,25 @@ _ORDER = ("fail", "inconclusive", "pass")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Gate(Result):
-    """Whether the challengers may replace the baseline. It is true only for a pass.
+    """Whether the challengers may replace the baseline, as `Comparison.gate` returns it.
 
-    `gate["new"]` is the gate of that model alone. It prints, and converts to Markdown, as a
-    summary for a pull request. `checks` and `to_dicts` have every check.
+    It is true only for a pass. `gate["new"]` is the gate of that model alone. It prints, and
+    converts to Markdown, as a summary for a pull request. `checks` and `to_dicts` have every check.
 
     Attributes
     ----------
     verdict : {"pass", "fail", "inconclusive"}
+        A fail if any check fails, and a pass if none does and every overall check passes.
     warnings : tuple of str
         Those of the comparison, and then the gate's own.
+
+    Examples
+    --------
+    >>> old, new = [1] * 160 + [0] * 40, [1] * 190 + [0] * 10
+    >>> cmp = fe.compare(y_score={"old": old, "new": new}, metrics="mean", rng=0)
+    >>> gate = cmp.gate({"mean": 0.01})
+    >>> gate.verdict, bool(gate), round(gate.checks[0]["loss"], 2)
+    ('pass', True, -0.15)
     """
 
     verdict: Verdict
@@ -81,22 +91,33 @@ class Gate(Result):
     __iter__ = None  # Python would otherwise look up the models 0, 1, 2 and so on.
 
     def to_dicts(self) -> list[Row]:
-        """The same as `checks`."""
+        """The same as `checks`.
+
+        Returns
+        -------
+        list of dict
+        """
         return self.checks
 
     def to_markdown(self, *, digits: int | None = None) -> str:
-        """A comment for a pull request: the verdict, and then what failed or could not be told."""
+        """A comment for a pull request: the verdict, and then what failed or could not be told.
+
+        Parameters
+        ----------
+        digits : int, optional
+            A fixed number of decimals.
+
+        Returns
+        -------
+        str
+        """
         text = super().to_markdown(digits=digits)
         text = text.replace(f"Verdict: {self.verdict}.", f"**Verdict: {self.verdict}.**", 1)
         return re.sub(r"(?<![^\W_])@", "@<!-- -->", text)  # A name must not notify anyone.
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
         """Draw each loss with its interval, as a multiple of its margin unless some margin is 0.
-
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, optional
-            By default those of a new figure.
 
         Returns
         -------

@@ -14,6 +14,7 @@ from fasteval._api.result import Findings
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inference.pairs import AllPairs
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._present.plots.canvas import Axes, short_name, short_names
@@ -26,16 +27,23 @@ _MOST_DRAWN = 60
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Standing(Estimate):
-    """A model's `Estimate`, with its place on a leaderboard.
+    """A model's `Estimate`, with its place on a `Leaderboard`.
 
     Attributes
     ----------
-    model
+    model : object
         Its name.
     rank : int
         1 is the best. Models with equal values share the better rank.
     rank_low, rank_high : int
         The best and the worst rank that it could truly have. They hold for all models at once.
+
+    Examples
+    --------
+    >>> right = {name: [1] * n + [0] * (200 - n) for name, n in dict(a=150, b=180, c=181).items()}
+    >>> b = fe.compare(y_score=right, metrics="mean", rng=0).leaderboard()["b"]
+    >>> b.value, b.rank, b.rank_low, b.rank_high
+    (0.9, 2, 1, 2)
     """
 
     model: Any
@@ -60,14 +68,24 @@ class Standing(Estimate):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Leaderboard(Findings):
-    """`board["new"]` is a `Standing`, and `board["new", "old"]` a `Difference`.
+    """The models in order, as `Comparison.leaderboard` returns them.
 
-    Iterating gives every standing, the best first.
+    `board["new"]` is a `Standing`, and `board["new", "old"]` a `Difference`. Iterating gives every
+    standing, the best first.
 
     Attributes
     ----------
     warnings : tuple of str
         Those of the comparison.
+    n_omitted : int
+        The rows that were left out for a missing value.
+
+    Examples
+    --------
+    >>> right = {name: [1] * n + [0] * (200 - n) for name, n in dict(a=150, b=180, c=181).items()}
+    >>> board = fe.compare(y_score=right, metrics="mean", rng=0).leaderboard()
+    >>> board.models, round(board["b", "a"].value, 2)
+    (['c', 'b', 'a'], 0.15)
     """
 
     _standings: Sequence[Standing]
@@ -108,21 +126,27 @@ class Leaderboard(Findings):
         return len(self._standings)
 
     def pairs(self) -> list[Difference]:
-        """Every model's difference from each that stands below it."""
+        """Every model's difference from each that stands below it.
+
+        Returns
+        -------
+        list of Difference
+        """
         places = map(self._pairs.models.index, self.models)
         return [self._pairs.difference(i, j) for i, j in combinations(places, 2)]
 
     def to_dicts(self) -> list[Row]:
-        """A row for each model, the best first."""
+        """A row for each model, the best first.
+
+        Returns
+        -------
+        list of dict
+        """
         return self._rows(self._standings)
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
         """Draw each model's interval, with the ranks that it could have.
-
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, optional
-            By default those of a new figure.
 
         Returns
         -------

@@ -34,15 +34,41 @@ _ROW = (
 class Estimate(Result):
     """A metric's value on the test set, and how far it may be from its value on all such data.
 
-    Attributes:
-        segment: None for the overall result.
-        low: The interval's lower bound, or NaN if there is no interval. Likewise `high`.
-        method: How the interval was found, and in brackets any departure from exact resampling.
-        replicates: The value in each resample, NaN where it is undefined.
-        n: The observations: the rows, or the sum of their frequencies.
-        n_positive: Those of the positive class, or None if there is no such class.
-        n_undefined: The resamples that were left out of the interval for being NaN.
-        error_bound: The most by which `value` can differ from the exact value. 0 in memory.
+    `float(estimate)` is its value, and a format such as `f"{estimate:.2f}"` adds the interval.
+
+    Attributes
+    ----------
+    metric : str
+        The metric, spelled as it was asked for.
+    segment : object or None
+        None for the overall result.
+    value : float
+        The metric on the test set itself.
+    low, high : float
+        The bounds of the confidence interval, or NaN if there is none.
+    standard_error : float
+        The standard deviation of the replicates or, under `method="analytic"`, the formula's.
+    method : str
+        How the interval was found, and in brackets any departure from exact resampling.
+    confidence_level : float
+        How often the interval should hold the true value.
+    replicates : ndarray
+        The value in each resample, NaN where it is undefined.
+    n : int
+        The number of observations: the rows, or the sum of their frequencies.
+    n_positive : int or None
+        Those of the positive class, or None if there is no such class.
+    n_undefined : int
+        The resamples that were left out of the interval for being NaN.
+    error_bound : float
+        The most by which `value` can differ from the exact value. It is 0 in memory.
+
+    Examples
+    --------
+    >>> truth, predicted = [1] * 50 + [0] * 50, [1] * 40 + [0] * 55 + [1] * 5
+    >>> recall = fe.evaluate(truth, y_pred=predicted, metrics="recall", rng=0)["recall"]
+    >>> f"{recall:.2f}", recall.method
+    ('0.80 (0.67 to 0.89)', 'wilson')
     """
 
     metric: str
@@ -184,13 +210,29 @@ class Estimate(Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Difference(Estimate):
-    """An Estimate of a model's value less the baseline's, on the same resamples.
+    """An `Estimate` of a model's value less the baseline's, on the same resamples.
 
-    Attributes:
-        pvalue: Two-sided, for no difference.
-        pvalue_adjusted: By Holm's method, over the models within this metric and segment.
-        test: Where the p-value comes from: "bootstrap", "delong", "tango", "mcnemar" or "none".
-        model_estimate: The model's own Estimate. Likewise `baseline_estimate`.
+    Attributes
+    ----------
+    model, baseline : object
+        The two models' names.
+    pvalue : float
+        The two-sided p-value of no difference.
+    pvalue_adjusted : float
+        It allows for the other models within this metric and segment, by Holm's method. On a
+        `Leaderboard` it allows for every pair of models.
+    test : str
+        Where the p-value comes from, such as "bootstrap", "delong", "tango" or "mcnemar". It is
+        "none" if there is none.
+    model_estimate, baseline_estimate : Estimate
+        Each model's own value and interval.
+
+    Examples
+    --------
+    >>> old, new = [1] * 160 + [0] * 40, [1] * 190 + [0] * 10
+    >>> gain = fe.compare(y_score={"old": old, "new": new}, metrics="mean", rng=0)["new", "mean"]
+    >>> round(gain.value, 2), gain.baseline_estimate.value, gain.pvalue < 0.01
+    (0.15, 0.8, True)
     """
 
     model: Any

@@ -38,16 +38,24 @@ class Gap(Difference):
 
     Attributes
     ----------
-    model, model_estimate
-        The segment, and its own `Estimate`.
-    baseline, baseline_estimate
-        The reference segment, or None for the overall result, and its own `Estimate`.
+    model, baseline : object
+        The segment, and the reference segment or None for all the rows.
+    model_estimate, baseline_estimate : Estimate
+        The value and interval of each.
     is_ratio : bool
         Whether the value is a ratio, which is tested against 1.
     n, n_positive : int
         Those of all the rows that the gap rests on, the reference's included.
     pvalue_adjusted : float
         It allows for all the segments of this metric.
+
+    Examples
+    --------
+    >>> right = [1] * 90 + [0] * 10 + [1] * 72 + [0] * 28
+    >>> ev = fe.evaluate(y_score=right, metrics="mean", by=["a"] * 100 + ["b"] * 100, rng=0)
+    >>> gap = ev.contrast("a", ratio=True)["mean", "b"]
+    >>> round(gap.value, 2), gap.high < 1
+    (0.8, True)
     """
 
     is_ratio: bool = False

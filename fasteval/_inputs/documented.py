@@ -82,7 +82,8 @@ Documented = TypeVar("Documented", bound=Callable[..., Any])
 def with_shared_options(function: Documented) -> Documented:
     """Complete the Parameters section of a function or a class, in the order of its signature.
 
-    An entry that the docstring has itself wins over the shared one.
+    An entry that the docstring has itself wins over the shared one. Where all are shared, the
+    docstring may go straight to Returns.
     """
 
     def completed(section: re.Match[str]) -> str:
@@ -90,5 +91,8 @@ def with_shared_options(function: Documented) -> Documented:
         return "".join(entries.get(name, "") for name in inspect.signature(function).parameters)
 
     if function.__doc__:  # `python -OO` drops docstrings.
-        function.__doc__ = _SECTION.sub(completed, inspect.cleandoc(function.__doc__) + "\n", 1)
+        text = inspect.cleandoc(function.__doc__) + "\n"
+        if not _SECTION.search(text):
+            text = text.replace("\nReturns\n-", "\nParameters\n----------\n\nReturns\n-", 1)
+        function.__doc__ = _SECTION.sub(completed, text, 1)
     return function

@@ -14,21 +14,62 @@ _MOST_LISTED = 10
 
 
 class InputError(ValueError):
-    """The input cannot be evaluated. The message names the cause and the remedy."""
+    """The input cannot be evaluated. The message names the cause and the remedy.
+
+    It is a `ValueError`.
+
+    Examples
+    --------
+    >>> try:
+    ...     fe.confusion_matrix([0, 1, 1], [0, 1])
+    ... except fe.InputError:
+    ...     print("The lengths differ.")
+    The lengths differ.
+    """
 
 
 class NotInResult(InputError, KeyError):
-    """A look-up that a result cannot answer."""
+    """A result has no metric, model or segment of the name that was looked up.
+
+    It is also a `KeyError`.
+
+    Examples
+    --------
+    >>> try:
+    ...     fe.Scoreboard({"svm": [91, 84], "tree": [85, 80]}).means()["svn"]
+    ... except fe.NotInResult as error:
+    ...     print(error)
+    There is no model 'svn'. Did you mean 'svm'?
+    """
 
     __str__ = InputError.__str__  # KeyError would quote the message
 
 
 class StatisticalWarning(UserWarning):
-    """A number was computed, but the data give a reason to distrust it."""
+    """A number was computed, but the data give a reason to distrust it.
+
+    It is a `UserWarning`. A result keeps the text of each in its `warnings`.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=fe.StatisticalWarning):
+    ...     tests = fe.Scoreboard({"svm": [91, 84], "tree": [85, 80]}).pairwise()
+    >>> tests.warnings[0]
+    'Too few data sets for any pair to reach significance: ...'
+    """
 
 
 class UndefinedMetricWarning(StatisticalWarning):
-    """A metric or its interval has no value on these data, and is NaN."""
+    """A metric or its interval has no value on these data, and is NaN.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=fe.UndefinedMetricWarning):
+    ...     fe.confusion_matrix([0, 1, 1], [0, 0, 0]).metric("precision")
+    nan
+    """
 
 
 # Pickles and tracebacks name a class by its module, which should be the public one.

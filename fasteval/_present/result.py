@@ -2,47 +2,102 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fasteval._inputs.errors import require
 from fasteval._present.records import strict_json
 from fasteval._present.table import Table, fixed_decimals
 from fasteval._stored.state import Stored
 
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
 Row: TypeAlias = dict[str, Any]
 
 
+# A subclass is a `@dataclass(frozen=True, repr=False, eq=False)`, or calls `_set` from its own
+# `__init__`. It writes `to_dicts`, and `_tables` where people want another layout than programs.
+# `Stored` says how it pickles.
 class Result(Stored, ABC):
-    """An immutable result that prints as a table and converts to other forms.
+    """What every result can do. It is immutable, it pickles, and it prints as a table.
 
-    A subclass is a `@dataclass(frozen=True, repr=False, eq=False)`, or calls `_set` from its own
-    `__init__`. It writes `to_dicts`, and `_tables` where people want another layout than programs.
-    `Stored` says how it pickles.
+    This base class is not exported. A long result prints shortened, but converts in full.
+
+    Examples
+    --------
+    >>> fe.wilcoxon_null(1).to_dicts()[0]
+    {'t': 0.0, 'pmf': 0.5, 'cdf': 0.5, 'sf': 0.5}
     """
 
     @abstractmethod
     def to_dicts(self) -> list[Row]:
-        """The result as rows of plain Python values."""
+        """The result as rows of plain Python values.
+
+        Returns
+        -------
+        list of dict
+        """
 
     def to_json(self, *, indent: int | None = None) -> str:
-        """The rows as strict JSON: NaN is null, and infinities are strings."""
+        """The rows as strict JSON. NaN is null, and infinities are "Infinity" and "-Infinity".
+
+        Parameters
+        ----------
+        indent : int, optional
+            The spaces for each level of nesting; by default it is all on one line.
+
+        Returns
+        -------
+        str
+        """
         return strict_json(self.to_dicts(), indent)
 
-    def to_pandas(self) -> Any:
-        """The rows as a pandas DataFrame."""
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows as a pandas data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return require("pandas").DataFrame(self.to_dicts())
 
-    def to_polars(self) -> Any:
-        """The rows as a Polars DataFrame."""
+    def to_polars(self) -> "polars.DataFrame":
+        """The rows as a Polars data frame.
+
+        Returns
+        -------
+        polars.DataFrame
+        """
         return require("polars").DataFrame(self.to_dicts(), infer_schema_length=None, strict=False)
 
     def to_markdown(self, *, digits: int | None = None) -> str:
-        """The printed tables in Markdown. `digits` fixes the decimals of all but p-values."""
+        """The printed tables in Markdown.
+
+        Parameters
+        ----------
+        digits : int, optional
+            A fixed number of decimals for everything but p-values.
+
+        Returns
+        -------
+        str
+        """
         with fixed_decimals(digits):
             return "\n\n".join(table.to_markdown() for table in self._tables())
 
     def to_latex(self, *, digits: int | None = None) -> str:
-        """The printed tables as LaTeX `tabular` environments, which need no package."""
+        """The printed tables as LaTeX `tabular` environments, which need no package.
+
+        Parameters
+        ----------
+        digits : int, optional
+            A fixed number of decimals for everything but p-values.
+
+        Returns
+        -------
+        str
+        """
         with fixed_decimals(digits):
             return "\n\n".join(table.to_latex() for table in self._tables())
 

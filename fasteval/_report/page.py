@@ -87,10 +87,30 @@ _CSS_PIXELS_PER_INCH = 96
 def report(result: Result, path: str | os.PathLike[str], *, notes: Sequence[str] = ()) -> None:
     """Write one self-contained HTML page: the finding, warnings, pictures, tables and method.
 
-    Args:
-        result: Any result of fasteval.
-        path: The file. If the write fails, a file that was there stays as it was.
-        notes: Sentences of your own, such as a gate's verdict, to follow the finding.
+    Parameters
+    ----------
+    result : Result
+        Any result of fasteval.
+    path : str or path-like
+        The file. If the write fails, a file that was there stays as it was.
+    notes : sequence of str, optional
+        Sentences of your own, to follow the finding.
+
+    Raises
+    ------
+    ImportError
+        Without the `plot` extra.
+    OSError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = pathlib.Path(folder, "test.html")
+    ...     fe.report(fe.wilcoxon([3, 1, -2, 5, 4, 6]), page, notes=["Six data sets."])
+    ...     "Six data sets." in page.read_text("utf-8")
+    True
     """
     if not isinstance(result, (Scoreboard, *_PAGES)):
         raise InputError(

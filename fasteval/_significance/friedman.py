@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.plots.ranks import draw_groups
@@ -25,9 +26,25 @@ from fasteval._significance.scores import Scores
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RankGap(Pair):
-    """Nemenyi's test of the mean rank of `model` minus that of `other`, which is `rank_difference`.
+    """Nemenyi's test of one pair of models.
 
-    `pvalue` already allows for all the pairs, and `significant` is whether it is at most alpha.
+    Attributes
+    ----------
+    model, other : object
+        The two models' names.
+    rank_difference : float
+        The mean rank of `model` less that of `other`. It is negative if `model` is ahead.
+    pvalue : float
+        It already allows for all the pairs.
+    significant : bool
+        Whether `pvalue` is at most alpha.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 77, 95, 88], "tree": [85, 80, 78, 90, 81]})
+    >>> gap = board.friedman().nemenyi["svm", "tree"]
+    >>> gap.rank_difference, gap.significant
+    (-0.6, False)
     """
 
     rank_difference: float
@@ -41,7 +58,14 @@ class RankGap(Pair):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Nemenyi(Pairs[RankGap]):
-    """A `RankGap` for each pair of models."""
+    """A `RankGap` for each pair of models. Look up `[model, other]` in either order, or iterate.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 77], "tree": [85, 80, 78], "knn": [80, 81, 70]})
+    >>> [(gap.model, gap.other) for gap in board.friedman().nemenyi]
+    [('svm', 'tree'), ('svm', 'knn'), ('tree', 'knn')]
+    """
 
     def _tables(self) -> Sequence[Table]:
         rows = [
@@ -64,9 +88,35 @@ class Nemenyi(Pairs[RankGap]):
 class Friedman(Result):
     """Whether the models' mean ranks differ at all, and which of them do.
 
-    `statistic`, `df` and `pvalue` are Friedman's chi-square test. `f_statistic`, `f_df` and
-    `f_pvalue` are Iman and Davenport's less conservative form of it. Two `mean_ranks` differ at
-    level `alpha` if they are `critical_difference` apart; `nemenyi[model, other]` tests one pair.
+    Attributes
+    ----------
+    statistic, pvalue : float
+        Friedman's chi-square, and its p-value.
+    df : int
+        Its degrees of freedom.
+    f_statistic, f_pvalue : float
+        Iman and Davenport's F, a less conservative form of the test, and its p-value.
+    f_df : tuple of int
+        Its two degrees of freedom.
+    mean_ranks : ModelMeans
+        Each model's mean rank. Rank 1 is the best.
+    critical_difference : float
+        Two mean ranks differ at the level `alpha` if they are this far apart.
+    nemenyi : Nemenyi
+        The test of each pair.
+    alpha : float
+        As it was given.
+    tie_correction : bool
+        As it was given.
+    warnings : tuple of str
+        The warnings that the call issued.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 77], "tree": [85, 80, 78], "knn": [80, 81, 70]})
+    >>> test = board.friedman()
+    >>> round(test.pvalue, 2), round(test.critical_difference, 2)
+    (0.26, 1.91)
     """
 
     statistic: float
@@ -82,15 +132,26 @@ class Friedman(Result):
     tie_correction: bool
     warnings: tuple[str, ...] = ()
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
-        """Draw the critical-difference diagram, with bars from Nemenyi's test."""
+        """Draw the critical-difference diagram, with bars from Nemenyi's test.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         models, test = list(self.mean_ranks), f"Nemenyi test at {self.alpha:g}"
         alike = [[a == b or not self.nemenyi[a, b].significant for b in models] for a in models]
         ranks = self.mean_ranks._means
         return draw_groups(ax, models, ranks, np.array(alike), test, self.critical_difference)
 
     def to_dicts(self) -> list[Row]:
-        """Rows told apart by "section": "friedman", "iman_davenport", "mean_rank" and "nemenyi"."""
+        """Rows whose "section" is "friedman", "iman_davenport", "mean_rank" or "nemenyi".
+
+        Returns
+        -------
+        list of dict
+        """
         threshold = {"critical_difference": self.critical_difference, "alpha": self.alpha}
         return [
             {

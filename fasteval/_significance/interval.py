@@ -3,17 +3,37 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias
 
 from fasteval._inputs.options import fraction
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table
 
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 ALTERNATIVES = ("two-sided", "greater", "less")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Interval(Result):
-    """An estimate of x - y (`value`), between the confidence bounds `low` and `high`."""
+    """An estimate of x - y with its bounds, as a test's `confidence_interval` returns it.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    low, high : float
+        Its bounds. After a one-sided test, one of them is infinite.
+    confidence_level : float
+        How often the interval should hold the true difference.
+    method : str
+        How it was found.
+
+    Examples
+    --------
+    >>> shift = fe.wilcoxon([3, 1, -2, 5, 4, 6, 7, 8]).confidence_interval()
+    >>> shift.value, shift.low, shift.high
+    (4.25, 1.0, 7.0)
+    """
 
     value: float
     low: float

@@ -14,7 +14,16 @@ from fasteval._stored.state import Field, keyed_by
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ModelMeans(Result, Mapping[Any, float]):
-    """Maps each model to its mean over the data sets. `[model, dataset]` gives one data set's."""
+    """A mapping from each model to its mean score, or its mean rank, over the data sets.
+
+    `means[model, dataset]` is its score, or rank, on one data set.
+
+    Examples
+    --------
+    >>> means = fe.Scoreboard({"svm": [91, 84], "tree": [85, 80]}, datasets=["a", "b"]).means()
+    >>> dict(means), means["tree", "b"]
+    ({'svm': 87.5, 'tree': 82.5}, 80.0)
+    """
 
     _name: str
     _models: tuple[Any, ...]

@@ -9,6 +9,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers
+from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.options import fraction, whole_number
 from fasteval._present.result import Result, Row
@@ -23,8 +24,18 @@ _ROWS_SHOWN = 60
 class WilcoxonNull(Result):
     """The distribution of T, the sum of the positive ranks, when each sign is a coin toss.
 
-    `support` holds the values that T can take, ascending, and `pmf` their probabilities.
-    `n` is the number of ranks.
+    Attributes
+    ----------
+    n : int
+        The number of ranks.
+    support, pmf : ndarray
+        The values that T can take, ascending, and their probabilities.
+
+    Examples
+    --------
+    >>> null = fe.wilcoxon_null([1.5, 1.5, 3])
+    >>> null.support.tolist(), null.cdf(1.5), null.sf(4.5)
+    ([0.0, 1.5, 3.0, 4.5, 6.0], 0.375, 0.125)
     """
 
     n: int
@@ -34,18 +45,46 @@ class WilcoxonNull(Result):
 
     _STORED = (Field("_first", "cumulative"),)
 
-    def cdf(self, t: Any) -> Any:
-        """P(T <= t), for a number or an array of numbers."""
+    def cdf(self, t: float | Column) -> Any:
+        """The probability that T is at most `t`.
+
+        Parameters
+        ----------
+        t : float or array_like
+            Any rank sums.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self._probability_of_first(self._count_at_most(t))
 
-    def sf(self, t: Any) -> Any:
-        """P(T > t), for a number or an array of numbers."""
+    def sf(self, t: float | Column) -> Any:
+        """The probability that T is above `t`.
+
+        Parameters
+        ----------
+        t : float or array_like
+            Any rank sums.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self._probability_of_first(len(self.support) - self._count_at_most(t))
 
     def critical_value(self, alpha: float = 0.05) -> float | None:
-        """The largest value of T whose two-sided p is at most `alpha`, or None if there is none.
+        """The largest value of T whose two-sided p-value is at most `alpha`.
 
-        The test rejects when the smaller of T+ and T- is at most this value.
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level of the test.
+
+        Returns
+        -------
+        float or None
+            The test rejects when the smaller of T+ and T- is at most this. None if it never can.
         """
         count = np.searchsorted(self._first[1:], fraction(alpha, "alpha") / 2, side="right")
         return float(self.support[count - 1]) if count else None
@@ -82,11 +121,28 @@ class WilcoxonNull(Result):
         return f"Null distribution of the signed-rank sum, {plural(self.n, 'rank')}"
 
 
-def wilcoxon_null(n: Any) -> WilcoxonNull:
+def wilcoxon_null(n: int | Column) -> WilcoxonNull:
     """The exact null distribution of the Wilcoxon signed-rank statistic.
 
-    `n` is the number of untied, non-zero pairs (at most 5,000), or else the ranks themselves:
-    positive whole numbers or halves, as mid-ranks are.
+    Parameters
+    ----------
+    n : int or array_like
+        The number of untied, non-zero pairs, or else the ranks themselves: positive whole numbers
+        or halves, as mid-ranks are.
+
+    Returns
+    -------
+    WilcoxonNull
+
+    Raises
+    ------
+    InputError
+        If there are more than 5,000 ranks, or their sum is above that of 1 to 5,000.
+
+    Examples
+    --------
+    >>> fe.wilcoxon_null(14).critical_value(0.05)
+    21.0
     """
     doubled = _doubled_ranks(n)
     subset_sums.require_tractable(doubled, "Use the normal approximation.")

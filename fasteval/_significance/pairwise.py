@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, plural
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.plots.ranks import draw_against_baseline, draw_groups
@@ -24,10 +25,31 @@ WILCOXON_HEADER = ("T+", "T-", "Wilcoxon p", "Holm p", "Better")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PairTest(Pair):
-    """The two-sided Wilcoxon test of `model` - `other` on the `n` data sets where they differ.
+    """The two-sided Wilcoxon test of one pair of models over the data sets.
 
-    `significant` is whether Holm's `pvalue_adjusted` is at most alpha. If so, `better` names the
-    better model; otherwise it is None.
+    Attributes
+    ----------
+    model, other : object
+        The two models' names.
+    t_plus, t_minus : float
+        The rank sums of the data sets on which `model` scores higher, and lower.
+    n : int
+        The number of data sets on which the two differ.
+    method : {"exact", "asymptotic"}
+        It is exact up to 1,000 such data sets.
+    pvalue, pvalue_adjusted : float
+        Before and after Holm's correction.
+    significant : bool
+        Whether `pvalue_adjusted` is at most alpha.
+    better : object or None
+        The better model if the test is significant, and otherwise None.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 79, 95, 88, 70], "tree": [85, 80, 78, 90, 81, 68]})
+    >>> test = board.pairwise()["svm", "tree"]
+    >>> test.pvalue_adjusted, test.better
+    (0.03125, 'svm')
     """
 
     t_plus: float
@@ -52,17 +74,38 @@ class PairTest(Pair):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Pairwise(Pairs[PairTest]):
-    """A `PairTest` for every pair of models, or for every model against `baseline`."""
+    """A `PairTest` for each pair of models. Look up `[model, other]` in either order, or iterate.
+
+    Attributes
+    ----------
+    baseline : object or None
+        The model that each other one was compared with, or None if all pairs were.
+    alpha : float
+        The level at which an adjusted p-value is called significant.
+    warnings : tuple of str
+        The warnings that the call issued.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 79, 95, 88, 70], "tree": [85, 80, 78, 90, 81, 68]})
+    >>> [(test.model, test.other, test.significant) for test in board.pairwise()]
+    [('svm', 'tree', True)]
+    """
 
     baseline: Any
     alpha: float
     _ranks: ModelMeans
     warnings: tuple[str, ...] = ()
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
         """Draw the critical-difference diagram, with bars from these tests.
 
         With a baseline there are no bars, and a star marks each model that differs from it.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
         models, ranks = list(self._ranks), self._ranks._means
         test = f"Wilcoxon tests with Holm's correction at {self.alpha:g}"

@@ -30,11 +30,35 @@ class PaperTable(Result):
     _spread: bool = False
 
     def to_markdown(self, *, digits: int | None = None, spread: bool = False) -> str:
-        """The printed tables in Markdown."""
+        """The printed tables in Markdown.
+
+        Parameters
+        ----------
+        digits : int, optional
+            A fixed number of decimals for everything but p-values.
+        spread : bool, default False
+            Whether each score is followed by its standard deviation over the splits.
+
+        Returns
+        -------
+        str
+        """
         return Result.to_markdown(self._with_spread(spread), digits=digits)
 
     def to_latex(self, *, digits: int | None = None, spread: bool = False) -> str:
-        """The printed tables in LaTeX."""
+        """The printed tables as LaTeX `tabular` environments, which need no package.
+
+        Parameters
+        ----------
+        digits : int, optional
+            A fixed number of decimals for everything but p-values.
+        spread : bool, default False
+            Whether each score is followed by its standard deviation over the splits.
+
+        Returns
+        -------
+        str
+        """
         return Result.to_latex(self._with_spread(spread), digits=digits)
 
     def _with_spread(self, spread: bool = True) -> Self:

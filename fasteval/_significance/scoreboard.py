@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any, Self
 
 from fasteval._inputs.arrays import Array, read_only
+from fasteval._inputs.documented import Column, Frame, NanPolicy, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import Seed, choice, flag, fraction, real_number, seed_from
 from fasteval._present.plots.canvas import Axes
@@ -23,7 +24,7 @@ from fasteval._significance.scores import Scores
 from fasteval._significance.stored import SCORE_TABLE
 from fasteval._significance.summary import Summary
 from fasteval._significance.t_test import read_ratio
-from fasteval._significance.win_tie_loss import TESTS, WinTieLoss, count_wins
+from fasteval._significance.win_tie_loss import TESTS, WinTest, WinTieLoss, count_wins
 from fasteval._stored.state import Field
 
 
@@ -32,10 +33,30 @@ class Scoreboard(PaperTable):
 
     Scores that are equal but for floating-point noise count as tied.
 
-    Args:
-        scores: Maps each model's name to its scores, one for each data set, in the same order.
-        datasets: The data sets' names. They are numbered from 0 if there are none.
-        higher_is_better: False for a loss, such as the error rate.
+    Parameters
+    ----------
+    scores : mapping
+        Each model's scores, one for each data set, in the same order.
+    datasets : array_like, optional
+        The data sets' names; by default they are numbered from 0.
+    higher_is_better : bool, default True
+        False for a loss, such as the error rate.
+
+    Attributes
+    ----------
+    warnings : tuple of str
+        The warnings that reading the scores issued.
+
+    References
+    ----------
+    .. [1] Demšar (2006). Statistical comparisons of classifiers over multiple data sets. Journal of
+       Machine Learning Research 7.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 77, 95, 88], "tree": [85, 80, 78, 90, 81]})
+    >>> dict(board.ranks())
+    {'svm': 1.2, 'tree': 1.8}
     """
 
     _scores: Scores
@@ -45,7 +66,11 @@ class Scoreboard(PaperTable):
     _STORED = (Field("_scores", "scores", SCORE_TABLE),)
 
     def __init__(
-        self, scores: Mapping[Any, Any], *, datasets: Any = None, higher_is_better: bool = True
+        self,
+        scores: Mapping[Any, Column],
+        *,
+        datasets: Column | None = None,
+        higher_is_better: bool = True,
     ) -> None:
         caveats = Caveats()
         self._fill(frames.from_mapping(scores, datasets, caveats), higher_is_better, None, caveats)
@@ -53,7 +78,7 @@ class Scoreboard(PaperTable):
     @classmethod
     def from_frame(
         cls,
-        frame: Any,
+        frame: Frame | Mapping[Any, Column] | Sequence[Mapping[Any, Any]],
         *,
         dataset: Any = "dataset",
         model: Any = None,
@@ -62,20 +87,47 @@ class Scoreboard(PaperTable):
         higher_is_better: bool = True,
         test_train_ratio: float | None = None,
         models: Sequence[Any] | None = None,
-        nan_policy: str = "raise",
+        nan_policy: NanPolicy = "raise",
     ) -> Self:
-        """Read a table of results. Rows pair by data set and split, never by their order.
+        """Make a scoreboard from a table. Rows pair by data set and split, never by their order.
 
-        Args:
-            frame: A pandas or Polars frame, a mapping of columns or a list of row dicts.
-            dataset: The column that names the data set.
-            model: In a long table, the column that names the model. Without it the table is
-                wide: every other column is a model, apart from unnamed row numbers.
-            value: In a long table, the column of scores.
-            split: The column, or list of columns, that tells a data set's folds or runs apart.
-                A model's score on a data set is then the mean over its splits.
-            higher_is_better: False for a loss, such as the error rate.
-            test_train_ratio: A split's test rows over its training rows, for `test="corrected"`.
+        Parameters
+        ----------
+        frame : data frame, mapping of columns or list of dicts
+            The table of results.
+        dataset : str, default "dataset"
+            The column that names the data set.
+        model : str, optional
+            In a long table, the column that names the model. Without it the table is wide: every
+            other column is a model, apart from unnamed row numbers.
+        value : str, optional
+            In a long table, the column of scores.
+        split : str or list of str, optional
+            The columns that tell a data set's folds or runs apart. A model's score on a data set is
+            then the mean over its splits.
+        higher_is_better : bool, default True
+            False for a loss, such as the error rate.
+        test_train_ratio : float, optional
+            A split's test rows over its training rows, for `test="corrected"`.
+        models : sequence, optional
+            The models to rank; by default all.
+        nan_policy : {"raise", "omit"}, default "raise"
+            Whether a split that some model lacks is an error, or is left out for all models.
+
+        Returns
+        -------
+        Scoreboard
+
+        Raises
+        ------
+        InputError
+            If a result is missing or duplicated, or a row is a total, such as "Mean".
+
+        Examples
+        --------
+        >>> table = {"dataset": ["iris", "wine"], "svm": [96, 92], "tree": [91, 93]}
+        >>> fe.Scoreboard.from_frame(table).models
+        ('svm', 'tree')
         """
         ratio, caveats = read_ratio(test_train_ratio, needed=False), Caveats()
         omit = choice(nan_policy, "nan_policy", ("raise", "omit")) == "omit"
@@ -116,48 +168,107 @@ class Scoreboard(PaperTable):
         return self._scores.higher_is_better
 
     def means(self) -> ModelMeans:
-        """`[model]` is its mean over the data sets, and `[model, dataset]` its score on one."""
+        """Each model's mean score over the data sets.
+
+        Returns
+        -------
+        ModelMeans
+        """
         means = self._scores.overall_means().values
         return ModelMeans("mean", self.models, self.datasets, means, self.scores)
 
     def ranks(self) -> ModelMeans:
-        """`[model]` is its mean rank, and `[model, dataset]` its rank there. Rank 1 is the best."""
+        """Each model's mean rank over the data sets. Rank 1 is the best.
+
+        Returns
+        -------
+        ModelMeans
+        """
         return mean_ranks(self._scores)
 
-    def win_tie_loss(self, *, test: str | None = None, alpha: float = 0.05) -> WinTieLoss:
+    def win_tie_loss(self, *, test: WinTest | None = None, alpha: float = 0.05) -> WinTieLoss:
         """Count the data sets on which each model beats each other one, and apply the sign test.
 
-        Args:
-            test: None compares the scores themselves. With per-split scores, "pooled", "paired",
-                "corrected" or "wilcoxon" counts a win only where that test finds one.
-            alpha: The level of `test`, which is two-sided and not adjusted.
+        Parameters
+        ----------
+        test : {"pooled", "paired", "corrected", "wilcoxon"}, optional
+            A win then counts only where this test on the data set's splits finds one. By default
+            any better score is a win.
+        alpha : float, default 0.05
+            The level of `test`, which is two-sided and not adjusted.
+
+        Returns
+        -------
+        WinTieLoss
+
+        Raises
+        ------
+        InputError
+            If `test` is given and a data set has only one split.
         """
         return self._win_tie_loss(test, alpha, None)
 
     def pairwise(self, *, baseline: Any = None, alpha: float = 0.05) -> Pairwise:
         """Exact Wilcoxon tests over the data sets, with Holm's correction.
 
-        Args:
-            baseline: Compare each model with this one only, which leaves fewer tests to correct.
-            alpha: The level at which an adjusted p-value is called significant.
+        Parameters
+        ----------
+        baseline : optional
+            Compare each model with this one only, which leaves fewer tests to correct.
+        alpha : float, default 0.05
+            The level at which an adjusted p-value is called significant.
+
+        Returns
+        -------
+        Pairwise
+
+        References
+        ----------
+        .. [1] Benavoli, Corani and Mangili (2016). Should we really use post-hoc tests based on
+           mean-ranks? Journal of Machine Learning Research 17.
         """
         caveats, level = Caveats(), fraction(alpha, "alpha")
         tests = compare_pairs(self._scores, self._pairs(baseline), baseline, level, caveats)
         return replace(tests, warnings=caveats.issue())
 
     def friedman(self, *, alpha: float = 0.05, tie_correction: bool = True) -> Friedman:
-        """Friedman's test of the mean ranks, with Iman-Davenport's F and Nemenyi's test.
+        """Friedman's test of the mean ranks, with Iman and Davenport's F and Nemenyi's test.
 
-        Args:
-            alpha: The level of Nemenyi's critical difference.
-            tie_correction: False gives the plain formulas of Demšar (2006).
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level of Nemenyi's critical difference.
+        tie_correction : bool, default True
+            False gives the plain formulas of Demšar (2006).
+
+        Returns
+        -------
+        Friedman
         """
         caveats, corrected = Caveats(), flag(tie_correction, "tie_correction")
         result = friedman_test(self._scores, fraction(alpha, "alpha"), corrected, caveats)
         return replace(result, warnings=caveats.issue())
 
+    @with_shared_options
     def bayesian(self, rope: float, *, baseline: Any = None, rng: Seed = None) -> BayesianTests:
-        """The Bayesian signed-rank test of each pair of models."""
+        """The Bayesian signed-rank test of each pair of models.
+
+        Parameters
+        ----------
+        rope : float
+            The region of practical equivalence: the largest difference that does not matter.
+        baseline : optional
+            Compare each model with this one only.
+
+        Returns
+        -------
+        BayesianTests
+
+        References
+        ----------
+        .. [1] Benavoli, Corani, Mangili, Zaffalon and Ruggeri (2014). A Bayesian Wilcoxon
+           signed-rank test based on the Dirichlet process. ICML.
+        """
         width = real_number(rope, "rope")
         if not 0 <= width < math.inf:
             raise InputError(f"`rope` must be a finite number, 0 or more, not {rope!r}.")
@@ -165,14 +276,22 @@ class Scoreboard(PaperTable):
         return bayesian_tests(self._scores, pairs, width, baseline, seed, self.warnings)
 
     def summary(
-        self, *, test: str | None = None, alpha: float = 0.05, baseline: Any = None
+        self, *, test: WinTest | None = None, alpha: float = 0.05, baseline: Any = None
     ) -> Summary:
         """The finished comparison: the scores, the pairwise tests and the Friedman test.
 
-        Args:
-            test: What counts as a win, as in `win_tie_loss`.
-            alpha: The level of every test.
-            baseline: Count wins, and run Wilcoxon tests, against this model only.
+        Parameters
+        ----------
+        test : {"pooled", "paired", "corrected", "wilcoxon"}, optional
+            What counts as a win, as in `win_tie_loss`.
+        alpha : float, default 0.05
+            The level of every test.
+        baseline : optional
+            Count wins, and run Wilcoxon tests, against this model only.
+
+        Returns
+        -------
+        Summary
         """
         tallies = self._win_tie_loss(test, alpha, baseline)
         pairwise = self.pairwise(baseline=baseline, alpha=alpha)
@@ -183,12 +302,23 @@ class Scoreboard(PaperTable):
             self.means(), self.ranks(), tallies, pairwise, friedman, warnings, self._scores
         )
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
-        """Draw the critical-difference diagram of `pairwise()`. `friedman()` has Nemenyi's."""
+        """Draw the critical-difference diagram of `pairwise()`. `friedman()` has Nemenyi's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return self.pairwise().plot(ax)
 
     def to_dicts(self) -> list[Row]:
-        """A row for each data set and model: its `value`, its `rank`, and whether it is `best`."""
+        """A row for each data set and model: its "value", its "rank", and whether it is "best".
+
+        Returns
+        -------
+        list of dict
+        """
         return score_rows(self._scores)
 
     def _win_tie_loss(self, test: str | None, alpha: float, baseline: Any) -> WinTieLoss:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fasteval._inputs.documented import with_shared_options
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
@@ -26,10 +27,27 @@ from fasteval._stored.state import Field
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(PaperTable):
-    """The table of scores, the pairwise comparisons and the Friedman test, in that order.
+    """The finished comparison: the table of scores, the pairwise tests and the Friedman test.
 
-    `means`, `ranks`, `win_tie_loss`, `pairwise` and `friedman` are what the `Scoreboard` methods
-    of those names return, and `warnings` holds the warnings of them all.
+    Attributes
+    ----------
+    means, ranks : ModelMeans
+        Each model's mean score and mean rank.
+    win_tie_loss : WinTieLoss
+        Each pair's record.
+    pairwise : Pairwise
+        Each pair's Wilcoxon test.
+    friedman : Friedman
+        The tests of the mean ranks.
+    warnings : tuple of str
+        Those of the scoreboard and of all its tests.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 79, 95, 88, 70], "tree": [85, 80, 78, 90, 81, 68]})
+    >>> summary = board.summary()
+    >>> summary.ranks["svm"], summary.pairwise["svm", "tree"].better
+    (1.0, 'svm')
     """
 
     means: ModelMeans
@@ -42,8 +60,14 @@ class Summary(PaperTable):
 
     _STORED = (Field("_scores", "scores", SCORE_TABLE),)
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
-        """Draw the critical-difference diagram of `pairwise`."""
+        """Draw the critical-difference diagram of `pairwise`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return self.pairwise.plot(ax)
 
     def to_dicts(self) -> list[Row]:
@@ -51,6 +75,10 @@ class Summary(PaperTable):
 
         "score" has a row for each data set and model, "model" for each model, and "pair" and
         "nemenyi" for each pair of models. "friedman" and "iman_davenport" are one row each.
+
+        Returns
+        -------
+        list of dict
         """
         return [
             *({"section": "score"} | row for row in score_rows(self._scores)),

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
+from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import index_warning
@@ -29,10 +29,27 @@ _PAIRED = ("paired", "corrected")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TTestResult(Result):
-    """The outcome of a t test.
+    """The outcome of `t_test`.
 
-    `statistic` is `mean_difference` (of x - y) over its `standard_error`, on `df` degrees of
-    freedom. Where the data do not vary, it and `pvalue` are NaN, and `warnings` says so.
+    Attributes
+    ----------
+    statistic, pvalue : float
+        t, which is `mean_difference` over `standard_error`, and its p-value. Both are NaN where
+        the data do not vary.
+    df : float
+        The degrees of freedom.
+    mean_difference, standard_error : float
+        The mean of x - y, and its standard error.
+    method, alternative : str
+        As they were given.
+    warnings : tuple of str
+        The warnings that the call issued.
+
+    Examples
+    --------
+    >>> t = fe.t_test([82, 80, 85, 79, 84], [80, 79, 82, 78, 81], method="paired")
+    >>> t.mean_difference, t.df, round(t.confidence_interval().low, 2)
+    (2.0, 4.0, 0.76)
     """
 
     statistic: float
@@ -45,7 +62,17 @@ class TTestResult(Result):
     warnings: tuple[str, ...] = ()
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
-        """The mean of x - y with its bounds. It is one-sided if the test was."""
+        """The mean of x - y with its bounds. It is one-sided if the test was.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+            How often the interval should hold the true difference.
+
+        Returns
+        -------
+        Interval
+        """
         tail = tail_probability(confidence_level, self.alternative)
         reach = -float(special.stdtrit(self.df, tail)) * (self.standard_error or math.nan)
         value = self.mean_difference
@@ -61,8 +88,8 @@ class TTestResult(Result):
 
 
 def t_test(
-    x: Any,
-    y: Any,
+    x: Column,
+    y: Column,
     *,
     method: str,
     test_train_ratio: float | None = None,
@@ -70,14 +97,38 @@ def t_test(
 ) -> TTestResult:
     """Test whether x and y have the same mean.
 
-    Args:
-        x: The first model's scores.
-        y: The second model's scores. The paired methods pair them with `x` by position.
-        method: "pooled" (independent samples of equal variance), "welch" (of any variances),
-            "paired" (independent pairs) or "corrected" (pairs from overlapping training sets, as
-            in cross-validation). There is no default, because the wrong one rejects too often.
-        test_train_ratio: For "corrected": test rows over training rows, 1/9 for 10 folds.
-        alternative: "two-sided", "greater" (x has the larger mean) or "less".
+    Parameters
+    ----------
+    x, y : array_like
+        Two models' scores. The paired methods pair them by position.
+    method : {"pooled", "welch", "paired", "corrected"}
+        "pooled" is for independent samples of equal variance, "welch" for those of any variances,
+        "paired" for independent pairs, and "corrected" for pairs from overlapping training sets, as
+        in cross-validation. There is no default, because the wrong one rejects too often.
+    test_train_ratio : float, optional
+        For "corrected": a split's test rows over its training rows, which is 1/9 for 10 folds.
+    alternative : {"two-sided", "greater", "less"}, default "two-sided"
+        "greater" is that x has the larger mean.
+
+    Returns
+    -------
+    TTestResult
+
+    Raises
+    ------
+    InputError
+        If a sample has fewer than two values, or `test_train_ratio` is missing for "corrected" or
+        is given for another method.
+
+    References
+    ----------
+    .. [1] Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52.
+
+    Examples
+    --------
+    >>> a, b = [0.82, 0.80, 0.85, 0.79, 0.84], [0.80, 0.79, 0.82, 0.78, 0.81]
+    >>> round(fe.t_test(a, b, method="corrected", test_train_ratio=1 / 4).pvalue, 3)
+    0.041
     """
     method = choice(method, "method", ("pooled", "paired", "welch", "corrected"))
     alternative = choice(alternative, "alternative", ALTERNATIVES)

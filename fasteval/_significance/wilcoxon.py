@@ -10,6 +10,7 @@ from scipy import special
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
+from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import InputError, warn
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import index_warning
@@ -35,11 +36,28 @@ _CONSERVATIVE = 'Split zeros make the asymptotic p-value too large. Use `zero_me
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WilcoxonResult(Result):
-    """The outcome of a signed-rank test.
+    """The outcome of `wilcoxon`.
 
-    `t_plus` and `t_minus` are the rank sums of the positive and the negative differences.
-    `statistic` is the smaller of them, or `t_plus` for a one-sided test. `n` counts the non-zero
-    pairs and `n_zero` the others. `method` is the one used: "exact" or "asymptotic".
+    Attributes
+    ----------
+    statistic, pvalue : float
+        The smaller of `t_plus` and `t_minus`, or `t_plus` for a one-sided test, and its p-value.
+    t_plus, t_minus : float
+        The rank sums of the positive and of the negative differences.
+    n, n_zero : int
+        The numbers of pairs that differ, and that do not.
+    method : {"exact", "asymptotic"}
+        The one that was used.
+    alternative, zero_method : str
+        As they were given.
+    warnings : tuple of str
+        The warning, if there was one, that the indexes of x and y are in different orders.
+
+    Examples
+    --------
+    >>> w = fe.wilcoxon([3, 1, -2, 0, 5, 4])
+    >>> w.t_plus, w.t_minus, w.n, w.n_zero
+    (13.0, 2.0, 5, 1)
     """
 
     statistic: float
@@ -61,6 +79,20 @@ class WilcoxonResult(Result):
         """The Hodges-Lehmann estimate of x - y, with bounds that are infinite if unattainable.
 
         It uses every pair, zeros too, and is one-sided if the test was.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+            How often the interval should hold the true difference.
+
+        Returns
+        -------
+        Interval
+
+        References
+        ----------
+        .. [1] Hodges and Lehmann (1963). Estimates of location based on rank tests. Annals of
+           Mathematical Statistics 34.
         """
         return hodges_lehmann(
             self._ascending, confidence_level, self.alternative, exact=self._exact_interval
@@ -80,27 +112,53 @@ class WilcoxonResult(Result):
 
 
 def wilcoxon(
-    x: Any,
-    y: Any = None,
+    x: Column,
+    y: Column | None = None,
     *,
     alternative: str = "two-sided",
     zero_method: str = "wilcox",
     method: str = "auto",
     tolerance: float | None = None,
 ) -> WilcoxonResult:
-    """Test whether the paired differences x - y are symmetric about zero.
+    """Test whether the paired differences x - y are symmetric about zero, by their signed ranks.
 
-    Args:
-        x: The first sample, or the differences if there is no `y`.
-        y: The second sample, paired with `x` by position.
-        alternative: "two-sided", "greater" (x tends to exceed y) or "less".
-        zero_method: "wilcox" drops zero differences before ranking, "pratt" drops them after,
-            and "zsplit" gives half of their ranks to each side.
-        method: "exact" is conditional on the ties and zeros, and takes up to 5,000 non-zero
-            pairs. "asymptotic" is the normal approximation with the tie correction and no
-            continuity correction. "auto" is exact up to 1,000 non-zero pairs.
-        tolerance: Differences this close to zero are zero, and this close to each other are
-            tied. None allows for the rounding noise of the inputs' type and size; 0 for none.
+    Parameters
+    ----------
+    x : array_like
+        The first sample, or the differences if there is no `y`.
+    y : array_like, optional
+        The second sample, paired with `x` by position.
+    alternative : {"two-sided", "greater", "less"}, default "two-sided"
+        "greater" is that x tends to exceed y.
+    zero_method : {"wilcox", "pratt", "zsplit"}, default "wilcox"
+        "wilcox" drops zero differences before ranking, "pratt" drops them after, and "zsplit"
+        gives half of their ranks to each side.
+    method : {"auto", "exact", "asymptotic"}, default "auto"
+        "exact" is conditional on the ties and zeros. "asymptotic" is the normal approximation, with
+        the tie correction and no continuity correction. "auto" is exact up to 1,000 non-zero pairs.
+    tolerance : float, optional
+        Differences this close to zero are zero, and this close to each other are tied. By default
+        it is the rounding noise of the inputs' type and size.
+
+    Returns
+    -------
+    WilcoxonResult
+
+    Raises
+    ------
+    InputError
+        If a value is missing, or "exact" is asked of more than 5,000 non-zero pairs.
+
+    References
+    ----------
+    .. [1] Wilcoxon (1945). Individual comparisons by ranking methods. Biometrics Bulletin 1.
+    .. [2] Pratt (1959). Remarks on zeros and ties in the Wilcoxon signed rank procedures. Journal
+       of the American Statistical Association 54.
+
+    Examples
+    --------
+    >>> fe.wilcoxon([81, 93, 77, 88, 69, 84, 90], [78, 91, 78, 82, 64, 80, 83]).pvalue
+    0.03125
     """
     alternative = choice(alternative, "alternative", ALTERNATIVES)
     zero_method = choice(zero_method, "zero_method", ("wilcox", "pratt", "zsplit"))

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.plots.grids import draw_tallies
@@ -20,6 +21,7 @@ from fasteval._significance.sign_test import sign_test
 from fasteval._significance.t_test import student
 from fasteval._significance.wilcoxon import signed_rank_test
 
+WinTest: TypeAlias = Literal["pooled", "paired", "corrected", "wilcoxon"]
 TESTS = {
     "pooled": "pooled t test",
     "paired": "paired t test",
@@ -30,10 +32,25 @@ TESTS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Tally(Pair):
-    """The `wins`, `ties` and `losses` of `model` against `other`, counted in data sets.
+    """One model's record against another.
 
-    `pvalue` is the two-sided sign test, which leaves ties out. `n_undefined` counts those ties
-    where a t test had no variance to work with.
+    Attributes
+    ----------
+    model, other : object
+        The two models' names.
+    wins, ties, losses : int
+        The numbers of data sets that `model` wins, ties and loses.
+    pvalue : float
+        That of the exact two-sided sign test, which leaves ties out. It is not adjusted.
+    n_undefined : int
+        Those of the ties where a t test had no variance to work with.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 77, 95, 88], "tree": [85, 80, 78, 95, 81]})
+    >>> tally = board.win_tie_loss()["svm", "tree"]
+    >>> tally.wins, tally.ties, tally.losses
+    (3, 1, 1)
     """
 
     wins: int
@@ -48,15 +65,37 @@ class Tally(Pair):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WinTieLoss(Pairs[Tally]):
-    """A `Tally` for each pair of models. `test` and `alpha` say what counted as a win."""
+    """A `Tally` for each pair of models. Look up `[model, other]` in either order, or iterate.
+
+    Attributes
+    ----------
+    test : str or None
+        The test that a win had to pass, or None if any better score was a win.
+    alpha : float
+        That test's level.
+    warnings : tuple of str
+        The warnings that the call issued.
+
+    Examples
+    --------
+    >>> board = fe.Scoreboard({"svm": [91, 84, 77], "tree": [85, 80, 78], "knn": [80, 81, 70]})
+    >>> [(tally.model, tally.other, tally.wins) for tally in board.win_tie_loss()]
+    [('svm', 'tree', 2), ('svm', 'knn', 3), ('tree', 'knn', 2)]
+    """
 
     test: str | None
     alpha: float
     _test_train_ratio: float | None
     warnings: tuple[str, ...] = ()
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
-        """Draw a table of each model's wins, ties and losses against each other one."""
+        """Draw a table of each model's wins, ties and losses against each other one.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         models = others = self._models()
         if len(self) < math.comb(len(models), 2):  # against a baseline
             models, others = [tally.model for tally in self], [next(iter(self)).other]

@@ -79,6 +79,15 @@ def keyed_by(*attributes: str) -> Form:
     return Form(lambda items: list(items.values()), lambda plain: {key(r): r for r in plain})
 
 
+class _PublicSignature:
+    """help() opens with a class's signature, so one that has private fields is left out."""
+
+    def __get__(self, instance: object, owner: type) -> inspect.Signature | None:
+        fields = getattr(owner, "__dataclass_fields__", ())
+        is_private = any(name.startswith("_") and name.islower() for name in fields)
+        return inspect.Signature() if is_private and instance is None else None
+
+
 class Stored:
     """An object that pickles as a versioned state, under its public name.
 
@@ -87,6 +96,7 @@ class Stored:
     """
 
     _STORED: ClassVar[tuple[Field, ...]] = ()
+    __signature__ = _PublicSignature()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
