@@ -25,6 +25,7 @@ nav:
       - segments.md
       - release-gate.md
       - items.md
+      - networks.md
       - training-loops.md
       - validation.md
       - tests.md

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -16,6 +16,13 @@ from fasteval._bootstrap.running_draws import measure_running
 from fasteval._bootstrap.running_stored import SEGMENTS
 from fasteval._inputs.arrays import stretches
 from fasteval._inputs.columns import read_columns
+from fasteval._inputs.documented import (
+    Column,
+    Frame,
+    IntervalMethod,
+    NanPolicy,
+    with_shared_options,
+)
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
 from fasteval._inputs.excerpt import Excerpt
 from fasteval._inputs.extents import Contents, Extent
@@ -48,7 +55,9 @@ def _plain(kind: Any, *names: str) -> Form:
     return fields_of(kind, **dict.fromkeys(names, AS_IS))
 
 
-_EXTENT = _plain(Extent, "width", "lowest", "highest", "row_sum_error", "is_binary")
+_EXTENT = _plain(
+    Extent, "width", "lowest", "highest", "row_sum_error", "is_binary", "n_from_0_to_1"
+)
 _SIGNS = fields_of(
     Signs,
     counts=dict_of(Form(dict, Counter)),
@@ -67,6 +76,7 @@ def _restore_options(given: Plain) -> Options:
     return record(dict, Accumulator).restore(given)._options
 
 
+@with_shared_options
 class Accumulator(Stored):
     """Takes rows in batches, in bounded memory, and gives an `Evaluation` of them all.
 
@@ -75,10 +85,15 @@ class Accumulator(Stored):
 
     Parameters
     ----------
-    threshold, lower_is_positive, metrics, n_resamples, confidence_level, method, stratify
-        As in `evaluate`. A metric that needs more than one pass over the rows is refused.
-    approximate, pos_label, labels, nan_policy, rng, n_jobs, progress
-        Likewise. `approximate` cannot be False.
+    metrics : str, Metric or a sequence of them, optional
+        By default the usual ones for what is given. Each must take only one pass over the rows.
+    approximate : {"auto"}, default "auto"
+        It cannot be False, since the rows are not kept.
+
+    Raises
+    ------
+    InputError
+        If the options conflict, or a metric needs more than one pass.
 
     Notes
     -----
@@ -113,15 +128,17 @@ class Accumulator(Stored):
         *,
         threshold: float | None = None,
         lower_is_positive: bool = False,
+        logits: bool = False,
+        multilabel: bool = False,
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         n_resamples: int = 2000,
         confidence_level: float = 0.95,
-        method: str = "auto",
+        method: IntervalMethod = "auto",
         stratify: bool = False,
         approximate: Literal["auto"] = "auto",
         pos_label: Any = None,
         labels: Sequence[Any] | None = None,
-        nan_policy: str = "raise",
+        nan_policy: NanPolicy = "raise",
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool | None = None,
@@ -129,6 +146,8 @@ class Accumulator(Stored):
         self._options = Options.checked(
             threshold=threshold,
             lower_is_positive=lower_is_positive,
+            logits=logits,
+            multilabel=multilabel,
             metrics=metrics,
             n_resamples=n_resamples,
             confidence_level=confidence_level,
@@ -144,24 +163,32 @@ class Accumulator(Stored):
         )
         self._seen, self._held, self._n_held, self._folded = Seen(), [], 0, None
 
+    @with_shared_options
     def update(
         self,
-        y_true: Any = None,
+        y_true: Column | Frame | None = None,
         *,
-        y_pred: Any = None,
-        y_score: Any = None,
-        sample_weight: Any = None,
-        frequency: Any = None,
-        groups: Any = None,
-        by: Any = None,
+        y_pred: Column | Frame | None = None,
+        y_score: Column | Frame | None = None,
+        sample_weight: Column | None = None,
+        frequency: Column | None = None,
+        groups: Column | None = None,
+        by: Column | Mapping[Any, Column] | Frame | None = None,
     ) -> None:
         """Add a batch. One that is refused leaves the accumulator as it was.
 
+        Every batch must have the same columns, which are copied. Classes and segments may first
+        appear in any batch, and a group may span batches.
+
         Parameters
         ----------
-        y_true, y_pred, y_score, sample_weight, frequency, groups, by : array_like
-            The columns of `evaluate`, which must be the same ones in every batch. They are copied.
-            Classes and segments may first appear in any batch, and a group may span batches.
+        y_true : array_like, optional
+            The true labels. A mean of each row's own result needs none.
+
+        Raises
+        ------
+        InputError
+            If the batch has a bad value, or does not fit the options or the earlier batches.
         """
         columns = zip(
             _COLUMNS, (y_true, y_pred, y_score, sample_weight, frequency, groups, by), strict=True
@@ -178,7 +205,17 @@ class Accumulator(Stored):
         self._add(seen, [batch] if batch else [], n_rows(batch), self._folded)
 
     def result(self) -> Evaluation:
-        """The evaluation of all the rows so far. More batches may follow."""
+        """The evaluation of all the rows so far. More batches may follow.
+
+        Returns
+        -------
+        Evaluation
+
+        Raises
+        ------
+        InputError
+            If there are no rows, or their classes do not fit the metrics.
+        """
         options, seen = self._options, self._seen
         if not seen.columns:
             omitted = f" {plural(seen.n_omitted, 'row')} had a missing value." * (
@@ -187,9 +224,12 @@ class Accumulator(Stored):
             raise InputError(f"The accumulator has no rows. Add some with update().{omitted}")
         if self._folded is None:
             columns: dict[str, Any] = dict(joined(self._held))
-            if seen.headers:
+            given = dict(options.given)
+            if given["multilabel"]:
+                given["labels"] = options.request_for(seen).labels
+            elif seen.headers:
                 columns["y_score"] = Headed(columns["y_score"], seen.headers)
-            return replace(evaluate(**columns, **options.given), n_omitted=seen.n_omitted)
+            return replace(evaluate(**columns, **given), n_omitted=seen.n_omitted)
         require_usable_totals(dict(seen.totals))
         folded = self._fold(seen, self._held, self._folded) if self._held else self._folded
         caveats, settings = Caveats(), options.settings
@@ -250,7 +290,7 @@ class Accumulator(Stored):
             return True
         task, is_known = self._options.task_so_far(seen, None)
         has_all = len(set().union(*seen.labels.values())) == seen.width
-        is_declared = self._options.given["labels"] is not None
+        is_declared = self._options.given["labels"] is not None or task.classes.is_multilabel
         return is_known and (has_all or is_declared) and not task.rankings
 
     def _check(self, seen: Seen, extent: Extent | None, *parts: _Folded | None) -> None:
@@ -278,9 +318,9 @@ class Accumulator(Stored):
             batch = {name: own[part] for name, own in rows.items()}
             if seen.score_type:
                 batch["y_score"] = batch["y_score"].astype(seen.score_type, copy=False)
-            columns = read_columns(options.request(batch).given)
-            as_probabilities = options.needs_probabilities
-            contents = Contents.of(columns, as_probabilities=as_probabilities, is_whole=False)
+            request = options.request(batch)
+            columns = read_columns(request.given, request.nan_policy)
+            contents = Contents.of(columns, request.reading, is_whole=False)
             task, is_known = options.task_so_far(seen, contents.extents.get("y_score"))
             recipe = options.recipe(task, seen)
             if recipe.has_fixed_classes and not is_known:

@@ -58,6 +58,8 @@ class Options:
         plain = {
             "metrics": None if specs is None else [spec.custom or spec.name for spec in specs],
             "lower_is_positive": flag(given["lower_is_positive"], "lower_is_positive"),
+            "logits": flag(given["logits"], "logits"),
+            "multilabel": flag(given["multilabel"], "multilabel"),
             "nan_policy": choice(given["nan_policy"], "nan_policy", ("raise", "omit")),
             "labels": labels,
             "pos_label": pos_label,
@@ -77,7 +79,9 @@ class Options:
 
     @cached_property
     def needs_probabilities(self) -> bool:
-        return any(spec.needs == "probabilities" for spec in self.specs or ())
+        """Whether the scores themselves must lie from 0 to 1."""
+        reads_them = any(spec.needs == "probabilities" for spec in self.specs or ())
+        return reads_them and not self.given["logits"]
 
     def require_alike(self, other: "Options") -> None:
         for name, own in self.given.items():
@@ -95,7 +99,7 @@ class Options:
 
     def request(self, columns: Mapping[str, Any]) -> Request:
         given, column = self.given, columns.get
-        names = ("metrics", "labels", "pos_label", "nan_policy")
+        names = ("metrics", "labels", "pos_label", "nan_policy", "logits", "multilabel")
         request = Request.of(column("y_true"), **{name: given[name] for name in names})
         outputs = (column("y_pred"), column("y_score"))
         request.add_model(None, *outputs, given["threshold"], given["lower_is_positive"])
@@ -106,7 +110,8 @@ class Options:
         """With an empty stand-in for each column."""
         columns: dict[str, Any] = {name.partition("[")[0]: () for name in seen.columns}
         if seen.headers:
-            columns["y_score"] = Headed(np.empty((0, seen.width)), seen.headers)
+            headed = "y_true" if self.given["multilabel"] else "y_score"
+            columns[headed] = Headed(np.empty((0, seen.width)), seen.headers)
         return self.request(columns)
 
     def task(self, seen: Seen, contents: Contents, caveats: Caveats) -> Task:
@@ -121,6 +126,8 @@ class Options:
         It raises only for a fault that no later class could mend.
         """
         extents = {"y_score": extent or Extent(seen.width)} if seen.has("y_score") else {}
+        if self.given["multilabel"]:
+            extents["y_true"] = Extent(seen.width)
 
         def task(more: list[Any]) -> Task:
             labels = {name: own.union(more) for name, own in seen.labels.items()}
@@ -146,6 +153,7 @@ class Options:
     def recipe(self, task: Task, seen: Seen) -> Recipe:
         settings = self.settings
         is_fixed = self.given["labels"] is not None or seen.width > 1 or settings.stratify
+        is_fixed = is_fixed or task.classes.is_multilabel
         is_fixed = is_fixed or any(type(key) is not Ranked for key in task.rankings)
         design = (seen.has("groups"), seen.has("sample_weight"), settings.stratify)
         return Recipe(task, is_fixed, *design, len(seen.segments), settings.n_threads)
@@ -165,8 +173,10 @@ class Options:
 
     def _check_without_rows(self) -> None:
         """Refuse options that conflict whatever the columns are."""
-        if self.given["lower_is_positive"] or self.settings.is_analytic:
+        options = (self.given[name] for name in ("lower_is_positive", "logits", "multilabel"))
+        if any(options) or self.settings.is_analytic:
             request = self.request({"y_true": (), "y_score": ()})
+            request.check_settings(self.settings)
             # A mean has a formula if its results turn out to be 0 or 1.
             specs = [spec for spec in self.specs or () if spec.needs != "results"]
             if specs and self.settings.is_analytic:

@@ -12,11 +12,13 @@ from fasteval._api.request import Request
 from fasteval._bootstrap.task import groups_of
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import require_few_classes
-from fasteval._inputs.columns import inspect_columns, raise_first, sorted_values
+from fasteval._inputs.columns import MISSING, inspect_columns, raise_first, sorted_values
 from fasteval._inputs.containers import is_tensor, to_array
 from fasteval._inputs.errors import InputError, listing, warn
 from fasteval._inputs.extents import Extent, labels_found
+from fasteval._inputs.headers import header_names
 from fasteval._inputs.limits import WEIGHT_TOTALS
+from fasteval._inputs.multilabel import classes_of
 from fasteval._inputs.pairing import index_warning
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.segments import require_few_segments, segment_names
@@ -33,7 +35,8 @@ class Seen:
 
     Attributes:
         columns: The names of those given, or none before the first row.
-        headers: Of a frame of scores.
+        width: Of the scores or, where rows have several labels, of the truth.
+        headers: Of a frame of scores, or the names of those labels.
         labels: The distinct values of each column of labels.
         totals: Of the weights and the frequencies.
     """
@@ -145,13 +148,19 @@ def read_batch(request: Request) -> tuple[Batch, Seen, Extent | None]:
         totals=totals,
         n_omitted=columns.n_omitted,
     )
+    if request.multilabel:
+        truth, names = batch["y_true"], request.labels and tuple(map(str, request.labels))
+        seen = replace(seen, width=len(classes_of(truth.shape[1], request.labels)), headers=names)
+        if (is_missing := truth == MISSING).any():  # The batch will be read again.
+            batch["y_true"] = np.where(is_missing, np.float16("nan"), truth)
     if "y_score" not in batch:
         return batch, seen, None
     scores = batch["y_score"] = _as_floats(batch["y_score"])
-    extent = Extent.of(scores, as_probabilities=request.needs_probabilities)
-    headers = _headers(given["y_score"][0]) if extent.width > 1 else None
-    seen = replace(seen, width=extent.width, headers=headers, score_type=scores.dtype.name)
-    return batch, seen, extent
+    extent = Extent.of(scores, request.reading)
+    if extent.width > 1 and not request.multilabel:
+        headers = header_names(given["y_score"][0])
+        seen = replace(seen, width=extent.width, headers=tuple(headers) if headers else None)
+    return batch, replace(seen, score_type=scores.dtype.name), extent
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
@@ -188,13 +197,6 @@ def _joined(parts: Sequence[Array]) -> Array:
     kinds = {own.dtype for own in parts}
     is_rounded = np.dtype(np.uint64) in kinds and any(kind.kind == "i" for kind in kinds)
     return np.concatenate(parts, dtype=object if is_rounded else None)
-
-
-def _headers(scores: Any) -> tuple[str, ...] | None:
-    if not hasattr(type(scores), "columns"):
-        return None
-    names = scores.column_names if hasattr(type(scores), "column_names") else scores.columns
-    return tuple(map(str, names))
 
 
 def _is_within(labels: Array, low: int, high: int) -> bool:

@@ -13,48 +13,82 @@ from fasteval._bootstrap.settings import Settings
 from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.inference import Inference
 from fasteval._inference.pairs import pair_tables
+from fasteval._inputs.documented import (
+    Column,
+    Frame,
+    IntervalMethod,
+    NanPolicy,
+    with_shared_options,
+)
 from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import Seed
 from fasteval._metrics.names import MetricLike
+from fasteval._rows.logits import sigmoid
 
 
+@with_shared_options
 def compare(
-    y_true: Any = None,
+    y_true: Column | Frame | None = None,
     *,
-    y_pred: Mapping[Any, Any] | None = None,
-    y_score: Mapping[Any, Any] | None = None,
+    y_pred: Mapping[Any, Column | Frame] | Frame | None = None,
+    y_score: Mapping[Any, Column | Frame] | Frame | None = None,
     baseline: Any = None,
     threshold: float | Mapping[Any, float] | Sequence[float] | None = None,
     lower_is_positive: bool | Mapping[Any, bool] = False,
+    logits: bool = False,
+    multilabel: bool = False,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
-    by: Any = None,
+    by: Column | Mapping[Any, Column] | Frame | None = None,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
-    method: str = "auto",
+    method: IntervalMethod = "auto",
     stratify: bool = False,
-    groups: Any = None,
-    sample_weight: Any = None,
-    frequency: Any = None,
+    groups: Column | None = None,
+    sample_weight: Column | None = None,
+    frequency: Column | None = None,
     approximate: Literal["auto", False] = "auto",
     pos_label: Any = None,
     labels: Sequence[Any] | None = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     rng: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Comparison:
     """Each model's difference from a baseline, on the same resamples, with a p-value.
 
-    Args:
-        y_true: The true labels. All columns may be Dask arrays or series.
-        y_pred: Each model's predicted labels, by name: a mapping or a data frame.
-        y_score: Each model's scores or class probabilities, by name.
-        baseline: The model that the others are set against; by default the first.
-        threshold: One number, or one for each model, by name or in their order.
-        lower_is_positive: For all models, or by name. A model that is not named rises.
+    Parameters
+    ----------
+    y_true : array_like, optional
+        The true labels. The metrics "mean" and "mean_loss" need none.
+    y_pred : mapping or data frame, optional
+        Each model's predicted labels, by name.
+    y_score : mapping or data frame, optional
+        Each model's scores, by name: one column, or one for each class.
+    baseline : optional
+        The name of the model that the others are set against; by default the first.
+    threshold : float, mapping or sequence, optional
+        Without `y_pred`, `score >= threshold` predicts the positive class. It is one number, or
+        one for each model, by name or in their order.
+    lower_is_positive : bool or mapping, default False
+        Whether a low score means positive: for all models, or by name. One that is not named rises.
 
-    The other options are those of `evaluate`.
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    InputError
+        If a column has a bad value, or the options do not fit each other or the columns.
+
+    Examples
+    --------
+    >>> import fasteval as fe
+    >>> truth, old, new = [0, 0, 1, 1] * 50, [0, 1, 0, 1] * 50, [0, 0, 0, 1] * 50
+    >>> cmp = fe.compare(truth, y_pred={"old": old, "new": new}, metrics="accuracy", rng=0)
+    >>> f"{cmp['new', 'accuracy']:.2f}"
+    '0.25 (0.20 to 0.31)'
     """
     settings = Settings.checked(
         n_resamples=n_resamples,
@@ -67,7 +101,13 @@ def compare(
         progress=progress,
     )
     request = Request.of(
-        y_true, metrics=metrics, labels=labels, pos_label=pos_label, nan_policy=nan_policy
+        y_true,
+        metrics=metrics,
+        labels=labels,
+        pos_label=pos_label,
+        nan_policy=nan_policy,
+        logits=logits,
+        multilabel=multilabel,
     )
     predictions, scores = _by_model(y_pred, "y_pred"), _by_model(y_score, "y_score")
     thresholds = _thresholds(threshold, _names(predictions, scores))
@@ -92,6 +132,7 @@ def compare(
         sizes[measurement.segment] = measurement.sizes
         for model, own in zip(models, measurement.outlines, strict=False):
             cuts = negated(own.thresholds) if falls[model] else own.thresholds
+            cuts = np.append(np.inf, sigmoid(cuts[1:])) if request.logits else cuts
             outlines[model] = curve_of(own.tp, own.fp, task.classes.against_the_rest(), cuts)
     return Comparison(
         cautions.issue(),
@@ -105,7 +146,7 @@ def compare(
         outlines,
         request.specs is None,
         pair_tables(measurements[0], task.asked) if len(models) > 2 else {},
-        dict(zip(models, measurements[0].kept, strict=False)),
+        dict(zip(models, measurements[0].curves(task), strict=False)),
         dict(zip(models, measurements[0].confusions(task), strict=False)),
     )
 

@@ -4,25 +4,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.task import Model, Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.coding import padding_advice
 from fasteval._inputs.columns import Kind, required
 from fasteval._inputs.errors import Caveats, InputError, listing
-from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.extents import Contents, Extent, ReadAs
 from fasteval._inputs.headers import arrange
+from fasteval._inputs.multilabel import classes_of, label_names, lined_up
 from fasteval._inputs.options import flag
 from fasteval._inputs.pairing import index_warning
 from fasteval._inputs.segments import segment_columns
 from fasteval._metrics.calibration import without_scores
 from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.means import as_proportion
+from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import default_metrics, expanded, parse_metrics, parts_of
 from fasteval._metrics.ranking import ranking_of
+from fasteval._metrics.scorer import rankings_of
 from fasteval._rows.keys import checked_threshold
 
 _ROW_SUM_SLACK = 0.01  # rounded probabilities may miss 1 by this much
+_TOO_MANY_FOR_CHANCE = 50  # logits that all lie from 0 to 1
 _NO_TRUTH = Classes((None,), None)
 
 
@@ -34,20 +39,35 @@ class Request:
     pos_label: Any
     nan_policy: str
     specs: Sequence[MetricSpec] | None
+    logits: bool = False
+    multilabel: bool = False
     models: list[Model] = field(default_factory=list)
     given: dict[str, tuple[Any, Kind]] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, y_true: Any, *, metrics: Any, labels: Any, pos_label: Any, nan_policy: str
+        cls,
+        y_true: Any,
+        *,
+        metrics: Any,
+        labels: Any,
+        pos_label: Any,
+        nan_policy: str,
+        logits: Any = False,
+        multilabel: Any = False,
     ) -> "Request":
-        request = cls(
-            labels, pos_label, nan_policy, None if metrics is None else parse_metrics(metrics)
-        )
-        request.given["y_true"] = (
-            y_true if request.is_of_results else required(y_true, "y_true"),
-            "label",
-        )
+        specs = None if metrics is None else parse_metrics(metrics)
+        logits, multilabel = flag(logits, "logits"), flag(multilabel, "multilabel")
+        if multilabel:
+            specs = specs and list(map(for_multilabel, specs))
+            if pos_label is not None:
+                raise InputError(
+                    "With `multilabel=True` each label is positive where it is 1. Leave out "
+                    "`pos_label`, and name a label in the metric, as in 'roc_auc[dog]'."
+                )
+        request = cls(labels, pos_label, nan_policy, specs, logits, multilabel)
+        y_true = y_true if request.is_of_results else required(y_true, "y_true")
+        request._add("y_true", y_true, "label")
         return request
 
     def add_model(
@@ -65,18 +85,41 @@ class Request:
                 "`threshold` turns scores into predicted labels, and `y_pred` already gives "
                 "those. Leave out one of the two."
             )
+        threshold = None if threshold is None else checked_threshold(threshold)
+        if self.logits:
+            self._check_logits(y_score, threshold, falls=falls)
         suffix = "" if name is None else f"[{name!r}]"
-        self.given[f"y_pred{suffix}"] = (y_pred, "label")
-        self.given[f"y_score{suffix}"] = (y_score, "scores" if self.has("y_true") else "number")
+        self._add(f"y_pred{suffix}", y_pred, "label")
+        self._add(f"y_score{suffix}", y_score, "scores" if self.has("y_true") else "number")
         self.models.append(
             Model(
                 name,
                 None if y_pred is None else f"y_pred{suffix}",
                 None if y_score is None else f"y_score{suffix}",
-                None if threshold is None else checked_threshold(threshold),
+                threshold,
                 lower_is_positive=falls,
+                are_logits=self.logits,
             )
         )
+
+    def _add(self, name: str, column: Any, kind: Kind) -> None:
+        """The first table with headers names the labels, and later ones are put in its order."""
+        if self.multilabel:
+            self.labels = label_names(column, name, self.labels)
+            column = lined_up(column, name, self.labels)
+            kind = "marks" if kind == "label" else "label scores"
+        self.given[name] = (column, kind)
+
+    def check_settings(self, settings: Settings) -> None:
+        if self.multilabel and settings.stratify:
+            raise InputError(
+                "`stratify=True` needs each row to be of one class, which with `multilabel=True` "
+                "it is not. Leave it out."
+            )
+        if self.multilabel and settings.is_analytic:
+            raise InputError(
+                '`method="analytic"` has no formulas for `multilabel=True`. Use `method="auto"`.'
+            )
 
     def add_design(self, *, sample_weight: Any, frequency: Any, groups: Any, by: Any) -> None:
         self.given["sample_weight"] = (sample_weight, "weight")
@@ -96,6 +139,12 @@ class Request:
     def needs_probabilities(self) -> bool:
         return any(spec.needs == "probabilities" for spec in self.specs or ())
 
+    @property
+    def reading(self) -> ReadAs:
+        return (
+            "logits" if self.logits else "probabilities" if self.needs_probabilities else "scores"
+        )
+
     def task(
         self,
         found: Mapping[str, Array],
@@ -108,6 +157,14 @@ class Request:
         extents, signs = contents.extents, contents.signs
         if message := index_warning({name: column for name, (column, _) in self.given.items()}):
             caveats.add(message)
+        for name, extent in extents.items():
+            if extent.n_from_0_to_1 >= _TOO_MANY_FOR_CHANCE:
+                caveats.add(
+                    f"`{name}` is read as logits, but lies wholly from 0 to 1. If it holds "
+                    "probabilities already, leave out `logits=True`."
+                )
+        if self.multilabel:
+            return self._multilabel_task(extents)
         classes = find_classes(found, self.labels, self.pos_label) if found else _NO_TRUTH
         is_declared = self.labels is not None
         wide = {name: self.given[name][0] for name, extent in extents.items() if extent.width > 1}
@@ -116,7 +173,7 @@ class Request:
         classes = arrangement.classes
         for name, extent in () if self.is_of_results else extents.items():
             self._check_scores(name, extent, classes, found["y_true"], caveats)
-        for message in signs.warnings(arrangement, is_declared=is_declared):
+        for message in signs.warnings(arrangement, is_declared=is_declared, are_logits=self.logits):
             caveats.add(message)
         by_class = {extent.width > 1 for extent in extents.values()}
         if self.needs_probabilities and len(by_class) > 1 and len(classes) > 2:
@@ -133,14 +190,38 @@ class Request:
         specs = list(map(as_proportion, specs)) if is_binary else specs
         if analytic:
             specs = self._analytic_specs(specs)
+        takes_highest = by_class == {True} and not self._first.decides
+        takes_highest = takes_highest and any(spec.needs == "labels" for spec in specs)
         for spec in specs:
             self._check_metric(spec, classes, by_class == {True})
+        if analytic and len(rankings_of(specs, classes)) > 1:
+            raise InputError(
+                '`method="analytic"` takes the AUC of one class at a time. Name one, or use '
+                '`method="auto"`.'
+            )
         may_narrow = len(classes) > 2 and self.labels is None and True not in by_class
         models = [
-            replace(model, order=arrangement.orders.get(model.scores or ""), is_binary=is_binary)
+            replace(
+                model,
+                order=arrangement.orders.get(model.scores or ""),
+                is_binary=is_binary,
+                takes_highest=takes_highest,
+            )
             for model in self.models
         ]
         return Task(models, classes, specs, may_narrow)
+
+    def _multilabel_task(self, extents: Mapping[str, Extent]) -> Task:
+        classes, first = classes_of(extents["y_true"].width, self.labels), self._first
+        for name, extent in extents.items():
+            self._check_range(name, extent)
+        defaults = ["roc_auc_macro", "average_precision_macro"] * bool(first.scores)
+        defaults += ["accuracy", "hamming_loss", "f1_macro", "f1_micro"] * first.decides
+        specs = expanded(self.specs or map(for_multilabel, parse_metrics(defaults)), classes)
+        specs = specs if first.scores else list(map(without_scores, specs))
+        for spec in specs:
+            self._check_metric(spec, classes, by_class=True)
+        return Task(self.models, classes, specs, may_narrow=False)
 
     def as_options(self, task: Task) -> dict[str, Any]:
         thresholds = {model.name: model.threshold for model in self.models}
@@ -149,6 +230,8 @@ class Request:
             "metrics": [spec.name for spec in task.asked],
             "threshold": thresholds if len(set(thresholds.values())) > 1 else self._first.threshold,
             "lower_is_positive": falls if len(set(falls.values())) > 1 else any(falls.values()),
+            "logits": self.logits,
+            "multilabel": self.multilabel,
             "labels": list(task.classes.labels) if self.has("y_true") else [],
             "pos_label": task.classes.pos_label,
             "nan_policy": self.nan_policy,
@@ -183,6 +266,26 @@ class Request:
                     "no meaning for it. Leave out one of the two."
                 )
 
+    def _check_logits(self, y_score: Any, threshold: Any, *, falls: bool) -> None:
+        if y_score is None:
+            raise InputError("`logits=True` is about scores. Give them as `y_score`.")
+        if falls:
+            raise InputError(
+                "A logit rises with its class's probability, so `lower_is_positive` has no meaning "
+                "with `logits=True`. Negate the logits instead."
+            )
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(
+                f"With `logits=True`, `threshold` is a probability from 0 to 1, not {threshold}. "
+                "For a logit of 0, give 0.5."
+            )
+        for spec in self.specs or ():
+            if spec.needs == "results":
+                raise InputError(
+                    f"{spec.name!r} reads the scores as results, so `logits=True` has no meaning "
+                    "for it. Leave out one of the two."
+                )
+
     def _check_single_columns(self, wide: Sequence[str]) -> None:
         """`wide` names the scores that have a column for each class."""
         readers = [repr(spec.name) for spec in self.specs or () if spec.needs == "results"]
@@ -206,17 +309,20 @@ class Request:
                 f"{listing(classes.labels)}. Give one column for each class, and name the classes "
                 f"in the columns' order with `labels`.{padding_advice(truth)}"
             )
-        if extent.lowest < 0 or extent.highest > 1:
-            raise InputError(
-                f"For {self._of_probabilities}, scores must be probabilities from 0 to 1, but "
-                f"`{name}` runs from {extent.lowest} to {extent.highest}. Convert the scores, or "
-                "drop those metrics."
-            )
+        self._check_range(name, extent)
         if extent.row_sum_error > _ROW_SUM_SLACK:
             caveats.add(
                 f"The rows of `{name}` miss a sum of 1 by up to {extent.row_sum_error:.3g}. For "
                 f"{self._of_probabilities} they are taken as they are; divide each row by its sum "
                 "if they should not be."
+            )
+
+    def _check_range(self, name: str, extent: Extent) -> None:
+        if extent.lowest < 0 or extent.highest > 1:
+            raise InputError(
+                f"For {self._of_probabilities}, scores must be probabilities from 0 to 1, but "
+                f"`{name}` runs from {extent.lowest} to {extent.highest}. Convert the scores, or "
+                "drop those metrics. If they are logits, set `logits=True`."
             )
 
     def _default_specs(self, classes: Classes, by_class: bool) -> list[MetricSpec]:
@@ -256,12 +362,12 @@ class Request:
     def _check_metric(self, spec: MetricSpec, classes: Classes, by_class: bool) -> None:
         model = self._first
         if spec.needs == "labels":
-            if not model.decides:
+            if not model.decides and (self.multilabel or not by_class):
                 raise InputError(
                     f"{spec.name!r} needs predicted labels. Give `y_pred`, or a `threshold` for "
                     "the scores: none is assumed."
                 )
-            if not model.labels:
+            if model.threshold is not None and not self.multilabel:
                 classes.require_positive("A threshold")
         elif not model.scores:
             raise InputError(f"{spec.name!r} needs {spec.needs}. Give them as `y_score`.")
@@ -273,6 +379,7 @@ class Request:
         if spec.is_of_one_class:
             spec.positive_class(classes)
         has_threshold = any(own.threshold is not None for own in self.models)
+        has_threshold = has_threshold and not self.multilabel
         spec.check(Given(classes, by_class, has_threshold, self.has("groups")))
 
 

@@ -108,6 +108,8 @@ class Findings(Result):
     def _about_the_data(self) -> str:
         sizes = self._sizes[None]
         text = plural(sizes.n, "observation" if self._options["frequency"] else "row")
+        if sizes.classes.is_multilabel:
+            return f"{text} with {plural(len(sizes.classes), 'label')}"
         if len(sizes.classes) == 1 and sizes.n_positive is None:
             return text
         if sizes.n_positive is None:
@@ -117,14 +119,15 @@ class Findings(Result):
     def _notes(self, estimates: Sequence[Estimate]) -> list[str]:
         settings, threshold, notes = self._settings, self._options["threshold"], []
         falls = self._options.get("lower_is_positive", False)
+        score = "probability" if self._options.get("logits") else "score"
         if isinstance(threshold, dict):
             each = ", ".join(f"{value} for {model}" for model, value in threshold.items())
             notes.append(
-                f"Predicted positive {'up to' if falls is True else 'from'} a score of {each}."
+                f"Predicted positive {'up to' if falls is True else 'from'} a {score} of {each}."
             )
         elif threshold is not None:
             notes.append(
-                f"Predicted positive where score {'<=' if falls is True else '>='} {threshold}."
+                f"Predicted positive where {score} {'<=' if falls is True else '>='} {threshold}."
             )
         if isinstance(falls, dict):
             falling = ", ".join(str(model) for model, own in falls.items() if own)
@@ -143,6 +146,8 @@ class Findings(Result):
             notes.append("Where the method says bins, neighbouring scores were resampled as one.")
         if bound := max(estimate.error_bound for estimate in estimates):
             notes.append(f"Values read from bins of scores are within {bound:.1e} of exact.")
+        if n_missing := self._sizes[None].n_missing_cells:
+            notes.append(f"{plural(n_missing, 'missing cell')} left out, each of its own label.")
         if self.n_omitted:
             notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
         return notes

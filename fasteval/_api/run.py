@@ -23,19 +23,20 @@ def run(
     request: Request, settings: Settings, caveats: Caveats
 ) -> tuple[Task, int, list[Measurement]]:
     """The task, the rows omitted, and the measurements, of which the overall one is first."""
+    request.check_settings(settings)
     if is_partitioned(request.given):
         return _run_in_passes(request, settings, caveats)
     columns, task = read(request, settings, caveats)
     by = columns.coded.get("by")
     _require_room(task, 0 if by is None else len(by.values), settings)
-    source = InMemory(task.sample(columns), settings.n_threads)
+    source = InMemory(task.sample(columns, n_threads=settings.n_threads), settings.n_threads)
     with Progress("Resampling", 1, settings.progress) as progress:
         return task, columns.n_omitted, measure(source, task, settings, caveats, progress.advance)
 
 
 def read(request: Request, settings: Settings, caveats: Caveats) -> tuple[Columns, Task]:
     columns = checked_weights(read_columns(request.given, request.nan_policy))
-    contents = Contents.of(columns, as_probabilities=request.needs_probabilities, is_whole=True)
+    contents = Contents.of(columns, request.reading, is_whole=True)
     task = request.task(labels_found(columns), contents, caveats, analytic=settings.is_analytic)
     return columns, task
 
@@ -49,7 +50,7 @@ def _run_in_passes(
             request.nan_policy,
             partial(request.task, caveats=caveats, analytic=settings.is_analytic),
             progress,
-            as_probabilities=request.needs_probabilities,
+            reading=request.reading,
             n_threads=settings.n_threads,
         )
         task = source.task

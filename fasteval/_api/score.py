@@ -10,6 +10,7 @@ from fasteval._api.evaluate import evaluate
 from fasteval._bootstrap.running import summands_in_general
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.containers import is_tensor, to_array
+from fasteval._inputs.documented import Column, Frame, with_shared_options
 from fasteval._inputs.errors import InputError
 from fasteval._kernels.short import rank_if_clean
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
@@ -23,16 +24,19 @@ _SCORE_TYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.int64)))
 _TRUTH_TYPES = _SCORE_TYPES | frozenset(map(np.dtype, (bool, np.uint8, np.int8, np.int32)))
 
 
+@with_shared_options
 def score(
     metric: MetricLike,
-    y_true: Any = None,
+    y_true: Column | Frame | None = None,
     *,
-    y_pred: Any = None,
-    y_score: Any = None,
+    y_pred: Column | Frame | None = None,
+    y_score: Column | Frame | None = None,
     threshold: float | None = None,
-    sample_weight: Any = None,
+    sample_weight: Column | None = None,
     pos_label: Any = None,
     labels: Sequence[Any] | None = None,
+    logits: bool = False,
+    multilabel: bool = False,
     lower_is_positive: bool = False,
 ) -> float:
     """The exact value of one metric, with the checks of `evaluate` and no interval.
@@ -43,20 +47,15 @@ def score(
         One metric. Where it is undefined the value is NaN, with a warning.
     y_true : array_like, optional
         The true labels. A mean of each row's own result needs none.
-    y_pred : array_like, optional
-        The predicted labels.
-    y_score : array_like, optional
-        Scores, where higher means positive, or class probabilities of shape (n, K).
-    threshold : float, optional
-        Without `y_pred`, `score >= threshold` predicts the positive class.
-    sample_weight : array_like, optional
-        A weight for each row.
-    pos_label : optional
-        The positive class, unless the labels are 0/1, -1/1 or False/True.
-    labels : sequence, optional
-        The classes, in the order of the columns of `y_score`; by default sorted.
-    lower_is_positive : bool, default False
-        For a marker that falls with disease: `score <= threshold` predicts the positive class.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    InputError
+        If a column has a bad value, or the metric does not fit the columns or has several values.
 
     Examples
     --------
@@ -65,7 +64,7 @@ def score(
     0.75
     """
     is_plain = y_pred is threshold is sample_weight is pos_label is labels is None
-    is_plain = is_plain and lower_is_positive is False
+    is_plain = is_plain and lower_is_positive is logits is multilabel is False
     if is_plain and isinstance(metric, str) and (area := _plain_area(metric)):
         ranking = _short_ranking(y_true, y_score)
         if ranking is not None:
@@ -80,6 +79,8 @@ def score(
         sample_weight=sample_weight,
         pos_label=pos_label,
         labels=labels,
+        logits=logits,
+        multilabel=multilabel,
         lower_is_positive=lower_is_positive,
         n_resamples=0,
         approximate=False,  # A bare number has no place for an error bound.

@@ -22,6 +22,7 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import ranking_of
 from fasteval._metrics.scorer import Scorer
 from fasteval._rows.cells import ALL_RUNS, NEGATIVE_RUNS
+from fasteval._rows.multilabel import cells_of
 from fasteval._rows.order import Order, Sorted
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Sample
@@ -36,6 +37,7 @@ def reads_one_ranking(task: Task, settings: Settings) -> bool:
     is_single = len(task.models) == 1 and all(
         ranking_of(s) and s.is_of_one_class for s in task.specs
     )
+    is_single = is_single and task.rankings == [task.shown]
     return is_single and (len(task.classes) <= 2 or not settings.stratify)
 
 
@@ -92,7 +94,8 @@ def _by_rows(
     for name, rows in {None: None, **sample.segment_rows()}.items():
         part = sample if rows is None else sample[rows]
         own = orders if rows is None else _orders(part, task.rankings, settings, keep_rows=True)
-        occurring = task.classes if rows is None else task.classes_among(part.classes_seen())
+        may_narrow = task.may_narrow and rows is not None
+        occurring = task.classes_among(part.classes_seen()) if may_narrow else task.classes
         design, panel = part.design, partial(_panel, part, task, own, occurring)
         drawn = [] if units is None else panel(at_rows(slots, rows), design.drawn_weights)
         is_same = drawn and design.frequency is None
@@ -122,7 +125,7 @@ def _described(
 ) -> Measurement:
     proportions, variances = None, None
     if sample.design.is_independent and any(spec.is_proportion for spec in task.specs):
-        proportions = Proportions(sample.cells())
+        proportions = Proportions(cells_of(sample), task.classes)
     if settings.is_analytic and task.rankings:
         variances = delong.variances([own[task.rankings[0]] for own in orders], sample.design)
     sizes, outlines = SampleSizes.of(sample).among(occurring), []

@@ -9,6 +9,7 @@ from fasteval._bootstrap.source import Job, Key, Source, at_once
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array, mid_ranks
 from fasteval._metrics.definition import Exposure, MetricSpec
+from fasteval._rows.multilabel import cell_by_cell
 from fasteval._rows.sample import Sample
 
 _CLEAR_TREND = 2.2  # standard errors
@@ -46,12 +47,13 @@ class Exposures:
 
 def _size_trend(sample: Sample) -> Array:
     """A score test of a trend with the logarithm of a group's size, on either side of a class."""
+    sample = cell_by_cell(sample) if sample.classes.is_multilabel else sample
     model, groups = sample.models[0], sample.design.coded_groups.codes
     sizes = np.log(np.bincount(groups))
     if model.scores is not None and sample.classes.positive is not None:
         outcomes = mid_ranks(model.scores_for(sample.classes.positive))
     elif model.scores is not None:
-        outcomes = mid_ranks(model.scores[np.arange(len(sample)), sample.truth])
+        outcomes = mid_ranks(model.scores_for(sample.truth))
     else:
         outcomes = np.equal(model.called(sample.classes), sample.truth)
     sides, found = sample.truth == sample.classes.positive, np.zeros((2, 2))

@@ -34,6 +34,7 @@ class Grain(NamedTuple):
         fineness: The even bins for each class. Finer ones close in on both ends.
         is_among_many: Whether it is averaged with so many others that its own detail matters less.
         spread: The sizes of independent samples whose rates would vary as much.
+        support: The weight of all the labels' positives, where a row can have several.
     """
 
     fineness: int
@@ -41,6 +42,7 @@ class Grain(NamedTuple):
     effective: Pair
     spread: Pair
     is_among_many: bool
+    support: float | None = None
 
     @property
     def n_window_cells(self) -> int:

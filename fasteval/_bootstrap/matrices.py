@@ -12,7 +12,9 @@ _MOST_CELLS = 1 << 20
 
 def has_matrices(task: Task) -> bool:
     first, classes = task.models[0], task.classes
-    if first.labels is None:
+    if classes.is_multilabel:
+        return False
+    if not first.names_a_class:
         return first.threshold is not None and task.shown is not None
     return len(task.models) * len(classes) ** 2 <= _MOST_CELLS
 

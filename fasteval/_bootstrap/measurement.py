@@ -41,8 +41,12 @@ class Measurement:
         """By model, or none if the models predict no labels."""
         if self.matrices is None:
             return []
-        classes = decided_classes(task.classes, task.models[0].labels is None)
+        classes = decided_classes(task.classes, not task.models[0].names_a_class)
         return [trusted(matrix, classes) for matrix in self.matrices]
+
+    def curves(self, task: Task) -> list[KeptRows]:
+        """Each model's rows as a result keeps them, where thresholds are never logits."""
+        return [own.as_probabilities() if task.models[0].are_logits else own for own in self.kept]
 
     def with_draws(self, draws: Sequence[Draws]) -> "Measurement":
         return replace(self, draws={own.spec.name: own for own in draws})

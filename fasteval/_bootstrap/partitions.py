@@ -14,7 +14,7 @@ from fasteval._bootstrap.task import Task, groups_of
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import Columns, inspect_columns, raise_first, sorted_values
 from fasteval._inputs.errors import InputError
-from fasteval._inputs.extents import Contents
+from fasteval._inputs.extents import Contents, ReadAs
 from fasteval._inputs.first_pass import first_pass
 from fasteval._inputs.partitioned import Given, Partitions, open_partitions, rows_changed
 from fasteval._inputs.segments import require_few_segments, segment_names
@@ -35,8 +35,8 @@ class _Survey(NamedTuple):
     groups: Array | None
 
     @classmethod
-    def of(cls, as_probabilities: bool, columns: Columns) -> "_Survey":
-        contents = Contents.of(columns, as_probabilities=as_probabilities, is_whole=False)
+    def of(cls, reading: ReadAs, columns: Columns) -> "_Survey":
+        contents = Contents.of(columns, reading, is_whole=False)
         rows: Counter[Any] = Counter({None: columns.n_rows})
         if (by := columns.coded.get("by")) is not None:
             require_few_segments(len(by.values))
@@ -79,7 +79,7 @@ class Partitioned:
         make_task: Callable[[Mapping[str, Array], Contents], Task],
         progress: Progress,
         *,
-        as_probabilities: bool,
+        reading: ReadAs,
         n_threads: int,
     ) -> "Partitioned":
         """`make_task` takes the distinct values of each column of labels."""
@@ -89,7 +89,7 @@ class Partitioned:
                 progress.advance()
                 yield summary
 
-        partitions, summarize = open_partitions(given, run), partial(_Survey.of, as_probabilities)
+        partitions, summarize = open_partitions(given, run), partial(_Survey.of, reading)
         whole, found, n_omitted = first_pass(
             partitions, given, nan_policy, summarize, _Survey.merged
         )

@@ -161,7 +161,9 @@ def _approximately(
             segment.name,
             segment.summary.sizes.among(segment.summary.classes),
             {},
-            None if segment.summary.cells is None else Proportions(segment.summary.cells),
+            None
+            if segment.summary.cells is None
+            else Proportions(segment.summary.cells, task.classes),
             variances.get(segment.name),
         ).with_draws(draws)
         for segment, draws in zip(segments, approximation.draws(advance), strict=True)

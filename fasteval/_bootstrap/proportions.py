@@ -1,19 +1,21 @@
 """The counts behind proportions and their paired differences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import MetricSpec
 from fasteval._rows.sample import Sample
 
 
 @dataclass(frozen=True)
 class Proportions:
-    """Counts of independent rows, for intervals that have a formula. See `Sample.cells`."""
+    """Counts of independent rows, for intervals that have a formula. See `cells_of`."""
 
     cells: Sample
+    classes: Classes
 
     def of(self, spec: MetricSpec, model: int) -> tuple[float, float]:
         """Its successes and trials."""
@@ -39,9 +41,14 @@ class Proportions:
         return both.diagonal()[:, None] - both
 
     def _outcomes(self, spec: MetricSpec, model: int) -> tuple[Array, Array]:
-        outcomes = spec.definition.outcomes(spec, self.cells, self.cells.models[model])
+        cells, is_counted = self.cells, np.ones(len(self.cells), bool)
+        if self.classes.is_multilabel:
+            own = spec.positive_class(self.classes) if spec.is_of_one_class else len(self.classes)
+            spec, is_counted = replace(spec, label=None), np.asarray(cells.by) == own
+        outcomes = spec.definition.outcomes(spec, cells, cells.models[model])
         assert outcomes is not None
-        return outcomes[0].ravel() > 0, outcomes[1].ravel() > 0
+        success, trial = ((own.ravel() > 0) & is_counted for own in outcomes)
+        return success, trial
 
     def _count(self, rows: Array) -> int:
         assert self.cells.design.frequency is not None

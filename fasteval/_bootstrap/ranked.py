@@ -22,6 +22,8 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._present.progress import Progress
 from fasteval._rows.cells import Cells, edges_at, graded_marks, runs
 from fasteval._rows.design import Design
+from fasteval._rows.keys import Scale
+from fasteval._rows.logits import distinct_probabilities
 from fasteval._rows.order import Order, Sorted
 from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import IN_ORDER, Ranking
@@ -193,13 +195,20 @@ class RankedRows:
     def sorted(self) -> "RankedRows":
         return self
 
+    def as_probabilities(self) -> "RankedRows":
+        """From logits. Scores that differed still do, so the ranking stays as it is."""
+        order, scale = self.order, Scale(np.dtype(float))
+        is_new = np.append(True, order.keys[1:] != order.keys[:-1])
+        keys = scale.keys(distinct_probabilities(order.scale.scores(order.keys), is_new))
+        return replace(self, order=replace(order, scale=scale, keys=keys))
+
 
 class UnsortedRows:
     """A copy of one model's rows, which is sorted only if a curve is asked for."""
 
     def __init__(self, entries: Entries, design: Design, classes: Classes, n_threads: int) -> None:
         self._rows: tuple[Entries, Design] | RankedRows = (entries, design)
-        self._classes, self._n_threads = classes, n_threads
+        self._classes, self._n_threads, self._are_logits = classes, n_threads, False
 
     @classmethod
     def of_each_model(cls, sample: Sample, key: Ranked, n_threads: int) -> list["UnsortedRows"]:
@@ -217,8 +226,16 @@ class UnsortedRows:
         if not isinstance(rows, RankedRows):
             entries, design = rows
             order = entries.sorted(keep_rows=design.has_columns, n_threads=self._n_threads)
-            rows = self._rows = RankedRows.of(order, design, self._classes)
+            rows = RankedRows.of(order, design, self._classes)
+            rows = self._rows = rows.as_probabilities() if self._are_logits else rows
         return rows
+
+    def as_probabilities(self) -> "KeptRows":
+        if isinstance(self._rows, RankedRows):
+            return self._rows.as_probabilities()
+        twin = copy(self)
+        twin._are_logits = True
+        return twin
 
 
 KeptRows = RankedRows | UnsortedRows

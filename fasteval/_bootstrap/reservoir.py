@@ -8,6 +8,7 @@ from fasteval._bootstrap.label_sums import indexes
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import code_type, objects
+from fasteval._rows.logits import softmax_terms
 from fasteval._rows.sample import Predictions, Sample
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_SCORES = 1024, 64, 1 << 14
@@ -28,7 +29,9 @@ class Reservoir(NamedTuple):
         size = min(_room(scores), n)
         places = np.arange(size) * _GOLDEN % 1
         rows = (places * n).astype(np.int64) if size < n else places.argsort()
-        labels = objects(sample.classes.labels)[sample.truth[rows]]
+        labels = sample.truth[rows]
+        if not sample.classes.is_multilabel:
+            labels = objects(sample.classes.labels)[labels]
         return cls((np.arange(size) + 0.5) / n, labels, scores[rows])
 
     def plus(self, other: "Reservoir") -> "Reservoir":
@@ -36,9 +39,13 @@ class Reservoir(NamedTuple):
         kept = np.argsort(keys, kind="stable")[: _room(scores)]
         return Reservoir(keys[kept], labels[kept], scores[kept])
 
-    def sample(self, classes: Classes) -> Sample:
-        truth = indexes(self.labels.tolist(), classes.labels).astype(code_type(len(classes)))
-        return Sample(truth, classes, [Predictions(scores=self.scores)])
+    def sample(self, classes: Classes, *, are_logits: bool) -> Sample:
+        truth, scores, softmax = self.labels, self.scores, None
+        if not classes.is_multilabel:
+            truth = indexes(truth.tolist(), classes.labels).astype(code_type(len(classes)))
+            softmax = softmax_terms(scores) if are_logits and scores.ndim > 1 else None
+        model = Predictions(scores=scores, are_logits=are_logits, softmax=softmax)
+        return Sample(truth, classes, [model])
 
 
 def _room(scores: Array) -> int:

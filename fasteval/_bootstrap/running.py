@@ -28,7 +28,9 @@ from fasteval._metrics.calibration_grid import OnAGrid
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.histogram import Histogram
+from fasteval._rows.multilabel import memberships
 from fasteval._rows.order import Sorted
+from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Sample
 from fasteval._rows.summands import Ranked, Summand
 
@@ -124,14 +126,16 @@ class Recipe:
     def _with_rows(self, old: Running | None, name: Any, sample: Sample) -> Running:
         dealer, (model,) = self.summarizer.dealer, sample.models
         layers, n_buckets, by_bucket = dealer.layers(sample), dealer.n_buckets, None
+        counted, rows = memberships(sample)
         if self.is_grouped or self.waiting_specs:
             with_calls = bool(self.waiting_specs)
-            by_bucket = LabelSums.of_buckets(sample, layers, n_buckets, with_calls=with_calls)
+            dealt = [Layer(*(at_rows(column, rows) for column in own)) for own in layers]
+            by_bucket = LabelSums.of_buckets(counted, dealt, n_buckets, with_calls=with_calls)
         histograms, digests = self._ranked(old, name, sample, layers)
         jobs = self.summarizer.jobs(None) if name is None else {}
         new = Running(
             len(sample),
-            LabelSums.of_moments(sample),
+            LabelSums.of_moments(counted),
             by_bucket,
             [
                 [Summed.of(terms, sample, layers, n_buckets) for terms in own.terms(sample, model)]

@@ -28,6 +28,7 @@ from fasteval._metrics.definition import Exposure, MetricSpec
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import Design
+from fasteval._rows.multilabel import counted_classes
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Terms
 
@@ -49,7 +50,8 @@ class _KeptExposures(Exposures):
     def of(self, segment: Any, spec: MetricSpec) -> Exposure:
         kept, classes = self._segments[segment], self._task.classes
         if kept.reservoir and spec.needs == "probabilities":
-            return spec.definition.exposure(spec, kept.reservoir.sample(classes))
+            rows = kept.reservoir.sample(classes, are_logits=self._task.models[0].are_logits)
+            return spec.definition.exposure(spec, rows)
         span = spec.definition.span(len(classes))
         return Exposure(np.array([kept.mistakes.get(spec.name, span)]), np.zeros(1))
 
@@ -75,7 +77,7 @@ def measure_running(
         summary, variances = segment.summary, None
         if settings.is_analytic and task.rankings:
             variances = delong.of_bins([segment.rankings[0, task.rankings[0]]], None)
-        proportions = None if summary.cells is None else Proportions(summary.cells)
+        proportions = None if summary.cells is None else Proportions(summary.cells, task.classes)
         sizes = summary.sizes.among(summary.classes)
         found = Measurement(segment.name, sizes, {}, proportions, variances, exposures=exposures)
         if segment.name is not None and task.shown in task.rankings:
@@ -106,14 +108,16 @@ def _segment(name: Any, kept: Running, recipe: Recipe) -> Segment:
 
 def _first_fold(name: Any, kept: Running, recipe: Recipe) -> dict[Hashable, Any]:
     """What `Summarizer.jobs` would have made of the rows, had the classes been known."""
-    task, dealer, k = recipe.task, recipe.summarizer.dealer, len(recipe.task.classes)
+    task, dealer = recipe.task, recipe.summarizer.dealer
     counted, weighed, squared = _moments(kept, task)
+    k = len(counted.classes)
     sums = [count_codes(own.truth, k, own.design.weights) for own in (counted, weighed, squared)]
     summed = dict(zip(recipe.summands, kept.summed, strict=True))
     folded: dict[Hashable, Any] = {"moments": np.stack(sums).astype(float), "summed": [summed]}
     if task.may_narrow and name is not None:
         folded["seen"] = counted.classes_seen()
-    if not (recipe.is_grouped or recipe.is_weighted) and any(s.is_proportion for s in task.specs):
+    has_cells = not (recipe.is_grouped or recipe.is_weighted or task.classes.is_multilabel)
+    if has_cells and any(s.is_proportion for s in task.specs):
         frequency = counted.design.observed_weights.astype(np.int64)
         folded["cells"] = replace(counted, design=Design(frequency=frequency))
     if kept.by_bucket is None:
@@ -143,10 +147,11 @@ def _moments(kept: Running, task: Task) -> list[Sample]:
 
 def _as_rows(sums: LabelSums, task: Task) -> tuple[Sample, Array]:
     """A row for each entry, which weighs its sum, and the entries' places."""
-    (model,), classes, (truth, call, places) = task.models, task.classes, sums.columns()
+    (model,), (truth, call, places) = task.models, sums.columns()
+    classes = counted_classes(task.classes)
     decisions, results = zip(*sums.calls, strict=True)
     codes, said = code_type(len(classes)), Predictions()
-    if model.labels and decisions[0] is not None:
+    if model.names_a_class and decisions[0] is not None:
         said = Predictions(indexes(decisions, classes.labels)[call].astype(codes))
     elif decisions[0] is not None:
         said = Predictions(scores=np.array(decisions, np.uint8)[call], threshold=1)

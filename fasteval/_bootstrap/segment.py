@@ -22,6 +22,7 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import Scorer, decided_classes
 from fasteval._rows.histogram import Histogram
 from fasteval._rows.keys import Scale
+from fasteval._rows.multilabel import by_side
 from fasteval._rows.order import Sorted
 from fasteval._rows.picking import at_rows
 from fasteval._rows.pieces import PieceCounts, Splitting
@@ -103,9 +104,10 @@ class Segment:
         effective = key.sides(sizes.effective[:-1], sizes.effective[-1])
         # Rows of one group may be alike or not. `sharpen` learns which, if this guess is too bold.
         guess = np.maximum(effective, np.divide(rows, _LIKELY_DESIGN_EFFECT) * sizes.is_grouped)
-        return Grain(
-            self.fineness, rows, effective, self.spreads.get(which, tuple(guess)), self._has_many
-        )
+        spread, support = self.spreads.get(which, tuple(guess)), None
+        if sizes.classes.is_multilabel and sizes.weights is not None:
+            support = float(by_side(sizes.weights)[0].sum())
+        return Grain(self.fineness, rows, effective, spread, self._has_many, support)
 
     def exact_panel(self) -> Panel:
         return [

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.arrays import STRETCH, Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.errors import plural
 from fasteval._metrics.definition import MetricSpec, Scope
 from fasteval._rows.counting import count_codes
+from fasteval._rows.multilabel import OfLabel, by_side, in_all, memberships
 from fasteval._rows.sample import Sample
 
 LEAST_UNITS, LEAST_UNITS_FOR_AUTO = 30, 8
@@ -20,6 +21,8 @@ LEAST_UNITS, LEAST_UNITS_FOR_AUTO = 30, 8
 @dataclass(frozen=True)
 class SampleSizes:
     """A unit is a group or, without groups, an observation.
+
+    Rows with several labels are counted in the classes of `memberships`.
 
     Attributes:
         observations: For each class.
@@ -40,10 +43,11 @@ class SampleSizes:
 
     @classmethod
     def of(cls, sample: Sample) -> "SampleSizes":
-        design, truth, k = sample.design, sample.truth, len(sample.classes)
-        is_weighted = design.weights is not None
-        if design.groups is None:
+        is_weighted = sample.design.weights is not None
+        if sample.design.groups is None:
             return cls.of_rows(sample.classes, moments(sample), is_weighted)
+        counted, _ = memberships(sample)
+        design, truth, k = counted.design, counted.truth, len(counted.classes)
         pairs = factorize(design.coded_groups.codes.astype(np.int64) * k + truth)
         weights = design.observed_weights if len(design.observed_weights) else None
         weighed = count_codes(pairs.codes, len(pairs.values), weights).astype(float)
@@ -54,7 +58,7 @@ class SampleSizes:
     @classmethod
     def of_rows(cls, classes: Classes, sums: Array, is_weighted: bool) -> "SampleSizes":
         """From the `moments` of independent rows."""
-        units, weights, squares = np.column_stack([sums, sums.sum(axis=1)])
+        units, weights, squares = np.column_stack([sums, in_all(sums, classes)])
         units = units.astype(np.int64)
         effective = np.nan_to_num(ratio(weights**2, squares)) if is_weighted else units
         return cls(classes, units[:-1], units, effective, False, is_weighted, weights[:-1])
@@ -74,9 +78,12 @@ class SampleSizes:
 
         With `n_buckets`, the groups were dealt at random into buckets, and the sizes are estimated.
         """
-        k, totals, mixed = len(classes), np.bincount(group, weights), {}
-        most = np.append(observations, observations.sum())
-        if n_buckets is None:
+        k, mixed = len(observations), {}
+        totals = np.bincount(
+            group, weights * (owner == k - 1) if classes.is_multilabel else weights
+        )
+        most = np.append(observations, in_all(observations, classes))
+        if n_buckets is None and not classes.is_multilabel:
             is_mixed = (np.bincount(group) > 1)[group]
             counted = _counted(owner[is_mixed], totals[group[is_mixed]], most[[-1] * k])
             mixed = dict(zip(classes.labels, zip(*counted[:2], strict=True), strict=True))
@@ -95,6 +102,8 @@ class SampleSizes:
 
     def among(self, classes: Classes) -> "SampleSizes":
         """Without the classes that do not occur."""
+        if classes.is_multilabel:
+            return self
         index = {label: place for place, label in enumerate(self.classes.labels)}
         kept = [index[label] for label in classes.labels]
         return replace(
@@ -112,7 +121,12 @@ class SampleSizes:
 
     @property
     def n(self) -> int:
-        return int(self.observations.sum())
+        return int(in_all(self.observations, self.classes))
+
+    @property
+    def n_missing_cells(self) -> int:
+        is_multilabel, k = self.classes.is_multilabel, len(self.classes)
+        return self.n * k - int(by_side(self.observations).sum()) if is_multilabel else 0
 
     @property
     def n_positive(self) -> int | None:
@@ -146,6 +160,8 @@ class SampleSizes:
 
     def _in_classes(self, spec: MetricSpec, counts: Array) -> float:
         by_class, total = counts[:-1], counts[-1]
+        if self.classes.is_multilabel:
+            return self._in_labels(spec, by_class)
         rests_on = spec.definition.rests_on
         is_balanced = spec.average == "macro" or rests_on == "each class"
         if rests_on == "rows" or spec.average == "micro":
@@ -159,6 +175,15 @@ class SampleSizes:
         if len(by_class) > 2 and not is_balanced:
             return float(total)
         return float(by_class[by_class > 0].min())
+
+    def _in_labels(self, spec: MetricSpec, by_class: Array) -> float:
+        sides, total, rests_on = by_side(by_class), float(by_class[-1]), spec.definition.rests_on
+        if spec.is_of_one_class:
+            sides = sides[:, [spec.positive_class(self.classes)]]
+        elif spec.average != "macro":
+            sides = sides.sum(axis=1, keepdims=True)
+        counts = {"rows": sides.sum(axis=0), "positives": sides[0], "negatives": sides[1]}
+        return min(float(counts.get(rests_on, sides).min()), total)
 
     def shortfall(self, spec: MetricSpec, least: int = LEAST_UNITS) -> tuple[str, str] | None:
         """If this metric rests on fewer than `least` units: a kind of cause, and its text."""
@@ -183,6 +208,8 @@ class SampleSizes:
 
     def sides(self, counts: Array, positive: int) -> tuple[float, float]:
         """Of `units` or `effective`: those of one class, and those of the rest."""
+        if self.classes.is_multilabel:
+            return OfLabel(positive).sides(counts[:-1], counts[-1])
         rest = min(counts[:-1].sum() - counts[positive], counts[-1])
         return float(counts[positive]), float(rest)
 
@@ -211,6 +238,8 @@ def is_within_one_class(spec: MetricSpec, classes: Classes) -> bool:
 
 def moments(sample: Sample) -> Array:
     """For each class: its observations, their weights, and the squares of those."""
+    if sample.classes.is_multilabel:
+        return np.sum([moments(memberships(own)[0]) for own in sample.chunks(STRETCH)], axis=0)
     design, truth, k = sample.design, sample.truth, len(sample.classes)
     observations = count_codes(truth, k, design.frequency).astype(float)
     if design.weights is None:

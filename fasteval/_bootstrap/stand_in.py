@@ -209,5 +209,6 @@ def _residual(
         own = definition.compute(Sweep(ranking, OBSERVED), *spec.parameters)[0]
         residual *= totals[0]
         residual[1::2] += (own - value) * ~cut.live[cell_of[1::2]]
-        return residual / totals.sum(), blur * totals[0] / totals.sum()
+        support = grain.support or totals.sum()
+        return residual / support, blur * totals[0] / support
     return residual, blur

@@ -22,6 +22,7 @@ from fasteval._metrics.calibration_grid import Grid, GridTally, GridTerms, OnAGr
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import mixed_group
+from fasteval._rows.multilabel import cells_of, memberships
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Sample, joined
 from fasteval._rows.sheets import Tally, product
@@ -179,7 +180,7 @@ class Summarizer:
 
 
 def cells_job() -> Job:
-    return Job(Sample.cells, _joined_cells)
+    return Job(cells_of, _joined_cells)
 
 
 def _joined_cells(left: Sample, right: Sample) -> Sample:
@@ -194,7 +195,7 @@ def _summed(
     def terms(index: int, summand: Summand) -> Sequence[Terms]:
         model = sample.models[index]
         if isinstance(summand, OnAGrid):
-            return [grids[index, summand].terms(summand.key.entries(sample, model))]
+            return [grids[index, summand].terms(summand.entries(sample, model))]
         return summand.terms(sample, model)
 
     by_model: list[dict[Summand, list[Summed]]] = []
@@ -218,7 +219,8 @@ def _added(left: Sequence[Any], right: Sequence[Any]) -> list[dict[Summand, list
 
 
 def _class_weights(dealer: Dealer, sample: Sample) -> Summed:
-    terms = Terms(sample.truth, len(sample.classes))
+    counted, rows = memberships(sample)
+    terms = Terms(counted.truth, len(counted.classes), rows=rows)
     unstratified = replace(dealer, n_strata=1)
     return Summed.of(terms, sample, unstratified.layers(sample), unstratified.n_buckets)
 

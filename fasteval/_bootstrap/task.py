@@ -1,14 +1,15 @@
 """A request that is known to fit its data, and the sample that it makes of checked columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import STRETCH, Array, stretches
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import code_type
 from fasteval._inputs.columns import Columns
 from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.headers import Order, in_order
@@ -16,6 +17,8 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import parts_of
 from fasteval._metrics.scorer import rankings_of
 from fasteval._rows.design import Design, group_keys
+from fasteval._rows.keys import Scale
+from fasteval._rows.logits import softmax_terms
 from fasteval._rows.sample import Predictions, Sample, shared_epsilon
 from fasteval._rows.summands import Ranked
 
@@ -34,10 +37,17 @@ class Model:
     order: Order | None = None  # where its columns of scores are not in the classes' order
     lower_is_positive: bool = False
     is_binary: bool = False  # whether its scores are results of 0 or 1
+    are_logits: bool = False
+    takes_highest: bool = False  # whether it predicts the class with the highest score
+
+    @property
+    def names_a_class(self) -> bool:
+        """Whether it predicts labels, and not just whether a score reaches a threshold."""
+        return self.labels is not None or self.takes_highest
 
     @property
     def decides(self) -> bool:
-        return self.labels is not None or self.threshold is not None
+        return self.names_a_class or self.threshold is not None
 
 
 @dataclass(frozen=True)
@@ -75,7 +85,8 @@ class Task:
 
     @property
     def is_of_labels(self) -> bool:
-        return all(spec.needs == "labels" for spec in self.specs)
+        """Whether rows merge into a few cells, which those of several labels do not."""
+        return not self.classes.is_multilabel and all(s.needs == "labels" for s in self.specs)
 
     def classes_among(self, seen: Array) -> Classes:
         """The classes of a segment, given which of all the classes occur in it."""
@@ -86,20 +97,11 @@ class Task:
         labels = tuple(self.classes.labels[index] for index in kept)
         return Classes(labels, None if positive is None else kept.index(positive))
 
-    def sample(self, columns: Columns, partition: int | None = None) -> Sample:
+    def sample(self, columns: Columns, partition: int | None = None, n_threads: int = 1) -> Sample:
         """Of all the rows, or of one partition of them."""
         classes, numeric, coded = self.classes, columns.numeric, columns.coded
         epsilon = shared_epsilon(numeric[model.scores] for model in self.models if model.scores)
-        models = [
-            Predictions(
-                None if model.labels is None else classes.encode(coded[model.labels]),
-                None if model.scores is None else self._laid_out(numeric[model.scores], model),
-                negated(model.threshold) if model.lower_is_positive else model.threshold,
-                epsilon,
-                model.is_binary,
-            )
-            for model in self.models
-        ]
+        models = [self._predictions(model, columns, epsilon, n_threads) for model in self.models]
         weights, frequency = numeric.get("sample_weight"), numeric.get("frequency")
         design = Design(
             None if weights is None else weights.astype(float, copy=False),
@@ -107,21 +109,67 @@ class Task:
             groups_of(columns, is_whole=partition is None),
         )
         first = (partition or 0) * _ROWS_PER_PARTITION
-        has_truth = "y_true" in coded
-        truth = classes.encode(coded["y_true"]) if has_truth else np.zeros(columns.n_rows, np.uint8)
+        truth = self._labels("y_true", columns)
+        truth = np.zeros(columns.n_rows, np.uint8) if truth is None else truth
         return Sample(truth, classes, models, design, coded.get("by"), first)
 
-    def _laid_out(self, scores: Array, model: Model) -> Array:
-        """Many columns that are each ranked are copied once to lie along memory."""
+    def _labels(self, name: str | None, columns: Columns) -> Array | None:
+        if name in columns.coded:
+            return self.classes.encode(columns.coded[name])
+        return columns.numeric.get(name or "")
+
+    def _predictions(
+        self, model: Model, columns: Columns, epsilon: float, n_threads: int
+    ) -> Predictions:
+        labels, classes = self._labels(model.labels, columns), self.classes
+        if model.scores is None:
+            return Predictions(labels)
+        scores, threshold, softmax = columns.numeric[model.scores], model.threshold, None
         if model.lower_is_positive:
-            return negated_scores(scores)
+            scores, threshold = negated_scores(scores), negated(threshold)
         scores = in_order(scores, model.order)
+        if model.takes_highest:
+            labels = _highest(scores)
+        if model.are_logits and scores.ndim > 1 and not classes.is_multilabel:
+            softmax = softmax_terms(scores, n_threads)
+        found = Predictions(
+            labels,
+            self._laid_out(scores),
+            threshold,
+            epsilon,
+            model.is_binary,
+            model.are_logits,
+            softmax,
+        )
+        return (
+            _decided_by_label(found) if classes.is_multilabel and threshold is not None else found
+        )
+
+    def _laid_out(self, scores: Array) -> Array:
+        """Many columns that are each ranked are copied once to lie along memory."""
         if len(self.rankings) <= _MOST_STRIDED_COLUMNS or scores.flags.f_contiguous:
             return scores
         by_column = np.empty(scores.shape, scores.dtype, order="F")
         for rows in stretches(len(scores), 64):
             by_column[rows] = scores[rows]
         return by_column
+
+
+def _highest(scores: Array) -> Array:
+    """A tie goes to the first class. NumPy would copy all the scores, if they lie by column."""
+    labels = np.empty(len(scores), code_type(scores.shape[1]))
+    for rows in stretches(len(scores), max(STRETCH // scores.shape[1], 1)):
+        labels[rows] = scores[rows].argmax(axis=1)
+    return labels
+
+
+def _decided_by_label(model: Predictions) -> Predictions:
+    assert model.scores is not None
+    labels = np.empty_like(model.scores, np.uint8, order="F")
+    for index in range(model.scores.shape[1]):
+        scores = model.probabilities_for(index)
+        labels[:, index] = Scale.of(scores).reaches(scores, model.threshold)
+    return replace(model, labels=labels, threshold=None)
 
 
 def groups_of(columns: Columns, *, is_whole: bool) -> Array | None:

@@ -18,6 +18,8 @@ from fasteval._cli.inputs import open_tables
 from fasteval._cli.output import Warn
 from fasteval._cli.wording import library_errors
 from fasteval._inputs.errors import InputError, listing, plural
+from fasteval._inputs.multilabel import order_of
+from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import parse_metrics
 
 
@@ -44,16 +46,18 @@ def library_arguments(
     }
     with library_errors():  # the library checks these too, but only after a long file is read
         n_threads = Settings.checked(**options, progress=None).n_threads
-        if flags.metric:
-            parse_metrics(flags.metric)
+        for spec in parse_metrics(flags.metric) if flags.metric else ():
+            if flags.multilabel:
+                for_multilabel(spec)
     outcomes, labels = column_names(wanted), _labels(flags)
-    classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
+    if not flags.multilabel:
+        classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
     for column in classes.scores:
         column.takes_booleans = "y_true" not in wanted
     wanted = {**wanted, **_shared_columns(flags)}
     with open_tables(flags, column_names(wanted), flags.drop_missing, n_threads) as sources:
         if "y_true" in wanted:
-            _refuse_truth_as_prediction(sources[0], outcomes)
+            _refuse_truth_as_prediction(sources[0], outcomes, len(set(flags.truth or ())))
         table = read_table(
             sources, wanted, drop_missing=flags.drop_missing, whole=flags.exact, classes=labels
         )
@@ -62,24 +66,33 @@ def library_arguments(
         columns = dict(table.columns)
         if len(flags.by or ()) > 1:
             columns["by"] = {name: columns.pop(f"by {name}") for name in flags.by or ()}
+        names: list[Any] | None
+        if flags.multilabel:
+            names = labels or label_names(flags)
+        else:
+            names = [classes.meaning(label) for label in labels] or _listed_classes(classes)
         yield {
             "y_true": None,
             **columns,
             "lower_is_positive": flags.lower_is_positive,
+            "logits": flags.logits,
+            "multilabel": flags.multilabel,
             "metrics": flags.metric or None,
             "pos_label": None if flags.positive is None else classes.meaning(flags.positive),
-            "labels": [classes.meaning(label) for label in labels] or _listed_classes(classes),
+            "labels": names,
             "nan_policy": "omit" if flags.drop_missing else "raise",
             **options,
         }
 
 
 def truth_column(
-    name: str | None, classes: Classes, metrics: Sequence[str] | None
+    flags: OneTestSetFlags, classes: Classes, metrics: Sequence[str] | None
 ) -> dict[str, Any]:
     """The start of what is wanted. It is empty where each row has its own result."""
-    if name is not None:
-        return {"y_true": classes.column(name)}
+    if flags.truth and flags.multilabel:
+        return {"y_true": label_columns(flags, "--truth", flags.truth)}
+    if flags.truth:
+        return {"y_true": classes.column(only_one("--truth", flags.truth))}
     with library_errors():
         if metrics and all(spec.needs == "results" for spec in parse_metrics(metrics)):
             return {}
@@ -87,6 +100,32 @@ def truth_column(
         "Missing option '--truth'. Name the column of true classes or, if --score holds each row's "
         "own result, give --metric mean or --metric mean_loss."
     )
+
+
+def only_one(flag: str, names: Sequence[str]) -> str:
+    if len(set(names)) > 1:
+        models = " To set models against each other, use fasteval compare." * (flag != "--truth")
+        raise InputError(
+            f"{flag} names {listing(names)}. Give one column or, if a row can have several labels, "
+            f"add --multilabel.{models}"
+        )
+    return names[0]
+
+
+def label_names(flags: OneTestSetFlags) -> list[str] | None:
+    """Those of the columns of the truth, unless it is one column, which may hold lists."""
+    return flags.truth if len(flags.truth or ()) > 1 else None
+
+
+def label_columns(flags: OneTestSetFlags, flag: str, names: Sequence[str]) -> list[NumberColumn]:
+    """A column for each label in the order of --truth, or one column of lists."""
+    require_distinct(flag, names)
+    if len(names) == len(truths := label_names(flags) or ()):
+        names = [names[place] for place in order_of(names, truths, f"The {flag} columns")]
+    columns = [NumberColumn(name) for name in names]
+    for column in columns:
+        column.takes_booleans, column.keeps_gaps = flag != "--score", flags.drop_missing
+    return columns
 
 
 def facts_about(result: Any, warn: Warn) -> dict[str, Any]:
@@ -112,14 +151,15 @@ def require_distinct(flag: str, names: Sequence[str]) -> None:
             raise InputError(f"{flag} {name!r} is given twice. Name each column once.")
 
 
-def _refuse_truth_as_prediction(source: Source | Join, names: Sequence[str]) -> None:
-    truth, *predictions = source.find_all(names)
-    if truth in predictions:
-        raise InputError(
-            f"Column {names[0]!r} is given as both the truth and a prediction, so it would be "
-            "compared with itself. If they are in two files, match the rows with --join and --on, "
-            "and write each column as STEM.COLUMN."
-        )
+def _refuse_truth_as_prediction(source: Source | Join, names: Sequence[str], n_truths: int) -> None:
+    found = source.find_all(names)
+    for name, column in zip(names[:n_truths], found, strict=False):
+        if column in found[n_truths:]:
+            raise InputError(
+                f"Column {name!r} is given as both the truth and a prediction, so it would be "
+                "compared with itself. If they are in two files, match the rows with --join and "
+                "--on, and write each column as STEM.COLUMN."
+            )
 
 
 def _listed_classes(classes: Classes) -> list[int] | None:

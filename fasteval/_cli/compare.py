@@ -8,6 +8,7 @@ import fasteval as fe
 from fasteval._cli.arguments import (
     classes_from,
     facts_about,
+    label_columns,
     library_arguments,
     require_distinct,
     threshold_from,
@@ -44,12 +45,19 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
     classes = classes_from(flags, two=bool(flags.score))
     argument, column = ("y_score", NumberColumn) if flags.score else ("y_pred", classes.column)
     keys = {model: f"{argument}[{model!r}]" for model in models}
-    wanted = truth_column(flags.truth, classes, metrics)
+    wanted = truth_column(flags, classes, metrics)
     if not wanted and not flags.score:
         raise InputError("Without --truth, give each model's results as --score columns.")
-    wanted |= {key: column(model) for model, key in keys.items()}
+    for model, key in keys.items():
+        flag = "--score" if flags.score else "--pred"
+        wanted[key] = label_columns(flags, flag, [model]) if flags.multilabel else column(model)
 
     with library_arguments(flags, classes, wanted, warn) as arguments, library_errors():
+        if flags.multilabel and any(wanted[key][0].n_items == 1 for key in keys.values()):
+            raise InputError(
+                "With --multilabel, give each model as one column of lists such as [0.2, 0.9], "
+                "with a number for each label."
+            )
         arguments[argument] = {model: arguments.pop(key) for model, key in keys.items()}
         result = fe.compare(arguments.pop("y_true"), **arguments | options)
         facts = facts_about(result, warn)
@@ -158,9 +166,8 @@ def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
     if flags.margin is not None:
         if not math.isfinite(flags.margin):
             raise InputError(f"--margin must be a finite number, not {flags.margin}.")
-        metrics = metrics or [default_metrics(2, labels=False, scores=True)[0].name] * bool(
-            flags.score
-        )
+        usual = default_metrics(3 if flags.multilabel else 2, labels=False, scores=True)[0]
+        metrics = metrics or [usual.name] * bool(flags.score)
         if len(metrics) != 1:
             raise InputError("--margin applies to one metric. Give exactly one --metric.")
     with library_errors():

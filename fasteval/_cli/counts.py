@@ -1,9 +1,12 @@
 """`fasteval counts`."""
 
+from typing import cast
+
 import fasteval as fe
 from fasteval._cli.flags import CountsFlags
 from fasteval._cli.output import Answer, Warn
 from fasteval._cli.wording import library_errors
+from fasteval._inputs.documented import IntervalMethod
 
 
 def answer(flags: CountsFlags, warn: Warn) -> Answer:
@@ -13,7 +16,7 @@ def answer(flags: CountsFlags, warn: Warn) -> Answer:
             metrics=flags.metric or None,
             n_resamples=flags.resamples,
             confidence_level=flags.confidence,
-            method=flags.method,
+            method=cast(IntervalMethod, flags.method),
             stratify=flags.stratify,
             rng=flags.seed,
         )

@@ -8,7 +8,9 @@ import fasteval as fe
 from fasteval._cli.arguments import (
     classes_from,
     facts_about,
+    label_columns,
     library_arguments,
+    only_one,
     require_distinct,
     threshold_from,
     truth_column,
@@ -26,26 +28,30 @@ from fasteval._inputs.headers import classes_named, loose_conflict
 
 def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
     scores = flags.score or []
-    if flags.pred is None and not scores:
+    if not flags.pred and not scores:
         raise InputError("Give the predicted classes with --pred, or scores with --score.")
     require_distinct("--score", scores)
     threshold = None if flags.threshold is None else threshold_from(flags.threshold)
     classes = classes_from(flags, two=len(scores) == 1)
-    wanted = truth_column(flags.truth, classes, flags.metric)
-    if not wanted and (len(scores) != 1 or flags.pred is not None):
+    wanted = truth_column(flags, classes, flags.metric)
+    if not wanted and (len(scores) != 1 or flags.pred):
         raise InputError(
             "Without --truth, give each row's result as one --score. To set several against each "
             "other, use fasteval compare."
         )
     has_contrast = _wants_contrast(flags)
-    if flags.pred is not None:
-        wanted["y_pred"] = classes.column(flags.pred)
-    if scores:
+    if flags.pred and flags.multilabel:
+        wanted["y_pred"] = label_columns(flags, "--pred", flags.pred)
+    elif flags.pred:
+        wanted["y_pred"] = classes.column(only_one("--pred", flags.pred))
+    if scores and flags.multilabel:
+        wanted["y_score"] = label_columns(flags, "--score", scores)
+    elif scores:
         columns = [NumberColumn(name) for name in scores]
         wanted["y_score"] = columns if len(columns) > 1 else columns[0]
 
     with library_arguments(flags, classes, wanted, warn) as arguments:
-        if len(scores) > 1:
+        if len(scores) > 1 and not flags.multilabel:
             arguments["labels"] = _class_of_each(scores, classes, arguments["labels"], warn)
         with library_errors():
             result = fe.evaluate(arguments.pop("y_true"), threshold=threshold, **arguments)

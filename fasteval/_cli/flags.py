@@ -70,8 +70,17 @@ class IntervalFlags(OutputFlags):
 
 @dataclass(frozen=True, kw_only=True)
 class OneTestSetFlags(IntervalFlags, CommonFlags):
+    truth: Annotated[
+        list[str] | None, _takes(COLUMN, "The true classes. mean and mean_loss need none.")
+    ] = None
     lower_is_positive: Annotated[
         bool, _switch("--lower-is-positive", "A low score means positive: score <= T.")
+    ] = False
+    logits: Annotated[
+        bool, _switch("--logits", "The scores are logits. --threshold is then a probability.")
+    ] = False
+    multilabel: Annotated[
+        bool, _switch("--multilabel", "A row may have several labels. Repeat --truth for each.")
     ] = False
     positive: Annotated[
         str | None, _takes("LABEL", "The positive class, unless it is 1 or true.")
@@ -92,9 +101,6 @@ class OneTestSetFlags(IntervalFlags, CommonFlags):
     jobs: Annotated[int | None, _takes("N", "Threads. Every core by default.")] = None
 
 
-_Truth = Annotated[str | None, _takes(COLUMN, "The true classes. mean and mean_loss need none.")]
-
-
 @dataclass(frozen=True, kw_only=True)
 class EvaluateFlags(OneTestSetFlags):
     """How good is a classifier, and how sure are we?
@@ -105,8 +111,7 @@ class EvaluateFlags(OneTestSetFlags):
           --score logistic --threshold 0.5
     """
 
-    truth: _Truth = None
-    pred: Annotated[str | None, _takes(COLUMN, "The predicted classes.")] = None
+    pred: Annotated[list[str] | None, _takes(COLUMN, "The predicted classes.")] = None
     score: Annotated[
         list[str] | None,
         _takes(COLUMN, "Scores, higher for positive. Repeat it for each class's probability."),
@@ -146,7 +151,6 @@ class CompareFlags(OneTestSetFlags):
           --score naive_bayes --score logistic --margin 0.005
     """
 
-    truth: _Truth = None
     score: Annotated[list[str] | None, _takes(COLUMN, "A model's scores. Repeat it.")] = None
     pred: Annotated[list[str] | None, _takes(COLUMN, "Or its predicted classes. Repeat it.")] = None
     baseline: Annotated[

@@ -29,6 +29,8 @@ _FLAGS = {
     "higher_is_better=False": "--lower-is-better",
     "lower_is_positive": "--lower-is-positive",
     "lower_is_positive=True": "--lower-is-positive",
+    "logits=True": "--logits",
+    "multilabel=True": "--multilabel",
     "margins": "--gate",
     "segment_margins": "--segment-gate",
     "reference": "--reference",

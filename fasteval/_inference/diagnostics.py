@@ -150,7 +150,8 @@ class Cautions:
         self, subject: Subject, sizes: SampleSizes, count: int, n_resamples: int, stratify: bool
     ) -> None:
         reason, by_class = subject.spec.why_undefined(), sizes.units[:-1]
-        can_vanish = ((by_class > 0) & (by_class < _NEVER_VANISHES)).any()
+        can_vanish = bool(((by_class > 0) & (by_class < _NEVER_VANISHES)).any())
+        can_vanish = can_vanish and not sizes.classes.is_multilabel
         remedy = " `stratify=True` keeps every class in each resample."
         self.undefined(
             ("resamples", reason),

@@ -18,12 +18,14 @@ from fasteval._inputs.limits import MOST_CLASSES
 class Classes:
     """`positive` is an index into `labels`, or None where nothing says which class it is.
 
-    `is_declared` says that the user gave their order.
+    `is_declared` says that the user gave their order. With `is_multilabel`, they name the columns
+    of the truth, and a row may have any number of them.
     """
 
     labels: tuple[Any, ...]
     positive: int | None
     is_declared: bool = field(default=False, compare=False)
+    is_multilabel: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)

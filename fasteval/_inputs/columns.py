@@ -7,6 +7,7 @@ merged into the one error that the same rows would give in memory.
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
@@ -22,12 +23,20 @@ from fasteval._inputs.options import choice
 from fasteval._inputs.segments import PART, combined
 
 # A "label" is a class, and a "key" a segment. "scores" may have a column for each class.
-Kind: TypeAlias = Literal["label", "key", "group", "number", "scores", "weight", "frequency"]
+# "marks" have a column of 0 and 1 for each label, and "label scores" a column of scores for each.
+Kind: TypeAlias = Literal[
+    "label", "key", "group", "number", "scores", "weight", "frequency", "marks", "label scores"
+]
+
+MISSING = 2  # This marks a cell of multilabel truth that is left out.
+
+_OF_LABELS = ("marks", "label scores")
 
 _REMEDIES = {
     "missing": 'Fill them in, or drop those rows with `nan_policy="omit"`.',
     "non-numeric": "Convert the column to numbers first.",
     "infinite": "Replace them with finite numbers.",
+    "non-binary": "With `multilabel=True` a label is 0 or 1, or missing where it is not known.",
     "negative": "Weights and frequencies must be 0 or more.",
     "fractional": "Labels name classes. Pass scores or probabilities as `y_score`.",
     "non-whole": "A frequency counts observations. Pass other weights as `sample_weight`.",
@@ -120,6 +129,7 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
     numeric: dict[str, Array] = {}
     faults: list[Fault] = []
     gaps: list[Array] = []
+    empty_cells: list[Array] = []
     for name, (values, kind) in given.items():
         if values is None:
             continue
@@ -130,7 +140,9 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
         else:
             numeric[name], problems = _read_numeric(values, name, kind)
         for problem, where, source in problems:
-            if problem == "missing" and omit:
+            if problem == "missing" and omit and kind in _OF_LABELS:
+                empty_cells.append(where)
+            elif problem == "missing" and omit:
                 gaps.append(where if where.ndim == 1 else np.asarray(where.any(axis=1)))
             elif where.any():
                 first = np.unravel_index(where.argmax(), where.shape)
@@ -142,6 +154,13 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
     n_given = n_rows = next(iter(lengths.values()))
     if faults:
         return Columns({}, {}, n_given, 0, tuple(faults))
+    if tables := {name: own for name, own in numeric.items() if given[name][1] in _OF_LABELS}:
+        _require_equal_widths(tables)
+        is_empty = np.logical_or.reduce(empty_cells) if empty_cells else None
+        numeric |= {name: _filled(own, given[name][1], is_empty) for name, own in tables.items()}
+        if is_empty is not None:
+            numeric["y_true"][is_empty] = MISSING
+            gaps.append(is_empty.all(axis=1))
     if gaps:
         keep = ~np.logical_or.reduce(gaps)
         coded = {name: column[keep].trimmed() for name, column in coded.items()}
@@ -153,6 +172,23 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
     if parts := [coded.pop(name) for name in list(coded) if name.startswith(PART)]:
         coded["by"] = combined(parts)
     return Columns(coded, numeric, n_rows, n_given - n_rows)
+
+
+def _require_equal_widths(tables: Mapping[str, Array]) -> None:
+    n_labels = tables["y_true"].shape[1]
+    for name, table in tables.items():
+        if table.shape[1] != n_labels:
+            raise InputError(
+                f"`y_true` has {plural(n_labels, 'label')}, but `{name}` has "
+                f"{plural(table.shape[1], 'column')}. Give it one for each label."
+            )
+
+
+def _filled(table: Array, kind: Kind, is_empty: Array | None) -> Array:
+    """With 0 in each cell that any table lacks. Marks become bytes, a label at a time."""
+    if is_empty is not None:
+        table = np.where(is_empty, table.dtype.type(0), table)
+    return np.asarray(table, np.uint8, order="F") if kind == "marks" else table
 
 
 def is_missing(value: Any) -> bool:
@@ -192,7 +228,12 @@ _Problem: TypeAlias = tuple[str, Array, "Array | Coded"]
 
 def _as_array(values: Any, name: str, kind: Kind) -> tuple[Array, Array | None]:
     """The values, and where the container itself marks them as missing."""
-    array, marked = to_array(values, name)
+    is_sparse = hasattr(type(values), "toarray")
+    if is_sparse and kind == "label" and values.shape[1:] > (1,):
+        raise _not_one_column(name, values.shape, kind)
+    array, marked = to_array(values.toarray() if is_sparse and kind in _OF_LABELS else values, name)
+    if kind in _OF_LABELS:
+        return _as_table(array, marked, name, is_frame=hasattr(type(values), "columns"))
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0], None if marked is None else marked[:, 0]
     if array.ndim == 0:
@@ -201,8 +242,23 @@ def _as_array(values: Any, name: str, kind: Kind) -> tuple[Array, Array | None]:
             f"not a {type(values).__name__}."
         )
     if array.ndim > (2 if kind == "scores" else 1) or 0 in array.shape[1:]:
-        hint = _hint_for_wide_labels(name) if kind == "label" else ""
-        raise InputError(f"`{name}` must be one column, but has shape {array.shape}.{hint}")
+        raise _not_one_column(name, array.shape, kind)
+    return array, marked
+
+
+def _as_table(
+    array: Array, marked: Array | None, name: str, *, is_frame: bool
+) -> tuple[Array, Array | None]:
+    if array.ndim == 1 and array.dtype == object and len(array) and not is_frame:
+        with suppress(ValueError):  # A series may hold a list in each row.
+            array = np.stack(array.tolist())
+    if array.ndim == 1 and (is_frame or not len(array)):
+        return array[:, None], None if marked is None else marked[:, None]
+    if array.ndim != 2 or not array.shape[1]:
+        raise InputError(
+            f"With `multilabel=True`, `{name}` must have a column for each label, but has shape "
+            f"{array.shape}. Give such a table, or leave the option out."
+        )
     return array, marked
 
 
@@ -211,9 +267,15 @@ def _holds_integers(values: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iu"
 
 
-def _hint_for_wide_labels(name: str) -> str:
-    one_hot = " If it is one-hot, take each row's class with argmax(axis=1)."
-    return one_hot + " Pass class probabilities as `y_score`." * name.startswith("y_pred")
+def _not_one_column(name: str, shape: tuple[int, ...], kind: Kind) -> InputError:
+    message = f"`{name}` must be one column, but has shape {shape}."
+    if kind == "label":
+        message += (
+            " If a row can have several labels, evaluate or compare with `multilabel=True`. If it "
+            "is one-hot, take each row's class with argmax(axis=1)."
+        )
+        message += " Pass class probabilities as `y_score`." * name.startswith("y_pred")
+    return InputError(message)
 
 
 def _read_categories(values: Any, name: str, kind: Kind) -> tuple[Coded, list[_Problem]]:
@@ -315,5 +377,7 @@ def _out_of_range(array: Array, kind: Kind) -> Iterator[_Problem]:
         yield "infinite", np.isinf(array), array
     if kind in ("weight", "frequency") and any((piece < 0).any() for piece in pieces):
         yield "negative", array < 0, array
+    if kind == "marks" and (is_float or array.min() < 0 or array.max() > 1):
+        yield "non-binary", (array != 0) & (array != 1) & (array == array), array
     if kind == "frequency" and is_float:
         yield "non-whole", array > np.floor(array), array

@@ -27,11 +27,8 @@ class Header:
     @classmethod
     def of(cls, scores: Any, labels: Sequence[Any]) -> "Header | None":
         """None for an array, and for a frame whose columns were only numbered by its library."""
-        if not hasattr(type(scores), "columns"):
+        if (names := header_names(scores)) is None:
             return None
-        # Arrow's `columns` are the data. A pandas frame may have a column called column_names.
-        columns = scores.column_names if hasattr(type(scores), "column_names") else scores.columns
-        names = [str(name) for name in columns]
         label_of = {str(label): label for label in labels}
         if sorted(names) == sorted(label_of):
             return cls(names, [label_of[name] for name in names], True)
@@ -50,6 +47,15 @@ class Arrangement:
     classes: Classes
     orders: Mapping[str, Order]
     headers: Mapping[str, Header]
+
+
+def header_names(table: Any) -> list[str] | None:
+    """None unless it is a frame."""
+    if not hasattr(type(table), "columns"):
+        return None
+    # Arrow's `columns` are the data. A pandas frame may have a column called column_names.
+    columns = table.column_names if hasattr(type(table), "column_names") else table.columns
+    return [str(name) for name in columns]
 
 
 def arrange(

@@ -17,19 +17,24 @@ _OPPOSED = -0.9  # a rank correlation
 _MOST_MOVES_NAMED = 5
 
 
-def score_warnings(excerpt: Excerpt, arrangement: Arrangement) -> Iterator[str]:
+def score_warnings(
+    excerpt: Excerpt, arrangement: Arrangement, *, are_logits: bool
+) -> Iterator[str]:
     labels = arrangement.classes.labels
     truth = arrangement.classes.encode(factorize(excerpt.truth)).astype(np.int64)
     if truth.min() == truth.max():
         return
     for name, scores in excerpt.scores.items():
         header = arrangement.headers.get(name)
-        if len(labels) == 2 and _are_two_markers(truth, scores, header):
+        if are_logits and scores.ndim == 2:  # A softmax ignores what a row's logits share.
+            scores = np.exp(np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=float))
+            scores /= scores.sum(axis=1, keepdims=True)
+        elif len(labels) == 2 and _are_two_markers(truth, scores, header):
             yield (
                 f"The two columns of `{name}` are taken as one model's scores for the classes "
                 f"{listing(labels)}, but they do not behave so: one should fall as the other "
                 "rises. To set two models or markers against each other, use compare. If they are "
-                "one model's logits, pass their softmax."
+                "one model's logits, pass their softmax, or set `logits=True`."
             )
             continue
         class_of = np.argsort(arrangement.orders.get(name, range(len(labels))))

@@ -29,12 +29,14 @@ class Signs:
         counts = {name: own + other.counts[name] for name, own in self.counts.items()}
         return Signs(counts, self.excerpt and other.excerpt and self.excerpt | other.excerpt)
 
-    def warnings(self, arrangement: Arrangement, *, is_declared: bool) -> Iterator[str]:
+    def warnings(
+        self, arrangement: Arrangement, *, is_declared: bool, are_logits: bool = False
+    ) -> Iterator[str]:
         """Once each model's scores are known to have one column, or one for each class."""
         if self.counts and not is_declared:
             yield from coding_warnings(self.counts)
         if self.excerpt:
-            yield from score_warnings(self.excerpt, arrangement)
+            yield from score_warnings(self.excerpt, arrangement, are_logits=are_logits)
 
 
 def warn_of_mismatches(given: Mapping[str, Any], columns: Columns, labels: Any = None) -> None:

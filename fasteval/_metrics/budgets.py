@@ -12,6 +12,7 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import NO_POSITIVES, NO_ROWS, MetricSpec, Parameter, Scope
 from fasteval._metrics.ranking import Envelope, RankingDefinition
+from fasteval._rows.multilabel import in_all
 from fasteval._rows.sweep import Sweep
 
 # Of the weight of the positives found, of the rows taken, of all positives, and of all rows.
@@ -46,7 +47,7 @@ class BudgetDefinition(RankingDefinition):
     def scope(self, spec: MetricSpec, classes: Classes, weights: Array) -> Scope:
         if spec.is_absent_from(classes):
             return Scope(1.0, 1.0)
-        keys, weight = spec.rankings(classes), float(weights.sum())
+        keys, weight = spec.rankings(classes), float(in_all(weights, classes))
         positives, negatives = np.transpose([key.sides(weights, weight) for key in keys])
         total = positives + negatives
         taken = self.budget.taken(spec.parameters[0], total)

@@ -30,26 +30,18 @@ from fasteval._metrics.definition import (
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.margins import Margins
 from fasteval._rows.sample import Sample
-from fasteval._rows.summands import Pooled, Ranked, Summand, Weight
+from fasteval._rows.summands import Summand, Weight
 
 _BINS, _MOST_BINS = 10, 1000
 
 Sums = Callable[[Summand], Sequence[Array]]
 
 
-def _keys(spec: MetricSpec, classes: Classes) -> list[Ranked]:
-    if spec.average is None:
-        return [Ranked(spec.positive_class(classes))]
-    return [Pooled()] if spec.average == "micro" else list(map(Ranked, range(len(classes))))
-
-
 def _moves(sample: Sample) -> Array:
     """By model: the most by which any probability differs from the baseline's."""
     positive = sample.classes.positive
     is_whole = all(model.scores is not None and model.scores.ndim > 1 for model in sample.models)
-    columns: list[Any] = [
-        model.scores if is_whole else model.scores_for(positive or 0) for model in sample.models
-    ]
+    columns = [own.probabilities_for(None if is_whole else positive or 0) for own in sample.models]
     return np.array([abs(np.subtract(own, columns[0], dtype=float)).max() for own in columns])
 
 
@@ -69,12 +61,12 @@ class _OfOneClass(_OfProbabilities):
     formula: Callable[..., Array]
 
     def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
-        keys = _keys(spec, classes)
+        keys = spec.keys(classes)
         support = [Sides(key) for key in keys if spec.average == "weighted"]
         return [*(own for key in keys for own in self.reads(key, *spec.parameters)), *support]
 
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
-        keys, values = _keys(spec, reading.classes), []
+        keys, values = spec.keys(reading.classes), []
         for key in keys:
             sums = (reading.sums(own)[0] for own in self.reads(key, *spec.parameters))
             values.append(self.formula(*sums, *spec.parameters))
@@ -90,8 +82,8 @@ class _ObservedOverExpected(_OfOneClass):
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
         """One more positive counts for more, the fewer are expected."""
         means = [
-            np.mean([key.entries(sample, model).scores.mean(dtype=float) for key in keys])
-            for keys in [_keys(spec, sample.classes)]
+            np.mean([key.probabilities(sample, model).scores.mean(dtype=float) for key in keys])
+            for keys in [spec.keys(sample.classes)]
             for model in sample.models
         ]
         gains = 1 / np.where(means, means, 1)
@@ -167,11 +159,11 @@ class _Binned(DistanceDefinition):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _FromTheSmoother(DistanceDefinition):
     def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
-        keys = _keys(spec, classes)
+        keys = spec.keys(classes)
         return [*map(Smoothed, keys), *(Sides(key) for key in keys if spec.average == "weighted")]
 
     def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:
-        keys = _keys(spec, classes)
+        keys = spec.keys(classes)
         says = np.array([sums(Sides(k))[0][1] if spec.average == "weighted" else 1 for k in keys])
         pairs = zip(keys, ratio(says, says.sum(axis=0)), strict=True)
         return np.concatenate([sums(Smoothed(key))[0] * say for key, say in pairs])

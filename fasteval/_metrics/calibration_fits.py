@@ -8,6 +8,8 @@ from fasteval._inputs.arrays import NOTHING, Array, ratio
 from fasteval._kernels.calibration import fit_logistic
 from fasteval._metrics.calibration_grid import Grid, OnAGrid, evenly_by
 from fasteval._metrics.calibration_risks import Risks, expit, logit
+from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.summands import Entries
 
 INTERCEPT, SLOPE = 0, 1
 
@@ -23,12 +25,16 @@ class Fits(OnAGrid):
     """It gives the calibration intercept and the calibration slope."""
 
     def grid(self, risks: Risks) -> Grid:
-        return _FitGrid(risks)
+        return _FitGrid(risks.of_logits or risks, are_logits=risks.of_logits is not None)
+
+    def entries(self, sample: Sample, model: Predictions) -> Entries:
+        return self.key.entries(sample, model)
 
 
 class _FitGrid(Grid):
-    def __init__(self, risks: Risks) -> None:
-        logits = logit(risks.probabilities)
+    def __init__(self, risks: Risks, *, are_logits: bool) -> None:
+        self._are_logits = are_logits
+        logits = self.place(risks.probabilities)
         is_finite = np.isfinite(logits)
         x, weights = logits[is_finite], risks.weights[is_finite]
         certain = [risks.weights[logits == side].sum(axis=0) for side in (-np.inf, np.inf)]
@@ -46,7 +52,7 @@ class _FitGrid(Grid):
                 break
 
     def place(self, probabilities: Array) -> Array:
-        return logit(probabilities)
+        return probabilities.astype(float) if self._are_logits else logit(probabilities)
 
     def read(self, sums: Array) -> Array:
         fits = self._fitted(self.nodes, sums.T.reshape(sums.shape[1], -1, 2)) + self._shift

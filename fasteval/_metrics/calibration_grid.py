@@ -85,9 +85,13 @@ class OnAGrid(Summand):
     @abstractmethod
     def grid(self, risks: Risks) -> Grid: ...
 
+    def entries(self, sample: Sample, model: Predictions) -> Entries:
+        """As its grid places them."""
+        return self.key.probabilities(sample, model)
+
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
         grid = self.grid(Risks.of(Outcomes.of(self.key, sample, model)))
-        return [grid.terms(self.key.entries(sample, model))]
+        return [grid.terms(self.entries(sample, model))]
 
 
 def evenly_by(cumulative: Array, n: int) -> Array:

@@ -1,12 +1,13 @@
 """How one model's probabilities are spread in each class: exactly, or from a mergeable sketch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._kernels.calibration import sketch
+from fasteval._rows.logits import sigmoid
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Ranked
@@ -30,12 +31,13 @@ def expit(logits: Array) -> Array:
 
 
 class Outcomes(NamedTuple):
-    """Probabilities with a byte that marks each positive. Empty `weights` are all 1."""
+    """Probabilities or logits, with a byte that marks each positive. Empty `weights` are all 1."""
 
     scores: Array
     positive: Array
     weights: Array
     n_observations: int
+    are_logits: bool = False
 
     @classmethod
     def of(cls, key: Ranked, sample: Sample, model: Predictions) -> "Outcomes":
@@ -44,16 +46,20 @@ class Outcomes(NamedTuple):
         if design.frequency is not None:
             n = int(at_rows(design.frequency, entries.rows).sum())
         weights = at_rows(design.observed_weights, entries.rows)
-        return cls(entries.scores, entries.positive, weights, n)
+        return cls(entries.scores, entries.positive, weights, n, model.are_logits)
 
 
 @dataclass(frozen=True)
 class Risks:
-    """Distinct probabilities in ascending order, with the weight of (negatives, positives)."""
+    """Distinct probabilities in ascending order, with the weight of (negatives, positives).
+
+    Where logits were given, `of_logits` has the same for those, which rounding has not merged.
+    """
 
     probabilities: Array
     weights: Array
     n_observations: int
+    of_logits: "Risks | None" = None
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Risks":
@@ -66,7 +72,10 @@ class Risks:
 
     @classmethod
     def of_each(cls, outcomes: Outcomes) -> "Risks":
-        scores, positive, weights, n = outcomes
+        scores, positive, weights, n, are_logits = outcomes
+        if are_logits:
+            risks = cls.of_each(Outcomes(sigmoid(scores), positive, weights, n))
+            return replace(risks, of_logits=cls.of_each(Outcomes(scores, positive, weights, n)))
         distinct, places = np.unique(scores.astype(float), return_inverse=True)
         cells = 2 * places + positive
         sums = np.bincount(cells, weights if len(weights) else None, 2 * len(distinct))
@@ -90,19 +99,21 @@ class Sketch:
     cells: Array
     table: Array
     n_observations: int
+    are_logits: bool
 
     @classmethod
     def of(cls, lens: Lens, outcomes: Outcomes) -> "Sketch":
-        scores, positive, weights, n = outcomes
+        scores, positive, weights, n, are_logits = outcomes
         table = _blank()
         for rows in stretches(len(scores), _ROWS_AT_ONCE):
-            sketch(logit(scores[rows]), positive[rows], weights[rows].astype(float), *lens, table)
-        return cls._occupied(lens, table.reshape(-1, 4), n)
+            logits = scores[rows].astype(float) if are_logits else logit(scores[rows])
+            sketch(logits, positive[rows], weights[rows].astype(float), *lens, table)
+        return cls._occupied(lens, table.reshape(-1, 4), n, are_logits)
 
     @classmethod
-    def _occupied(cls, lens: Lens, table: Array, n: int) -> "Sketch":
+    def _occupied(cls, lens: Lens, table: Array, n: int, are_logits: bool) -> "Sketch":
         cells = np.flatnonzero(table[:, 0])
-        return cls(lens, cells, table.take(cells, axis=0), n)
+        return cls(lens, cells, table.take(cells, axis=0), n, are_logits)
 
     def __add__(self, other: "Sketch") -> "Sketch":
         table = _blank().reshape(-1, 4)
@@ -111,7 +122,8 @@ class Sketch:
         for column, join in enumerate((np.add, np.add, np.minimum, np.maximum)):
             join(both[:, column], other.table[:, column], out=both[:, column])
         table[other.cells] = both
-        return self._occupied(self.lens, table, self.n_observations + other.n_observations)
+        n = self.n_observations + other.n_observations
+        return self._occupied(self.lens, table, n, self.are_logits)
 
     def closer_lens(self) -> Lens | None:
         """For another sketch, if the middle of the rows lies in too few cells of this one."""
@@ -133,6 +145,10 @@ class Sketch:
         """The rows of each cell and class are put at their mean logit."""
         weights, sums, least, most = self.table.T
         means = np.clip(sums / weights, least, most)
+        if self.are_logits:
+            return Risks.of_each(
+                Outcomes(means, self.cells & 1, weights, self.n_observations, True)
+            )
         # Only a probability of exactly 0 or 1 may come back as one.
         scores = np.clip(expit(means), np.nextafter(0, 1), np.nextafter(1, 0))
         scores = np.where(np.isinf(means), means > 0, scores)

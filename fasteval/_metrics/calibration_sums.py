@@ -30,7 +30,7 @@ class Expected(Summand):
     key: Ranked
 
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
-        scores, positive, rows = self.key.entries(sample, model)
+        scores, positive, rows = self.key.probabilities(sample, model)
         return [Terms(positive, 2, np.ascontiguousarray(scores, float), rows)]
 
 
@@ -42,7 +42,7 @@ class Treated(Summand):
     threshold: float
 
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
-        scores, positive, rows = self.key.entries(sample, model)
+        scores, positive, rows = self.key.probabilities(sample, model)
         called = Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
         return [Terms(called + called + positive, 4, rows=rows)]
 
@@ -73,9 +73,10 @@ def confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
     """The positive class's probability or, of more than two, the highest; and whether it is so."""
     assert model.scores is not None
     if _has_a_column_each(model) and len(sample.classes) > 2:
-        return model.scores.max(axis=1), model.scores.argmax(axis=1) == sample.truth
+        highest = model.scores.argmax(axis=1)
+        return model.probabilities_for(highest), highest == sample.truth
     positive = sample.classes.require_positive("The calibration of two classes")
-    return model.scores_for(positive), sample.is_class(positive)
+    return model.probabilities_for(positive), sample.is_class(positive)
 
 
 def bins_of(scores: Array, n_bins: int) -> Array:

@@ -13,8 +13,9 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import flag
 from fasteval._metrics.margins import Margins
+from fasteval._rows.multilabel import OfLabel, PooledLabels
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.summands import Ranked, Summand
+from fasteval._rows.summands import Pooled, Ranked, Summand
 
 # "results" are what each row scored, such as a grade or a loss. They need no truth.
 Needs = Literal["labels", "scores", "probabilities", "results"]
@@ -261,6 +262,13 @@ class MetricSpec:
 
     def rankings(self, classes: Classes) -> Sequence[Ranked]:
         return self.definition.rankings(self, classes)
+
+    def keys(self, classes: Classes) -> list[Ranked]:
+        """What a metric of one class's scores reads: its class, or those that it averages."""
+        one, pooled = (OfLabel, PooledLabels) if classes.is_multilabel else (Ranked, Pooled)
+        if self.average is None:
+            return [one(self.positive_class(classes))]
+        return [pooled()] if self.average == "micro" else list(map(one, range(len(classes))))
 
     def why_undefined(self) -> str:
         return f"{'for some class, ' if self.average else ''}{self.definition.undefined_when}"

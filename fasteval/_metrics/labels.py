@@ -27,19 +27,28 @@ from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Summand, Terms
 
 _MOST_CLASSES_DENSE = 4
+_KINDS_OF_CELL = np.array([[-1, 1], [2, 0], [3, 3]])  # by truth and prediction
 
 Fraction = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
 class Labels(Summand):
-    """The whole matrix as one set of terms or, for many classes, only its margins as two."""
+    """The whole matrix as one set of terms or, for many classes, only its margins as two.
+
+    Rows with several labels give each label's true positives, false positives, false negatives
+    and missing cells, and then the weight of all the rows. The rest are its true negatives.
+    """
 
     is_whole: bool = False
 
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
         truth, predicted, classes = sample.decisions(model)
         k = len(classes)
+        if classes.is_multilabel:
+            rows, labels = np.nonzero(truth | predicted)
+            kinds = _KINDS_OF_CELL[truth[rows, labels], predicted[rows, labels]]
+            return [Terms(kinds * k + labels, 4 * k, rows=rows.astype(np.int32)), Terms()]
         if k <= _MOST_CLASSES_DENSE:
             cells = truth.astype(np.uint8) * np.uint8(k) + predicted.astype(np.uint8, copy=False)
             return [Terms(cells, k * k)]

@@ -76,8 +76,7 @@ class LossDefinition(Definition):
 
 
 def _squared_error(sample: Sample, model: Predictions) -> Array:
-    assert model.scores is not None
-    errors = model.scores.astype(float)
+    errors = model.probabilities_for(None).astype(float)
     if errors.ndim == 1:
         errors -= sample.is_class(sample.classes.positive)
         return np.square(errors, out=errors)
@@ -88,6 +87,10 @@ def _squared_error(sample: Sample, model: Predictions) -> Array:
 
 def _log_loss(sample: Sample, model: Predictions) -> Array:
     assert model.scores is not None
+    if model.are_logits:
+        odds = model.scores_for(sample.truth if model.scores.ndim > 1 else None).astype(float)
+        is_right = model.scores.ndim > 1 or sample.is_class(sample.classes.positive)
+        return np.logaddexp(0, np.where(is_right, -odds, odds))
     if model.scores.ndim == 1:
         is_negative = sample.is_class(sample.classes.positive) ^ np.uint8(1)
         given = np.abs(np.subtract(is_negative, model.scores, dtype=float))

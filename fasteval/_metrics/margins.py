@@ -45,6 +45,14 @@ class Margins(NamedTuple):
             tn = np.where((tn < _RESIDUE * lighter) & ~is_exact, 0, tn)
         return cls(tp, fp, fn, tn)
 
+    @classmethod
+    def of_labels(cls, counts: Array, total: Array) -> "Margins":
+        """From the tp, fp, fn and missing cells of each label, one kind after another."""
+        tp, fp, fn, missing = np.split(counts, 4, axis=-1)
+        tn = total - (tp + fp + fn + missing)
+        is_exact = (tn % 1 == 0) & (total < 2**53) & (tn >= 0)
+        return cls(tp, fp, fn, np.where((tn < _RESIDUE * total) & ~is_exact, 0, tn))
+
     def apply(self, function: Callable[[Array], Array]) -> "Margins":
         return Margins(*map(function, self))
 

@@ -18,6 +18,7 @@ from fasteval._metrics import (
     losses,
     means,
     multiclass,
+    multilabel,
     operating_points,
     within_groups,
 )
@@ -28,7 +29,7 @@ MetricLike: TypeAlias = str | Metric
 _OF_SCORES = (areas, operating_points, budgets, multiclass, within_groups)
 DEFINITIONS: dict[str, Definition] = {
     definition.key: definition
-    for family in (labels, agreement, *_OF_SCORES, losses, calibration, means)
+    for family in (labels, agreement, multilabel, *_OF_SCORES, losses, calibration, means)
     for definition in family.DEFINITIONS
 }
 _ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}

@@ -10,7 +10,7 @@ from fasteval._inputs.arrays import Array, mid_ranks
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import ONE_CLASS, Definition, Exposure, MetricSpec, Needs, Reading
 from fasteval._rows.sample import Sample
-from fasteval._rows.summands import Pooled, Ranked
+from fasteval._rows.summands import Ranked
 
 
 class Envelope(NamedTuple):
@@ -85,9 +85,7 @@ class RankingDefinition(Definition):
     undefined_when: str = ONE_CLASS
 
     def rankings(self, spec: MetricSpec, classes: Classes) -> Sequence[Ranked]:
-        if spec.average is None:
-            return [Ranked(spec.positive_class(classes))]
-        return [Pooled()] if spec.average == "micro" else list(map(Ranked, range(len(classes))))
+        return spec.keys(classes)
 
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
         keys = spec.rankings(reading.classes)

@@ -109,7 +109,9 @@ class _Reading:
     def labels(self, summand: Summand) -> tuple[Margins, Classes]:
         if summand not in self._margins:
             sums, k = [own.T for own in self.sums(summand)], len(self.classes)
-            if len(sums) == 1:
+            if self.classes.is_multilabel:
+                self._margins[summand] = Margins.of_labels(*sums)
+            elif len(sums) == 1:
                 self._margins[summand] = Margins.of_matrix(self._matrix(summand))
             else:
                 errors = (sums[0][:, :k], sums[1][:, :k], sums[0][:, k:])

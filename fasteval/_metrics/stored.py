@@ -15,11 +15,15 @@ def _store_classes(classes: Classes) -> Plain:
         "labels": classes.labels,
         "pos_label": classes.pos_label,
         "is_declared": classes.is_declared,
+        "is_multilabel": classes.is_multilabel,
     }
 
 
-def _restore_classes(labels: tuple[Any, ...], pos_label: Any, is_declared: bool = False) -> Classes:
-    return Classes(labels, None if pos_label is None else labels.index(pos_label), is_declared)
+def _restore_classes(
+    labels: tuple[Any, ...], pos_label: Any, is_declared: bool = False, is_multilabel: bool = False
+) -> Classes:
+    positive = None if pos_label is None else labels.index(pos_label)
+    return Classes(labels, positive, is_declared, is_multilabel)
 
 
 CLASSES = record(_store_classes, _restore_classes)

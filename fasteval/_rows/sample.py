@@ -13,6 +13,7 @@ from fasteval._inputs.segments import segment_names
 from fasteval._rows.counting import count_codes, joint_cells
 from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
+from fasteval._rows.logits import log_odds, sigmoid
 from fasteval._rows.picking import pick
 
 
@@ -21,7 +22,8 @@ class Predictions:
     """One model's output: class indexes, and scores of shape (n,) or (n, K).
 
     `epsilon` is where log loss clips the scores, if not at their own precision. `is_binary` says
-    that the scores are results of 0 or 1, which are counted as labels are.
+    that the scores are results of 0 or 1, which are counted as labels are. Logits stay as they
+    came, and those of a softmax have each row's `softmax_terms` beside them.
     """
 
     labels: Array | None = None
@@ -29,20 +31,38 @@ class Predictions:
     threshold: Any = None
     epsilon: float | None = None
     is_binary: bool = False
+    are_logits: bool = False
+    softmax: Array | None = None
 
     def __getitem__(self, rows: Any) -> "Predictions":
-        return replace(self, labels=pick(self.labels, rows), scores=pick(self.scores, rows))
+        labels, scores, softmax = (pick(c, rows) for c in (self.labels, self.scores, self.softmax))
+        return replace(self, labels=labels, scores=scores, softmax=softmax)
 
-    def scores_for(self, index: int) -> Array:
-        """The scores of one class."""
+    def scores_for(self, index: int | Array | None, rows: Array | None = None) -> Array:
+        """Of one class, of a class for each row, or of all. Those of logits are log odds."""
         assert self.scores is not None
-        return self.scores if self.scores.ndim == 1 else self.scores[:, index]
+        scores = self.scores
+        if isinstance(index, np.ndarray):
+            scores = scores[np.arange(len(index)), index]
+        elif index is not None and scores.ndim > 1:
+            scores = scores[:, index]
+        terms = self.softmax
+        if rows is not None:
+            scores, terms = pick(scores, rows), pick(terms, rows)
+        return scores if terms is None else log_odds(scores, terms)
+
+    def as_probabilities(self, scores: Array) -> Array:
+        """Of what `scores_for` gave."""
+        return sigmoid(scores) if self.are_logits else scores
+
+    def probabilities_for(self, index: int | Array | None) -> Array:
+        return self.as_probabilities(self.scores_for(index))
 
     def called(self, classes: Classes) -> Array:
         """The predicted labels or, without them, whether each score reaches the threshold."""
         if self.labels is not None:
             return self.labels
-        scores = self.scores_for(classes.require_positive("A threshold"))
+        scores = self.probabilities_for(classes.require_positive("A threshold"))
         return Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
 
     def decided(self, classes: Classes) -> "Predictions":
@@ -57,6 +77,9 @@ class Predictions:
 @dataclass(frozen=True)
 class Sample:
     """`truth` and predicted labels are indexes into `classes`. The baseline model comes first.
+
+    Where the classes are multilabel, both have a column of 0 and 1 for each, and the truth marks
+    the cells that are missing.
 
     Attributes:
         by: Each row's segment.
@@ -116,7 +139,8 @@ class Sample:
 
     def chunks(self, n_values: int) -> Iterator["Sample"]:
         """Consecutive rows, few enough that each model has about that many scores."""
-        width = max((m.scores[:1].size for m in self.models if m.scores is not None), default=1)
+        tables = (self.truth, *(m.scores for m in self.models if m.scores is not None))
+        width = max(own[:1].size for own in tables)
         if len(self) * width <= n_values:
             return iter([self])
         return (self[rows] for rows in stretches(len(self), max(n_values // width, 1)))
@@ -169,7 +193,12 @@ def joined(parts: Sequence[Sample]) -> Sample:
         return None if listed[0] is None else np.concatenate(listed)
 
     models = [
-        replace(own[0], labels=join(m.labels for m in own), scores=join(m.scores for m in own))
+        replace(
+            own[0],
+            labels=join(m.labels for m in own),
+            scores=join(m.scores for m in own),
+            softmax=join(m.softmax for m in own),
+        )
         for own in zip(*(part.models for part in parts), strict=True)
     ]
     designs, frequency = [part.design for part in parts], None

@@ -82,6 +82,11 @@ class Ranked:
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         return Entries(model.scores_for(self.index), sample.is_class(self.index))
 
+    def probabilities(self, sample: Sample, model: Predictions) -> Entries:
+        """The same, where scores that are logits have become probabilities."""
+        entries = self.entries(sample, model)
+        return entries._replace(scores=model.as_probabilities(entries.scores))
+
     def sides(self, by_class: Array, total: float) -> tuple[float, float]:
         """The positives and the negatives among some units, given how many hold each class."""
         own = float(by_class[self.index])
@@ -95,11 +100,10 @@ class Pooled(Ranked):
     index: int = -1
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
-        assert model.scores is not None
         k = len(sample.classes)
         positive = (sample.truth[:, None] == np.arange(k)).ravel().view(np.uint8)
         rows = np.arange(len(sample), dtype=np.int32).repeat(k)
-        return Entries(model.scores.ravel(), positive, rows)
+        return Entries(model.scores_for(None).ravel(), positive, rows)
 
     def sides(self, by_class: Array, total: float) -> tuple[float, float]:
         return total, total * (len(by_class) - 1)
@@ -117,7 +121,7 @@ class Versus(Ranked):
             return Entries(model.scores, sample.is_class(sample.classes.positive))
         rows = np.flatnonzero((sample.truth == self.index) | (sample.truth == self.other))
         positive = (sample.truth.take(rows) == self.index).view(np.uint8)
-        return Entries(model.scores[rows, self.index], positive, rows.astype(np.int32))
+        return Entries(model.scores_for(self.index, rows), positive, rows.astype(np.int32))
 
     def sides(self, by_class: Array, total: float) -> tuple[float, float]:
         return float(by_class[self.index]), float(by_class[self.other])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fasteval as fe
 from fasteval._inputs.classes import Classes
-from fasteval._metrics import calibration, means
+from fasteval._metrics import calibration, means, multilabel
 from fasteval._metrics.names import DEFINITIONS, find_metric, parse_metric, parse_metrics
 from fasteval._metrics.scorer import observed_values
 from fasteval._rows.sample import Predictions, Sample
@@ -33,7 +33,9 @@ def test_every_metric_has_an_oracle():
     names = [*oracles.LABEL_METRICS, *oracles.SCORE_METRICS, *oracles.BUDGET_METRICS, "group_auc"]
     names += oracles.ORDINAL_METRICS + oracles.WHOLE_TABLE_METRICS
     covered = {parse_metric(name).key for name in names}
-    tested_apart = {own.key for family in (calibration, means) for own in family.DEFINITIONS}
+    tested_apart = {
+        own.key for family in (calibration, means, multilabel) for own in family.DEFINITIONS
+    }
     assert covered == set(DEFINITIONS) - tested_apart
 
 

@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 NAMES = [row["metric"] for row in metric_catalogue() if row["needs"] != "results"]
+NAMES.remove("hamming_loss")
 NAMES += ["precision@rows=7", "accuracy@top=2", "recall[1]", "roc_auc[0]", "oe_ratio_macro"]
 
 

@@ -1,0 +1,118 @@
+"""Rows that have several labels, read as the rows of two classes that the engine knows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import Coded, objects
+from fasteval._inputs.columns import MISSING
+from fasteval._rows.design import Design
+from fasteval._rows.sample import Predictions, Sample, joined
+from fasteval._rows.summands import Entries, Pooled, Ranked
+
+YES_OR_NO = Classes((0, 1), 1)
+
+
+@dataclass(frozen=True)
+class OfLabel(Ranked):
+    """One label, among the rows in which it is known."""
+
+    def entries(self, sample: Sample, model: Predictions) -> Entries:
+        scores, truth = model.scores_for(self.index), sample.truth[:, self.index]
+        if truth.max(initial=0) < MISSING:
+            return Entries(scores, np.ascontiguousarray(truth))
+        rows = np.flatnonzero(truth != MISSING)
+        return Entries(scores[rows], truth[rows], rows.astype(np.int32))
+
+    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
+        positives, negatives = by_side(by_class)
+        return float(positives[self.index]), float(negatives[self.index])
+
+
+@dataclass(frozen=True)
+class PooledLabels(Pooled):
+    """Every cell that is known, for a micro average."""
+
+    def entries(self, sample: Sample, model: Predictions) -> Entries:
+        assert model.scores is not None
+        is_known = sample.truth != MISSING
+        return Entries(model.scores[is_known], sample.truth[is_known], rows_of(is_known))
+
+    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
+        positives, negatives = by_side(by_class).sum(axis=1).tolist()
+        return positives, negatives
+
+
+def by_side(by_class: Array) -> Array:
+    """From a count for each class of `memberships` to the labels' positives and negatives."""
+    return by_class[:-1].reshape(2, -1)
+
+
+def in_all(by_class: Array, classes: Classes) -> Array:
+    """From such a count, on the last axis, to that of all the rows."""
+    return by_class[..., -1] if classes.is_multilabel else by_class.sum(axis=-1)
+
+
+def rows_of(cells: Array) -> Array:
+    """The row of each cell that is marked, in the order in which the mask picks them."""
+    return np.arange(len(cells), dtype=np.int32).repeat(np.count_nonzero(cells, axis=1))
+
+
+def memberships(sample: Sample) -> tuple[Sample, Array | None]:
+    """What sample sizes count, and the row that each came from.
+
+    Rows of one class each are themselves. One with L labels is counted among the positives or the
+    negatives of each label, and then among all the rows, which makes 2 L + 1 classes.
+    """
+    if not sample.classes.is_multilabel:
+        return sample, None
+    n, k = sample.truth.shape
+    codes = np.full((n, k + 1), 2 * k, np.int32)
+    codes[:, :k] = np.arange(k, dtype=np.int32) + np.int32(k) * (sample.truth == 0)
+    is_known = np.column_stack([sample.truth != MISSING, np.ones(n, bool)])
+    rows, classes = rows_of(is_known), counted_classes(sample.classes)
+    return Sample(codes[is_known], classes, [Predictions()], sample.design[rows]), rows
+
+
+def counted_classes(classes: Classes) -> Classes:
+    """Those of `memberships`."""
+    return Classes(tuple(range(2 * len(classes) + 1)), None) if classes.is_multilabel else classes
+
+
+def cell_by_cell(sample: Sample) -> Sample:
+    """A row of two classes for each cell that is known."""
+    is_known = sample.truth != MISSING
+    models = [
+        replace(
+            model,
+            labels=None if model.labels is None else model.labels[is_known],
+            scores=None if model.scores is None else model.scores[is_known],
+        )
+        for model in sample.models
+    ]
+    return Sample(sample.truth[is_known], YES_OR_NO, models, sample.design[rows_of(is_known)])
+
+
+def is_wholly_right(sample: Sample, model: Predictions) -> Array:
+    """A byte for each row. A cell that is missing cannot be wrong."""
+    is_right = (sample.truth == model.labels) | (sample.truth == MISSING)
+    return np.asarray(is_right.all(axis=1)).view(np.uint8)
+
+
+def cells_of(sample: Sample) -> Sample:
+    """`Sample.cells`, with a segment for each label, and a last one of the rows as wholes."""
+    if not sample.classes.is_multilabel:
+        return sample.cells()
+    design, parts = Design(frequency=sample.design.frequency), []
+    columns = [
+        (sample.truth[:, index], [m.called(sample.classes)[:, index] for m in sample.models])
+        for index in range(len(sample.classes))
+    ]
+    wholes = np.ones(len(sample), np.uint8), [is_wholly_right(sample, m) for m in sample.models]
+    for index, (truth, called) in enumerate([*columns, wholes]):
+        cells = Sample(truth, YES_OR_NO, list(map(Predictions, called)), design).cells()
+        cells = replace(cells, by=Coded(np.zeros(len(cells), np.uint8), objects([index])))
+        parts.append(cells[np.flatnonzero(cells.truth != MISSING)])
+    return joined(parts)
