@@ -50,7 +50,7 @@ SECTIONS = [
     ),
     (
         "Training loops",
-        "See [training loops](training-loops.md).",
+        "See [training loops](training-loops.md) and [networks](networks.md).",
         "score scorer MetricScorer Accumulator",
     ),
     (

@@ -10,6 +10,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes, declared_classes, find_classes
 from fasteval._inputs.coding import coding_warnings
 from fasteval._inputs.columns import Columns, read_columns, required
+from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
 from fasteval._inputs.errors import warn
 from fasteval._inputs.first_pass import first_pass
 from fasteval._inputs.partitioned import Given, is_partitioned, open_partitions
@@ -21,24 +22,38 @@ from fasteval._rows.counting import count_bytes, count_matrix
 _Summary: TypeAlias = tuple[Counter[tuple[Any, Any]], Signs]
 
 
+@with_shared_options
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
     labels: Sequence[Any] | None = None,
     pos_label: Any = None,
-    sample_weight: Any = None,
-    nan_policy: str = "raise",
+    sample_weight: Column | None = None,
+    nan_policy: NanPolicy = "raise",
 ) -> Confusion:
     """Count how often each true class was predicted as each class.
 
-    Args:
-        y_true: The true labels. The columns may be Dask arrays or series.
-        y_pred: The predicted labels.
-        labels: The classes in the order wanted; by default those found, sorted.
-        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
-        sample_weight: A weight for each row.
-        nan_policy: "raise", or "omit" to drop rows with a missing value.
+    The columns may be Dask arrays or series.
+
+    Parameters
+    ----------
+    y_pred : array_like
+        The predicted labels.
+    labels : sequence, optional
+        All the classes, in the order wanted; by default those found, sorted.
+    sample_weight : array_like, optional
+        A weight for each row.
+
+    Returns
+    -------
+    Confusion
+
+    Examples
+    --------
+    >>> cm = fe.confusion_matrix([0, 0, 1, 1, 1], [0, 1, 1, 1, 0])
+    >>> cm.matrix.tolist(), cm.metric("accuracy")
+    ([[1, 1], [1, 2]], 0.6)
     """
     given: dict[str, Any] = {
         "y_true": (required(y_true, "y_true"), "label"),

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.columns import read_columns, required
 from fasteval._inputs.containers import to_array
+from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, warn
 from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.options import choice, flag, thread_count
@@ -45,16 +46,30 @@ _DIGITS = 14
 
 
 class Curve(Result):
-    """A family of two-class classifiers, such as one for each threshold of a score.
+    """A family of two-class classifiers, such as `roc_curve` gives for the thresholds of a score.
 
-    Args:
-        confusion: A batch of shape (T, K, K) with a positive class, in the order wanted.
-        thresholds: What to call each of the T classifiers' thresholds.
+    `len(curve)` is the number of its points.
 
-    Attributes:
-        thresholds: From `roc_curve`: infinity, then every distinct score, descending. Under
-            `lower_is_positive` they ascend, from minus infinity.
-        n_omitted: Rows dropped for a missing value.
+    Parameters
+    ----------
+    confusion : Confusion
+        A batch of shape (T, K, K) with a positive class, in the order wanted.
+    thresholds : array_like, optional
+        The threshold of each of the T classifiers.
+
+    Attributes
+    ----------
+    thresholds : ndarray or None
+        From `roc_curve`: infinity, then every distinct score, descending. Under `lower_is_positive`
+        they ascend, from minus infinity.
+    n_omitted : int
+        The rows that were left out for a missing value.
+
+    Examples
+    --------
+    >>> curve = fe.Curve(fe.Confusion.from_counts(tp=[6, 9], fn=[4, 1], fp=[1, 5], tn=[9, 5]))
+    >>> curve.fpr.tolist(), round(curve.metric("roc_auc"), 3)
+    ([0.1, 0.5], 0.805)
     """
 
     thresholds: Array | None
@@ -71,7 +86,7 @@ class Curve(Result):
 
     _STORED = (Field("_classes", "classes", CLASSES),)
 
-    def __init__(self, confusion: Confusion, thresholds: Any = None) -> None:
+    def __init__(self, confusion: Confusion, thresholds: Column | None = None) -> None:
         if not isinstance(confusion, Confusion) or confusion.matrix.ndim != 3:
             raise InputError(
                 "`confusion` must be a Confusion with one leading axis, a matrix for each point: "
@@ -107,7 +122,23 @@ class Curve(Result):
         return self._confusion(slice(None))
 
     def metric(self, metric: MetricLike) -> Any:
-        """One number for a metric of scores, or an array over the points for a label metric."""
+        """A metric of the whole curve, or of each of its points.
+
+        Parameters
+        ----------
+        metric : str or Metric
+            A metric of scores, whose areas include (0, 0) and (1, 1), or a metric of labels.
+
+        Returns
+        -------
+        float or ndarray
+            One number for a metric of scores, and one for each point for a metric of labels.
+
+        Raises
+        ------
+        InputError
+            If the metric needs more than a curve holds, as those of probabilities do.
+        """
         spec = parse_metric(metric)
         if spec.needs == "labels":
             return self.confusion.metric(metric)
@@ -125,7 +156,22 @@ class Curve(Result):
         return value
 
     def best_threshold(self, criterion: MetricLike = "closest") -> Point:
-        """The first best point: "closest" to the corner (0, 1), or by any label metric."""
+        """The best point, or the first of several that are equally good.
+
+        Parameters
+        ----------
+        criterion : str or Metric, default "closest"
+            "closest" to the corner (0, 1), or any metric of labels, such as "youden".
+
+        Returns
+        -------
+        Point
+
+        Raises
+        ------
+        InputError
+            If the criterion is undefined at every point.
+        """
         spec = parse_criterion(criterion)
         merits = merit(self.confusion, spec)
         if np.isnan(merits).all():
@@ -141,22 +187,32 @@ class Curve(Result):
         point = replace(point, threshold=threshold, _texts=texts, _is_reversed=self._is_reversed())
         return mirrored(point) if self._lower_is_positive else point
 
+    @with_shared_options
     def plot(
         self,
         ax: "Axes | None" = None,
         *,
-        kind: str = "roc",
+        kind: Literal["roc", "precision_recall", "threshold"] = "roc",
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         label: Any = None,
         point: Point | None = None,
     ) -> Axes:
-        """Draw the curve on `ax`, or on a new figure, and return the axes.
+        """Draw the curve.
 
-        Args:
-            kind: "roc", "precision_recall", or "threshold" for metrics against the threshold.
-            metrics: For "threshold": label metrics; by default sensitivity and specificity.
-            label: The model's name in the legend, for when several share the axes.
-            point: What `best_threshold` returned, to mark it.
+        Parameters
+        ----------
+        kind : {"roc", "precision_recall", "threshold"}, default "roc"
+            "threshold" draws metrics against the threshold.
+        metrics : str, Metric or a sequence of them, optional
+            For "threshold": metrics of labels; by default sensitivity and specificity.
+        label : optional
+            The curve's name in the legend, for when several share the axes.
+        point : Point, optional
+            What `best_threshold` returned, to mark it.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
         kind, area = choice(kind, "kind", CURVE_KINDS), None
         require_both_classes(self)
@@ -166,7 +222,12 @@ class Curve(Result):
         return plot_curves(ax, kind, [(label, self, area)], metrics=metrics, point=marked(point))
 
     def to_dicts(self) -> list[Row]:
-        """A row for each point."""
+        """A row for each point.
+
+        Returns
+        -------
+        list of dict
+        """
         require_room_for_rows(len(self), "Read `.thresholds`, `.fpr` and `.tpr` instead.")
         return self._rows(slice(None))
 
@@ -254,26 +315,37 @@ class Curve(Result):
         )
 
 
+@with_shared_options
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Column,
     *,
     pos_label: Any = None,
     lower_is_positive: bool = False,
-    sample_weight: Any = None,
-    nan_policy: str = "raise",
+    sample_weight: Column | None = None,
+    nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
 ) -> Curve:
     """The confusion matrix at every distinct score, from one sort and one pass.
 
-    Args:
-        y_true: The true labels. Beyond two classes, `pos_label` is set against the rest.
-        y_score: A higher score means positive, and `score >= threshold` predicts it.
-        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
-        lower_is_positive: For a marker that falls with disease: `score <= threshold` is positive.
-        sample_weight: A weight for each row.
-        nan_policy: "raise", or "omit" to drop rows with a missing value.
-        n_jobs: Threads for the sort; by default every core.
+    Parameters
+    ----------
+    y_true : array_like
+        The true labels. Beyond two classes, `pos_label` is set against the rest.
+    y_score : array_like
+        A higher score means positive, and `score >= threshold` predicts it.
+    sample_weight : array_like, optional
+        A weight for each row.
+
+    Returns
+    -------
+    Curve
+
+    Examples
+    --------
+    >>> roc = fe.roc_curve([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> roc.tpr.tolist(), roc.metric("roc_auc")
+    ([0.0, 0.5, 0.5, 1.0, 1.0], 0.75)
     """
     given: dict[str, Any] = {
         "y_true": (required(y_true, "y_true"), "label"),

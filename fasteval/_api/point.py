@@ -18,13 +18,27 @@ from fasteval._present.table import Figure, Table
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Point(Result):
-    """One classifier of a curve.
+    """One classifier of a `Curve`, as its `best_threshold` returns it.
 
-    Attributes:
-        criterion: What it is the best at.
-        index: Its place in the curve.
-        threshold: Scores from here up are positive, or from here down under `lower_is_positive`.
-            None if the curve has no thresholds.
+    Attributes
+    ----------
+    criterion : str
+        What it is the best at.
+    index : int or None
+        Its place in the curve, or None if the scores were read from partitions in bins.
+    threshold : float or None
+        Scores from here up are positive, or from here down under `lower_is_positive`. None if the
+        curve has no thresholds.
+    sensitivity, specificity : float
+        Its rates on these rows.
+    confusion : Confusion
+        Its counts.
+
+    Examples
+    --------
+    >>> best = fe.roc_curve([0, 0, 1, 0, 1, 1], [1, 3, 4, 6, 6, 9]).best_threshold("f1")
+    >>> best.threshold, best.sensitivity, best.confusion.fp
+    (4.0, 1.0, 1)
     """
 
     criterion: str

@@ -32,7 +32,20 @@ _LEAST_WRONG, _ENOUGH_WRONG, _UNSEEN_ROWS = 15, 1000, 2
 
 
 class OutOfBagRates(NamedTuple):
-    """Of each resample's best threshold, on the rows that the resample did not draw, pooled."""
+    """A named pair: the rates of each resample's best threshold on the rows that it did not draw.
+
+    Attributes
+    ----------
+    sensitivity, specificity : float
+        Pooled over the resamples.
+
+    Examples
+    --------
+    >>> truth, score = [0] * 100 + [1] * 100, [*range(100), *range(50, 150)]
+    >>> rates = fe.evaluate(truth, y_score=score, rng=0).best_threshold().out_of_bag
+    >>> round(rates.sensitivity, 1), round(rates.specificity, 1)
+    (0.7, 0.7)
+    """
 
     sensitivity: float
     specificity: float
@@ -43,13 +56,33 @@ OutOfBagRates.__module__ = "fasteval"  # so that pickles name the public class
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BestThreshold(Point):
-    """A Point whose own sensitivity and specificity are too good, since its data chose it.
+    """The best threshold with its interval, as `Evaluation.best_threshold` returns it.
 
-    Attributes:
-        low: The lower bound of the threshold's percentile interval, or NaN. Likewise `high`.
-        out_of_bag: The `.sensitivity` and `.specificity` to expect on new data.
-        n_undefined: The resamples that were left out for having no best threshold.
-        warnings: The warnings that the call issued.
+    Its own sensitivity and specificity are too good, since these rows chose it.
+
+    Attributes
+    ----------
+    low, high : float
+        The bounds of the threshold's interval, or NaN if there is none.
+    out_of_bag : OutOfBagRates
+        The sensitivity and specificity to expect on new data.
+    confidence_level : float
+        How often the interval should hold the true best threshold.
+    method : str
+        How it was found.
+    seed : int
+        That of the evaluation.
+    n_undefined : int
+        The resamples that were left out for having no best threshold.
+    warnings : tuple of str
+        The warnings that the call issued.
+
+    Examples
+    --------
+    >>> truth, score = [0] * 100 + [1] * 100, [*range(100), *range(50, 150)]
+    >>> best = fe.evaluate(truth, y_score=score, rng=0).best_threshold()
+    >>> best.threshold, best.low < best.threshold < best.high
+    (75.0, True)
     """
 
     low: Any

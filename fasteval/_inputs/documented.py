@@ -34,8 +34,14 @@ threshold : float, optional
 lower_is_positive : bool, default False
     For a marker that falls with disease: `score <= threshold` predicts the positive class.
     Thresholds stay in the marker's own units.
+logits : bool, default False
+    Whether the scores are logits, for a sigmoid or, with a column for each class, a softmax.
+    `threshold` is then a probability.
+multilabel : bool, default False
+    Whether `y_true` has a column of 0 and 1 for each label, as `y_pred` and `y_score` then do.
+    Their headers, or `labels`, name the columns. Rows are resampled whole.
 metrics : str, Metric or a sequence of them, optional
-    By default the usual ones for what is given.
+    Names such as "roc_auc" or "f1_macro"; by default the usual ones for what is given.
 by : array_like, mapping or data frame, optional
     A column of segments, each of which also gets a result. Several columns give the combinations
     that occur, as tuples.

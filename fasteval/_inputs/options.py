@@ -3,7 +3,7 @@
 import numbers
 import secrets
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -16,10 +16,13 @@ Seed: TypeAlias = "int | np.integer | np.random.Generator | np.random.RandomStat
 _DRAWN_SEEDS = 2**32
 
 
-def choice(value: object, name: str, options: Sequence[str]) -> str:
+Option = TypeVar("Option", bound=str)
+
+
+def choice(value: Option, name: str, options: Sequence[str]) -> Option:
     """One of `options`, given in any letter case."""
     if isinstance(value, str) and value.lower() in options:
-        return value.lower()
+        return cast(Option, value.lower())
     raise InputError(f"`{name}` cannot be {value!r}. {suggestion(value, options)}")
 
 

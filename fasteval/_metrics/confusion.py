@@ -7,6 +7,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes, declared_classes
+from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, listing, plural, warn
 from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_memory
 from fasteval._inputs.options import whole_number
@@ -24,18 +25,34 @@ _MOST_CLASSES_SHOWN, _MISTAKES_SHOWN, _CLASSES_DRAWN_OF_MANY = 30, 20, 16
 _BYTES_IN_A_ROW = 400  # of a dict with its values
 
 
+@with_shared_options
 class Confusion(Result):
     """Counts with the truth in rows and the predictions in columns, after any leading axes.
 
-    Args:
-        matrix: Counts or weights of shape (..., K, K).
-        labels: The K classes in the matrix's order. Required, as textbooks differ on the order.
-        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
+    Matrices of the same classes can be added with `+` and compared with `==`. `batch[i]` picks
+    matrices by their leading axes, and `np.asarray(cm)` gives the counts.
 
-    Attributes:
-        matrix: The counts, read-only.
-        n_omitted: Rows dropped for a missing value.
-        seed: From `bootstrap_confusion`, the `rng` that repeats the batch. Otherwise None.
+    Parameters
+    ----------
+    matrix : array_like
+        Counts or weights of shape (..., K, K).
+    labels : sequence
+        The K classes in the matrix's order. It is required, as textbooks differ on the order.
+
+    Attributes
+    ----------
+    matrix : ndarray
+        The counts, read-only.
+    n_omitted : int
+        The rows that were left out for a missing value.
+    seed : int or None
+        From `bootstrap_confusion`, the `rng` that repeats the batch.
+
+    Examples
+    --------
+    >>> cm = fe.Confusion([[8, 2], [1, 9]], ["ill", "well"], pos_label="ill")
+    >>> cm.tp, cm.fn, cm.metric("sensitivity")
+    (8, 2, 0.8)
     """
 
     matrix: Array
@@ -45,7 +62,9 @@ class Confusion(Result):
 
     _STORED = (Field("_classes", "classes", CLASSES),)
 
-    def __init__(self, matrix: Any, labels: Sequence[Any] | None = None, *, pos_label: Any = None):
+    def __init__(
+        self, matrix: Column, labels: Sequence[Any] | None = None, *, pos_label: Any = None
+    ):
         if labels is None:
             raise InputError(
                 "`labels` must give the order of the classes in the matrix, since textbooks "
@@ -61,8 +80,21 @@ class Confusion(Result):
         self._set(matrix=_checked_totals(counts), _classes=classes, n_omitted=0)
 
     @classmethod
-    def from_counts(cls, *, tp: Any, fn: Any, fp: Any, tn: Any) -> "Confusion":
-        """Two classes, 0 and 1, held as [[tn, fp], [fn, tp]]. Each count may be an array."""
+    def from_counts(
+        cls, *, tp: float | Column, fn: float | Column, fp: float | Column, tn: float | Column
+    ) -> "Confusion":
+        """Make a matrix of two classes, 0 and 1, held as `[[tn, fp], [fn, tp]]`.
+
+        Parameters
+        ----------
+        tp, fn, fp, tn : float or array_like
+            The true positives, false negatives, false positives and true negatives. Arrays make a
+            batch of matrices.
+
+        Returns
+        -------
+        Confusion
+        """
         named = {"tn": tn, "fp": fp, "fn": fn, "tp": tp}
         counts = [_checked_counts(value, name) for name, value in named.items()]
         try:
@@ -106,11 +138,23 @@ class Confusion(Result):
         return self._count("tn")
 
     def metric(self, metric: MetricLike) -> Any:
-        """A label metric: a float for one matrix, or an array of the leading shape.
+        """A metric of predicted labels. An undefined value is NaN, with a warning.
 
-        With more than two classes and no positive one, a per-class metric without an average has
-        a last axis of classes, as one such as `recall[*]` always does. An undefined value is NaN,
-        with a warning.
+        Parameters
+        ----------
+        metric : str or Metric
+            Such as "f1", "f1_macro" or "recall[dog]".
+
+        Returns
+        -------
+        float or ndarray
+            A number for each matrix. With more than two classes and no positive one, a metric of
+            one class without an average has a last axis of classes, as `recall[*]` always does.
+
+        Raises
+        ------
+        InputError
+            If the metric needs scores.
         """
         spec = parse_metric(metric)
         values = label_metric(self, spec)
@@ -151,10 +195,15 @@ class Confusion(Result):
             for i, j in _largest_mistakes(self.matrix, n)
         ]
 
+    @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
         """Draw the counts and their shares of each row; for resamples, those of the mean matrix.
 
         Of more than 50 classes, it draws those with the largest cells off the diagonal.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
         """
         if not self._has_picture():
             raise InputError(
@@ -172,7 +221,12 @@ class Confusion(Result):
         return draw_confusion(ax, counts, ratio(counts, totals), labels, note)
 
     def to_dicts(self) -> list[Row]:
-        """A row for each cell. In a batch, `index` is the matrix's place."""
+        """A row for each cell. In a batch, "index" is the matrix's place.
+
+        Returns
+        -------
+        list of dict
+        """
         require_room_for_rows(self.matrix.size, "Read `.matrix` instead.")
         labels, rows = self._classes.labels, []
         for index in np.ndindex(self.matrix.shape[:-2]):

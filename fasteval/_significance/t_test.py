@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,7 @@ from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance.interval import (
     ALTERNATIVES,
+    Alternative,
     Interval,
     open_ended,
     shown_pvalue,
@@ -91,9 +93,9 @@ def t_test(
     x: Column,
     y: Column,
     *,
-    method: str,
+    method: Literal["pooled", "welch", "paired", "corrected"],
     test_train_ratio: float | None = None,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
 ) -> TTestResult:
     """Test whether x and y have the same mean.
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -18,7 +18,7 @@ from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance import subset_sums
 from fasteval._significance.hodges_lehmann import hodges_lehmann
-from fasteval._significance.interval import ALTERNATIVES, Interval, shown_pvalue
+from fasteval._significance.interval import ALTERNATIVES, Alternative, Interval, shown_pvalue
 from fasteval._significance.noise import (
     Differences,
     Noisy,
@@ -115,9 +115,9 @@ def wilcoxon(
     x: Column,
     y: Column | None = None,
     *,
-    alternative: str = "two-sided",
-    zero_method: str = "wilcox",
-    method: str = "auto",
+    alternative: Alternative = "two-sided",
+    zero_method: Literal["wilcox", "pratt", "zsplit"] = "wilcox",
+    method: Literal["auto", "exact", "asymptotic"] = "auto",
     tolerance: float | None = None,
 ) -> WilcoxonResult:
     """Test whether the paired differences x - y are symmetric about zero, by their signed ranks.

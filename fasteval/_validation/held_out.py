@@ -14,13 +14,31 @@ _MOST_ROWS_SHOWN = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class HeldOut(Result):
-    """Columns with an entry for each test row of each split, in the order of the splits.
+    """One model's predictions for each test row of each split, in the order of the splits.
 
-    Attributes:
-        row: The position in `X`.
-        y_score: What the ranking metrics used, or None if none was asked for. For two classes of
-            which one is positive it is that class's column, and else has one for each of `labels`.
-        y_proba: Likewise, what the metrics of probabilities used.
+    Attributes
+    ----------
+    model : object
+        The model's name.
+    labels : tuple
+        The classes.
+    split, row : ndarray
+        Each prediction's split, and its row's position in `X`.
+    y_true, y_pred : ndarray
+        The true and the predicted labels.
+    y_score : ndarray or None
+        What the ranking metrics used, or None if none was asked for. For two classes of which one
+        is positive it is that class's column, and otherwise it has one for each of `labels`.
+    y_proba : ndarray or None
+        Likewise, what the metrics of probabilities used.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[i] for i in range(40)], [0] * 20 + [1] * 20
+    >>> held = fe.validate({"bayes": GaussianNB()}, X, y, cv=4, rng=0).predictions("bayes")
+    >>> fe.confusion_matrix(held.y_true, held.y_pred).metric("accuracy") > 0.9
+    True
     """
 
     model: Any

@@ -7,19 +7,29 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import require_equal_lengths
+from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import Seed, seed_from, whole_number
 from fasteval._validation.data import count_rows, read_categories
 
 
 class OutOfBag:
-    """Train on N rows drawn with replacement, and test on the rows that were never drawn.
+    """A scikit-learn splitter that trains on a bootstrap resample, and tests on the rows not drawn.
 
     Given `groups`, it draws whole groups. A draw that leaves nothing to test on is drawn again.
 
-    Args:
-        n_splits: The number of resamples.
-        random_state: An integer gives the same splits on every call of `split`.
+    Parameters
+    ----------
+    n_splits : int, default 200
+        The number of resamples.
+    random_state : int, Generator or RandomState, optional
+        An integer gives the same splits on every call of `split`.
+
+    Examples
+    --------
+    >>> train, test = next(fe.OutOfBag(random_state=0).split([[i] for i in range(10)]))
+    >>> len(train), set(train) & set(test)
+    (10, set())
     """
 
     __module__ = "fasteval"  # so that pickles name the public class
@@ -30,8 +40,30 @@ class OutOfBag:
             random_state = whole_number(random_state, "random_state", least=0)
         self.random_state = random_state
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """The positions of each resample's training rows, with repeats, and of its test rows."""
+    def split(
+        self, X: Any, y: Column | None = None, groups: Column | None = None
+    ) -> Iterator[tuple[Array, Array]]:
+        """Draw the resamples.
+
+        Parameters
+        ----------
+        X : array_like
+            The features, of which only the number of rows matters.
+        y : array_like, optional
+            Not used.
+        groups : array_like, optional
+            Each row's patient or user. The rows of a group are drawn together.
+
+        Yields
+        ------
+        train, test : ndarray
+            The positions of a resample's training rows, with repeats, and of its test rows.
+
+        Raises
+        ------
+        InputError
+            If there are fewer than two rows or groups.
+        """
         rows = np.arange(count_rows(X))
         units = rows if groups is None else read_categories(groups, "groups", "key").codes
         require_equal_lengths({"X": len(rows), "groups": len(units)})
@@ -47,12 +79,29 @@ class OutOfBag:
             copies = drawn[units]
             yield rows.repeat(copies), rows[copies == 0]
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of resamples."""
+    def get_n_splits(
+        self, X: Any = None, y: Column | None = None, groups: Column | None = None
+    ) -> int:
+        """The number of resamples.
+
+        Parameters
+        ----------
+        X, y, groups : optional
+            Not used. scikit-learn passes them to every splitter.
+
+        Returns
+        -------
+        int
+        """
         return self.n_splits
 
     def get_metadata_routing(self) -> Any:
-        """Ask for `groups`, where scikit-learn's metadata routing is on."""
+        """Ask for `groups`, where scikit-learn's metadata routing is on.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)

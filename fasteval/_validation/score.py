@@ -12,16 +12,35 @@ from fasteval._present.result import Result, Row
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Score(Result):
-    """One metric of one model, over the splits.
+    """One metric of one model, over the splits of a `Validation`.
 
-    Attributes:
-        scores: The value on each split, NaN where it is undefined.
-        out_of_fold: The value on all held-out rows together.
-        summary: What `value` is: "mean" or, under leave-one-out, "out_of_fold".
-        point632: Under the bootstrap, the .632 estimate of accuracy or error. Otherwise None.
-        point632plus: Likewise, the .632+ estimate.
-        optimism_corrected: Under the bootstrap, Harrell's estimate for the model that is fitted on
-            all the rows: its score on them, less the optimism. Otherwise None.
+    Attributes
+    ----------
+    model : object
+        The model's name.
+    metric : str
+        The metric, spelled as it was asked for.
+    scores : ndarray
+        The value on each split, NaN where it is undefined.
+    out_of_fold : float
+        The value on all held-out rows together.
+    summary : {"mean", "out_of_fold"}
+        What `value` is. It is "out_of_fold" under leave-one-out.
+    higher_is_better : bool or None
+        The metric's direction, or None if it has none.
+    point632, point632plus : float or None
+        Under the bootstrap, the .632 and .632+ estimates of accuracy or error.
+    optimism_corrected : float or None
+        Under the bootstrap, Harrell's estimate for the model that is fitted on all the rows: its
+        score on them, less the optimism.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[i] for i in range(40)], [0] * 30 + [1] * 10
+    >>> (score,) = fe.validate(DummyClassifier(), X, y, cv=2, metrics="accuracy", rng=0)
+    >>> score.value, score.scores.tolist()
+    (0.75, [0.75, 0.75])
     """
 
     model: Any

@@ -24,7 +24,20 @@ from fasteval._validation.scoring import read_metrics, require_predictions, with
 
 @dataclass(frozen=True)
 class MetricScorer(Stored):
-    """What `scorer` returns. Call it with a fitted estimator, `X`, `y` and any `sample_weight`."""
+    """What `scorer` returns. Call it with a fitted estimator, `X`, `y` and any `sample_weight`.
+
+    Attributes
+    ----------
+    metric, threshold, pos_label
+        As they were given to `scorer`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[0], [1], [2]], [0, 0, 1]
+    >>> fe.scorer("accuracy")(DummyClassifier().fit(X, y), X, y, sample_weight=[1, 2, 1])
+    0.75
+    """
 
     metric: MetricLike
     threshold: Any = None
@@ -81,9 +94,17 @@ def scorer(
     pos_label : optional
         The positive class, unless the labels are 0/1, -1/1 or False/True.
 
+    Returns
+    -------
+    MetricScorer
+
+    Raises
+    ------
+    InputError
+        If the metric has no better direction, or `threshold` is given for a metric of scores.
+
     Examples
     --------
-    >>> import fasteval as fe
     >>> from sklearn.dummy import DummyClassifier
     >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
     >>> fe.scorer("brier")(DummyClassifier().fit(X, y), X, y)

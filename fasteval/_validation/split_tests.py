@@ -1,20 +1,33 @@
 """Tests between two models' scores on the same splits."""
 
 from dataclasses import replace
-from typing import NoReturn
+from typing import Literal, NoReturn, TypeAlias
 
 from fasteval._inputs.errors import Caveats, InputError, plural
 from fasteval._inputs.options import choice
+from fasteval._significance.interval import Alternative
 from fasteval._significance.t_test import TTestResult, t_test
 from fasteval._significance.wilcoxon import WilcoxonResult, wilcoxon
 from fasteval._validation.score import Score
 
+SplitTest: TypeAlias = Literal["corrected", "paired", "pooled", "welch", "wilcoxon"]
 _METHODS = ("corrected", "paired", "pooled", "welch", "wilcoxon")
 
 
 class _NoInterval:
     def confidence_interval(self, confidence_level: float = 0.95) -> NoReturn:
-        """Refused: it would treat splits that share training rows as independent."""
+        """Refused, since it would treat splits that share training rows as independent.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+            Not used.
+
+        Raises
+        ------
+        InputError
+            Always.
+        """
         raise InputError(
             "This test treats the splits as independent, but they share rows, so its interval "
             'would be too narrow. Use `method="corrected"`.'
@@ -22,15 +35,41 @@ class _NoInterval:
 
 
 class UncorrectedT(_NoInterval, TTestResult):
-    """The outcome of a t test that ignores the overlap of the splits."""
+    """The outcome of a t test that ignores the overlap of the splits, and so has no interval.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[i % 7] for i in range(40)], [i % 7 > 2 for i in range(40)]
+    >>> models = {"sharp": GaussianNB(), "blurred": GaussianNB(var_smoothing=100)}
+    >>> v = fe.validate(models, X, y, cv=4, metrics="brier", rng=0)
+    >>> v.test("sharp", "blurred", method="paired").mean_difference < 0
+    True
+    """
 
 
 class UncorrectedWilcoxon(_NoInterval, WilcoxonResult):
-    """The outcome of a signed-rank test that ignores the overlap of the splits."""
+    """The outcome of a signed-rank test that ignores the overlap of the splits. It has no interval.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[i % 7] for i in range(40)], [i % 7 > 2 for i in range(40)]
+    >>> models = {"sharp": GaussianNB(), "blurred": GaussianNB(var_smoothing=100)}
+    >>> v = fe.validate(models, X, y, cv=4, metrics="brier", rng=0)
+    >>> v.test("sharp", "blurred", method="wilcoxon").pvalue
+    0.125
+    """
 
 
 def compare_scores(
-    first: Score, second: Score, method: str, alternative: str, ratio: float, *, repeated: bool
+    first: Score,
+    second: Score,
+    method: SplitTest,
+    alternative: Alternative,
+    ratio: float,
+    *,
+    repeated: bool,
 ) -> TTestResult | WilcoxonResult:
     """`repeated` says whether some row is tested more than once."""
     method = choice(method, "method", _METHODS)

@@ -19,12 +19,25 @@ _FEWER = "Ask for fewer splits."
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Splits(Stored, Sequence[tuple[Array, Array]]):
-    """(train, test) pairs of row positions.
+    """A sequence of (train, test) pairs of row positions, which can be given as `cv`.
 
-    Split i tests `_held_out[_bounds[i]:_bounds[i + 1]]`. Its training rows are None where they
-    are all the others, in order, which keeps leave-one-out from taking memory for n^2 positions.
+    Attributes
+    ----------
+    test_train_ratio : float
+        Test rows over distinct training rows, which the corrected t test needs.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[i] for i in range(40)], [0, 1] * 20
+    >>> splits = fe.validate(DummyClassifier(), X, y, cv=4, metrics="accuracy", rng=0).splits
+    >>> train, test = splits[0]
+    >>> len(splits), len(train), len(test)
+    (4, 30, 10)
     """
 
+    # Split i tests `_held_out[_bounds[i]:_bounds[i + 1]]`. Its training rows are None where they
+    # are all the others, in order, which keeps leave-one-out from taking memory for n^2 positions.
     _n_rows: int
     _held_out: Array
     _bounds: Array

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, Protocol
 
+from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
 from fasteval._inputs.options import Seed, seed_from, whole_number
 from fasteval._inputs.pairing import index_warning
@@ -24,18 +25,26 @@ from fasteval._validation.splits import Splits, gather_splits
 from fasteval._validation.validation import Validation
 
 
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[Any]: ...
+
+
+@with_shared_options
 def validate(
     estimators: Any,
     X: Any,
-    y: Any,
+    y: Column,
     *,
-    cv: Any = "kfold",
+    cv: Literal["kfold", "holdout", "loo", "bootstrap", "auto"]
+    | int
+    | Splitter
+    | Iterable[Sequence[Column]] = "kfold",
     n_splits: int | None = None,
     n_repeats: int = 1,
     test_size: float | None = None,
     metrics: MetricLike | Iterable[MetricLike] | None = None,
     threshold: float | None = None,
-    groups: Any = None,
+    groups: Column | None = None,
     pos_label: Any = None,
     n_jobs: int | None = None,
     rng: Seed = None,
@@ -43,24 +52,57 @@ def validate(
 ) -> Validation:
     """Fit a copy of each estimator on each split, and score it on the rows held out.
 
-    Args:
-        estimators: A dict of classifiers by name, or one, which is named after its class.
-        X: An array, a sparse matrix, a data frame or a list, with a row for each label.
-        y: The class of each row.
-        cv: "kfold", "holdout", "loo", "bootstrap", "auto", a number of folds, a scikit-learn
-            splitter, or a list of (train, test) positions or masks.
-        n_splits: The number of folds (10), of hold-outs (1) or of bootstrap resamples (200).
-        n_repeats: How often to repeat the folds. For the other two, the same as `n_splits`.
-        test_size: For "holdout", the share (0.25) or number of rows, or of groups, to test on.
-        metrics: Names or `Metric`s. By default, the usual ones for predicted labels.
-        threshold: For two classes, a probability of at least this predicts the positive one, in
-            place of `predict`. It applies to `decision_function` if there is no `predict_proba`.
-        groups: A group for each row, such as its patient. No split divides a group.
-        pos_label: The positive class, unless the labels are 0/1, -1/1 or False/True.
-        n_jobs: How many fits run at once, -1 for every core. None is one, unless
-            `joblib.parallel_config` says otherwise.
-        rng: Seeds the splits, and every `random_state` that was left as None.
-        progress: Whether to show a bar. None shows one once a terminal has waited two seconds.
+    Parameters
+    ----------
+    estimators : estimator or mapping
+        Classifiers by name, or one, which is named after its class.
+    X : array_like, sparse matrix or data frame
+        The features, with a row for each label.
+    y : array_like
+        The class of each row.
+    cv : {"kfold", "holdout", "loo", "bootstrap", "auto"}, int, splitter or list, default "kfold"
+        A protocol, a number of folds, a scikit-learn splitter, or (train, test) pairs of positions
+        or masks.
+    n_splits : int, optional
+        The number of folds (by default 10), of hold-outs (1) or of bootstrap resamples (200).
+    n_repeats : int, default 1
+        How often to repeat the folds. For hold-outs and the bootstrap, the same as `n_splits`.
+    test_size : float or int, optional
+        For "holdout": the share (by default 0.25) or the number of rows, or of groups, to test on.
+    metrics : str, Metric or a sequence of them, optional
+        By default the usual ones for predicted labels.
+    threshold : float, optional
+        For two classes, a probability of at least this predicts the positive one, in place of
+        `predict`. It applies to `decision_function` if there is no `predict_proba`.
+    groups : array_like, optional
+        Each row's patient or user. No split divides a group.
+    n_jobs : int, optional
+        How many fits run at once, or -1 for every core. By default one, unless
+        `joblib.parallel_config` says otherwise.
+    rng : int, Generator or RandomState, optional
+        Seeds the splits, and every `random_state` that was left as None.
+
+    Returns
+    -------
+    Validation
+
+    Raises
+    ------
+    ImportError
+        Without the `validate` extra.
+
+    References
+    ----------
+    .. [1] Efron and Tibshirani (1997). Improvements on cross-validation: the .632+ bootstrap
+       method. Journal of the American Statistical Association 92.
+    .. [2] Harrell, Lee and Mark (1996). Multivariable prognostic models. Statistics in Medicine 15.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[i] for i in range(40)], [0] * 20 + [1] * 20
+    >>> fe.validate(GaussianNB(), X, y, cv=4, metrics="roc_auc")["GaussianNB", "roc_auc"].value
+    1.0
     """
     require("sklearn", extra="validate")
     if n_jobs is not None:

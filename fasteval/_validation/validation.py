@@ -9,6 +9,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
@@ -16,6 +17,7 @@ from fasteval._metrics.stored import CLASSES, METRICS
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
+from fasteval._significance.interval import Alternative
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
 from fasteval._stored.state import Field, keyed_by
@@ -23,18 +25,34 @@ from fasteval._validation.held_out import HeldOut
 from fasteval._validation.outputs import Outputs
 from fasteval._validation.score import Score
 from fasteval._validation.split_plot import plot_splits
-from fasteval._validation.split_tests import compare_scores
+from fasteval._validation.split_tests import SplitTest, compare_scores
 from fasteval._validation.splits import Splits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation(Result):
-    """Models' scores on shared splits. Look up `[model, metric]`, or iterate over all of them.
+    """Models' scores on shared splits, as `validate` returns them.
 
-    Attributes:
-        splits: The (train, test) pairs of row positions. They can be given as `cv`.
-        seed: The `rng` that repeats the run.
-        warnings: What the run warned of.
+    `v[model, metric]` is a `Score`, and iterating gives them all.
+
+    Attributes
+    ----------
+    splits : Splits
+        The (train, test) pairs of row positions.
+    seed : int
+        The `rng` that repeats the run.
+    warnings : tuple of str
+        The warnings that the run issued.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[i] for i in range(40)], [0] * 20 + [1] * 20
+    >>> models = {"bayes": GaussianNB(), "prior": DummyClassifier()}
+    >>> v = fe.validate(models, X, y, cv=4, metrics="roc_auc", rng=0)
+    >>> [(score.model, score.value) for score in v]
+    [('bayes', 1.0), ('prior', 0.5)]
     """
 
     splits: Splits
@@ -100,7 +118,17 @@ class Validation(Result):
         return True
 
     def predictions(self, model: Any) -> HeldOut:
-        """The model's predictions for each test row of each split."""
+        """One model's predictions for each test row of each split.
+
+        Parameters
+        ----------
+        model : object
+            Its name.
+
+        Returns
+        -------
+        HeldOut
+        """
         outputs = self._outputs[self._model(model)]
         rows, positive = self.splits.held_out, self._classes.positive
         column = positive if len(self._classes) == 2 and positive is not None else slice(None)
@@ -122,8 +150,14 @@ class Validation(Result):
     def scores(self, *, dataset: Any = None) -> list[Row]:
         """A row for each model and split, with each metric, for `Scoreboard.from_frame`.
 
-        Args:
-            dataset: A name to put in every row, so that several runs' rows can be joined.
+        Parameters
+        ----------
+        dataset : optional
+            A name to put in every row, so that several runs' rows can be joined.
+
+        Returns
+        -------
+        list of dict
         """
         named, metrics = {} if dataset is None else {"dataset": dataset}, self.metrics
         rows = []
@@ -141,19 +175,31 @@ class Validation(Result):
         other: Any,
         *,
         metric: MetricLike | None = None,
-        method: str = "corrected",
-        alternative: str = "two-sided",
+        method: SplitTest = "corrected",
+        alternative: Alternative = "two-sided",
     ) -> TTestResult | WilcoxonResult:
-        """Test the difference `model` - `other` over the splits.
+        """Test the difference between two models over the splits.
 
-        Args:
-            model: One model's name.
-            other: Another's.
-            metric: By default the only metric, or else "accuracy".
-            method: "corrected" is Nadeau and Bengio's t test. "paired", "pooled", "welch" and
-                "wilcoxon" ignore that splits overlap, so they reject too often, and have no
-                interval.
-            alternative: "two-sided", "greater" (`model` has the larger scores) or "less".
+        Parameters
+        ----------
+        model, other : object
+            Their names. The difference is `model` less `other`.
+        metric : str or Metric, optional
+            By default the only metric, or else "accuracy".
+        method : {"corrected", "paired", "pooled", "welch", "wilcoxon"}, default "corrected"
+            "corrected" is Nadeau and Bengio's t test. The others ignore that splits overlap, so
+            they reject too often, and have no interval.
+        alternative : {"two-sided", "greater", "less"}, default "two-sided"
+            "greater" is that `model` has the larger scores.
+
+        Returns
+        -------
+        TTestResult, UncorrectedT or UncorrectedWilcoxon
+
+        Raises
+        ------
+        InputError
+            If there is only one split, or the metric is undefined on some split.
         """
         if metric is None:
             metric = self.metrics[0] if len(self.metrics) == 1 else "accuracy"
@@ -163,10 +209,21 @@ class Validation(Result):
             first, second, method, alternative, self.test_train_ratio, repeated=repeated
         )
 
+    @with_shared_options
     def plot(
         self, ax: "Axes | None" = None, *, metrics: MetricLike | Sequence[MetricLike] | None = None
     ) -> Axes:
-        """Draw each model's score on each split, and their mean, for all or some `metrics`."""
+        """Draw each model's score on each split, and their mean.
+
+        Parameters
+        ----------
+        metrics : str, Metric or a sequence of them, optional
+            Which to draw; by default all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         wanted = self.metrics if metrics is None else metrics
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
         chosen: Any = wanted if several else [wanted]
