@@ -10,6 +10,7 @@ from scipy import stats
 from bench.results import DOCS, markdown, replace_section
 from bench.study.sets import SETS
 from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, study
+from bench.study.truths import FAMILIES
 
 _LEAST_QUIET = 50
 _TARGETS = {OWN: 0.93, DIFFERENCE: 0.93, REJECTION: 0.07, PASS: 0.04}
@@ -66,17 +67,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["held-out", "binormal"], help=", ".join(SETS))
     parser.add_argument("--trials", type=int, default=400, help="for each population")
-    parser.add_argument("--metric", action="append", help="study only this one; repeatable")
+    parser.add_argument("--family", choices=FAMILIES, default="core", help="which metrics")
+    parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
     arguments = parser.parse_args()
     for name in arguments.sets:
-        with ProcessPoolExecutor() as pool:
-            options = repeat(arguments.trials), repeat(arguments.metric)
+        with ProcessPoolExecutor(arguments.jobs) as pool:
+            options = repeat(arguments.trials), repeat(FAMILIES[arguments.family])
             found = pool.map(rates_of, repeat(name), SETS[name], *options)
             text = table(name, dict(zip(SETS[name], found, strict=True)))
         print(f"{name}\n\n{text}\n")
         if arguments.write and name != "development":
-            replace_section(DOCS / "coverage.md", name, text)
+            replace_section(DOCS / "coverage.md", f"{name} {arguments.family}", text)
 
 
 if __name__ == "__main__":

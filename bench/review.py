@@ -186,7 +186,7 @@ STUDIES = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*")
-    parser.add_argument("--trials", type=int, default=600)
+    parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
     given = parser.parse_args()
     warnings.simplefilter("ignore", fe.StatisticalWarning)

@@ -1,6 +1,6 @@
 """The metrics that the study covers, each with its true value in a population.
 
-To add a metric, add a line to `BINARY` or `MULTICLASS`. Nothing here calls fasteval.
+To add a metric, add a line to `CORE`, `DECISIONS` or `MULTICLASS`. Nothing here calls fasteval.
 """
 
 from dataclasses import dataclass
@@ -119,7 +119,7 @@ def net_benefit(p, threshold=0.3):
     return (p.positive - p.negative * threshold / (1 - threshold))[p.score >= threshold].sum()
 
 
-BINARY = {
+CORE = {
     "roc_auc": Masses.area,
     "average_precision": lambda p: p.positive @ p.precision / p.prevalence,
     "roc_auc@max_fpr=0.2": lambda p: p.area(0.2),
@@ -139,6 +139,8 @@ BINARY = {
     "lr_negative": of_cells(lambda tp, fp, fn, tn: fn / (tp + fn) * (tn + fp) / tn),
     "brier": brier,
     "log_loss": log_loss,
+}
+DECISIONS = {
     "selection_rate": of_cells(lambda tp, fp, fn, tn: tp + fp),
     "cost@fn=5": of_cells(lambda tp, fp, fn, tn: 5 * fn + fp),
     "dor": of_cells(lambda tp, fp, fn, tn: tp * tn / (fp * fn)),
@@ -157,6 +159,7 @@ BINARY = {
     "discrimination_slope": lambda p: p.mean(p.score / p.prevalence, -p.score / (1 - p.prevalence)),
     "net_benefit@threshold=0.3": net_benefit,
 }
+BINARY = CORE | DECISIONS
 
 # Each takes the population's confusion matrix, with the true classes in rows.
 MULTICLASS = {
@@ -167,3 +170,5 @@ MULTICLASS = {
     "f1_weighted": lambda m: (2 * m.diagonal() / (m.sum(0) + m.sum(1))) @ m.sum(1),
     "kappa": lambda m: 1 - (1 - np.trace(m)) / (1 - m.sum(0) @ m.sum(1)),
 }
+
+FAMILIES = {"core": [*CORE, *MULTICLASS], "decisions": list(DECISIONS)}
