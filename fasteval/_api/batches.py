@@ -76,7 +76,7 @@ class Seen:
     def _require_alike(self, other: "Seen") -> None:
         for what, before, now in (
             ("the columns", listing(self.columns), listing(other.columns)),
-            ("scores of width", self.width, other.width),
+            ("scores or labels of width", self.width, other.width),
             ("the headers", self.headers, other.headers),
         ):
             if before != now:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +25,7 @@ from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import Column, with_shared_options
-from fasteval._inputs.errors import InputError, NotInResult, listing
+from fasteval._inputs.errors import InputError, NotInResult, listing, warn
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._inputs.segments import segment_text
@@ -38,6 +38,8 @@ from fasteval._present.table import Table
 from fasteval._stored.state import Field, keyed_by
 
 MOST_SEGMENT_CURVES = 28  # so many styles of line differ
+
+_FAINT, _NEARLY_CERTAIN = 1e-300, 1e-9
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -164,6 +166,8 @@ class Evaluation(Findings):
         ranked = self._rows_by_score("best_threshold")
         highest_auc = self["roc_auc"].high if "roc_auc" in self else math.nan
         best = best_threshold(ranked, self._settings, criterion, highest_auc)
+        if self._options.get("logits") and not _FAINT < best.threshold < 1 - _NEARLY_CERTAIN:
+            best = _with_rounding_noted(best)
         return mirrored(best) if self._falls else best
 
     def curve(
@@ -347,6 +351,17 @@ class Evaluation(Findings):
         estimates = list(self)
         rows = [estimate._shown() for estimate in estimates]
         return [self._table(estimates, rows, self._about_the_data(), self._notes(estimates))]
+
+
+def _with_rounding_noted(best: BestThreshold) -> BestThreshold:
+    if math.isinf(best.threshold):
+        return best
+    message = (
+        "The best threshold is too near 0 or 1 for a probability to express it. Evaluate without "
+        "`logits=True`, to get it as a logit."
+    )
+    warn(message)
+    return replace(best, warnings=(*best.warnings, message))
 
 
 def _ribbon_of(band: Any, kind: str) -> Ribbon | None:

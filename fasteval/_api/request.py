@@ -13,7 +13,7 @@ from fasteval._inputs.columns import Kind, required
 from fasteval._inputs.errors import Caveats, InputError, listing
 from fasteval._inputs.extents import Contents, Extent, ReadAs
 from fasteval._inputs.headers import arrange
-from fasteval._inputs.multilabel import classes_of, label_names, lined_up
+from fasteval._inputs.multilabel import classes_of, label_names, order_in, reordered
 from fasteval._inputs.options import flag
 from fasteval._inputs.pairing import index_warning
 from fasteval._inputs.segments import segment_columns
@@ -43,6 +43,7 @@ class Request:
     multilabel: bool = False
     models: list[Model] = field(default_factory=list)
     given: dict[str, tuple[Any, Kind]] = field(default_factory=dict)
+    has_moved_truth: bool = False  # whether its columns were put in the order of `labels`
 
     @classmethod
     def of(
@@ -103,12 +104,24 @@ class Request:
         )
 
     def _add(self, name: str, column: Any, kind: Kind) -> None:
-        """The first table with headers names the labels, and later ones are put in its order."""
-        if self.multilabel:
-            self.labels = label_names(column, name, self.labels)
-            column = lined_up(column, name, self.labels)
+        if self.multilabel and column is not None:
+            column = self._lined_up(name, column)
             kind = "marks" if kind == "label" else "label scores"
         self.given[name] = (column, kind)
+
+    def _lined_up(self, name: str, table: Any) -> Any:
+        """The first table with headers names the labels, and later ones are put in its order."""
+        self.labels = label_names(table, name, self.labels)
+        order = order_in(table, name, self.labels)
+        if order is None and self.has_moved_truth:
+            raise InputError(
+                f"`labels` and the headers of `y_true` are in different orders, and `{name}` has no "
+                "headers to say which it follows. Put both in the same order."
+            )
+        if order is None or order == sorted(order):
+            return table
+        self.has_moved_truth |= name == "y_true"
+        return reordered(table, order)
 
     def check_settings(self, settings: Settings) -> None:
         if self.multilabel and settings.stratify:

@@ -19,7 +19,7 @@ from fasteval._stored.state import AS_IS, Form, Plain, dict_of, record, tuple_of
 
 # More rows will be added to these sums. So this must rise with any change to the deal of the
 # buckets, or to the order or the cells of a metric's summands.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 def _store_sums(sums: Sums) -> Plain:

@@ -12,10 +12,12 @@ from fasteval._kernels.threads import in_threads
 from fasteval._rows.sample import Sample
 
 _CHUNK = 1 << 18
+_WIDE, _MOST_GROWTH = 64, 16
 
 
 def in_chunks(sample: Sample) -> Iterable[Sample]:
-    return sample.chunks(_CHUNK)
+    """Wide rows get larger chunks, or the few in each would not repay the cost of a summary."""
+    return sample.chunks(_CHUNK * min(max(sample.width // _WIDE, 1), _MOST_GROWTH))
 
 
 def in_column_chunks(sample: Sample) -> Iterable[Sample]:

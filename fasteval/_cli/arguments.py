@@ -49,6 +49,9 @@ def library_arguments(
         for spec in parse_metrics(flags.metric) if flags.metric else ():
             if flags.multilabel:
                 for_multilabel(spec)
+    truths = label_names(flags) if flags.multilabel else None
+    if truths and truths != _labels(flags) and set(truths) == set(_labels(flags)):
+        raise InputError("--labels names the --truth columns in another order. Leave it out.")
     outcomes, labels = column_names(wanted), _labels(flags)
     if not flags.multilabel:
         classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
@@ -68,7 +71,7 @@ def library_arguments(
             columns["by"] = {name: columns.pop(f"by {name}") for name in flags.by or ()}
         names: list[Any] | None
         if flags.multilabel:
-            names = labels or label_names(flags)
+            names = labels or truths
         else:
             names = [classes.meaning(label) for label in labels] or _listed_classes(classes)
         yield {
@@ -121,7 +124,8 @@ def label_columns(flags: OneTestSetFlags, flag: str, names: Sequence[str]) -> li
     """A column for each label in the order of --truth, or one column of lists."""
     require_distinct(flag, names)
     if len(names) == len(truths := label_names(flags) or ()):
-        names = [names[place] for place in order_of(names, truths, f"The {flag} columns")]
+        order = order_of(names, truths, f"The {flag} columns")
+        names = names if order is None else [names[place] for place in order]
     columns = [NumberColumn(name) for name in names]
     for column in columns:
         column.takes_booleans, column.keeps_gaps = flag != "--score", flags.drop_missing

@@ -12,28 +12,30 @@ def label_names(table: Any, name: str, labels: Any) -> list[Any] | None:
     """From `labels` or, without them, from the table's headers."""
     if labels is not None:
         return list(declared_classes(labels, None).labels)
-    if (names := _names(table)) and len(set(names)) < len(names):
+    if (names := _names(table)) is None:
+        return None
+    if len(set(names)) < len(names):
         raise InputError(
             f"The columns of `{name}` are {listing(names)}. Give each label a name of its own, or "
             "name them with `labels`."
         )
-    return names
+    numbers = list(range(len(names)))
+    # The truth came first without names, so its columns go by their numbers.
+    return numbers if name != "y_true" and set(names) == set(map(str, numbers)) else names
 
 
-def lined_up(table: Any, name: str, labels: Sequence[Any] | None) -> Any:
-    """A frame whose headers name the labels, with its columns in their order."""
-    names = _names(table)
+def order_in(table: Any, name: str, labels: Sequence[Any] | None) -> list[int] | None:
+    """Each label's column in a frame, or None unless its headers name the labels."""
+    names = header_names(table)
     if not names or not labels or len(names) != len(labels):
-        return table
-    order = order_of(names, labels, f"The columns of `{name}`")
-    if order == list(range(len(names))):
-        return table
-    is_arrow = hasattr(type(table), "column_names")
-    return table.select(order) if is_arrow else table[[table.columns[place] for place in order]]
+        return None
+    if _names(table) is None and set(names) != set(map(str, labels)):
+        return None
+    return order_of(names, labels, f"The columns of `{name}`")
 
 
-def order_of(names: Sequence[str], labels: Sequence[Any], subject: str) -> list[int]:
-    """Each label's place among as many names. Names of another kind pair by position."""
+def order_of(names: Sequence[str], labels: Sequence[Any], subject: str) -> list[int] | None:
+    """Each label's place among as many names, or None if those are of another kind."""
     texts = [str(label) for label in labels]
     if sorted(names) == sorted(texts):
         return [names.index(text) for text in texts]
@@ -46,7 +48,13 @@ def order_of(names: Sequence[str], labels: Sequence[Any], subject: str) -> list[
             f"{subject} are {listing(names)}, but the labels are {listing(labels)}. Give both the "
             "same names, or the same order."
         )
-    return list(range(len(names)))
+    return None
+
+
+def reordered(frame: Any, order: Sequence[int]) -> Any:
+    if hasattr(type(frame), "column_names"):
+        return frame.select(order)
+    return frame[[frame.columns[place] for place in order]]
 
 
 def classes_of(n_labels: int, labels: Sequence[Any] | None) -> Classes:

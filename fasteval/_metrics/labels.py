@@ -23,6 +23,7 @@ from fasteval._metrics.definition import (
     Scope,
 )
 from fasteval._metrics.margins import Margins
+from fasteval._rows.multilabel import is_wholly_right
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Summand, Terms
 
@@ -58,6 +59,17 @@ class Labels(Summand):
         right = truth == predicted
         by_truth = Terms(np.where(right, truth, k + truth), 2 * k)
         return [by_truth, Terms(np.where(right, k, predicted), k + 1)]
+
+
+@dataclass(frozen=True)
+class RightOrWrong(Summand):
+    """The weight of the rows with some wrong label, and of those with none."""
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        if sample.classes.is_multilabel:
+            return [Terms(is_wholly_right(sample, model), 2)]
+        truth, predicted, _ = sample.decisions(model)
+        return [Terms((truth == predicted).view(np.uint8), 2)]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,6 +122,21 @@ class LabelDefinition(Definition):
         else:
             true, called = np.ones((len(truth), 1), bool), (truth == predicted)[:, None]
         return self.formula(Margins(true & called, ~true & called, true & ~called, ~true & ~called))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OfWholeRows(LabelDefinition):
+    """It asks only whether each row is right, which among many classes is far less to sum."""
+
+    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
+        is_wide = classes.is_multilabel or len(classes) > _MOST_CLASSES_DENSE
+        return [RightOrWrong() if is_wide else Labels()]
+
+    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        if RightOrWrong() not in self.summands(spec, reading.classes):
+            return super().value(spec, reading)
+        wrong, right = reading.sums(RightOrWrong())[0][..., None]
+        return self.of_margins(spec, Margins(right, 0 * right, wrong, 0 * right), None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -198,23 +225,27 @@ _NOTHING_POSITIVE = "no row is positive, in truth or as predicted"
 _SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
 _PREVALENCE = Parameter("prevalence", 0.05, "a number above 0 and below 1", lambda p: 0 < p < 1)
 _PAIRED: dict[str, Any] = {"is_proportion": True, "has_fixed_trials": True}
-_OF_ROWS = _PAIRED | {"per_class": False, "rests_on": "rows", "has_exact_test": True}
+_OF_ROWS: dict[str, Any] = _PAIRED | {
+    "per_class": False,
+    "rests_on": "rows",
+    "has_exact_test": True,
+}
 _OF_POSITIVES = _PAIRED | {"rests_on": "positives"}
 _OF_NEGATIVES = _PAIRED | {"rests_on": "negatives"}
 
 DEFINITIONS = [
-    _label(
-        "accuracy",
-        "The share of rows that are predicted correctly",
-        lambda m: (m.tp.sum(-1), _total(m)),
-        NO_ROWS,
+    OfWholeRows(
+        key="accuracy",
+        meaning="The share of rows that are predicted correctly",
+        formula=lambda m: (m.tp.sum(-1), _total(m)),
+        undefined_when=NO_ROWS,
         **_OF_ROWS,
     ),
-    _label(
-        "error",
-        "1 - accuracy",
-        lambda m: (m.fn.sum(-1), _total(m)),
-        NO_ROWS,
+    OfWholeRows(
+        key="error",
+        meaning="1 - accuracy",
+        formula=lambda m: (m.fn.sum(-1), _total(m)),
+        undefined_when=NO_ROWS,
         higher_is_better=False,
         **_OF_ROWS,
     ),

@@ -41,8 +41,9 @@ class Margins(NamedTuple):
         tn = np.where(fp <= fn, _sum_of_others(tp + fn) - fp, _sum_of_others(tp + fp) - fn)
         if tn.dtype.kind == "f":
             lighter = np.minimum(fp, fn)
-            is_exact = (tn % 1 == 0) & (lighter % 1 == 0) & (tn >= 0)
-            tn = np.where((tn < _RESIDUE * lighter) & ~is_exact, 0, tn)
+            if (is_faint := tn < _RESIDUE * lighter).any():
+                is_exact = (tn % 1 == 0) & (lighter % 1 == 0) & (tn >= 0)
+                tn = np.where(is_faint & ~is_exact, 0, tn)
         return cls(tp, fp, fn, tn)
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,20 +11,11 @@ from fasteval._inputs.columns import MISSING
 from fasteval._inputs.errors import InputError
 from fasteval._metrics import labels, losses
 from fasteval._metrics.definition import NO_ROWS, Definition, Exposure, Given, MetricSpec, Reading
-from fasteval._metrics.margins import Margins
-from fasteval._rows.multilabel import cell_by_cell, is_wholly_right, rows_of
+from fasteval._rows.multilabel import cell_by_cell, rows_of
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Summand, Terms
 
 _CELLS_AT_ONCE = 1 << 16
-
-
-@dataclass(frozen=True)
-class WhollyRight(Summand):
-    """The weight of the rows with some wrong label, and of those with none."""
-
-    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
-        return [Terms(is_wholly_right(sample, model), 2)]
 
 
 @dataclass(frozen=True)
@@ -42,16 +32,6 @@ class EachCell(Summand):
             sums.append(np.bincount(rows_of(part.truth != MISSING), own.values, len(part)))
         n_known = (sample.truth != MISSING).sum(axis=1, dtype=float)
         return [Terms(values=np.concatenate(sums)), Terms(values=n_known)]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _OfWholeRows(labels.LabelDefinition):
-    def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
-        return [WhollyRight()]
-
-    def value(self, spec: MetricSpec, reading: Reading) -> Array:
-        wrong, right = reading.sums(WhollyRight())[0][..., None]
-        return self.of_margins(spec, Margins(right, 0 * right, wrong, 0 * right), None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -93,24 +73,20 @@ HAMMING_LOSS = _OfCells(
 DEFINITIONS = [HAMMING_LOSS]
 
 
-def _recast(kind: Any, definition: Definition, **changes: Any) -> Definition:
-    return kind(**{own.name: getattr(definition, own.name) for own in fields(definition)} | changes)
+def _of_cells(loss: losses.LossDefinition) -> Definition:
+    given = {own.name: getattr(loss, own.name) for own in fields(loss)}
+    return replace(_LossOfCells(**given), bounds=(0.0, loss.binary_span or loss.bounds[1]))
 
 
-_OF_ALL_LABELS: dict[str, Definition] = {
-    HAMMING_LOSS.key: HAMMING_LOSS,
-    **{own.key: _recast(_OfWholeRows, own) for own in labels.DEFINITIONS if own.has_exact_test},
-    **{
-        own.key: _recast(_LossOfCells, own, bounds=(0.0, own.binary_span or own.bounds[1]))
-        for own in losses.DEFINITIONS
-    },
-}
+_LOSSES = {own.key: _of_cells(own) for own in losses.DEFINITIONS}
 
 
 def for_multilabel(spec: MetricSpec) -> MetricSpec:
     """The metric as it is defined on rows with several labels."""
-    if spec.custom is None and spec.key in _OF_ALL_LABELS:
-        return replace(spec, definition=_OF_ALL_LABELS[spec.key])
+    if spec.key in _LOSSES:
+        return replace(spec, definition=_LOSSES[spec.key])
+    if isinstance(spec.definition, _OfCells | labels.OfWholeRows):
+        return spec
     if not (spec.definition.per_class and spec.definition.has_averages):
         raise InputError(
             f"{spec.name!r} is not defined with `multilabel=True`. Choose a metric that has an "

@@ -112,6 +112,12 @@ class Sample:
             ids if isinstance(ids, np.ndarray) else int(ids),
         )
 
+    @property
+    def width(self) -> int:
+        """The most values that the truth or a model has in a row."""
+        tables = (self.truth, *(m.scores for m in self.models if m.scores is not None))
+        return max(own[:1].size for own in tables)
+
     def is_class(self, index: int | None) -> Array:
         return is_class(self.truth, self.classes, index)
 
@@ -139,8 +145,7 @@ class Sample:
 
     def chunks(self, n_values: int) -> Iterator["Sample"]:
         """Consecutive rows, few enough that each model has about that many scores."""
-        tables = (self.truth, *(m.scores for m in self.models if m.scores is not None))
-        width = max(own[:1].size for own in tables)
+        width = self.width
         if len(self) * width <= n_values:
             return iter([self])
         return (self[rows] for rows in stretches(len(self), max(n_values // width, 1)))

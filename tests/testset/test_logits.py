@@ -134,6 +134,13 @@ def test_saturated_logits_keep_their_curve_in_a_pickle():
     )
 
 
+def test_a_threshold_that_no_probability_expresses():
+    y, z = network(300)
+    with pytest.warns(fe.StatisticalWarning, match="too near 0 or 1"):
+        best = fe.evaluate(y, y_score=z + 100, logits=True, rng=0).best_threshold()
+    assert best.warnings
+
+
 @pytest.mark.parametrize("k", [1, 3])
 def test_compare(k):
     (y, old), options = network(300, k), {"n_resamples": 128, "rng": 0}

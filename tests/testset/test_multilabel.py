@@ -216,6 +216,19 @@ def test_headers_name_and_pair_the_columns(library):
         evaluate(truth, frame(dict(zip(["dog", "cat", "sea"], scores.T, strict=True))))
 
 
+def test_orders_that_could_be_mistaken():
+    pd = pytest.importorskip("pandas")
+    (y, scores), options = tagged(100), {"metrics": "roc_auc[*]"}
+    expected = values(evaluate(y, scores, **options))
+    truth, numbered = pd.DataFrame(y), pd.DataFrame(scores)
+    assert values(evaluate(truth, numbered[[2, 0, 1]], **options)) == expected
+    assert values(evaluate(truth[[2, 1, 0]], numbered, **options)) == expected[::-1]
+    truth.columns = numbered.columns = ["a", "b", "c"]
+    assert values(evaluate(truth, numbered, labels=list("cba"), **options)) == expected[::-1]
+    with pytest.raises(fe.InputError, match="no headers to say which"):
+        evaluate(truth, scores, labels=list("cba"))
+
+
 def test_the_result_prints_and_pickles():
     y, scores = tagged(100, missing=0.05)
     found = evaluate(y, scores, metrics=None, n_resamples=128)
