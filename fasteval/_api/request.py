@@ -115,8 +115,8 @@ class Request:
         order = order_in(table, name, self.labels)
         if order is None and self.has_moved_truth:
             raise InputError(
-                f"`labels` and the headers of `y_true` are in different orders, and `{name}` has no "
-                "headers to say which it follows. Put both in the same order."
+                f"`labels` and the headers of `y_true` are in different orders, and `{name}` has "
+                "no headers to say which it follows. Put both in the same order."
             )
         if order is None or order == sorted(order):
             return table

@@ -154,6 +154,7 @@ def test_the_best_threshold_is_shown_except_in_csv(run):
         (SMALL, "--score s --pred p --threshold 0.5", "--threshold"),
         (SMALL, "--score s --positive yes", "--positive"),
         (SMALL, "--score s --score p", "fasteval compare"),
+        (SMALL, "--score s --group p --group=y", "--group takes one column"),
         (SMALL, "--score s --threshold 1 --threshold 2", "--threshold takes one number"),
         (SMALL, "--score s p", "repeat its flag"),
         (SMALL, "--score s --encoding klingon", "--encoding 'klingon'"),
