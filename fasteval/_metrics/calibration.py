@@ -26,6 +26,7 @@ from fasteval._metrics.definition import (
     Parameter,
     Reading,
     RestsOn,
+    Scope,
 )
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.margins import Margins
@@ -95,6 +96,12 @@ class _NetBenefit(_OfOneClass):
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
         harm = np.full(len(sample.models), spec.parameters[0] / (1 - spec.parameters[0]))
         return Exposure(harm, 1 + harm)
+
+
+class _NetBenefitOfLabels(LabelDefinition):
+    def scope(self, spec: MetricSpec, classes: Classes, weights: Array) -> Scope:
+        """One more row would add a true positive's 1, or take away a false positive's harm."""
+        return Scope(1.0, max(spec.parameters[0] / (1 - spec.parameters[0]), 1.0))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -208,7 +215,7 @@ _BENEFIT: dict[str, Any] = {
     "bounds": _AT_MOST_ONE,
     "rests_on": "rows",
 }
-_OF_LABELS = LabelDefinition(formula=_benefit_of_labels, **_BENEFIT)
+_OF_LABELS = _NetBenefitOfLabels(formula=_benefit_of_labels, **_BENEFIT)
 _NET_BENEFIT = _NetBenefit(
     reads=lambda key, threshold: [Treated(key, threshold)],
     formula=lambda cells, threshold: net_benefit(cells[3], cells[2], cells.sum(axis=0), threshold),

@@ -335,3 +335,11 @@ def test_a_plain_interval_of_a_distance_warns():
     y, p = risks(500)
     with pytest.warns(fe.StatisticalWarning, match="upward bias"):
         values(y, p, "ece", method="bca")
+
+
+def test_the_net_benefit_of_labels_allows_for_rows_on_which_models_could_differ():
+    truth, old = np.arange(1000) % 2, np.arange(1000) % 3 == 0
+    models = {"old": old, "new": old | (np.arange(1000) == 1)}
+    (found,) = fe.compare(truth, y_pred=models, metrics="net_benefit@threshold=0.2", rng=0)
+    assert found.value == pytest.approx(0.001)
+    assert found.low < -0.002
