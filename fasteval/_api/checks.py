@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from fasteval._api.result import Findings
@@ -10,7 +11,8 @@ from fasteval._inference import planning
 from fasteval._inference.estimate import Difference
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import real_number
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
+from fasteval._metrics.names import parse_metric
 from fasteval._present.result import Row
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
@@ -56,8 +58,7 @@ def parse_margins(findings: Findings, given: Any, name: str) -> dict[MetricSpec,
             f"{{{findings.metrics[0]!r}: 0.005}}, not {given!r:.60}."
         )
     margins = {}
-    for wanted, margin in given.items():
-        spec = findings._specs[findings.metrics.index(findings._metric(wanted))]
+    for spec, margin in ((s, m) for key, m in given.items() for s in _named(findings, key)):
         if spec.higher_is_better is None:
             raise InputError(
                 f"{spec.name!r} is neither better high nor low, so it has no loss. Take it out "
@@ -67,6 +68,16 @@ def parse_margins(findings: Findings, given: Any, name: str) -> dict[MetricSpec,
             raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
         margins[spec] = Margin.of(margin, name)
     return margins
+
+
+def _named(findings: Findings, wanted: Any) -> list[MetricSpec]:
+    """One metric or, for a name such as `recall[*]`, that of each class."""
+    if isinstance(wanted, str) and f"[{EVERY_CLASS}]" in wanted and wanted not in findings.metrics:
+        every = parse_metric(wanted)
+        of_a_class = (spec for spec in findings._specs if spec.label is not None)
+        if found := [spec for spec in of_a_class if replace(spec, label=EVERY_CLASS) == every]:
+            return list(dict.fromkeys(found))
+    return [findings._specs[findings.metrics.index(findings._metric(wanted))]]
 
 
 class Check(NamedTuple):
@@ -131,6 +142,8 @@ class Check(NamedTuple):
         """The rows or groups at which the observed loss, if it held, would pass or fail."""
         difference, gap = self.difference, abs(self.margin - loss)
         if not (gap > 0 and difference.low < difference.high and difference._n_units):
+            return None
+        if difference._counts_rows:
             return None
         interval, level = difference._smooth(), difference.confidence_level
         if loss > self.margin:

@@ -134,7 +134,7 @@ class Contrast(Findings):
         return [shortened(self._table_of(kept, [note]))]
 
     def _table_of(self, shown: Sequence[Gap], notes: list[str]) -> Table:
-        if any(gap.test != "none" for gap in shown):
+        if len(self.segments) > 1 and any(gap.test != "none" for gap in shown):
             segments = plural(len(self.segments), "segment")
             notes.append(f"The adjusted p allows for the {segments}; the interval does not.")
         rows = [gap._shown() for gap in shown]

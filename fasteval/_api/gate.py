@@ -164,7 +164,9 @@ class Gate(Result):
         if failed:
             first = self._worst_first()[0][1]
             more = f", and {plural(len(failed) - 1, 'more check')} failed" * (len(failed) > 1)
-            where = "" if first["segment"] is None else f" in {segment_text(first['segment'])}"
+            segment = first["segment"]
+            noun = "segment " * isinstance(segment, int | float)
+            where = "" if segment is None else f" in {noun}{segment_text(segment)}"
             reason = (
                 f"Against {baseline}, {first['model']} loses more {first['metric']}{where} than "
                 f"its margin allows{more}."

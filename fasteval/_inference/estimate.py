@@ -21,6 +21,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import fraction, real_number
 from fasteval._inputs.segments import segment_text
+from fasteval._metrics.names import parse_metric
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number, format_pvalue
 
@@ -136,10 +137,19 @@ class Estimate(Result):
         wanted = real_number(width if effect is None else effect, name)
         if not 0 < (wanted if effect is None else abs(wanted)) < math.inf:
             raise InputError(f"`{name}` must be a finite number above 0, not {wanted!r}.")
+        if self._counts_rows:
+            raise InputError(
+                f"{self.metric!r} rests on a fixed number of rows, so a larger test set would not "
+                "narrow its interval. Plan with a share of the rows, as in '@share=0.1'."
+            )
         if not self.low < self.high:
             raise InputError(
                 f"This {self.metric} has no interval, so it cannot serve as a pilot. Evaluate with "
                 "resamples, on rows that vary."
+            )
+        if math.isnan(self.value):
+            raise InputError(
+                f"This {self.metric} is NaN, so it cannot serve as a pilot. Use a larger pilot."
             )
         if self._n_units is None:
             raise InputError(
@@ -152,6 +162,14 @@ class Estimate(Result):
         if not growth * self._n_units < 1e18:
             raise InputError(f"No test set is large enough for this `{name}`. Give a larger one.")
         return max(math.ceil(growth * self._n_units), 2)
+
+    @property
+    def _counts_rows(self) -> bool:
+        """Whether the metric would be another quantity in a larger test set."""
+        try:
+            return parse_metric(self.metric).definition.counts_rows
+        except InputError:  # It is a user's own.
+            return False
 
     def _growth_for_effect(self, effect: float, power: float) -> float:
         raise InputError(

@@ -151,11 +151,17 @@ class _Against:
         reference, value = self.reference, self._difference(part)
         if math.isnan(value) or "none" in (part.method, reference.method):
             return None
-        if self.method in ("bca", "percentile"):
+        # A ratio's replicates have no order if the reference reaches 0, so it takes Fieller's way.
+        reaches_zero = self.is_ratio and (reference.replicates <= 0).any()
+        if self.method in ("bca", "percentile") and not reaches_zero:
             if not error:
                 return None
-            interval = self._bootstrap(replicates, value)
-            return _Test("bootstrap", interval, value / error, interval.pvalue())
+            tested = interval = self._bootstrap(replicates, value)
+            if self.is_ratio and not math.isnan(times := self._ratio(part)):
+                tested = self._bootstrap(
+                    ratio(part.replicates, reference.replicates) - 1, times - 1
+                )
+            return _Test("bootstrap", interval, value / error, tested.pvalue())
         if part.method == "delong":
             return self._delong(part, value)
         if not (part.low < part.high and reference.low < reference.high):

@@ -239,3 +239,25 @@ def test_bad_columns_of_by_are_named():
         fe.evaluate(
             y_score=np.ones(n), metrics="mean", by=dict(enumerate(np.divmod(np.arange(n), 200)))
         )
+
+
+@pytest.mark.parametrize("method", ["bca", "percentile"])
+@quiet
+def test_a_ratio_is_tested_as_its_interval_is_made(method):
+    def gap(level):
+        losses = np.random.default_rng(1).lognormal(size=80) * np.tile([1, 1.5], 40)
+        options = {"by": np.arange(80) % 2, "method": method, "confidence_level": level, "rng": 0}
+        ev = fe.evaluate(y_score=losses, metrics="mean_loss", **options)
+        return ev.contrast(0, ratio=True)["mean_loss", 1]
+
+    edge = gap(1 - gap(0.95).pvalue)
+    assert min(abs(edge.low - 1), abs(edge.high - 1)) < 1e-6
+
+
+@pytest.mark.parametrize("method", ["auto", "bca", "percentile"])
+def test_a_ratio_to_a_reference_that_may_be_zero_has_no_upper_bound(method):
+    noise = np.random.default_rng(0).normal(size=100)
+    gains = np.r_[noise - noise.mean() + 0.08, noise + 1]
+    options = {"by": np.arange(200) // 100, "method": method, "rng": 0}
+    gap = fe.evaluate(y_score=gains, metrics="mean", **options).contrast(0, ratio=True)["mean", 1]
+    assert 1 < gap.low < gap.value < gap.high == math.inf

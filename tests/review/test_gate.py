@@ -178,3 +178,15 @@ def test_the_baseline_has_no_gate_and_a_gate_needs_intervals(cmp):
         compared(300, 1, n_resamples=0).gate(MARGINS)
     with pytest.warns(fe.StatisticalWarning, match="whole range"):
         cmp.gate({"roc_auc": 1})
+
+
+@quiet
+def test_a_margin_for_every_class_checks_each():
+    y = np.arange(900) % 3
+    models = {"old": y, "new": np.where(np.arange(900) % 6 == 2, 0, y)}
+    metrics = ["recall[*]", "precision[*]", "accuracy"]
+    cmp = fe.compare(y, y_pred=models, metrics=metrics, n_resamples=200, rng=0)
+    verdicts = {row["metric"]: row["verdict"] for row in cmp.gate({"recall[*]": 0.05}).checks}
+    assert verdicts == {"recall[0]": "pass", "recall[1]": "pass", "recall[2]": "fail"}
+    with pytest.raises(fe.NotInResult, match="f1"):
+        cmp.gate({"f1[*]": 0.05})

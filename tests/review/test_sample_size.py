@@ -81,3 +81,23 @@ def test_a_contrast_counts_both_segments():
 def test_bad_input(pilot, options, message):
     with pytest.raises(fe.InputError, match=message):
         pilot().sample_size(**options)
+
+
+@quiet
+def test_a_fixed_number_of_rows_is_refused_since_more_data_would_not_narrow_it():
+    y, p = scored(600)
+    metrics = ["precision@rows=60", "precision@share=0.1"]
+    models = {"old": p, "new": p + np.random.default_rng(0).normal(0, 0.1, 600)}
+    cmp = fe.compare(y, y_score=models, metrics=metrics, n_resamples=200, rng=0)
+    with pytest.raises(fe.InputError, match="fixed number of rows"):
+        cmp["new", metrics[0]].model_estimate.sample_size(width=0.05)
+    fixed, growing = cmp.gate(dict.fromkeys(metrics, 0.001)).checks
+    assert (fixed["verdict"], fixed["size_needed"]) == ("inconclusive", None)
+    assert growing["size_needed"] > 600
+
+
+@quiet
+def test_a_pilot_without_a_value_is_refused():
+    table = fe.Confusion.from_counts(tp=19, fn=0, fp=0, tn=15)
+    with pytest.raises(fe.InputError, match="dor is NaN"):
+        fe.evaluate(table, metrics="dor")["dor"].sample_size(width=2)
