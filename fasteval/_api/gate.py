@@ -217,8 +217,9 @@ class Gate(Result):
         """The checks that passed as a count, and the segments that are too small by name."""
         n_passed = sum(row["verdict"] == "pass" for row in rows)
         needed: dict[Any, int | None] = {}
+        blocking = {row["segment"] for row in rows if row["verdict"] == "fail"}
         for row in rows:
-            if row["verdict"] == "inconclusive":
+            if row["verdict"] == "inconclusive" and row["segment"] not in blocking:
                 needed.setdefault(row["segment"], row["size_needed"])  # that of its worst check
         notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed."] * bool(
             rows

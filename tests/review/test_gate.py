@@ -190,3 +190,14 @@ def test_a_margin_for_every_class_checks_each():
     assert verdicts == {"recall[0]": "pass", "recall[1]": "pass", "recall[2]": "fail"}
     with pytest.raises(fe.NotInResult, match="f1"):
         cmp.gate({"f1[*]": 0.05})
+
+
+def test_a_segment_that_fails_is_not_said_to_be_too_small_to_block():
+    old = np.arange(400) % 10 > 0
+    models = {"old": old, "same": old, "worse": old & (np.arange(400) >= 100)}
+    by = np.repeat(["north", "south"], 200)
+    gate = fe.compare(y_score=models, metrics="mean", by=by, rng=0).gate({"mean": 0.001})
+    verdicts = {row["verdict"] for row in gate.checks if row["segment"] == "north"}
+    (untold,) = [line for line in str(gate).splitlines() if "not blocking" in line]
+    assert verdicts == {"fail", "inconclusive"}
+    assert ("north" in untold, "south" in untold) == (False, True)
