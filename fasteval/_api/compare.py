@@ -24,6 +24,7 @@ from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import Seed
 from fasteval._metrics.names import MetricLike
+from fasteval._metrics.totals import counting_rows
 from fasteval._rows.logits import sigmoid
 
 
@@ -122,10 +123,11 @@ def compare(
     task, n_omitted, measurements = run(request, settings, caveats)
 
     cautions = Cautions(caveats)
+    totals = counting_rows(task.asked, measurements[0].confusions(task))
     differences, sizes = {}, {}
     outlines: dict[Any, Curve] = {}
     for measurement in measurements:
-        inference = Inference(measurement, settings, cautions)
+        inference = Inference(measurement, settings, cautions, totals)
         for spec in task.asked:
             for found in inference.differences(spec, models):
                 differences[found.model, spec.name, measurement.segment] = found

@@ -23,6 +23,7 @@ from fasteval._inputs.errors import Caveats
 from fasteval._inputs.options import Seed
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import MetricLike
+from fasteval._metrics.totals import counting_rows
 
 
 @with_shared_options
@@ -121,9 +122,10 @@ def evaluation_of(
     measurements: Sequence[Measurement],
 ) -> Evaluation:
     cautions = Cautions(caveats)
+    totals = counting_rows(task.asked, measurements[0].confusions(task))
     estimates, sizes, whole = {}, {}, measurements[0]
     for measurement in measurements:
-        inference = Inference(measurement, settings, cautions)
+        inference = Inference(measurement, settings, cautions, totals)
         for spec in task.asked:
             estimates[spec.name, measurement.segment] = inference.estimate(spec)
         sizes[measurement.segment] = measurement.sizes

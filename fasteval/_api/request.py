@@ -366,6 +366,7 @@ class Request:
         if not kept or (self.specs and len(kept) < len(specs)):
             lacking = listing(spec.name for spec in specs if spec not in kept)
             covered = "accuracy" if paired else "proportions such as accuracy and sensitivity"
+            covered += ", and the mean of results that are all 0 or 1" * self.is_of_results
             raise InputError(
                 f'`method="analytic"` has no formula for {lacking}. It covers roc_auc and '
                 f'{covered}. Use `method="auto"`, or choose other `metrics`.'

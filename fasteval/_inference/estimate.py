@@ -21,7 +21,6 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import fraction, real_number
 from fasteval._inputs.segments import segment_text
-from fasteval._metrics.names import parse_metric
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number, format_pvalue
 
@@ -87,6 +86,7 @@ class Estimate(Result):
     error_bound: float
     _interval: Plain | None = field(default=None, kw_only=True)
     _n_units: int | None = field(default=None, kw_only=True)  # groups, or else observations
+    _counts_rows: bool = field(default=False, kw_only=True)  # It would change with their number.
 
     def __float__(self) -> float:
         return self.value
@@ -139,8 +139,9 @@ class Estimate(Result):
             raise InputError(f"`{name}` must be a finite number above 0, not {wanted!r}.")
         if self._counts_rows:
             raise InputError(
-                f"{self.metric!r} rests on a fixed number of rows, so a larger test set would not "
-                "narrow its interval. Plan with a share of the rows, as in '@share=0.1'."
+                f"{self.metric!r} counts rows, so a larger test set would change it and not narrow "
+                "its interval. Plan with a rate: a share of the rows, as in '@share=0.1', or a "
+                "total divided by the number of rows."
             )
         if not self.low < self.high:
             raise InputError(
@@ -162,14 +163,6 @@ class Estimate(Result):
         if not growth * self._n_units < 1e18:
             raise InputError(f"No test set is large enough for this `{name}`. Give a larger one.")
         return max(math.ceil(growth * self._n_units), 2)
-
-    @property
-    def _counts_rows(self) -> bool:
-        """Whether the metric would be another quantity in a larger test set."""
-        try:
-            return parse_metric(self.metric).definition.counts_rows
-        except InputError:  # It is a user's own.
-            return False
 
     def _growth_for_effect(self, effect: float, power: float) -> float:
         raise InputError(

@@ -244,6 +244,7 @@ class _Against:
             _joint_bounds=(low, high),
             _interval=as_plain(interval),
             _n_units=sum(own._n_units or 0 for own in both) or None,
+            _counts_rows=part._counts_rows,
             _is_max_t=len(replicates) > 0,
         )
 

@@ -50,6 +50,7 @@ class Inference:
     measurement: Measurement
     settings: Settings
     cautions: Cautions
+    counting_rows: frozenset[str]  # the metrics for which no sample size can be planned
 
     def estimate(self, spec: MetricSpec, index: int = 0, model: Any = None) -> Estimate:
         statistic = self._statistic(spec, index, model)
@@ -246,6 +247,7 @@ class Inference:
             "n_undefined": n_undefined,
             "error_bound": statistic.error_bound,
             "_interval": as_plain(choice.interval),
+            "_counts_rows": statistic.subject.spec.name in self.counting_rows,
             "_n_units": int(sizes.units[-1]),
         }
 

@@ -127,6 +127,7 @@ class AllPairs:
             _joint_bounds=(low, high),
             _interval=as_plain(interval),
             _n_units=like._n_units,
+            _counts_rows=like._counts_rows,
             _is_max_t=self._n_resamples > 0,
         )
 

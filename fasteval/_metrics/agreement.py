@@ -37,7 +37,8 @@ class WeightedKappa(Definition):
         if not (has_order or given.has_threshold or len(classes) <= 2):
             raise InputError(
                 f"{spec.name!r} depends on the order of the classes, which is not known for "
-                f"{listing(classes.labels)}. List them in order as `labels`, or number them."
+                f"{listing(classes.labels)}. Number them in order or, in evaluate and compare, "
+                "list them as `labels`."
             )
 
     def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:

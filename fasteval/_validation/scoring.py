@@ -12,6 +12,7 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.confusion import label_metric, trusted
 from fasteval._metrics.definition import Given, MetricSpec
+from fasteval._metrics.multilabel import HAMMING_LOSS
 from fasteval._metrics.names import default_metrics, expanded, parse_metrics
 from fasteval._metrics.scorer import observed_values
 from fasteval._rows.design import Design
@@ -44,6 +45,11 @@ def read_metrics(metrics: Any, classes: Classes, *, has_groups: bool = False) ->
 
 
 def require_predictions(spec: MetricSpec) -> None:
+    if spec.definition is HAMMING_LOSS:
+        raise InputError(
+            f"{spec.name!r} is for rows with several labels, and these estimators give one class "
+            "for each row. Use 'error', or pass the predictions to fasteval.evaluate."
+        )
     if spec.needs == "results":
         raise InputError(
             f"{spec.name!r} averages a result that each row already has, and an estimator gives "

@@ -89,7 +89,7 @@ def test_a_fixed_number_of_rows_is_refused_since_more_data_would_not_narrow_it()
     metrics = ["precision@rows=60", "precision@share=0.1"]
     models = {"old": p, "new": p + np.random.default_rng(0).normal(0, 0.1, 600)}
     cmp = fe.compare(y, y_score=models, metrics=metrics, n_resamples=200, rng=0)
-    with pytest.raises(fe.InputError, match="fixed number of rows"):
+    with pytest.raises(fe.InputError, match="counts rows"):
         cmp["new", metrics[0]].model_estimate.sample_size(width=0.05)
     fixed, growing = cmp.gate(dict.fromkeys(metrics, 0.001)).checks
     assert (fixed["verdict"], fixed["size_needed"]) == ("inconclusive", None)
@@ -101,3 +101,18 @@ def test_a_pilot_without_a_value_is_refused():
     table = fe.Confusion.from_counts(tp=19, fn=0, fp=0, tn=15)
     with pytest.raises(fe.InputError, match="dor is NaN"):
         fe.evaluate(table, metrics="dor")["dor"].sample_size(width=2)
+
+
+def test_a_users_total_is_refused_and_a_users_rate_is_not():
+    y, p = scored(600)
+    total = fe.Metric("total", lambda cm: 5 * cm.fn + cm.fp, higher_is_better=False)
+    rate = fe.Metric("rate", lambda cm: cm.tp / (cm.tp + cm.fn))
+    models = {"old": p > 0.5, "new": p > 0.52, "third": p > 0.6}
+    cmp = fe.compare(y, y_pred=models, metrics=[total, rate, "recall"], rng=0)
+    own = cmp["new", total]
+    for pilot in own, own.model_estimate, cmp.leaderboard(total)["new", "third"]:
+        with pytest.raises(fe.InputError, match="counts rows"):
+            pilot.sample_size(width=10)
+    assert cmp.gate({total: own.value + 1})["new"].checks[0]["size_needed"] is None
+    sizes = [cmp["new", name].model_estimate.sample_size(width=0.02) for name in ("rate", "recall")]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.1)

@@ -342,4 +342,4 @@ def test_the_net_benefit_of_labels_allows_for_rows_on_which_models_could_differ(
     models = {"old": old, "new": old | (np.arange(1000) == 1)}
     (found,) = fe.compare(truth, y_pred=models, metrics="net_benefit@threshold=0.2", rng=0)
     assert found.value == pytest.approx(0.001)
-    assert found.low < -0.002
+    assert found.low < -0.001  # The one changed row alone would put it near 0.

@@ -98,3 +98,8 @@ def test_any_estimator_with_predict_will_do(make):
 def test_it_refuses_before_the_search(metric, options, message):
     with pytest.raises(fe.InputError, match=message):
         fe.scorer(metric, **options)
+
+
+def test_a_metric_of_several_labels_is_refused_when_the_scorer_is_made():
+    with pytest.raises(fe.InputError, match="several labels"):
+        fe.scorer("hamming_loss")
