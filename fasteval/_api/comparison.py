@@ -144,7 +144,7 @@ class Comparison(Findings):
         """All the models in order, with every pair's difference and the ranks each could have.
 
         A model's best rank is 1 plus the number of models shown to be better, allowing for all the
-        pairs by the largest standardised replicate (Mogstad and others, 2024).
+        pairs by the largest standardised replicate (Mogstad and others, 2023).
 
         Parameters
         ----------

@@ -91,6 +91,28 @@ class _ObservedOverExpected(_OfOneClass):
         return Exposure(gains, np.maximum(abs(gains - gains[0]), _moves(sample) * gains))
 
 
+class _Slope(_OfOneClass):
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """A wrong row with an extreme logit has far more leverage than its probability shows."""
+        mistake, change = super().exposure(spec, sample)
+        for key in spec.keys(sample.classes):
+            entries = [key.probabilities(sample, model) for model in sample.models]
+            pulls = np.stack([_pulls_on_slope(own.scores) for own in entries])
+            share = entries[0].positive.mean()  # The row is counted among the rarer class.
+            largest = abs(pulls - pulls[0]).max(axis=(1, 2))
+            change = np.maximum(change, largest * min(share, 1 - share))
+        return Exposure(mistake, change)
+
+
+def _pulls_on_slope(probabilities: Array) -> Array:
+    """Each row's influence on the slope of a calibrated model, as a negative and as a positive."""
+    p = probabilities.astype(float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    logits, weights = np.log(p / (1 - p)), p * (1 - p)
+    logits -= np.average(logits, weights=weights)
+    information = np.mean(weights * logits**2)
+    return np.stack([-p, 1 - p]) * logits / (information if information > 1e-12 else np.inf)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _NetBenefit(_OfOneClass):
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
@@ -206,6 +228,7 @@ def _nagelkerke(loss: Array, entropy: Array) -> Array:
     return ratio(np.expm1(2 * (loss - entropy)), np.expm1(-2 * entropy))
 
 
+_LEAST_PROBABILITY = 1e-9
 _AT_MOST_ONE = (-math.inf, 1.0)
 _BENEFIT: dict[str, Any] = {
     "key": "net_benefit@threshold",
@@ -243,7 +266,7 @@ DEFINITIONS: list[Definition] = [
         bounds=UNBOUNDED,
         higher_is_better=None,
     ),
-    _OfOneClass(
+    _Slope(
         key="calibration_slope",
         meaning="The coefficient of the probability's logit in a logistic fit with an intercept",
         undefined_when="the classes' probabilities do not overlap, they are all equal, or one of "

@@ -343,3 +343,16 @@ def test_the_net_benefit_of_labels_allows_for_rows_on_which_models_could_differ(
     (found,) = fe.compare(truth, y_pred=models, metrics="net_benefit@threshold=0.2", rng=0)
     assert found.value == pytest.approx(0.001)
     assert found.low < -0.001  # The one changed row alone would put it near 0.
+
+
+def test_a_difference_in_slopes_allows_for_damage_that_fell_only_on_negatives():
+    rng = np.random.default_rng(0)
+    p = expit(rng.normal(-1.5, 1.2, 1200))
+    truth = rng.random(1200) < p
+    damaged = p.copy()
+    damaged[np.flatnonzero(~truth)[:8]] = 0.001
+    unlucky = damaged.copy()
+    unlucky[np.flatnonzero(truth)[:2]] = 0.001
+    models = {"old": p, "damaged": damaged, "unlucky": unlucky}
+    cmp = fe.compare(truth, y_score=models, metrics="calibration_slope", rng=0)
+    assert cmp["damaged", "calibration_slope"].low < cmp["unlucky", "calibration_slope"].value < 0
