@@ -51,7 +51,7 @@ def test_what_it_adds(kind, n, found):
 def test_fairness_table(found):
     fairlearn = pytest.importorskip("fairlearn.metrics")
     y, scores, by = rows(100_000)
-    predicted, by, n_theirs = scores[0] > 0.5, by % 5, 20
+    predicted, by, n_theirs = scores[0] > 0.5, by % 5, 6
     functions = {
         "selection_rate": fairlearn.selection_rate,
         "tpr": fairlearn.true_positive_rate,
