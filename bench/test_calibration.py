@@ -56,7 +56,7 @@ def test_intercept_and_slope(found):
         return intercept, sm.Logit(y, sm.add_constant(x)).fit(disp=False).params[1]
 
     np.testing.assert_allclose(ours(), fits(y, p), atol=1e-6)
-    peer = Peer("statsmodels loop", "statsmodels", lambda: looped(fits, y, p), 300)
+    peer = Peer("statsmodels loop", "statsmodels", lambda: looped(fits, y, p), 300, TIMED)
     check(found, "Calibration intercept and slope", len(y), ours, peer, RESAMPLES / TIMED)
 
 
@@ -73,7 +73,7 @@ def test_decision_curve(found):
         return table[table["model"] == "p"]["net_benefit"].to_numpy()
 
     np.testing.assert_allclose(ours(), benefits(y, p), atol=1e-12)
-    peer = Peer("dcurves loop", "dcurves", lambda: looped(benefits, y, p), 1000)
+    peer = Peer("dcurves loop", "dcurves", lambda: looped(benefits, y, p), 1000, TIMED)
     check(found, "Decision curve at 99 thresholds", len(y), ours, peer, RESAMPLES / TIMED)
 
 
