@@ -46,8 +46,11 @@ def write(path, n_rows, columns):
 
 def run(*arguments):
     """The time, the peak memory in bytes and the output of a Python process."""
+    # Installed packages have their bytecode, so no timed run should have to compile it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
+    command = [sys.executable, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
@@ -71,7 +74,8 @@ def test_a_large_file(found, tmp_path, case, suffix, n_rows, command, most_reads
     reading = READS[suffix].format(path=str(path), columns=columns)
     ours = ["-m", "fasteval", *words, str(path), "--format", "json"]
     read = min(run("-c", reading)[0] for _ in range(3))
-    seconds, peak, printed = min(run(*ours) for _ in range(2))
+    # A child's peak starts at its parent's, so a fresh process has to start it.
+    seconds, peak, printed = min(in_own_process(run, *ours) for _ in range(3))
     path.unlink()
     auc = json.loads(printed)["rows"][0]
     value = auc.get("baseline_value", auc["value"])

@@ -52,6 +52,14 @@ def test_a_run_loads_no_data_frames():
     assert not modules & {"pandas", "polars", "scipy.stats", "matplotlib"}
 
 
+def test_cached_kernels_load_without_the_compiler():
+    flags = ["--truth=diagnosis", "--positive=malignant", "--score=logistic", "--seed=0"]
+    compiled, _ = with_imports("evaluate", EXAMPLE, *flags)
+    cached, modules = with_imports("evaluate", EXAMPLE, *flags)
+    assert cached == compiled
+    assert "scipy.linalg" not in modules
+
+
 def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
     reading, writing = os.pipe()
     os.close(reading)
