@@ -8,8 +8,8 @@ until the classes are fixed, the metrics of labels wait as sums by label.
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property, partial, reduce
+from operator import add, call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ from fasteval._bootstrap.summary import Summarizer, Summed
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._kernels.threads import in_threads
 from fasteval._metrics.calibration_grid import OnAGrid
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import summands_of
@@ -39,6 +40,7 @@ T = TypeVar("T")
 # Accumulators with different seeds must deal a group to the same bucket, so the deal has its own.
 _DEAL, _N_BUCKETS, _LEAST_WIDTH = 0, 2048, 64
 _MOST_BINS, _LEAST_BINS, _BINS_IN_ALL = 1 << 20, 1 << 8, 1 << 23  # 32 bytes each
+_ROWS_FOR_THREADS = 1 << 17
 
 
 def summands_in_general(spec: MetricSpec) -> Sequence[Summand]:
@@ -164,9 +166,14 @@ class Recipe:
             entries = entries._replace(scores=entries.scores.astype(float, copy=False))
             order = entries.sorted(keep_rows=len(weights) > 0, n_threads=self.n_threads)
             rows = Sorted.of(order, weights)
-            histograms[index] = histograms[index].with_rows(rows, self._most_bins(name))
+            steps: list[Callable[[], Any]] = [
+                partial(histograms[index].with_rows, rows, self._most_bins(name))
+            ]
             if index < self._n_rankings:
-                digests.append(Digest.of(entries, rows, layers, n_buckets, self._growth))
+                steps.append(partial(Digest.of, entries, rows, layers, n_buckets, self._growth))
+            n_threads = self.n_threads if len(sample) >= _ROWS_FOR_THREADS else 1
+            histograms[index], *digest = in_threads(call, steps, n_threads)
+            digests += digest
         return histograms, digests
 
     def _mistakes(self, sample: Sample) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """From lists, series, frames, tensors and Arrow arrays to NumPy, with no value changed."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from fasteval._inputs.errors import InputError
 def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
     """The values, and where the container itself marks them as missing."""
     try:
+        if is_tensor(values):
+            return _from_tensor(values), None
         values = _on_the_host(_only_column(values))
         array = np.asarray(values)
         if array.dtype.type.__module__ == "ml_dtypes":  # JAX's and TensorFlow's bfloat16
@@ -41,15 +44,23 @@ def python_values(values: Any) -> Any:
 def _on_the_host(values: Any) -> Any:
     """A tensor or a GPU's array as something that NumPy can read. Others stay as they are."""
     if is_tensor(values):
-        tensor = values.detach().cpu()
-        # NumPy lacks these types, and float32 holds each of their values exactly.
-        is_narrow = any(name in str(tensor.dtype) for name in ("bfloat16", "float8"))
-        return np.asarray(tensor.float() if is_narrow else tensor)
+        return _from_tensor(values)
     if isinstance(values, list | tuple) and values and is_tensor(values[0]):
         return [_on_the_host(item) for item in values]
     if hasattr(type(values), "__cuda_array_interface__") and hasattr(type(values), "get"):
         return values.get()  # This is how CuPy copies from the device.
     return values
+
+
+def _from_tensor(values: Any) -> Array:
+    tensor = values.detach().cpu()
+    return np.asarray(tensor.float() if _is_narrow(tensor.dtype) else tensor)
+
+
+@cache
+def _is_narrow(dtype: Any) -> bool:
+    """NumPy lacks these types, and float32 holds each of their values exactly."""
+    return "bfloat16" in str(dtype) or "float8" in str(dtype)
 
 
 def _only_column(values: Any) -> Any:

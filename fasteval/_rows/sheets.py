@@ -77,9 +77,9 @@ class Ranking:
     @classmethod
     def of_steps(cls, positives: Array, negatives: Array) -> "Ranking":
         """From the weight of each class in each step."""
-        weights = np.stack([negatives, positives], axis=1).astype(float)
+        weights = np.stack([negatives, positives], axis=1, dtype=float)
         present = weights != 0
-        return cls(step_flags(present), weights=weights[present])
+        return cls(step_flags(present), weights=weights.ravel().compress(present.ravel()))
 
     def sweep(
         self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any
@@ -127,10 +127,11 @@ class Ranking:
 
 def step_flags(present: Array) -> Array:
     """Flags for the entries of steps, given whether each step has (negatives, positives)."""
-    mixed = present.all(axis=1)
-    negative = np.where(mixed, steps.OPENS_TIE, steps.CLOSES)
-    positive = steps.POSITIVE + steps.CLOSES + steps.TIED * mixed
-    return np.stack([negative, positive], axis=1).astype(np.uint8)[present]
+    mixed = (present[:, 0] & present[:, 1]).view(np.uint8)
+    flags = np.empty(present.shape, np.uint8)
+    flags[:, 0] = np.array([steps.CLOSES, steps.OPENS_TIE], np.uint8).take(mixed)
+    flags[:, 1] = steps.POSITIVE + steps.CLOSES + steps.TIED * mixed
+    return flags.ravel().compress(present.ravel())
 
 
 def flags_of(steps_of_entries: Array, positive: Array) -> Array:
