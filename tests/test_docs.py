@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import fasteval as fe
 from fasteval._cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -96,6 +97,11 @@ def run_console(source, capsys):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, run_page):
     run_page(page.read_text("utf-8"), str(page))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_prose_names_only_what_exists(page):
+    assert set(re.findall(r"\bfe\.(\w+)", page.read_text("utf-8"))) <= set(dir(fe))
 
 
 @pytest.mark.parametrize(
