@@ -36,10 +36,11 @@ from fasteval._rows.pieces import Splitting
 
 MOST_ERROR = 0.01  # of a standard error
 
-_AIM = 0.7 * MOST_ERROR  # since a trial's standard errors are rough
+_AIM = 0.8 * MOST_ERROR  # since a trial's standard errors are rough
 _TRIAL = 128
 _MOST_PASSES = 10
-_BINS_PER_PASS, _MOST_BINS = 1 << 22, 1 << 24  # 32 bytes each
+_BINS_PER_PASS, _MOST_BINS = 6_000_000, 8_000_000  # which keeps the caller under 2 GB
+_LEAST_GROWTH = 0.5  # Once the bins run short, a smaller gain is not worth a pass.
 
 
 @dataclass
@@ -176,8 +177,9 @@ class Approximation:
                     for model, value in enumerate(own.values)
                 ]
                 errors[own.spec] = np.min(by_model, axis=1) / np.sqrt(len(keys))
-        self.want(segment, errors)
         is_first = not segment.stand_ins and self.settings.n_resamples > 0
+        # Only a trial shows how small a difference's error is, and that decides the bins.
+        self.want(segment, {} if is_first and len(segment.task.models) > 1 else errors)
         segment.is_coarse = is_first and any(kind_of(spec) == POINT for spec in errors)
 
     def want(self, segment: Segment, errors: Mapping[Any, Array]) -> None:
@@ -187,7 +189,7 @@ class Approximation:
             assert own.error_bounds is not None
             is_wide = own.error_bounds > _AIM * errors[own.spec]
             if is_wide.any():
-                segment.wanted[own.spec] = np.where(is_wide, 0.8 * _AIM * errors[own.spec], np.inf)
+                segment.wanted[own.spec] = np.where(is_wide, 0.85 * _AIM * errors[own.spec], np.inf)
 
     def split(self) -> bool:
         """One more pass for the bounds that are wanted. Returns whether it was needed."""
@@ -196,14 +198,28 @@ class Approximation:
         return bool(splittings)
 
     def _splittings(self) -> dict[Key, Splitting]:
-        n_bins = sum(len(own) for segment in self.segments for own in segment.histograms.values())
-        room = min(_BINS_PER_PASS, _MOST_BINS - n_bins)
+        histograms = {(s.name, w): own for s in self.segments for w, own in s.histograms.items()}
+        wanted = {
+            (s.name, which): s.pieces(which)
+            for s in self.segments
+            if s.histograms and (s.wanted or s.is_coarse)
+            for which in s.whiches
+        }
+        sizes = {key: len(histograms[key]) + own.sum() for key, own in wanted.items() if own.any()}
+        # Where the bins will not suffice, each ranking gets the same share of what it wants.
+        free = _MOST_BINS - sum(len(own) for key, own in histograms.items() if key not in sizes)
+        share = min(free / max(sum(sizes.values()), 1), 1)
         splittings: dict[Key, Splitting] = {}
-        for segment in self.segments:
-            is_wanted = segment.histograms and (segment.wanted or segment.is_coarse)
-            for which in segment.whiches if is_wanted else ():
-                if splitting := segment.splitting(which, room):
-                    splittings[segment.name, which], room = splitting, room - splitting.n_pieces
+        left = _BINS_PER_PASS
+        for key, size in sizes.items():
+            histogram = histograms[key]
+            most = share * size - len(histogram)
+            if share < 1 and most < _LEAST_GROWTH * len(histogram):
+                continue
+            own = histogram.splitting(wanted[key], most, min(most, _BINS_PER_PASS))
+            # One that does not fit beside the others waits, as half of it would save no pass.
+            if own and (not splittings or own.n_pieces <= left):
+                splittings[key], left = own, left - own.n_pieces
         return splittings
 
     def _try_out(self) -> list[Segment]:

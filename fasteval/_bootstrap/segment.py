@@ -218,14 +218,15 @@ class Segment:
             float,
         )
 
-    def splitting(self, which: Which, room: int) -> Splitting | None:
+    def pieces(self, which: Which) -> Array:
+        """Into how many to cut each bin of a histogram."""
         histogram, readers = self.histograms[which], self.readers[which[1]]
         wanted = {spec: self.wanted[spec][which[0]] for spec in readers if spec in self.wanted}
         pieces = refinement.pieces_for_values(histogram, wanted)
         if self.is_coarse:
             finer = refinement.pieces_for_resampling(histogram, readers, self.grain(which))
             pieces = np.maximum(pieces, finer)
-        return histogram.splitting(pieces, room, self.n_rows)
+        return histogram.useful(pieces, self.n_rows)
 
 
 def standard_errors(draws: Draws) -> tuple[Array, Array]:

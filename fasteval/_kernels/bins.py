@@ -83,3 +83,13 @@ def merge_bins(
         else:
             return -1
     return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel(writes="counts")
+def count_gaps(keys: Array, counts: Array) -> None:
+    """For each number of bits: how many neighbouring keys differ in that bit and in none above."""
+    for i in range(1, len(keys)):
+        gap = np.uint64(keys[i] ^ keys[i - 1])
+        # A double's exponent is its bit length. Clearing each bit below a set one stops a carry.
+        exponent: Any = np.float64(gap & ~(gap >> np.uint64(1))).view(np.int64) >> 52
+        counts[max(exponent - 1022, 0)] += 1

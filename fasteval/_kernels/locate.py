@@ -101,15 +101,16 @@ def find_pieces(
 ) -> None:
     """Each score's key, and its place among some ranges that are cut into even pieces.
 
-    A row of `ranges` holds the lowest key, the span of the keys, the shift that gives a key's
-    piece, and the first piece. `places` holds each score's range on entry. Afterwards it holds
+    A row of `ranges` holds the lowest key, the span of the keys, the pieces for each key as a
+    float, and the first piece. `places` holds each score's range on entry. Afterwards it holds
     twice the piece and one more for a negative, or -1 outside the range.
     """
+    rates = ranges.view(np.float64)
     for i in range(len(bits)):
         prefetch(ranges, 4 * places[min(i + _LOOK_AHEAD, len(bits) - 1)])
         own, keys[i] = np.uint64(places[i]), ~signed_magnitude(bits[i], floating)
         offset = np.uint64(keys[i] - ranges[own, 0])
-        piece = ranges[own, 3] + np.int64(offset >> np.uint64(ranges[own, 2]))
+        piece = ranges[own, 3] + np.int64(np.float64(offset) * rates[own, 2])
         places[i] = 2 * piece + 1 - positive[i] if offset <= np.uint64(ranges[own, 1]) else -1
 
 
@@ -134,3 +135,39 @@ def add_pieces(other: Array, table: Array) -> None:
         sums[piece, 1] += others[piece, 1]
         table[piece, 2] = min(table[piece, 2], other[piece, 2])
         table[piece, 3] = max(table[piece, 3], other[piece, 3])
+
+
+@kernel(writes="new_extremes new_weights")
+def replace_by_pieces(
+    extremes: Array,
+    weights: Array,
+    ranges: Array,
+    table: Array,
+    new_extremes: Array,
+    new_weights: Array,
+) -> int:
+    """Copy the bins, with the occupied pieces of each range in place of its bin.
+
+    Returns their number, or -1 if some bin's pieces do not add up to it.
+    """
+    sums, own, count = table.view(np.float64), 0, 0
+    for i in range(len(extremes)):
+        if own == len(ranges) or ranges[own, 0] != extremes[i, 0]:
+            for side in range(2):
+                new_extremes[count, side] = extremes[i, side]
+                new_weights[count, side] = weights[i, side]
+            count += 1
+            continue
+        gain = loss = 0.0
+        for piece in range(
+            ranges[own, 3], ranges[own + 1, 3] if own + 1 < len(ranges) else len(table)
+        ):
+            for side in range(2):
+                new_extremes[count, side] = table[piece, 2 + side]
+                new_weights[count, side] = sums[piece, side]
+            gain, loss = gain + sums[piece, 0], loss + sums[piece, 1]
+            count += sums[piece, 0] + sums[piece, 1] > 0
+        if abs(gain - weights[i, 0]) > 1e-6 * gain or abs(loss - weights[i, 1]) > 1e-6 * loss:
+            return -1
+        own += 1
+    return count

@@ -4,16 +4,15 @@ Bins are ranges of the scores' keys. They start as leading bits, which partition
 without agreeing on anything first, and are then split wherever the order inside them matters.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.partitioned import rows_changed
-from fasteval._kernels.bins import merge_bins, stretch
-from fasteval._kernels.steps import POSITIVE
+from fasteval._kernels.bins import count_gaps, merge_bins, stretch
+from fasteval._kernels.locate import replace_by_pieces
 from fasteval._rows.keys import Scale
 from fasteval._rows.locator import Locator
 from fasteval._rows.order import Sorted, sort_scores
@@ -28,18 +27,13 @@ _MOST_PIECES = 1 << 16
 _PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
 
 
-class Pieces(NamedTuple):
-    """For each bin: the weight of its (positives, negatives), and its (lowest, highest) key."""
-
-    weights: Array
-    extremes: Array
-
-
 @dataclass(frozen=True)
 class Histogram:
-    """Occupied bins in descending order of score, laid out as `Pieces`.
+    """Occupied bins in descending order of score.
 
     Attributes:
+        weights: For each bin, of its positives and of its negatives.
+        extremes: For each bin, its lowest and its highest key.
         shift: In a first histogram, keys that differ only in this many last bits share a bin.
         is_stretched: Whether those are the bits of doubles on a scale that is also fine near 1.
     """
@@ -53,24 +47,19 @@ class Histogram:
     @classmethod
     def of(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
         def of_rows(rows: slice) -> Histogram:
-            is_weighted = len(weights) > 0
-            order = sort_scores(scores[rows], positive[rows], keep_rows=is_weighted, n_threads=1)
+            order = sort_scores(
+                scores[rows], positive[rows], keep_rows=len(weights) > 0, n_threads=1
+            )
             keys = order.keys.astype(np.int64, copy=False)
-            starts, shift = _bin_starts(keys)
-            gains = (order.flags & POSITIVE).astype(float)
-            each = order.sorted(weights[rows]) if is_weighted else 1.0
-            sums = [np.add.reduceat(side * each, starts) for side in (gains, 1 - gains)]
-            ends = np.append(starts[1:], len(gains)) - 1
-            extremes = np.stack([keys[starts], keys[ends]], axis=1)
-            return cls(order.scale, np.stack(sums, axis=1), extremes, shift)
+            empty = cls(order.scale, *_no_bins(), _least_shift(keys, FIRST_BINS))
+            return empty.with_rows(Sorted.of(replace(order, keys=keys), weights[rows]), FIRST_BINS)
 
         return reduce(cls.__add__, map(of_rows, stretches(len(scores), _STRETCH)))
 
     @classmethod
     def for_one_pass(cls) -> "Histogram":
         """An empty one of doubles. No later pass can split its bins, so it is stretched."""
-        nothing = (np.empty((0, 2)), np.empty((0, 2), np.int64))
-        return cls(Scale(np.dtype(float)), *nothing, is_stretched=True)
+        return cls(Scale(np.dtype(float)), *_no_bins(), is_stretched=True)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -94,18 +83,18 @@ class Histogram:
         self, extremes: Array, weights: Array, flags: Array, shift: int, most: int
     ) -> "Histogram":
         room, shift = min(most, len(self) + len(extremes)), max(self.shift, shift)
-        merged = Pieces(np.empty((room, 2)), np.empty((room, 2), np.int64))
+        new_weights, new_extremes = _no_bins(room)
         given = (self.extremes, self.weights, extremes, weights, flags)
-        count = merge_bins(*given, shift, self.is_stretched, merged.extremes, merged.weights)
+        count = merge_bins(*given, shift, self.is_stretched, new_extremes, new_weights)
         if count < 0:
             keys = np.concatenate([self.extremes[:, 0], extremes[:, 0]])
             keys.sort(kind="stable")  # This only has to merge two runs.
             if self.is_stretched:
                 stretch(keys)
             shift = _least_shift(keys, most) + self.is_stretched
-            count = merge_bins(*given, shift, self.is_stretched, merged.extremes, merged.weights)
-        kept = [own[:count] if 2 * count > room else own[:count].copy() for own in merged]
-        return Histogram(self.scale, kept[0], kept[1], shift, self.is_stretched)
+            count = merge_bins(*given, shift, self.is_stretched, new_extremes, new_weights)
+        kept = _first(count, new_weights, new_extremes)
+        return Histogram(self.scale, *kept, shift, self.is_stretched)
 
     @property
     def is_mixed(self) -> Array:
@@ -114,7 +103,7 @@ class Histogram:
 
     def sorted(self) -> Sorted:
         """Each bin as one tied step. Its threshold is its lowest score, where counts are exact."""
-        lows, highs = self.extremes.repeat(np.count_nonzero(self.weights, axis=1), axis=0).T
+        lows, highs = self.extremes.take(np.flatnonzero(self.weights != 0) >> 1, axis=0).T
         return Sorted(self.scale, Ranking.of_steps(*self.weights.T), highs, lows)
 
     def curve(self) -> tuple[Array, Array]:
@@ -122,56 +111,57 @@ class Histogram:
         tp, fp = (np.concatenate([[0], np.cumsum(side)]) for side in self.weights.T)
         return tp, fp
 
-    def splitting(self, pieces: Array, room: int, n_rows: int) -> Splitting | None:
-        """Of the bins that need the most pieces, as many as there is room for."""
-        pieces = np.ceil(np.minimum(pieces, _MOST_PIECES))
-        chosen = np.flatnonzero((pieces > 1) & self.is_mixed)
-        most = max(_PIECES_PER_ROW * n_rows, _MOST_PIECES)
-        pieces = np.maximum(np.ceil(pieces * (most / max(pieces[chosen].sum(), most))), 2)
+    def useful(self, pieces: Array, n_rows: int) -> Array:
+        """Those of the pieces wanted for each bin that one pass can use; 0 for a bin left whole."""
+        pieces = np.ceil(np.minimum(pieces, _MOST_PIECES)) * ((pieces > 1) & self.is_mixed)
+        return _scaled(pieces, max(_PIECES_PER_ROW * n_rows, _MOST_PIECES))
+
+    def splitting(self, pieces: Array, most: float, room: float) -> Splitting | None:
+        """Into about `most` pieces. The bins that need the most get this pass's `room`."""
+        pieces = _scaled(pieces, most)
+        chosen = np.flatnonzero(pieces)
         chosen = chosen[np.argsort(-pieces[chosen], kind="stable")]
         chosen = np.sort(chosen[np.cumsum(pieces[chosen]) <= room])
         if not len(chosen):
             return None
         lows, highs = self.extremes[chosen].T.copy()
         spans = highs.view(np.uint64) - lows.view(np.uint64)
-        shifts = np.log2(np.maximum(spans / pieces[chosen], 1)).astype(np.uint64)
-        firsts = np.append(0, np.cumsum((spans >> shifts) + np.uint64(1), dtype=np.int64))
-        ranges = np.stack([lows, spans.view(np.int64), shifts.view(np.int64), firsts[:-1]], axis=1)
+        # Rounding keeps the keys' order, so the highest key of a range falls in its last piece.
+        rates = np.where(spans < 2 * pieces[chosen], 1, (pieces[chosen] - 0.5) / spans)
+        firsts = np.append(0, np.cumsum((spans * rates).astype(np.int64) + 1))
+        ranges = np.stack([lows, spans.view(np.int64), rates.view(np.int64), firsts[:-1]], axis=1)
         return Splitting(Locator(self.scale, highs), ranges, int(firsts[-1]))
 
     def refined(self, splitting: Splitting, counts: PieceCounts) -> "Histogram":
-        pieces = Pieces(*counts.counted())
-        kept = np.ones(len(self), bool)
-        kept[self.extremes[:, 0].searchsorted(splitting.ranges[:, 0])] = False
-        sums = np.add.reduceat(pieces.weights, splitting.ranges[:, 3])
-        if not np.allclose(sums, self.weights[~kept], rtol=1e-6, atol=0):
+        weights, extremes = _no_bins(len(self) + splitting.n_pieces)
+        given = (self.extremes, self.weights, splitting.ranges, counts.counted())
+        count = replace_by_pieces(*given, extremes, weights)
+        if count < 0:
             raise rows_changed()
-        occupied = pieces.weights[:, 0] + pieces.weights[:, 1] > 0
-        old = Pieces(self.weights[kept], self.extremes[kept])
-        new = Pieces(pieces.weights[occupied], pieces.extremes[occupied])
-        return Histogram(self.scale, *_in_order(old, new))
+        return Histogram(self.scale, *_first(count, weights, extremes))
+
+
+def _scaled(pieces: Array, most: float) -> Array:
+    if (total := pieces.sum()) <= most:
+        return pieces
+    return np.maximum(np.floor(pieces * (most / total)), 2) * (pieces > 0)
+
+
+def _no_bins(room: int = 0) -> tuple[Array, Array]:
+    """Weights and extremes that are yet to be filled."""
+    return np.empty((room, 2)), np.empty((room, 2), np.int64)
+
+
+def _first(count: int, weights: Array, extremes: Array) -> tuple[Array, Array]:
+    """Copied if a view would hold on to much more."""
+    if 2 * count > len(weights):
+        return weights[:count], extremes[:count]
+    return weights[:count].copy(), extremes[:count].copy()
 
 
 def _least_shift(keys: Array, most: int) -> int:
-    """That leaves at most `most` bins among ascending keys, which are more than that."""
-    gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    gaps.partition(-most)
-    return int(gaps[-most]).bit_length()
-
-
-def _bin_starts(keys: Array) -> tuple[Array, int]:
-    """Where bins start among ascending keys, with the least shift that leaves few enough."""
-    gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    places = np.flatnonzero(gaps)
-    shift, gaps = 0, gaps[places]
-    if len(places) >= FIRST_BINS:
-        shift = int(np.partition(gaps, -FIRST_BINS)[-FIRST_BINS]).bit_length()
-        places = places[gaps >> np.uint64(shift) > 0]
-    return np.concatenate([[0], places + 1]), shift
-
-
-def _in_order(*parts: Histogram | Pieces) -> Pieces:
-    extremes = np.concatenate([part.extremes for part in parts])
-    order = np.argsort(extremes[:, 0], kind="stable")
-    weights = np.concatenate([part.weights for part in parts])
-    return Pieces(weights.take(order, axis=0), extremes.take(order, axis=0))
+    """That leaves at most `most` bins among ascending keys."""
+    counts = np.zeros(65, np.int64)
+    count_gaps(keys, counts)
+    n_edges = np.cumsum(counts[:0:-1])  # at a shift of 63, of 62, and so on
+    return int(np.count_nonzero(n_edges >= most))

@@ -51,10 +51,9 @@ class PieceCounts:
     def _n_hits(self) -> int:
         return sum(len(hits.places) for hits in self.hits)
 
-    def counted(self) -> tuple[Array, Array]:
-        """For each piece: the weight of its (positives, negatives), and its extreme keys."""
-        table = self._table() if self.hits or not self.tables else self.tables[0]
-        return table.view(np.float64)[:, :2], table[:, 2:]
+    def counted(self) -> Array:
+        """A row for each piece, as `locate.fill_pieces` leaves it."""
+        return self._table() if self.hits or not self.tables else self.tables[0]
 
     def _table(self) -> Array:
         table = self.tables[0].copy() if self.tables else np.tile(_EMPTY_PIECE, (self.n_pieces, 1))

@@ -80,6 +80,38 @@ def test_a_bound_that_cannot_be_met_is_reported(few_bins, monkeypatch):
     assert_agree(found, call(fe.evaluate, columns, rng=0))
 
 
+def test_models_share_bins_that_do_not_suffice(few_bins, monkeypatch):
+    monkeypatch.setattr(approximate, "_MOST_BINS", 2000)
+    random = np.random.default_rng(0)
+    truth = random.random(30_000) < 0.4
+    old = random.normal(size=30_000) + truth
+    columns = {"y_true": truth, "old": old, "new": old + random.normal(0, 0.05, 30_000)}
+    y_true, *scores = as_batches(columns).values()
+    found = call(fe.compare, {"y_true": y_true, "y_score": dict(enumerate(scores))}, rng=0)
+    assert "could not be binned finely enough" in found.warnings[0]
+    auc = found[1, "roc_auc"]
+    for own, score in ((auc.baseline_estimate, old), (auc.model_estimate, columns["new"])):
+        # A thousand well-placed bins bound the error at about 0.0004.
+        assert abs(own.value - fe.score("roc_auc", truth, y_score=score)) <= own.error_bound < 0.001
+
+
+@settings(max_examples=100)
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1, max_size=40), st.integers(2, 9))
+def test_first_bins_are_the_finest_leading_bits_that_fit(keys, most):
+    least = next(shift for shift in range(64) if len({key >> shift for key in keys}) <= most)
+    assert histogram._least_shift(np.sort(np.array(keys, np.int64)), most) == least
+
+
+def test_integers_of_any_span_are_split_until_they_are_exact(few_bins):
+    random = np.random.default_rng(0)
+    truth = random.random(3000) < 0.5
+    score = (
+        random.choice([-(2**63) + 50, 0, 2**63 - 99], 3000) + random.integers(0, 40, 3000) + truth
+    )
+    columns = {"y_true": truth, "y_score": score}
+    assert_agree(*(call(fe.evaluate, c, rng=0) for c in (as_batches(columns), columns)), 0.15)
+
+
 def test_pieces_that_do_not_fit_in_one_pass_wait_for_the_next(few_bins, monkeypatch):
     monkeypatch.setattr(approximate, "_BINS_PER_PASS", 4000)
     monkeypatch.setattr(histogram, "_MOST_PIECES", 256)
