@@ -13,7 +13,7 @@ from fasteval._bootstrap.task import groups_of
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import require_few_classes
 from fasteval._inputs.columns import MISSING, inspect_columns, raise_first, sorted_values
-from fasteval._inputs.containers import is_tensor, to_array
+from fasteval._inputs.containers import plain_array
 from fasteval._inputs.errors import InputError, listing, warn
 from fasteval._inputs.extents import Extent, labels_found
 from fasteval._inputs.headers import header_names
@@ -91,16 +91,15 @@ class Seen:
             return None
         batch: dict[str, Array] = {}
         for name, values in given.items():
-            column = to_array(values, name)[0] if is_tensor(values) else values
-            if type(column) is not np.ndarray or not column.size:
+            column = plain_array(values)
+            if column is None or not column.size:
                 return None
-            if name == "y_score":
-                is_routine = self._are_routine_scores(column, as_probabilities)
+            if name == "y_score" and self._are_routine_scores(column, as_probabilities):
+                batch[name] = column.copy()
+            elif name in self._ranges and _is_within(column, *self._ranges[name]):
+                batch[name] = _compact(column, *self._ranges[name])
             else:
-                is_routine = name in self._ranges and _is_within(column, *self._ranges[name])
-            if not is_routine:
                 return None
-            batch[name] = column.copy()
         return batch if len(set(map(len, batch.values()))) == 1 else None
 
     def _are_routine_scores(self, scores: Array, as_probabilities: bool) -> bool:
@@ -204,6 +203,12 @@ def _is_within(labels: Array, low: int, high: int) -> bool:
     if labels.ndim != 1 or kind not in "biuf" or (kind == "f" and (labels != labels.round()).any()):
         return False
     return low <= labels.item(labels.argmin()) and labels.item(labels.argmax()) <= high
+
+
+def _compact(labels: Array, low: int, high: int) -> Array:
+    """A copy, with a byte for each label where that is enough."""
+    is_small = labels.dtype.kind == "i" and -128 <= low <= high < 128
+    return labels.astype(np.int8) if is_small else labels.copy()
 
 
 def _as_floats(scores: Array) -> Array:

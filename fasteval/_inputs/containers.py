@@ -1,7 +1,7 @@
 """From lists, series, frames, tensors and Arrow arrays to NumPy, with no value changed."""
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,6 +25,18 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
         raise
     except Exception as error:  # each library has exceptions of its own
         raise InputError(f"`{name}` cannot be read as a column: {error}") from error
+
+
+def plain_array(values: Any) -> Array | None:
+    """A NumPy array, or a tensor as one, with no more work than that takes. None for the rest."""
+    if type(values) is np.ndarray:
+        return values
+    if not is_tensor(values):
+        return None
+    try:
+        return _from_tensor(values)
+    except Exception:  # `to_array` will say why.
+        return None
 
 
 def is_tensor(values: Any) -> bool:
@@ -53,8 +65,11 @@ def _on_the_host(values: Any) -> Any:
 
 
 def _from_tensor(values: Any) -> Array:
-    tensor = values.detach().cpu()
-    return np.asarray(tensor.float() if _is_narrow(tensor.dtype) else tensor)
+    if _is_narrow(values.dtype):
+        return np.asarray(values.detach().cpu().float())
+    if type(values).__module__ == "torch":  # One call in place of three counts in a training loop.
+        return cast(Array, values.numpy(force=True))
+    return np.asarray(values.detach().cpu())
 
 
 @cache
