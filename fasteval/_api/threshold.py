@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._inference.direction import CHANCE, REVERSED, is_below_chance
 from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.falling import negated
 from fasteval._kernels.optimum import out_of_bag
@@ -24,7 +26,7 @@ from fasteval._metrics.names import MetricLike
 from fasteval._metrics.search import ThresholdSearch
 from fasteval._present.result import Row
 from fasteval._present.table import Figure, Table, format_number
-from fasteval._rows.cells import TIES_ONLY
+from fasteval._rows.cells import TIES_ONLY, Edges
 from fasteval._rows.sheets import OBSERVED, Sheets
 from fasteval._rows.sweep import Sweep
 
@@ -141,7 +143,8 @@ def best_threshold(
     caveats, method, n_undefined = Caveats(), "none", 0
     low, high, rates = math.nan, math.nan, OutOfBagRates(math.nan, math.nan)
     if settings.n_resamples:
-        drawable = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)])
+        needed = partial(_contenders, criterion, ranked.classes)
+        drawable = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)], needed)
         positions, rates = _resample(drawable, ranked, criterion, settings)
         method, n_undefined = drawable.method("percentile"), settings.n_resamples - len(positions)
         is_widened = settings.method == "auto" and settings.widens_thresholds
@@ -197,6 +200,14 @@ def _in_short(ranked: RankedRows, threshold: Any) -> str:
     if ranked.is_pooled:  # the next bin may hold any lower score
         below = math.nextafter(threshold, -math.inf)
     return shortest_threshold(threshold, below, order.scale.dtype)
+
+
+def _contenders(criterion: MetricSpec, classes: Classes, edges: Edges) -> Array:
+    """Which edges could be the best threshold of a resample."""
+    search = ThresholdSearch(edges.ranking, criterion, classes)
+    if not search.seems_monotone():
+        return np.ones(len(edges.tp), bool)
+    return search.contenders(edges.tp, edges.fp)
 
 
 def _resample(

@@ -35,8 +35,8 @@ class Variances(NamedTuple):
         return cls(own, pairs[0].tolist(), pairs)
 
     def least_errors(self) -> Array:
-        """By model, the least standard error that its AUC goes into, shared between a pair."""
-        paired = np.array([own / 2 if own else np.nan for own in self.of_difference])
+        """By model, the least of its own standard error and half of that of each difference."""
+        paired = np.array([own / 4 if own else np.nan for own in self.of_difference])
         paired[0] = np.fmin.reduce(paired[1:], initial=np.inf)
         return np.sqrt(np.fmin(self.own, paired))
 

@@ -115,7 +115,8 @@ class Partitioned:
     def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
         self.progress.advance()
         work = partial(_fold_partition, jobs, self.task, self.nan_policy, self.types)
-        merges = {key: job.merge for key, job in jobs.items()}
+        may_absorb = not self.partitions.may_repeat_merges
+        merges = {key: (may_absorb and job.absorb) or job.merge for key, job in jobs.items()}
         folded = self.partitions.summarize(work, partial(_merge, merges))
         if folded.keys() != jobs.keys():
             raise rows_changed()

@@ -1,6 +1,6 @@
 """One model's rows in order of score. An evaluation keeps them, for its band and best threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from fasteval._kernels.threads import in_threads
 from fasteval._metrics.areas import ROC_AUC
 from fasteval._metrics.definition import MetricSpec
 from fasteval._present.progress import Progress
-from fasteval._rows.cells import Cells, edges_at, graded_marks, runs
+from fasteval._rows.cells import Cells, Edges, edges_at, graded_marks, runs
 from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
 from fasteval._rows.logits import distinct_probabilities
@@ -138,9 +138,17 @@ class RankedRows:
         return Drawable(units, Ranking(flags, slots, self.design.drawn_weights))
 
     def for_curve(
-        self, joinable: int, settings: Settings, tp_foci: Sequence[float], fp_foci: Sequence[float]
+        self,
+        joinable: int,
+        settings: Settings,
+        tp_foci: Sequence[float],
+        fp_foci: Sequence[float],
+        needed: Callable[[Edges], Array] | None = None,
     ) -> Drawable:
-        """For reading thresholds or rates off the curve. Bins are finest near the foci."""
+        """For reading thresholds or rates off the curve.
+
+        Bins are finest near the foci, and are joined across any edge that is not `needed`.
+        """
         rows = self.observed
         totals = rows.totals()
         is_long = self.n_rows > _LEAST_ROWS_FOR_BINS and rows.n_steps() > MOST_EXACT
@@ -151,6 +159,8 @@ class RankedRows:
         edges = edges_at(
             rows, *(graded_marks(total, _BINS_FOR_CURVES, foci) for total, foci in pairs)
         )
+        if needed:
+            edges = edges.at(np.union1d(np.flatnonzero(needed(edges)), [0, len(edges.tp) - 1]))
         return Drawable.of_cells(edges.pooled(), stratify=settings.stratify, is_binned=True)
 
     def check_resamples(

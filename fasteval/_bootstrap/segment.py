@@ -190,7 +190,7 @@ class Segment:
     def _excess_blur(self, draws: Draws) -> float:
         """The blur of the bins, over the most that is allowed."""
         spec, excess = draws.spec, 0.0
-        own, least = standard_errors(draws)
+        own, least = standard_errors(draws, np.sqrt(0.5))  # Two blurs add as variances do.
         for model in np.flatnonzero(~np.isnan(own)).tolist():
             stand_ins = [self.stand_ins[model, key] for key in spec.rankings(self.task.classes)]
             blurs = [one.blurs.get(spec.name, 0.0) for one in stand_ins]
@@ -229,12 +229,15 @@ class Segment:
         return histogram.useful(pieces, self.n_rows)
 
 
-def standard_errors(draws: Draws) -> tuple[Array, Array]:
-    """By model: its own, and the least of that and those of its differences from the others."""
+def standard_errors(draws: Draws, share: float = 0.5) -> tuple[Array, Array]:
+    """By model: its own, and the least of that and its `share` of those of its differences.
+
+    Two models' error bounds add up in their difference, so each may use half of its allowance.
+    """
     own = np.array([_spread(replicates) for replicates in draws.replicates])
     least = own.copy()
     for pair in map(list, combinations(range(len(own)), 2)):
-        error = _spread(np.subtract(*draws.replicates[pair])) / np.sqrt(2)
+        error = _spread(np.subtract(*draws.replicates[pair])) * share
         if error > _ROUNDING or abs(np.subtract(*draws.values[pair])) > _ROUNDING:
             least[pair] = np.fmin(least[pair], error)
     return own, least
@@ -269,7 +272,7 @@ def _joined(left: Histogram, right: Histogram) -> Histogram:
 
 
 def split_job(which: Which, splitting: Splitting) -> Job:
-    return Job(partial(_counted, splitting.fill, which), parts=at_once)
+    return Job(partial(_counted, splitting.fill, which), parts=at_once, absorb=PieceCounts.absorb)
 
 
 def _counted(count: Any, which: Which, sample: Sample) -> Histogram | PieceCounts:

@@ -30,11 +30,15 @@ def at_once(sample: Sample) -> Iterable[Sample]:
 
 
 class Job(NamedTuple):
-    """What to make of some rows, how to merge two such things, and how to cut the rows."""
+    """What to make of some rows, how to merge two such things, and how to cut the rows.
+
+    `absorb` is a faster merge that may change its first operand.
+    """
 
     summarize: Callable[[Sample], Any]
     merge: Callable[[Any, Any], Any] = operator.add
     parts: Callable[[Sample], Iterable[Sample]] = in_chunks
+    absorb: Callable[[Any, Any], Any] | None = None
 
 
 Key = tuple[Any, Hashable]  # a segment, or None for all the rows, and the name of a job

@@ -21,6 +21,8 @@ _FAN_IN = 2  # the fewest summaries waiting in a worker's memory
 
 
 class Partitions(Protocol):
+    may_repeat_merges: bool  # If so, a merge must leave its operands as they are.
+
     def summarize(
         self,
         function: Callable[[int, Given], Summary],
@@ -70,6 +72,8 @@ def _is_dask(column: Any) -> bool:
 
 
 class _BatchPartitions:
+    may_repeat_merges = False
+
     def __init__(self, batches: Batches, given: Given, run: Runner) -> None:
         self._batches, self._given, self._run = batches, given, run
 
@@ -84,6 +88,8 @@ class _BatchPartitions:
 
 
 class _DaskPartitions:
+    may_repeat_merges = True
+
     def __init__(self, given: Given) -> None:
         self._kinds = {name: kind for name, (_, kind) in given.items()}
         self._pieces = Pieces.of({name: column for name, (column, _) in given.items()})

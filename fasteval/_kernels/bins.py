@@ -1,4 +1,4 @@
-"""Merge a histogram with another, or with sorted rows, in one pass."""
+"""Count rows in a histogram, and merge it with another or with sorted rows in one pass."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import helper, kernel
+from fasteval._kernels.random import GAMMA
+from fasteval._kernels.sort import signed_magnitude
 from fasteval._kernels.steps import POSITIVE
 
 _HALF, _ONE = 0x3FE << 52, 0x3FF << 52  # as doubles
@@ -83,6 +85,37 @@ def merge_bins(
         else:
             return -1
     return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel(writes="table left_over")
+def count_prefixes(
+    bits: Array,
+    floating: int,
+    positive: Array,
+    weights: Array,
+    shift: int,
+    table: Array,
+    left_over: Array,
+) -> int:
+    """Count rows by their keys' leading bits, in a table that is hashed by those.
+
+    A row of the table holds two sums of weights as floats, and then its lowest and highest key.
+    Rows that find their place taken by another bin go to `left_over`. Returns their number.
+    """
+    sums, mask, count = table.view(np.float64), np.uint64(len(table) - 1), 0
+    for i in range(len(bits)):
+        key = ~signed_magnitude(bits[i], floating)
+        own = np.uint64(key >> shift)
+        # Neighbouring bins stay neighbours in the table, which the cache rewards.
+        place = (own + ((own >> np.uint64(16)) * GAMMA >> np.uint64(40))) & mask
+        low, high = min(table[place, 2], key), max(table[place, 3], key)
+        if (low ^ high) >> shift:
+            left_over[count] = i
+            count += 1
+        else:
+            sums[place, np.uint64(1 - positive[i])] += weights[i] if len(weights) else 1.0
+            table[place, 2], table[place, 3] = low, high
+    return count
 
 
 @kernel(writes="counts")

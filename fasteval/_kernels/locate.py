@@ -14,7 +14,7 @@ from fasteval._kernels.lanes import prefetch
 from fasteval._kernels.sort import signed_magnitude
 
 _STAGE, _CACHED_BINS = 256, 1 << 15
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = 48
 
 
 @kernel(writes="slots guide")

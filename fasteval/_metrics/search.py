@@ -16,6 +16,7 @@ from fasteval._rows.sweep import Sweep
 _SLACK = 1e-9  # a span is searched unless it loses by more than any rounding error
 _SPANS_AT_ONCE = 1 << 14
 _MOST_CHECKED = 1 << 16
+_MOST_LUCK = 7  # standard deviations
 
 Known = tuple[Array, Array]  # points of the curve, and the (tn, fp, fn, tp) at each
 
@@ -88,6 +89,21 @@ class ThresholdSearch:
             if (self._bounds(cells[:, :-width], cells[:, width:]) < _less(highest, _SLACK)).any():
                 return False
         return True
+
+    def contenders(self, tp: Array, fp: Array) -> Array:
+        """Which points of a curve of independent rows some resample could find the best.
+
+        The others lose at their luckiest to the best point at its unluckiest. The criterion must
+        be monotone.
+        """
+        totals = np.array([tp[-1], fp[-1]])
+
+        def merits(luck: float) -> Array:
+            gain, loss = luck * np.sqrt(totals)
+            hits, alarms = (tp + gain).clip(0, totals[0]), (fp - loss).clip(0, totals[1])
+            return self._merits(np.stack([totals[1] - alarms, alarms, totals[0] - hits, hits]))
+
+        return ~(merits(_MOST_LUCK) < np.fmax.reduce(merits(-_MOST_LUCK)))
 
     def within_reach(self, place: int, positives: float, negatives: float) -> tuple[int, int]:
         """The first and last places that so much more weight, next to `place`, would make best."""

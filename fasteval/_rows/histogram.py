@@ -11,18 +11,20 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.partitioned import rows_changed
-from fasteval._kernels.bins import count_gaps, merge_bins, stretch
+from fasteval._kernels.bins import count_gaps, count_prefixes, merge_bins, stretch
 from fasteval._kernels.locate import replace_by_pieces
 from fasteval._rows.keys import Scale
 from fasteval._rows.locator import Locator
 from fasteval._rows.order import Sorted, sort_scores
-from fasteval._rows.pieces import PieceCounts, Splitting
+from fasteval._rows.picking import at_rows
+from fasteval._rows.pieces import PieceCounts, Splitting, empty_pieces
 from fasteval._rows.sheets import Ranking
 
 FIRST_BINS = 1 << 16  # so this many distinct scores are always counted exactly
 
 _NO_FLAGS = np.empty(0, np.uint8)
 _STRETCH = 1 << 21
+_SAMPLES_PER_BIN = 2  # and as many places in the table that counts them
 _MOST_PIECES = 1 << 16
 _PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
 
@@ -46,6 +48,29 @@ class Histogram:
 
     @classmethod
     def of(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
+        """A first histogram. Most of many rows are counted without a sort."""
+        if len(scores) <= _SAMPLES_PER_BIN * FIRST_BINS:
+            return cls._by_sorting(scores, positive, weights)
+        scale, step = Scale.of(scores), len(scores) / (_SAMPLES_PER_BIN * FIRST_BINS)
+        sample = scores.take((np.arange(_SAMPLES_PER_BIN * FIRST_BINS) * step).astype(np.int64))
+        # All the rows need at least the shift that some of them need.
+        shift = _least_shift(np.sort(scale.keys(sample)), FIRST_BINS)
+        table, weights = empty_pieces(_SAMPLES_PER_BIN * FIRST_BINS), np.asarray(weights, float)
+
+        def left_over(rows: slice) -> Array:
+            given = (scale.bits(scores[rows]), scale.floating, positive[rows], weights[rows])
+            found = np.empty(rows.stop - rows.start, np.int64)
+            return rows.start + found[: count_prefixes(*given, shift, table, found)]
+
+        left = np.concatenate(list(map(left_over, stretches(len(scores), _STRETCH))))
+        occupied = np.flatnonzero(table[:, 2] <= table[:, 3])
+        table = table.take(occupied[np.argsort(table[occupied, 2], kind="stable")], axis=0)
+        counted = cls(scale, table[:, :2].view(float), table[:, 2:], shift)
+        rest = (scores.take(left), positive.take(left), at_rows(weights, left))
+        return counted + (cls._by_sorting(*rest) if len(left) else cls(scale, *_no_bins()))
+
+    @classmethod
+    def _by_sorting(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
         def of_rows(rows: slice) -> Histogram:
             order = sort_scores(
                 scores[rows], positive[rows], keep_rows=len(weights) > 0, n_threads=1

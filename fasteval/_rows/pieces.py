@@ -1,6 +1,6 @@
 """Counting rows in the even pieces that some bins are cut into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -15,6 +15,19 @@ _EMPTY_PIECE = (0, 0, np.iinfo(np.int64).max, np.iinfo(np.int64).min)
 _HITS_PER_PIECE = 2
 
 
+def empty_pieces(n: int) -> Array:
+    """A row for each: two sums of weights as floats, and then the lowest and the highest key."""
+    table = _aligned(n)
+    table.view("V32")[:] = np.array(_EMPTY_PIECE).view("V32")  # This is faster than by columns.
+    return table
+
+
+def _aligned(n: int) -> Array:
+    """No row lies across two cache lines, of which a prefetch would bring only one."""
+    memory = np.empty(4 * n + 3, np.int64)
+    return memory[-memory.ctypes.data % 32 // 8 :][: 4 * n].reshape(n, 4)
+
+
 class Hits(NamedTuple):
     """Rows as `locate.find_pieces` leaves them. `weights` is empty where all are 1."""
 
@@ -27,7 +40,7 @@ class Hits(NamedTuple):
 class PieceCounts:
     """The rows counted so far: those in `tables`, and `hits` that are not entered yet.
 
-    A partition can have fewer rows than there are pieces, and a merge must not change its
+    A partition can have fewer rows than there are pieces, and `+` must not change its
     operands, which Dask may use again. So rows wait until they are worth a copy of the table.
     """
 
@@ -40,6 +53,13 @@ class PieceCounts:
         if len(both.tables) > 1 or both._n_hits > _HITS_PER_PIECE * self.n_pieces:
             return PieceCounts(self.n_pieces, (both._table(),))
         return both
+
+    def absorb(self, other: "PieceCounts") -> "PieceCounts":
+        """The same sum, for an owner who needs this operand no more."""
+        if not self.tables:
+            return self + other
+        other._add_to(self.tables[0])
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Nothing larger than one table travels between workers."""
@@ -56,12 +76,17 @@ class PieceCounts:
         return self._table() if self.hits or not self.tables else self.tables[0]
 
     def _table(self) -> Array:
-        table = self.tables[0].copy() if self.tables else np.tile(_EMPTY_PIECE, (self.n_pieces, 1))
-        for other in self.tables[1:]:
+        table = _aligned(self.n_pieces) if self.tables else empty_pieces(self.n_pieces)
+        if self.tables:
+            table[:] = self.tables[0]
+        replace(self, tables=self.tables[1:])._add_to(table)
+        return table
+
+    def _add_to(self, table: Array) -> None:
+        for other in self.tables:
             locate.add_pieces(other, table)
         for hits in self.hits:
             locate.fill_pieces(*hits, table)
-        return table
 
 
 class Splitting(NamedTuple):
@@ -79,4 +104,4 @@ class Splitting(NamedTuple):
             return PieceCounts(self.n_pieces, hits=(Hits(places, keys, weights[rows].copy()),))
 
         parts = map(of_rows, stretches(len(scores), _IN_CACHE))
-        return reduce(PieceCounts.__add__, parts, PieceCounts(self.n_pieces))
+        return reduce(PieceCounts.absorb, parts, PieceCounts(self.n_pieces))
