@@ -65,7 +65,7 @@ class NameColumn(Column[Coded]):
                     cell = Cell(self.name, text, stretch.source, int(stretch.rows[rows[code]]))
                     self.found[text] = Tally(0, cell)
                     self._check_limit(text)
-        for text, count in zip(parsed.values, np.bincount(parsed.codes).tolist(), strict=True):
+        for text, count in zip(parsed.values, _counts(parsed), strict=True):
             self.found[text].count += count
 
     def settle(self) -> list[str]:
@@ -115,6 +115,14 @@ class SegmentColumn(NameColumn):
             f"{self.found[second].first}, which is kept apart from {first!r}."
             for first, second in look_alikes(self.found)
         ][:1]
+
+
+def _counts(column: Coded) -> list[int]:
+    """The rows of each value. Two classes are counted many times faster than `bincount` would."""
+    if len(column.values) != 2:
+        return list(np.bincount(column.codes).tolist())
+    ones = int(np.count_nonzero(column.codes))
+    return [len(column) - ones, ones]
 
 
 def look_alikes(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
