@@ -216,7 +216,7 @@ class Approximation:
             most = share * size - len(histogram)
             if share < 1 and most < _LEAST_GROWTH * len(histogram):
                 continue
-            own = histogram.splitting(wanted[key], most, min(most, _BINS_PER_PASS))
+            own = histogram.splitting(wanted[key], min(most, _BINS_PER_PASS))
             # One that does not fit beside the others waits, as half of it would save no pass.
             if own and (not splittings or own.n_pieces <= left):
                 splittings[key], left = own, left - own.n_pieces

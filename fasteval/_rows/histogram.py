@@ -141,12 +141,12 @@ class Histogram:
         pieces = np.ceil(np.minimum(pieces, _MOST_PIECES)) * ((pieces > 1) & self.is_mixed)
         return _scaled(pieces, max(_PIECES_PER_ROW * n_rows, _MOST_PIECES))
 
-    def splitting(self, pieces: Array, most: float, room: float) -> Splitting | None:
-        """Into about `most` pieces. The bins that need the most get this pass's `room`."""
+    def splitting(self, pieces: Array, most: float) -> Splitting | None:
+        """Into at most `most` pieces. All bins get fewer, since one left whole keeps its error."""
         pieces = _scaled(pieces, most)
         chosen = np.flatnonzero(pieces)
         chosen = chosen[np.argsort(-pieces[chosen], kind="stable")]
-        chosen = np.sort(chosen[np.cumsum(pieces[chosen]) <= room])
+        chosen = np.sort(chosen[np.cumsum(pieces[chosen]) <= most])
         if not len(chosen):
             return None
         lows, highs = self.extremes[chosen].T.copy()

@@ -21,7 +21,7 @@ ROWS = """SELECT i % 3 = 0 y, i % 2 p, if(i % 97 = 5, NULL, sin(i)) s, {groups} 
 @pytest.fixture(autouse=True)
 def small_memory(monkeypatch):
     monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 1000)
-    monkeypatch.setattr(table, "BATCH_ROWS", 300)
+    monkeypatch.setattr(table, "batch_rows", lambda width, least: 300)
 
 
 def read_from(sources, whole, drop_missing=True):

@@ -200,7 +200,7 @@ def test_a_file_read_in_batches_gives_the_values_of_one_in_memory(run, monkeypat
     flags = CANCER, "--threshold 0.5 --by size --format json"
     whole = run("evaluate", EXAMPLE, *flags).json["rows"]
     monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 100)
-    monkeypatch.setattr(table, "BATCH_ROWS", 200)
+    monkeypatch.setattr(table, "batch_rows", lambda width, least: 200)
     streamed = run("evaluate", EXAMPLE, *flags).json["rows"]
     for key in ("metric", "segment", "n", "n_positive", "value"):
         assert [row[key] for row in streamed] == pytest.approx([row[key] for row in whole])

@@ -23,6 +23,13 @@ from fasteval._cli.files.names import find_column, folded
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 
+_BATCH_VALUES = 1 << 22
+
+
+def batch_rows(values_per_row: float, least: int) -> int:
+    """Fewer where a row has many values, as in a list of scores, so that memory stays bounded."""
+    return max(int(_BATCH_VALUES / max(values_per_row, 2)), least)
+
 
 @dataclass(frozen=True)
 class Dialect:

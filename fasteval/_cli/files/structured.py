@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasteval._cli.files.cells import Cells, from_values
-from fasteval._cli.files.source import File, Source, Workspace
+from fasteval._cli.files.source import File, Source, Workspace, batch_rows
 from fasteval._inputs.errors import InputError
 
 _BATCH_ROWS = 1 << 20
@@ -66,13 +66,12 @@ class Parquet(_Nested):
         return pyarrow.parquet.ParquetFile(pa.OSFile(str(self.file.path)), **options)
 
     def _batch_rows(self, parquet: Any, names: list[str]) -> int:
-        """Fewer where a row has many values, as in a list of scores."""
         if not self._length:
             return _BATCH_ROWS
         group, prefixes = parquet.metadata.row_group(0), tuple(f"{name}." for name in names)
         chunks = map(group.column, range(group.num_columns))
         n_values = sum(c.num_values for c in chunks if f"{c.path_in_schema}.".startswith(prefixes))
-        return int(max(min(_BATCH_ROWS, 8 * _BATCH_ROWS * group.num_rows / max(n_values, 1)), 1000))
+        return batch_rows(n_values / max(group.num_rows, 1), least=1000)
 
 
 class Arrow(_Nested):

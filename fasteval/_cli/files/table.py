@@ -15,7 +15,7 @@ from fasteval._cli.files.column import Column
 from fasteval._cli.files.join import Join
 from fasteval._cli.files.numbers import NumberColumn, check_decimal_marks
 from fasteval._cli.files.opening import open_sources
-from fasteval._cli.files.source import Dialect, Source, Stretch, Workspace
+from fasteval._cli.files.source import Dialect, Source, Stretch, Workspace, batch_rows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.batches import Batch, Batches
 from fasteval._inputs.coded import Coded, code_type, factorize, objects
@@ -24,7 +24,7 @@ from fasteval._inputs.options import thread_count
 from fasteval._present.progress import Progress
 
 MOST_ROWS_IN_MEMORY = 20_000_000
-BATCH_ROWS = 1 << 20
+_LEAST_BATCH = 1 << 16  # Fewer rows would not repay the cost of their summary.
 
 # Several columns under one key are class probabilities, and become one array.
 Wanted: TypeAlias = Mapping[str, Column[Any] | Sequence[NumberColumn]]
@@ -72,7 +72,9 @@ def read_table(
         kept.reverse()
         pieces = [reader.convert(kept.pop()) for _ in range(len(kept))]
         return Table(_joined(pieces), n_rows, warnings)
-    batches = Batches(lambda: _in_batches(reader.read_again(n_rows)))
+    width = sum(getattr(column, "n_items", 1) for column in _flattened(wanted))
+    size = batch_rows(width, _LEAST_BATCH)
+    batches = Batches(lambda: _in_batches(reader.read_again(n_rows), size))
     return Table({key: batches.column(key) for key in wanted}, n_rows, warnings)
 
 
@@ -192,10 +194,10 @@ def _join(parts: Sequence[Any]) -> Array | Coded:
     return Coded(np.concatenate(codes), merged.values)
 
 
-def _in_batches(pieces: Iterable[Batch]) -> Iterator[Batch]:
-    """Batches of `BATCH_ROWS`, however the files happen to divide the rows."""
+def _in_batches(pieces: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """Batches of `size` rows, however the files happen to divide the rows."""
     held: list[Batch] = []
-    room = BATCH_ROWS
+    room = size
     for piece in pieces:
         start, length = 0, len(next(iter(piece.values())))
         while start < length:
@@ -204,6 +206,6 @@ def _in_batches(pieces: Iterable[Batch]) -> Iterator[Batch]:
             start, room = stop, room - (stop - start)
             if not room:
                 yield _joined(held)
-                held, room = [], BATCH_ROWS
+                held, room = [], size
     if held:
         yield _joined(held)
