@@ -73,10 +73,9 @@ def test_a_large_file(found, tmp_path, case, suffix, n_rows, command, most_reads
     in_own_process(write, path, n_rows, columns)
     reading = READS[suffix].format(path=str(path), columns=columns)
     ours = ["-m", "fasteval", *words, str(path), "--format", "json"]
-    # They take turns, so that a slow spell of the machine falls on both. A child's peak starts at
-    # its parent's, so a fresh process has to start it.
-    rounds = [(run("-c", reading)[0], in_own_process(run, *ours)) for _ in range(3)]
-    read, (seconds, peak, printed) = map(min, zip(*rounds, strict=True))
+    read = min(run("-c", reading)[0] for _ in range(3))
+    # A child's peak starts at its parent's, so a fresh process has to start it.
+    seconds, peak, printed = min(in_own_process(run, *ours) for _ in range(3))
     path.unlink()
     auc = json.loads(printed)["rows"][0]
     value = auc.get("baseline_value", auc["value"])
