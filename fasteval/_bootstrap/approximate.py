@@ -31,6 +31,7 @@ from fasteval._bootstrap.source import Job, Key, Source
 from fasteval._bootstrap.summary import Summarizer
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.threads import in_threads
+from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.scorer import Scorer
 from fasteval._rows.pieces import Splitting
 
@@ -96,7 +97,15 @@ class Approximation:
         if not self.settings.n_resamples:
             return [segment.values for segment in self.segments]
         self._build_panels()
-        return self._drawn(self.settings, advance)
+        drawn = self._drawn(self.settings, advance)
+        # A trial can overrate a standard error by more than the aim allows for.
+        for segment, own in zip(self.segments, drawn, strict=True):
+            if segment.histograms:
+                self.want(segment, _least_errors(segment, own), MOST_ERROR)
+        if not (any(own.wanted for own in self.segments) and self.split()):
+            return drawn
+        self._build_panels()
+        return self._drawn(self.settings)
 
     def extra(self) -> Any:
         """What `extra_job` gives."""
@@ -182,12 +191,12 @@ class Approximation:
         self.want(segment, {} if is_first and len(segment.task.models) > 1 else errors)
         segment.is_coarse = is_first and any(kind_of(spec) == POINT for spec in errors)
 
-    def want(self, segment: Segment, errors: Mapping[Any, Array]) -> None:
-        """Ask for narrower bounds wherever they are too wide beside these standard errors."""
+    def want(self, segment: Segment, errors: Mapping[Any, Array], most: float = _AIM) -> None:
+        """Ask for narrower bounds wherever they exceed that share of these standard errors."""
         segment.wanted = {}
         for own in (own for own in segment.values if own.spec in errors):
             assert own.error_bounds is not None
-            is_wide = own.error_bounds > _AIM * errors[own.spec]
+            is_wide = own.error_bounds > most * errors[own.spec]
             if is_wide.any():
                 segment.wanted[own.spec] = np.where(is_wide, 0.85 * _AIM * errors[own.spec], np.inf)
 
@@ -235,7 +244,7 @@ class Approximation:
                 stale.append(segment)
                 segment.is_coarse = bool(segment.histograms)
             if segment.histograms:
-                self.want(segment, {own.spec: standard_errors(own)[1] for own in ranked})
+                self.want(segment, _least_errors(segment, draws))
         return stale
 
     def _build_panels(self) -> None:
@@ -289,3 +298,8 @@ class Approximation:
         is_ranked = drawn.spec.rankings(self.summarizer.task.classes)
         scheme = tuple(name for name in self._scheme if is_ranked or name != BINS)
         return replace(drawn.recentred(exact.values, scheme), error_bounds=exact.error_bounds)
+
+
+def _least_errors(segment: Segment, draws: Sequence[Draws]) -> dict[MetricSpec, Array]:
+    ranked = (own for own in draws if own.spec.rankings(segment.task.classes))
+    return {own.spec: standard_errors(own)[1] for own in ranked}

@@ -370,7 +370,7 @@ def _fits_a_double(number: Any) -> bool:
 
 def _out_of_range(array: Array, kind: Kind) -> Iterator[_Problem]:
     is_float = array.dtype.kind == "f"
-    pieces = [array[rows] for rows in stretches(len(array), 1 << 16)]
+    pieces = [array[rows] for rows in stretches(len(array), 1 << 18)]
     if is_float and not all(np.isfinite(piece).all() for piece in pieces):
         if np.isnan(array).any():
             yield "missing", np.isnan(array), array

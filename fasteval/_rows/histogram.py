@@ -25,6 +25,7 @@ FIRST_BINS = 1 << 16  # so this many distinct scores are always counted exactly
 _NO_FLAGS = np.empty(0, np.uint8)
 _STRETCH = 1 << 21
 _SAMPLES_PER_BIN = 2  # and as many places in the table that counts them
+_LONG_STEP = 4
 _MOST_PIECES = 1 << 16
 _PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
 
@@ -53,8 +54,10 @@ class Histogram:
             return cls._by_sorting(scores, positive, weights)
         scale, step = Scale.of(scores), len(scores) / (_SAMPLES_PER_BIN * FIRST_BINS)
         sample = scores.take((np.arange(_SAMPLES_PER_BIN * FIRST_BINS) * step).astype(np.int64))
-        # All the rows need at least the shift that some of them need.
         shift = _least_shift(np.sort(scale.keys(sample)), FIRST_BINS)
+        if shift and step > _LONG_STEP:
+            # So many rows will fill more bins than the sample did, and fewer suit the cache.
+            shift = min(shift + 2, 63)
         table, weights = empty_pieces(_SAMPLES_PER_BIN * FIRST_BINS), np.asarray(weights, float)
 
         def left_over(rows: slice) -> Array:

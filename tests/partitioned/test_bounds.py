@@ -119,3 +119,64 @@ def test_pieces_that_do_not_fit_in_one_pass_wait_for_the_next(few_bins, monkeypa
     found, expected = (call(fe.evaluate, c, rng=0) for c in (as_batches(columns), columns))
     assert_agree(found, expected, 0.15)
     assert not found.warnings
+
+
+def test_a_pass_that_is_a_little_short_splits_every_bin_less(folded, monkeypatch):
+    monkeypatch.setattr(histogram, "FIRST_BINS", 256)
+    monkeypatch.setattr(approximate, "_BINS_PER_PASS", 42_000)
+    monkeypatch.setattr(approximate, "_MOST_BINS", 56_000)
+    random = np.random.default_rng(0)
+    truth = random.random(200_000) < 0.5
+    columns = {"y_true": truth, "y_score": 4 + truth + random.normal(size=len(truth))}
+    found = call(fe.evaluate, as_batches(columns), metrics="roc_auc", rng=0)
+    assert found["roc_auc"].error_bound < 0.01 * found["roc_auc"].standard_error
+    assert not found.warnings
+
+
+@pytest.mark.parametrize("method", ["auto", "analytic"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bounds_of_two_models_add_up_to_under_a_hundredth(few_bins, method, seed):
+    random = np.random.default_rng(seed)
+    truth = random.random(60_000) < 0.5
+    old = random.normal(size=len(truth)) + truth
+    columns = {"y_true": truth, "old": old, "new": old + random.normal(0, 1, len(truth))}
+    y_true, *scores = as_batches(columns).values()
+    given = {"y_true": y_true, "y_score": dict(enumerate(scores))}
+    auc = call(fe.compare, given, metrics="roc_auc", method=method, rng=seed)[1, "roc_auc"]
+    assert 0 < auc.error_bound < 0.008 * auc.standard_error
+
+
+@settings(max_examples=100)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([2, 5, 16]),
+    st.sampled_from(["float64", "float32", "int64", "uint64"]),
+    st.sampled_from([3, 100, 10**6]),
+    st.booleans(),
+)
+def test_a_first_histogram_counts_each_row_in_its_bin(seed, n_bins, dtype, n_values, is_weighted):
+    random = np.random.default_rng(seed)
+    n = int(random.integers(1, 400))
+    scores = (random.integers(0, n_values, n) - n_values // 2) * 10.0 ** random.integers(0, 12)
+    scores = abs(scores).astype(dtype) if dtype == "uint64" else scores.astype(dtype)
+    positive = random.integers(0, 2, n).astype(np.uint8)
+    weights = random.integers(1, 9, n) / 4 if is_weighted else np.empty(0)
+    with patch.object(histogram, "FIRST_BINS", n_bins):
+        found = histogram.Histogram.of(scores, positive, weights)
+    assert len(found) <= n_bins
+    assert found.is_mixed.any() == (len(np.unique(scores)) > n_bins)
+    keys, weights = found.scale.keys(scores), weights if is_weighted else np.ones(n)
+    assert (found.extremes[1:, 0] > found.extremes[:-1, 1]).all()
+    assert found.weights.sum() == weights.sum()
+    for (low, high), sums in zip(found.extremes, found.weights, strict=True):
+        inside = (low <= keys) & (keys <= high)
+        assert (keys[inside].min(), keys[inside].max()) == (low, high)
+        assert sums.tolist() == [weights[inside & (positive == side)].sum() for side in (1, 0)]
+
+
+def test_a_trial_that_overrates_the_standard_error_costs_a_pass_and_no_warning(few_bins):
+    columns = pick(rows(20_000))
+    with patch.object(approximate.Approximation.want, "__defaults__", (0.2,)):
+        found = call(fe.evaluate, as_batches(columns), rng=0)
+    assert not found.warnings
+    assert_agree(found, call(fe.evaluate, columns, rng=0), 0.15)

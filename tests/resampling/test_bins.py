@@ -5,7 +5,10 @@ import pytest
 from scipy import special
 
 import fasteval as fe
+from fasteval._inputs.classes import Classes
+from fasteval._metrics.criteria import merit, parse_criterion
 from fasteval._metrics.names import parse_metric
+from fasteval._metrics.search import ThresholdSearch
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sheets import Ranking
 from tests import oracles
@@ -157,3 +160,24 @@ def test_bins_spare_small_data_and_serve_the_curve():
     reach = 0.4 * (theirs.high - theirs.low)
     assert [ours.low, ours.high] == pytest.approx([theirs.low, theirs.high], abs=reach)
     assert ours.out_of_bag == pytest.approx(theirs.out_of_bag, abs=0.003)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("criterion", ["closest", "youden", "f1", "accuracy", "cost@fn=5"])
+@pytest.mark.parametrize(("prevalence", "shift"), [(0.5, 1.0), (0.5, 0.0), (0.05, 2.0)])
+def test_no_resample_chooses_a_point_that_is_not_a_contender(criterion, prevalence, shift):
+    rng, spec = np.random.default_rng(0), parse_criterion(criterion)
+    markers = np.linspace(5, -5, 200) + shift / 2
+    shares = [np.diff(special.ndtr(mean - markers), prepend=0) for mean in (shift, 0)]
+    shares = np.array(shares) * [[prevalence], [1 - prevalence]]
+    counts = rng.multinomial(2_000_000, shares.ravel() / shares.sum())
+    resamples = np.vstack([counts, rng.multinomial(2_000_000, counts / 2_000_000, 500)])
+    tp, fp = np.pad(
+        resamples.reshape(-1, 2, 200).cumsum(axis=2), [(0, 0), (0, 0), (1, 0)]
+    ).swapaxes(0, 1)
+    cells = np.stack([fp[:, -1:] - fp, fp, tp[:, -1:] - tp, tp], axis=-1).reshape(-1, 201, 2, 2)
+    chosen = np.nanargmax(merit(fe.Confusion(cells), spec), axis=1)
+    search = ThresholdSearch(Ranking.of_steps(*counts.reshape(2, -1)), spec, Classes((0, 1), 1))
+    contenders = search.contenders(tp[0], fp[0])
+    assert contenders[chosen].all()
+    assert not shift or contenders.mean() < 0.6

@@ -111,7 +111,9 @@ class NumberColumn(Column[_Parsed]):
         if is_numeric(cells.type):
             values = as_array(cells)
             values = values.view(np.uint8) if values.dtype == bool else values
-            missing = is_null(cells) | (values != values)
+            missing = values != values
+            if cells.null_count:
+                missing |= is_null(cells)
             return _Parsed(np.where(missing, 0, values) if missing.any() else values, missing)
         if self._kind in _RESULTS:
             cells = replaced(cells, _WITH_SPREAD, r"\1")
@@ -170,13 +172,13 @@ class NumberColumn(Column[_Parsed]):
     def _survey_integers(self, stretch: Stretch, parsed: _Parsed) -> None:
         """Note the cells that a float would round, and the range that an integer type needs."""
         values = parsed.values
-        rounded = np.zeros(len(values), bool)
         if values.dtype.kind != "f":
-            rounded = (values > _EXACT_IN_A_FLOAT) | (values < -_EXACT_IN_A_FLOAT)
+            self._rounded.add(stretch, (values > _EXACT_IN_A_FLOAT) | (values < -_EXACT_IN_A_FLOAT))
         elif parsed.long:
+            rounded = np.zeros(len(values), bool)
             rounded[list(parsed.long)] = [float(value) != value for value in parsed.long.values()]
+            self._rounded.add(stretch, rounded)
             values = np.delete(values, list(parsed.long))
-        self._rounded.add(stretch, rounded)
         if self._whole:
             extremes = [values.min(initial=0).item(), values.max(initial=0).item()]
             extremes += [self._low, self._high, *parsed.long.values()]

@@ -24,6 +24,7 @@ from fasteval._inputs.options import thread_count
 from fasteval._present.progress import Progress
 
 MOST_ROWS_IN_MEMORY = 20_000_000
+_LARGE_BLOCK = 30_000_000
 _LEAST_BATCH = 1 << 16  # Fewer rows would not repay the cost of their summary.
 
 # Several columns under one key are class probabilities, and become one array.
@@ -72,6 +73,8 @@ def read_table(
         kept.reverse()
         pieces = [reader.convert(kept.pop()) for _ in range(len(kept))]
         return Table(_joined(pieces), n_rows, warnings)
+    # Until it has freed a large block, glibc maps fresh pages for each of a batch's arrays.
+    np.empty(_LARGE_BLOCK, np.uint8)
     width = sum(getattr(column, "n_items", 1) for column in _flattened(wanted))
     size = batch_rows(width, _LEAST_BATCH)
     batches = Batches(lambda: _in_batches(reader.read_again(n_rows), size))
