@@ -6,6 +6,7 @@ from scipy import special
 
 import fasteval as fe
 from fasteval._inputs.classes import Classes
+from fasteval._metrics.confusion import trusted
 from fasteval._metrics.criteria import merit, parse_criterion
 from fasteval._metrics.names import parse_metric
 from fasteval._metrics.search import ThresholdSearch
@@ -176,7 +177,7 @@ def test_no_resample_chooses_a_point_that_is_not_a_contender(criterion, prevalen
         resamples.reshape(-1, 2, 200).cumsum(axis=2), [(0, 0), (0, 0), (1, 0)]
     ).swapaxes(0, 1)
     cells = np.stack([fp[:, -1:] - fp, fp, tp[:, -1:] - tp, tp], axis=-1).reshape(-1, 201, 2, 2)
-    chosen = np.nanargmax(merit(fe.Confusion(cells), spec), axis=1)
+    chosen = np.nanargmax(merit(trusted(cells, Classes((0, 1), 1)), spec), axis=1)
     search = ThresholdSearch(Ranking.of_steps(*counts.reshape(2, -1)), spec, Classes((0, 1), 1))
     contenders = search.contenders(tp[0], fp[0])
     assert contenders[chosen].all()
