@@ -7,12 +7,12 @@ and models depend on one another, and leaves the true value of every metric as i
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special, stats
 
-from bench.study.truths import BINARY, MULTICLASS, Masses
+from bench.study.truths import AT_A_COUNT, BINARY, IN_GROUPS, MULTICLASS, Masses
 
 MARKERS = np.sinh(np.linspace(-6, 6, 60_001))
 
@@ -163,8 +163,12 @@ class Binary:
         return Masses(scores[kept], positive[kept], negative[kept], self.threshold)
 
     def truths(self, model="a"):
-        masses = self.masses(model)
-        return {name: float(truth(masses)) for name, truth in BINARY.items()}
+        masses, formulas = self.masses(model), BINARY
+        if callable(self.rows) and not (self.pure or self.harder):
+            formulas = formulas | IN_GROUPS
+        if not (callable(self.rows) or self.weights):
+            formulas = formulas | {name: partial(f, n=self.rows) for name, f in AT_A_COUNT.items()}
+        return {name: float(truth(masses)) for name, truth in formulas.items()}
 
     @cached_property
     def youden_thresholds(self):

@@ -147,6 +147,11 @@ DECISIONS = {
     "ppv@prevalence=0.2": of_cells(
         lambda tp, fp, fn, tn: 1 / (1 + 4 * fp / (fp + tn) * (tp + fn) / tp)
     ),
+    "npv@prevalence=0.2": of_cells(
+        lambda tp, fp, fn, tn: 1 / (1 + fn / (tp + fn) * (tn + fp) / tn / 4)
+    ),
+    "recall@precision=0.5": lambda p: p.tpr[p.precision >= 0.5].max(initial=0),
+    "lift@share=0.2": lambda p: p.found_within(0.2) / 0.2 / p.prevalence,
     "precision@share=0.2": lambda p: p.found_within(0.2) / 0.2,
     "recall@share=0.2": lambda p: p.found_within(0.2) / p.prevalence,
     "oe_ratio": lambda p: p.prevalence / p.mean(p.score, p.score),
@@ -160,6 +165,13 @@ DECISIONS = {
     "net_benefit@threshold=0.3": net_benefit,
 }
 BINARY = CORE | DECISIONS
+# For a fixed number n of unweighted rows.
+AT_A_COUNT = {
+    "precision@rows=30": lambda p, n: p.found_within(30 / n) * n / 30,
+    "recall@rows=30": lambda p, n: p.found_within(30 / n) / p.prevalence,
+}
+# For groups that are all alike. Within one, the two classes' markers are independent.
+IN_GROUPS = {"group_auc": Masses.area}
 
 # Each takes the population's confusion matrix, with the true classes in rows.
 MULTICLASS = {
@@ -171,4 +183,4 @@ MULTICLASS = {
     "kappa": lambda m: 1 - (1 - np.trace(m)) / (1 - m.sum(0) @ m.sum(1)),
 }
 
-FAMILIES = {"core": [*CORE, *MULTICLASS], "decisions": list(DECISIONS)}
+FAMILIES = {"core": [*CORE, *MULTICLASS], "decisions": [*DECISIONS, *AT_A_COUNT, *IN_GROUPS]}

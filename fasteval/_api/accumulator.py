@@ -42,7 +42,7 @@ _COLUMNS = ("y_true", "y_pred", "y_score", "sample_weight", "frequency", "groups
 
 
 @dataclass(frozen=True)
-class _Folded:
+class _Summarized:
     """The rows that are no longer held. `classes` is None unless the sums depend on them."""
 
     segments: Segments
@@ -64,7 +64,9 @@ _SIGNS = fields_of(
     excerpt=_plain(Excerpt, "keys", "truth", "scores", "quota"),
 )
 _CONTENTS = fields_of(Contents, extents=dict_of(_EXTENT), signs=_SIGNS)
-_FOLDED = fields_of(_Folded, segments=SEGMENTS, contents=_CONTENTS, classes=AS_IS, score_type=AS_IS)
+_FOLDED = fields_of(
+    _Summarized, segments=SEGMENTS, contents=_CONTENTS, classes=AS_IS, score_type=AS_IS
+)
 _SEEN = _plain(
     Seen, "columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"
 )
@@ -114,7 +116,7 @@ class Accumulator(Stored):
     _seen: Seen
     _held: list[Batch]
     _n_held: int
-    _folded: _Folded | None
+    _folded: _Summarized | None
 
     _STORED = (
         Field("_options", "options", Form(lambda options: options.given, _restore_options)),
@@ -270,7 +272,7 @@ class Accumulator(Stored):
         n_folded = self._folded.segments[None].n_rows if self._folded else 0
         return f"<Accumulator of {plural(self._n_held + n_folded, 'row')}>"
 
-    def _add(self, seen: Seen, new: list[Batch], n_new: int, folded: _Folded | None) -> None:
+    def _add(self, seen: Seen, new: list[Batch], n_new: int, folded: _Summarized | None) -> None:
         """Nothing changes until all that can fail has been done."""
         n_held = self._n_held + n_new
         if n_held > MOST_HELD or (
@@ -284,7 +286,7 @@ class Accumulator(Stored):
         if len(self._held) > _MOST_BATCHES_HELD:
             self._held = [joined(self._held)]
 
-    def _may_fold_early(self, seen: Seen, folded: _Folded | None) -> bool:
+    def _may_fold_early(self, seen: Seen, folded: _Summarized | None) -> bool:
         """Sums are exact at any size, so only a ranking needs its first rows held."""
         if folded:
             return True
@@ -293,7 +295,7 @@ class Accumulator(Stored):
         is_declared = self._options.given["labels"] is not None or task.classes.is_multilabel
         return is_known and (has_all or is_declared) and not task.rankings
 
-    def _check(self, seen: Seen, extent: Extent | None, *parts: _Folded | None) -> None:
+    def _check(self, seen: Seen, extent: Extent | None, *parts: _Summarized | None) -> None:
         """Refuse rows that do not fit the options, or the sums that have been made."""
         options = self._options
         classes = options.task_so_far(seen, extent)[0].classes.labels
@@ -311,7 +313,9 @@ class Accumulator(Stored):
                     "batch's `y_score` the same type."
                 )
 
-    def _fold(self, seen: Seen, batches: Sequence[Batch], folded: _Folded | None) -> _Folded:
+    def _fold(
+        self, seen: Seen, batches: Sequence[Batch], folded: _Summarized | None
+    ) -> _Summarized:
         options, rows = self._options, joined(batches)
         size = min(MOST_HELD * 5 // 4, 2 * _MOST_SCORES_HELD // seen.width)
         for part in stretches(n_rows(rows), size):
@@ -332,6 +336,6 @@ class Accumulator(Stored):
             segments = recipe.with_rows(folded.segments if folded else {}, task.sample(columns, 0))
             classes = task.classes.labels if recipe.has_fixed_classes else None
             contents = folded.contents | contents if folded else contents
-            folded = _Folded(segments, contents, classes, seen.score_type)
+            folded = _Summarized(segments, contents, classes, seen.score_type)
         assert folded is not None
         return folded

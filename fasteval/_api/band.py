@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.band_bounds import MOST_FOCI, Quantiles, Trace, bounds_of
+from fasteval._api.band_bounds import MOST_FOCI, CurveQuantiles, Trace, bounds_of
 from fasteval._bootstrap.ranked import RankedRows
 from fasteval._bootstrap.settings import Settings
 from fasteval._inputs.arrays import Array
@@ -148,7 +148,7 @@ def _checked_rates(fpr: Any) -> Array:
     return rates
 
 
-def _widened(rates: Array, tpr: Array, quantiles: Quantiles) -> tuple[Array, Array]:
+def _widened(rates: Array, tpr: Array, quantiles: CurveQuantiles) -> tuple[Array, Array]:
     """Where few positives lie on one side, the curve is at least as uncertain as their proportion.
 
     At a rate beyond which the sample may well hold no negative, it can lie anywhere on that side.

@@ -20,7 +20,7 @@ FEW_ROWS = 10
 _ENOUGH_FOR_JOINT = 150
 
 
-class Quantiles(NamedTuple):
+class CurveQuantiles(NamedTuple):
     """Of the resampled curves, with the share in each `tail` and the classes' effective sizes."""
 
     low: Array
@@ -46,7 +46,7 @@ class Trace(NamedTuple):
     value: Array
     drawable: Drawable
     statistic: Statistic
-    widened: Callable[[Quantiles], tuple[Array, Array]]
+    widened: Callable[[CurveQuantiles], tuple[Array, Array]]
 
 
 class Bounds(NamedTuple):
@@ -75,7 +75,7 @@ def bounds_of(
             tail = min(tail, _joint_tail(curves, 2 * tail))
             _check_joint_band(tail * (curves.shape[1] + 1), min(sizes), remedy, caveats)
         low, high = np.quantile(curves, [tail, 1 - tail], axis=1, method="weibull")
-        low, high = trace.widened(Quantiles(low, high, tail, *sizes))
+        low, high = trace.widened(CurveQuantiles(low, high, tail, *sizes))
     return Bounds(low, high, trace.drawable.method("percentile"), n_undefined, caveats.issue())
 
 

@@ -22,6 +22,7 @@ from fasteval._inputs.partitioned import require_in_memory
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.steps import CLOSES
 from fasteval._metrics.confusion import Confusion, trusted
+from fasteval._metrics.defaults import OF_LABELS, OF_SCORES
 from fasteval._present.progress import Progress
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import Design
@@ -29,7 +30,7 @@ from fasteval._rows.keys import Scale, checked_threshold
 from fasteval._rows.locator import Locator
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sample import Sample
-from fasteval._rows.sheets import Sheets, Tally
+from fasteval._rows.sheets import CellSums, Sheets
 
 _FEWER = "Lower `n_resamples`"
 _FEWER_THRESHOLDS = "Pass a shorter list as `thresholds=`, or lower `n_resamples`"
@@ -96,7 +97,7 @@ def bootstrap_confusion(
     if (y_pred is None) == (y_score is None) or (y_score is None and thresholds is not None):
         raise InputError("Give either `y_pred`, or `y_score` with any `thresholds`.")
     chosen = None if thresholds is None else _checked_thresholds(thresholds)
-    metric = "roc_auc" if y_pred is None else "accuracy"  # which need what the matrices need
+    metric = OF_SCORES if y_pred is None else OF_LABELS  # which need what the matrices need
     request = Request.of(
         y_true, metrics=metric, labels=labels, pos_label=pos_label, nan_policy=nan_policy
     )
@@ -210,7 +211,7 @@ def _fill(
     units, slots = units_of(
         design, sample.truth, len(sample.classes) if settings.stratify else None
     )
-    tally = Tally(cells, n_cells, slots, design.drawn_weights)
+    tally = CellSums(cells, n_cells, slots, design.drawn_weights)
     tally = tally if design.groups is None else tally.by_unit(len(units))
 
     def statistic(sheets: Sheets) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from fasteval._api import margins
 from fasteval._api.curve import Curve
 from fasteval._api.curve_estimate import CurveEstimate, CurveKind, curve_estimate
-from fasteval._api.curve_plots import AREAS, plot_curves, refuse_unless
+from fasteval._api.curve_plots import plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
 from fasteval._api.gate import Gate, gate
@@ -23,6 +23,7 @@ from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion, warn
 from fasteval._inputs.options import choice, real_number
 from fasteval._metrics.confusion import Confusion
+from fasteval._metrics.defaults import AREAS
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
 from fasteval._present.plots.canvas import Axes

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, require_both_classes
+from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, require_both_classes
 from fasteval._api.digits import shortest_threshold
 from fasteval._api.mirror import mirrored
 from fasteval._api.point import Point, marked, point_at
@@ -25,10 +25,9 @@ from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.signs import warn_of_mismatches
 from fasteval._inputs.weights import checked_weights
 from fasteval._kernels.steps import CLOSES, POSITIVE
-from fasteval._metrics.areas import AVERAGE_PRECISION
-from fasteval._metrics.budgets import BudgetDefinition
 from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
 from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
+from fasteval._metrics.defaults import AREAS
 from fasteval._metrics.definition import EVERY_CLASS, Given, MetricSpec
 from fasteval._metrics.names import MetricLike, parse_metric
 from fasteval._metrics.ranking import ranking_of
@@ -276,9 +275,8 @@ class Curve(Result):
             tp, fp = tp * (positives[0] / positives), fp * (negatives[0] / negatives)
             tp, fp, positives, negatives = tp[order], fp[order], positives[0], negatives[0]
         gains = np.diff(tp, prepend=0, append=positives)
-        definition = spec.definition
-        needs_nesting = definition is AVERAGE_PRECISION or isinstance(definition, BudgetDefinition)
-        if needs_nesting and (gains < -NOISE * positives).any():
+        definition = ranking_of(spec)
+        if definition and definition.needs_nested_sets and (gains < -NOISE * positives).any():
             raise InputError(
                 f"{spec.name} needs a recall that never falls as false positives rise, as "
                 "with the thresholds of one score. Remove the classifiers that another one beats."

@@ -237,7 +237,7 @@ def plot_traced(
     top = max([own._upper_end for _, own in named] + [mark.x for mark in marks if mark])
     if first.kind == "decision":
         return risks.draw_decision(ax, lines, first.prevalence, top, ribbon)
-    histograms = [risks.Histogram(*own._histogram) for _, own in named if own._histogram]
+    histograms = [risks.RiskShares(*own._histogram) for _, own in named if own._histogram]
     return risks.draw_calibration(ax, lines, histograms, top, ribbon)
 
 

@@ -1,38 +1,59 @@
 """From curves to the lines that are drawn for them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from fasteval._api.point import Point
 from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
-from fasteval._metrics.confusion import label_metric
+from fasteval._metrics.confusion import Confusion, label_metric
+from fasteval._metrics.defaults import RATES
 from fasteval._metrics.names import expanded, parse_metrics
 from fasteval._present.plots import curves
 from fasteval._present.plots.canvas import Axes, short_name, short_names
 from fasteval._present.table import format_number
 
-if TYPE_CHECKING:
-    from fasteval._api.curve import Curve
-    from fasteval._api.point import Point
-
 CURVE_KINDS = ("roc", "precision_recall", "threshold")
-AREAS = {"roc": "roc_auc", "precision_recall": "average_precision"}
 
 _MOST_DOTS = 50
 _MOST_EVALUATED = 100_000
 _FROM_AN_END = np.geomspace(1e-12, 1, 15_000)  # shares of a range, each 0.2% above the last
 
 
+class Plottable(Protocol):
+    """What the plots read of a `Curve`."""
+
+    @property
+    def thresholds(self) -> Array | None: ...
+    @property
+    def tpr(self) -> Array: ...
+    @property
+    def fpr(self) -> Array: ...
+    @property
+    def _tp(self) -> Array: ...
+    @property
+    def _fp(self) -> Array: ...
+    @property
+    def _positives(self) -> Array: ...
+    @property
+    def _negatives(self) -> Array: ...
+    @property
+    def _classes(self) -> Classes: ...
+    def _confusion(self, points: Any) -> Confusion: ...
+    def __len__(self) -> int: ...
+
+
 def plot_curves(
     ax: "Axes | None",
     kind: str,
-    named: Sequence[tuple[Any, "Curve", "float | Estimate | None"]],
+    named: Sequence[tuple[Any, Plottable, float | Estimate | None]],
     *,
     metrics: Any = None,
-    point: "Point | Sequence[Point | None] | None" = None,
+    point: Point | Sequence[Point | None] | None = None,
     ribbon: curves.Ribbon | None = None,
 ) -> Axes:
     """`named` holds each model's label, its curve, and the area under that if it is known.
@@ -66,17 +87,17 @@ def refuse_unless(kind: str, kinds: Sequence[str], **options: Any) -> None:
             )
 
 
-def has_both_classes(curve: "Curve") -> bool:
+def has_both_classes(curve: Plottable) -> bool:
     return bool(curve._positives.all() and curve._negatives.all())
 
 
-def require_both_classes(curve: "Curve") -> None:
+def require_both_classes(curve: Plottable) -> None:
     if not has_both_classes(curve):
         absent = "negative" if curve._positives.all() else "positive"
         raise InputError(f"There is no curve to draw: no row is truly {absent}. Give both classes.")
 
 
-def _legend(kind: str, name: str, area: "float | Estimate | None") -> str:
+def _legend(kind: str, name: str, area: float | Estimate | None) -> str:
     if area is None:
         return name or ("ROC curve" if kind == "roc" else "Precision-recall curve")
     value = float(area)
@@ -87,7 +108,7 @@ def _legend(kind: str, name: str, area: "float | Estimate | None") -> str:
     return f"{name} ({text})" if name else text
 
 
-def _mark(kind: str, point: "Point | None") -> curves.Mark | None:
+def _mark(kind: str, point: Point | None) -> curves.Mark | None:
     if point is None:
         return None
     if kind == "roc":
@@ -96,7 +117,7 @@ def _mark(kind: str, point: "Point | None") -> curves.Mark | None:
     return curves.Mark(point_label(point), point.sensitivity, float(ratio(tp, tp + fp)))
 
 
-def point_label(point: "Point") -> str:
+def point_label(point: Point) -> str:
     at = f"point {point.index}" if point.threshold is None else point.threshold
     if isinstance(at, float) and float(f"{at:.4g}") not in (at, 1):  # 0.99999 is far from 1
         at = f"about {at:.4g}"
@@ -105,7 +126,7 @@ def point_label(point: "Point") -> str:
     return f"Best threshold ({short_name(point.criterion)}): {short_name(at)}"
 
 
-def _line(kind: str, label: str, curve: "Curve") -> curves.Line:
+def _line(kind: str, label: str, curve: Plottable) -> curves.Line:
     tpr = curve.tpr
     x, y = (curve.fpr, tpr) if kind == "roc" else (tpr, ratio(curve._tp, curve._tp + curve._fp))
     dots = None
@@ -121,9 +142,9 @@ def _line(kind: str, label: str, curve: "Curve") -> curves.Line:
 
 
 def _plot_thresholds(
-    ax: "Axes | None", label: Any, curve: "Curve", metrics: Any, point: "Point | None"
+    ax: "Axes | None", label: Any, curve: Plottable, metrics: Any, point: Point | None
 ) -> Axes:
-    asked = parse_metrics(("sensitivity", "specificity") if metrics is None else metrics)
+    asked = parse_metrics(RATES if metrics is None else metrics)
     specs = expanded(asked, curve._classes)
     for spec in specs:
         if spec.needs != "labels":
@@ -153,7 +174,7 @@ def _plot_thresholds(
     return curves.draw_thresholds(ax, lines, y_label, mark, falls=falls)
 
 
-def _landmarks(curve: "Curve") -> Array:
+def _landmarks(curve: Plottable) -> Array:
     """Points between which no count of the matrix moves by 0.2%, and so no metric visibly."""
     if len(curve) <= _MOST_EVALUATED or curve._positives.ndim:
         return np.arange(len(curve))

@@ -11,7 +11,7 @@ from fasteval._api.band import Band, roc_band
 from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
 from fasteval._api.curve_estimate import NAMES, CurveEstimate, CurveKind, curve_estimate
-from fasteval._api.curve_plots import AREAS, CURVE_KINDS, plot_curves, refuse_unless
+from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
 from fasteval._api.mirror import mirrored
@@ -30,6 +30,7 @@ from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._inputs.segments import segment_text
 from fasteval._metrics.confusion import Confusion
+from fasteval._metrics.defaults import AREAS
 from fasteval._metrics.names import MetricLike
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.plots.curves import Ribbon
@@ -164,7 +165,7 @@ class Evaluation(Findings):
             threshold.
         """
         ranked = self._rows_by_score("best_threshold")
-        highest_auc = self["roc_auc"].high if "roc_auc" in self else math.nan
+        highest_auc = self[AREAS["roc"]].high if AREAS["roc"] in self else math.nan
         best = best_threshold(ranked, self._settings, criterion, highest_auc)
         if self._options.get("logits") and not _FAINT < best.threshold < 1 - _NEARLY_CERTAIN:
             best = _with_rounding_noted(best)

@@ -8,10 +8,10 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.confusion import Confusion
-from fasteval._metrics.published import table_metrics
+from fasteval._metrics.defaults import table_metrics
 
 
-class Rows(NamedTuple):
+class CellRows(NamedTuple):
     """Arguments of `evaluate`, with a row for each cell that is not empty."""
 
     y_true: Coded
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     metrics: Any
 
 
-def as_rows(table: Confusion, metrics: Any, pos_label: Any, others: dict[str, Any]) -> Rows:
+def as_rows(table: Confusion, metrics: Any, pos_label: Any, others: dict[str, Any]) -> CellRows:
     """`others` are the arguments that only rows can have."""
     if extra := [name for name, value in others.items() if value is not None]:
         raise InputError(
@@ -40,7 +40,7 @@ def as_rows(table: Confusion, metrics: Any, pos_label: Any, others: dict[str, An
     if not counts.any():
         raise InputError("Every count in the table is 0. Give the numbers of cases.")
     labels, (truth, predicted) = objects(table.labels), counts.nonzero()
-    return Rows(
+    return CellRows(
         Coded(truth.astype(np.int32), labels),
         Coded(predicted.astype(np.int32), labels),
         counts[truth, predicted],

@@ -18,10 +18,11 @@ from fasteval._inputs.options import flag
 from fasteval._inputs.pairing import index_warning
 from fasteval._inputs.segments import segment_columns
 from fasteval._metrics.calibration import without_scores
+from fasteval._metrics.defaults import default_metrics, multilabel_defaults
 from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.means import as_proportion
 from fasteval._metrics.multilabel import for_multilabel
-from fasteval._metrics.names import default_metrics, expanded, parse_metrics, parts_of
+from fasteval._metrics.names import expanded, parse_metrics, parts_of
 from fasteval._metrics.ranking import ranking_of
 from fasteval._metrics.scorer import rankings_of
 from fasteval._rows.keys import checked_threshold
@@ -228,9 +229,8 @@ class Request:
         classes, first = classes_of(extents["y_true"].width, self.labels), self._first
         for name, extent in extents.items():
             self._check_range(name, extent)
-        defaults = ["roc_auc_macro", "average_precision_macro"] * bool(first.scores)
-        defaults += ["accuracy", "hamming_loss", "f1_macro", "f1_micro"] * first.decides
-        specs = expanded(self.specs or map(for_multilabel, parse_metrics(defaults)), classes)
+        specs = self.specs or multilabel_defaults(labels=first.decides, scores=bool(first.scores))
+        specs = expanded(specs, classes)
         specs = specs if first.scores else list(map(without_scores, specs))
         for spec in specs:
             self._check_metric(spec, classes, by_class=True)

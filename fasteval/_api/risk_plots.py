@@ -24,7 +24,7 @@ from fasteval._kernels.steps import POSITIVE
 from fasteval._metrics.confusion import trusted
 from fasteval._present.plots.canvas import Axes, short_names
 from fasteval._present.plots.curves import Mark, Ribbon
-from fasteval._present.plots.risks import Histogram, draw_distributions
+from fasteval._present.plots.risks import RiskShares, draw_distributions
 from fasteval._rows.counting import count_codes
 from fasteval._rows.keys import checked_threshold
 
@@ -89,7 +89,7 @@ def _plot_distributions(ax: "Axes | None", shown: Sequence[Shown]) -> Axes:
     are_probabilities = not any(why_not_probabilities(s.ranked, falls=s.falls) for s in shown)
     edges = edges_for([(s.ranked, s.falls) for s in shown], are_probabilities=are_probabilities)
     histograms = [
-        Histogram(edges, histogram_of(own.ranked, -edges[::-1]).shares[:, ::-1])
+        RiskShares(edges, histogram_of(own.ranked, -edges[::-1]).shares[:, ::-1])
         if own.falls
         else histogram_of(own.ranked, edges)
         for own in shown

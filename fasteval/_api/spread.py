@@ -9,7 +9,7 @@ from fasteval._bootstrap.ranked import RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.steps import POSITIVE
 from fasteval._metrics.calibration_risks import Risks
-from fasteval._present.plots.risks import Histogram
+from fasteval._present.plots.risks import RiskShares
 
 _N_BINS, _N_POINTS = 40, 10
 _LEFT_OUT = 0.025  # of either class
@@ -42,7 +42,7 @@ def edges_for(models: Sequence[tuple[RankedRows, bool]], *, are_probabilities: b
     return np.linspace(low - (low == high) / 2, high + (low == high) / 2, _N_BINS + 1)
 
 
-def histogram_of(ranked: RankedRows, edges: Array) -> Histogram:
+def histogram_of(ranked: RankedRows, edges: Array) -> RiskShares:
     """Scores beyond the edges count in the outer bins."""
     stops = (-ranked.scores()).searchsorted(-edges[-2:0:-1], "right")
     lengths = np.diff(stops, prepend=0, append=len(ranked.order.flags))
@@ -50,7 +50,7 @@ def histogram_of(ranked: RankedRows, edges: Array) -> Histogram:
     weights = ranked.design.observed_weights
     sums = np.bincount(cells, weights if len(weights) else None, 2 * len(lengths))
     by_class = sums.reshape(-1, 2)[::-1].T
-    return Histogram(edges, by_class / by_class.sum(axis=1, keepdims=True))
+    return RiskShares(edges, by_class / by_class.sum(axis=1, keepdims=True))
 
 
 def binned_points(risks: Risks) -> tuple[Array, Array]:

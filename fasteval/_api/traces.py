@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fasteval._api.band_bounds import FEW_ROWS, MOST_FOCI, Quantiles, Trace
+from fasteval._api.band_bounds import FEW_ROWS, MOST_FOCI, CurveQuantiles, Trace
 from fasteval._bootstrap.ranked import Drawable, RankedRows, units_of
 from fasteval._bootstrap.settings import Settings
 from fasteval._inputs.arrays import Array, ratio
@@ -17,7 +17,7 @@ from fasteval._metrics.calibration_smoother import Smoother
 from fasteval._rows.cells import ALL_RUNS
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import Design
-from fasteval._rows.sheets import OBSERVED, Ranking, Sheets, Tally
+from fasteval._rows.sheets import OBSERVED, CellSums, Ranking, Sheets
 from fasteval._rows.summands import Entries, Terms
 from fasteval._rows.sweep import Sweep
 
@@ -33,7 +33,7 @@ def precision_recall(ranked: RankedRows, recalls: Array) -> Traced:
     recalls = np.maximum(recalls, _ROUNDING)
     value = _precisions(ranked.observed, recalls, OBSERVED)[:, 0]
 
-    def widened(quantiles: Quantiles) -> tuple[Array, Array]:
+    def widened(quantiles: CurveQuantiles) -> tuple[Array, Array]:
         called = recalls * quantiles.positives / np.maximum(value, _ROUNDING)
         low, high = quantiles.at_least_binomial(value, np.maximum(called * (value > 0), 1))
         # The sample may well lack the positives that would push the threshold to the very bottom.
@@ -79,7 +79,7 @@ def decision(ranked: RankedRows, thresholds: Array) -> Traced:
 
     value = benefits(observed)[:, 0]
 
-    def widened(quantiles: Quantiles) -> tuple[Array, Array]:
+    def widened(quantiles: CurveQuantiles) -> tuple[Array, Array]:
         """Where few rows of a class are treated, their share is at least a binomial one."""
         tp, fp, total = (own.ravel() for own in counts(observed))
         n, odds = float(ranked.sizes.effective[-1]), thresholds / (1 - thresholds)
@@ -112,7 +112,7 @@ def calibration(ranked: RankedRows, risks: Risks, at: Array) -> Traced:
     between = np.stack([np.interp(at, nodes, own) for own in np.eye(len(nodes))], axis=1)
     is_read = between.any(axis=0)
 
-    def widened(quantiles: Quantiles) -> tuple[Array, Array]:
+    def widened(quantiles: CurveQuantiles) -> tuple[Array, Array]:
         trials = between @ smoother.effective_shares() * float(ranked.sizes.effective[-1])
         low, high = quantiles.at_least_binomial(value.clip(0, 1), trials)
         return np.minimum(low.clip(0, 1), value), np.maximum(high.clip(0, 1), value)
@@ -146,7 +146,7 @@ def risks_of(ranked: RankedRows) -> Risks:
 
 def _tallied(
     terms: Terms, positive: Array, design: Design, settings: Settings, *, is_binned: bool
-) -> tuple[Drawable, Tally]:
+) -> tuple[Drawable, CellSums]:
     """What to draw for these rows, and the tally of their terms under those draws."""
     units, slots = units_of(design, positive.astype(np.uint8), 2 if settings.stratify else None)
     tally = terms.tally(len(positive), slots, design.drawn_weights)

@@ -22,7 +22,7 @@ from fasteval._rows.cells import Edges, edges_at
 from fasteval._rows.locator import Locator
 from fasteval._rows.order import Sorted
 from fasteval._rows.picking import at_rows
-from fasteval._rows.sheets import OBSERVED, Ranking, Sheets, Tally, flags_of
+from fasteval._rows.sheets import OBSERVED, CellSums, Ranking, Sheets, flags_of
 from fasteval._rows.summands import Entries
 
 # A cell's width, as a share of its distance from the nearer end. An area hardly varies with what
@@ -115,11 +115,11 @@ class Digest:
         sums = Sums.pooled([(self.sums, cell_of[:border]), (other.sums, cell_of[border:])])
         return Digest(positive, keys, weights, n_rows, sums)
 
-    def factors(self, slots: Array) -> Tally:
+    def factors(self, slots: Array) -> CellSums:
         """Each cell's weight in a resample, over that in the data."""
         cells, buckets, values = self.sums.entries()
         totals = np.bincount(cells, values, len(self.keys))
-        return Tally(cells, len(self.keys), slots[buckets], values / totals[cells])
+        return CellSums(cells, len(self.keys), slots[buckets], values / totals[cells])
 
     def ranking(self, edges: Edges, first: int) -> Ranking:
         """Bins whose entries read their cells' factors, from row `first` of the wide counts on."""
@@ -147,11 +147,11 @@ class Digest:
 class DigestScorer(Scorer):
     """Its rankings read `factors`, which follow the first `n_wide` rows of the wide counts."""
 
-    factors: Sequence[Tally] = field(default_factory=list)
+    factors: Sequence[CellSums] = field(default_factory=list)
     n_wide: int = 0
 
     @property
-    def all_tallies(self) -> list[Tally]:
+    def all_tallies(self) -> list[CellSums]:
         return [*super().all_tallies, *self.factors]
 
     def values(self, sheets: Sheets = OBSERVED) -> Array:

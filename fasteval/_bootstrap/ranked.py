@@ -17,8 +17,8 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
 from fasteval._kernels.steps import POSITIVE
 from fasteval._kernels.threads import in_threads
-from fasteval._metrics.areas import ROC_AUC
-from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.defaults import OF_SCORES
+from fasteval._metrics.names import parse_metric
 from fasteval._present.progress import Progress
 from fasteval._rows.cells import Cells, Edges, edges_at, graded_marks, runs
 from fasteval._rows.design import Design
@@ -178,7 +178,7 @@ class RankedRows:
                 "which it is undefined. `stratify=True` keeps both classes in each."
             )
         sizes = self.sizes
-        if shortfall := sizes.shortfall(MetricSpec(ROC_AUC.key, ROC_AUC.key, ROC_AUC), least):
+        if shortfall := sizes.shortfall(parse_metric(OF_SCORES), least):
             caveats.add(f"{subject} may be too narrow: {shortfall[1]}.")
         return sizes.sides(sizes.effective, 1)
 

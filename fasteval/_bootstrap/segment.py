@@ -15,7 +15,7 @@ from fasteval._bootstrap.draws import Draws, Panel
 from fasteval._bootstrap.grain import AREA, POINT, Grain, Pair, kind_of
 from fasteval._bootstrap.source import Job, at_once, in_chunks, in_column_chunks
 from fasteval._bootstrap.stand_in import Folded, StandIn
-from fasteval._bootstrap.summary import Summary
+from fasteval._bootstrap.summary import SegmentSummary
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
 from fasteval._metrics.definition import MetricSpec
@@ -27,7 +27,7 @@ from fasteval._rows.order import Sorted
 from fasteval._rows.picking import at_rows
 from fasteval._rows.pieces import PieceCounts, Splitting
 from fasteval._rows.sample import Sample
-from fasteval._rows.sheets import Ranking, Tally
+from fasteval._rows.sheets import CellSums, Ranking
 from fasteval._rows.summands import Pooled, Ranked
 
 Which = tuple[int, Ranked]  # a model, and one of its rankings
@@ -53,7 +53,7 @@ class Segment:
     name: Any
     n_rows: int
     task: Task
-    summary: Summary
+    summary: SegmentSummary
     rankings: dict[Which, Sorted] = field(default_factory=dict)
     histograms: dict[Which, Histogram] = field(default_factory=dict)
     values: list[Draws] = field(default_factory=list)
@@ -152,7 +152,7 @@ class Segment:
             folded = (self.folded[model, key] for key in spec.rankings(self.task.classes))
             if parts := [own.residuals[spec.name] for own in folded if spec.name in own.residuals]:
                 cells, buckets, sums = reduce(add, parts).entries()
-                residuals[spec.name] = Tally(cells, 1, slots[buckets], sums * self._say(spec))
+                residuals[spec.name] = CellSums(cells, 1, slots[buckets], sums * self._say(spec))
         return replace(self._scorer(specs, model, slots, rankings), residuals=residuals)
 
     def _scorer(

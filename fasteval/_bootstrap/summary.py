@@ -18,14 +18,14 @@ from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._kernels.buckets import lowest_hashes
-from fasteval._metrics.calibration_grid import Grid, GridTally, GridTerms, OnAGrid
+from fasteval._metrics.calibration_grid import Grid, GridSums, GridTerms, OnAGrid
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import mixed_group
 from fasteval._rows.multilabel import cells_of, memberships
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Sample, joined
-from fasteval._rows.sheets import Tally, product
+from fasteval._rows.sheets import CellSums, product
 from fasteval._rows.summands import Summand, Terms
 
 _FEW_CELLS = 16
@@ -71,19 +71,19 @@ class Summed(NamedTuple):
         sums = None if self.sums is None or other.sums is None else self.sums + other.sums
         return Summed(self.totals + other.totals, sums, self.grid)
 
-    def tally(self, slots: Array | None = None) -> Tally:
+    def tally(self, slots: Array | None = None) -> CellSums:
         """Over the buckets in those `slots` or, without them, as observed."""
         n_cells = len(self.totals)
         if slots is None or self.sums is None:
-            tally = Tally(np.arange(n_cells), n_cells, weights=self.totals)
+            tally = CellSums(np.arange(n_cells), n_cells, weights=self.totals)
         else:
             cells, buckets, values = self.sums.entries()
-            tally = Tally(cells, n_cells, slots[buckets], values)
-        return tally if self.grid is None else GridTally.of(self.grid, tally)
+            tally = CellSums(cells, n_cells, slots[buckets], values)
+        return tally if self.grid is None else GridSums.of(self.grid, tally)
 
 
 @dataclass(frozen=True)
-class Summary:
+class SegmentSummary:
     """`summed` is by model, and `classes` are those that occur. `cells` is of independent rows."""
 
     summed: Sequence[Mapping[Summand, Sequence[Summed]]]
@@ -142,7 +142,7 @@ class Summarizer:
                 jobs["lowest"] = Job(partial(_lowest_hashes, dealer), np.minimum)
         return jobs
 
-    def summary(self, folded: Mapping[Hashable, Any]) -> Summary:
+    def summary(self, folded: Mapping[Hashable, Any]) -> SegmentSummary:
         task, dealer = self.task, self.dealer
         if self.is_grouped:
             owners, buckets, weights = folded["classes"].sums.entries()
@@ -154,7 +154,7 @@ class Summarizer:
             sizes = SampleSizes.of_rows(task.classes, folded["moments"], self.is_weighted)
         classes = task.classes_among(folded["seen"]) if "seen" in folded else task.classes
         summed = folded.get("summed", [{} for _ in task.models])
-        return Summary(summed, sizes, classes, folded.get("cells"))
+        return SegmentSummary(summed, sizes, classes, folded.get("cells"))
 
     def drawing(self, folded: Mapping[Hashable, Any], sizes: SampleSizes) -> Drawing:
         """From the summary of all the rows."""

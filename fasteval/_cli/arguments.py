@@ -9,9 +9,9 @@ from typing import Any
 from fasteval._bootstrap.settings import Settings
 from fasteval._cli.files.categories import GroupColumn, SegmentColumn
 from fasteval._cli.files.join import Join
-from fasteval._cli.files.labels import Classes
+from fasteval._cli.files.labels import ClassReader
 from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import Source
+from fasteval._cli.files.source import TableFile
 from fasteval._cli.files.table import column_names, read_table
 from fasteval._cli.flags import OneTestSetFlags
 from fasteval._cli.inputs import open_tables
@@ -23,13 +23,13 @@ from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import parse_metrics
 
 
-def classes_from(flags: OneTestSetFlags, *, two: bool) -> Classes:
-    return Classes(_labels(flags), flags.positive, two=two, drop_missing=flags.drop_missing)
+def classes_from(flags: OneTestSetFlags, *, two: bool) -> ClassReader:
+    return ClassReader(_labels(flags), flags.positive, two=two, drop_missing=flags.drop_missing)
 
 
 @contextmanager
 def library_arguments(
-    flags: OneTestSetFlags, classes: Classes, wanted: Mapping[str, Any], warn: Warn
+    flags: OneTestSetFlags, classes: ClassReader, wanted: Mapping[str, Any], warn: Warn
 ) -> Iterator[dict[str, Any]]:
     """The `wanted` columns, with the shared columns and options under their names in the library.
 
@@ -89,7 +89,7 @@ def library_arguments(
 
 
 def truth_column(
-    flags: OneTestSetFlags, classes: Classes, metrics: Sequence[str] | None
+    flags: OneTestSetFlags, classes: ClassReader, metrics: Sequence[str] | None
 ) -> dict[str, Any]:
     """The start of what is wanted. It is empty where each row has its own result."""
     if flags.truth and flags.multilabel:
@@ -155,7 +155,9 @@ def require_distinct(flag: str, names: Sequence[str]) -> None:
             raise InputError(f"{flag} {name!r} is given twice. Name each column once.")
 
 
-def _refuse_truth_as_prediction(source: Source | Join, names: Sequence[str], n_truths: int) -> None:
+def _refuse_truth_as_prediction(
+    source: TableFile | Join, names: Sequence[str], n_truths: int
+) -> None:
     found = source.find_all(names)
     for name, column in zip(names[:n_truths], found, strict=False):
         if column in found[n_truths:]:
@@ -166,7 +168,7 @@ def _refuse_truth_as_prediction(source: Source | Join, names: Sequence[str], n_t
             )
 
 
-def _listed_classes(classes: Classes) -> list[int] | None:
+def _listed_classes(classes: ClassReader) -> list[int] | None:
     """The class of each item, where the scores are lists and the user gave no --labels."""
     n_items, found = max((column.n_items for column in classes.scores), default=1), classes.found()
     if n_items == 1:

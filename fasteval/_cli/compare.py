@@ -20,7 +20,8 @@ from fasteval._cli.flags import CompareFlags, Format
 from fasteval._cli.output import Answer, Warn
 from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, suggestion
-from fasteval._metrics.names import default_metrics, parse_metric
+from fasteval._metrics.defaults import default_metrics
+from fasteval._metrics.names import parse_metric
 from fasteval._present.result import Result
 
 _VERDICTS = {

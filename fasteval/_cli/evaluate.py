@@ -16,7 +16,7 @@ from fasteval._cli.arguments import (
     truth_column,
 )
 from fasteval._cli.files.categories import integer_in
-from fasteval._cli.files.labels import Classes
+from fasteval._cli.files.labels import ClassReader
 from fasteval._cli.files.names import folded
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.flags import EvaluateFlags, Format
@@ -90,7 +90,7 @@ def _reference(flags: EvaluateFlags, segments: Sequence[Any]) -> Any:
 
 
 def _class_of_each(
-    scores: Sequence[str], classes: Classes, labels: list[Any] | None, warn: Warn
+    scores: Sequence[str], classes: ClassReader, labels: list[Any] | None, warn: Warn
 ) -> list[Any]:
     """The class whose probability each column holds."""
     known = labels or classes.found()

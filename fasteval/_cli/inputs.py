@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from fasteval._cli.files.join import Join
 from fasteval._cli.files.opening import open_sources
-from fasteval._cli.files.source import Dialect, Source
+from fasteval._cli.files.source import Dialect, TableFile
 from fasteval._cli.files.table import open_files
 from fasteval._cli.flags import CommonFlags
 from fasteval._inputs.errors import InputError
@@ -32,7 +32,7 @@ def dialect_from(flags: CommonFlags) -> Dialect:
 @contextmanager
 def open_tables(
     flags: CommonFlags, names: Sequence[str], drop_missing: bool, n_jobs: int | None = None
-) -> Iterator[Sequence[Source | Join]]:
+) -> Iterator[Sequence[TableFile | Join]]:
     """The tables to read one after another: the files or, with --join, the one that they make."""
     if bool(flags.join) != (flags.on is not None):
         raise InputError("Give --join and --on together: the other file, and the key in both.")

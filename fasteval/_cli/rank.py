@@ -12,7 +12,7 @@ from fasteval._cli.files.categories import NameColumn, ResultsKeyColumn
 from fasteval._cli.files.join import Join
 from fasteval._cli.files.names import tidied
 from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import Source
+from fasteval._cli.files.source import TableFile
 from fasteval._cli.files.table import read_table
 from fasteval._cli.flags import RankFlags
 from fasteval._cli.inputs import open_tables
@@ -80,7 +80,9 @@ def _read_frame(flags: RankFlags, warn: Warn) -> dict[str, Any]:
     return {name: np.asarray(column) for name, column in table.columns.items()}
 
 
-def _model_columns(sources: Sequence[Source | Join], keys: Sequence[str], warn: Warn) -> list[str]:
+def _model_columns(
+    sources: Sequence[TableFile | Join], keys: Sequence[str], warn: Warn
+) -> list[str]:
     """Every other column of a wide table. One that some file lacks is an error later on."""
     models: list[str] = []
     for source in sources:

@@ -10,7 +10,7 @@ from fasteval._inference import planning
 from fasteval._inference.intervals import (
     Bootstrap,
     ClopperPearson,
-    Interval,
+    IntervalRule,
     Stretched,
     Tango,
     Wilson,
@@ -170,15 +170,15 @@ class Estimate(Result):
             "the `width` of its interval."
         )
 
-    def _at_any_level(self) -> Interval:
+    def _at_any_level(self) -> IntervalRule:
         if self._interval is None:
             return self._stretched()
         return from_plain(self._interval, self.replicates)
 
-    def _stretched(self) -> Interval:
+    def _stretched(self) -> IntervalRule:
         return Stretched(self.value, self.low, self.high, self.confidence_level)
 
-    def _smooth(self) -> Interval:
+    def _smooth(self) -> IntervalRule:
         """An interval that shrinks steadily to a point as its level falls."""
         interval = self._at_any_level()
         if isinstance(interval, ClopperPearson):

@@ -11,7 +11,7 @@ from fasteval._inference import max_t
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inference.intervals import (
     Bootstrap,
-    Interval,
+    IntervalRule,
     Welch,
     bounds_at,
     critical_value,
@@ -133,7 +133,7 @@ class _Test:
     """`interval` is of the difference. `score` is the z to set beside the other segments'."""
 
     name: str
-    interval: Interval
+    interval: IntervalRule
     score: float
     pvalue: float
 
@@ -273,8 +273,8 @@ class _Against:
         return _Test("delong", welch, value / welch.standard_error, welch.pvalue())
 
     def _ratio_interval(
-        self, interval: Interval, part: Estimate, replicates: Array, value: float
-    ) -> Interval:
+        self, interval: IntervalRule, part: Estimate, replicates: Array, value: float
+    ) -> IntervalRule:
         if isinstance(interval, Mover):
             return replace(interval, is_ratio=True)
         if isinstance(interval, Welch):
@@ -289,7 +289,7 @@ def _over(top: float, bottom: float) -> float:
     return top / bottom if bottom > 0 else math.nan
 
 
-def _standing_alone(estimate: Estimate) -> Interval:
+def _standing_alone(estimate: Estimate) -> IntervalRule:
     """An interval that does not need the estimate's replicates."""
     interval = estimate._at_any_level()
     is_storable = as_plain(interval) and not isinstance(interval, Bootstrap)

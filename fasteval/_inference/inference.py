@@ -15,7 +15,7 @@ from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inference.intervals import (
     Bootstrap,
     ClopperPearson,
-    Interval,
+    IntervalRule,
     Normal,
     Tango,
     Wilson,
@@ -38,7 +38,7 @@ _FEWEST_FOR_WILSON = 3  # with fewer successes or failures, it covers too seldom
 
 class _Choice(NamedTuple):
     name: str
-    interval: Interval | None = None
+    interval: IntervalRule | None = None
     standard_error: float = math.nan
 
 

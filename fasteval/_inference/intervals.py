@@ -15,7 +15,7 @@ _NOISE = 1e-12  # values this close, relative to the largest, differ by rounding
 _LARGEST_Z = 7.0  # Beyond this, a confidence level is too near 1 for a double.
 
 
-class Interval(Protocol):
+class IntervalRule(Protocol):
     def bounds(self, level: float) -> tuple[float, float]: ...
 
 
@@ -31,7 +31,7 @@ def critical_value(level: float) -> float:
     return -normal_quantile((1 - level) / 2)
 
 
-def bounds_at(interval: Interval, z: float) -> tuple[float, float]:
+def bounds_at(interval: IntervalRule, z: float) -> tuple[float, float]:
     """The bounds at that critical value. Far out, they go on in a straight line."""
     if z <= _LARGEST_Z:
         return interval.bounds(math.erf(z / math.sqrt(2)))

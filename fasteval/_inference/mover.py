@@ -8,7 +8,7 @@ Newcombe's hybrid score interval.
 import math
 from dataclasses import dataclass
 
-from fasteval._inference.intervals import Interval
+from fasteval._inference.intervals import IntervalRule
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Mover:
     """The interval of the first value less, or over, the second."""
 
     values: tuple[float, float]
-    parts: tuple[Interval, Interval]
+    parts: tuple[IntervalRule, IntervalRule]
     correlation: float
     is_ratio: bool = False
 

@@ -15,7 +15,7 @@ from fasteval._inference import max_t
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inference.intervals import (
     Bootstrap,
-    Interval,
+    IntervalRule,
     Normal,
     Tango,
     critical_value,
@@ -136,7 +136,7 @@ class AllPairs:
         return len(self.own[0].replicates)
 
     @cached_property
-    def _known(self) -> list[Interval]:
+    def _known(self) -> list[IntervalRule]:
         return [difference._at_any_level() for difference in self.differences]
 
     @cached_property
@@ -200,7 +200,7 @@ class AllPairs:
         slopes[others] = slope_for(effects, self._spread[0][others], ONSET_OF_A_DIFFERENCE)
         return self.values - np.subtract.outer(bias, bias), errors, slopes, np.minimum.outer(df, df)
 
-    def _interval(self, i: int, j: int, ordered: Ordered) -> Interval | None:
+    def _interval(self, i: int, j: int, ordered: Ordered) -> IntervalRule | None:
         value, known = float(self.values[i, j]), self._known[max(i, j) - 1]
         if isinstance(known, Tango):
             return Tango(float(self._table[i, j]), float(self._table[j, i]), known.trials)
@@ -220,7 +220,7 @@ class AllPairs:
         return Bootstrap.corrected(ordered, value, ordered.skewness() / 6)
 
     def _pvalue(
-        self, i: int, j: int, interval: Interval | None, ordered: Ordered, low: float
+        self, i: int, j: int, interval: IntervalRule | None, ordered: Ordered, low: float
     ) -> float:
         if not isinstance(interval, Bootstrap | BootstrapScore | Normal | Tango):
             return math.nan

@@ -7,22 +7,22 @@ times the data would give the interval that these data give at z / √k.
 import math
 from collections.abc import Callable
 
-from fasteval._inference.intervals import Interval, Tango, bounds_at, critical_value, crossing
+from fasteval._inference.intervals import IntervalRule, Tango, bounds_at, critical_value, crossing
 
 
-def growth_for_width(interval: Interval, level: float, width: float) -> float:
+def growth_for_width(interval: IntervalRule, level: float, width: float) -> float:
     """The factor by which the data must grow for the interval to be that wide."""
     return _growth(lambda z: _width(interval, z), level, width)
 
 
-def growth_for_reach(interval: Interval, level: float, side: int, reach: float) -> float:
+def growth_for_reach(interval: IntervalRule, level: float, side: int, reach: float) -> float:
     """Likewise for its low (0) or high (1) bound to come that close to the value."""
     start = bounds_at(interval, 0)[side]
     return _growth(lambda z: abs(bounds_at(interval, z)[side] - start), level, reach)
 
 
 def growth_for_effect(
-    interval: Interval, error: float, level: float, effect: float, z_power: float
+    interval: IntervalRule, error: float, level: float, effect: float, z_power: float
 ) -> float:
     """Likewise for the interval to exclude no difference with that power, given a true effect."""
     pull = z_power * error / critical_value(level)
@@ -41,7 +41,7 @@ def growth_for_mcnemar(
     return root**2 / pilot.trials
 
 
-def _width(interval: Interval, z: float) -> float:
+def _width(interval: IntervalRule, z: float) -> float:
     """Less any allowance for bias, which fades faster than the rest."""
     (low, high), (start, end) = bounds_at(interval, z), bounds_at(interval, 0)
     return high - low - (end - start)

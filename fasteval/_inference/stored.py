@@ -6,7 +6,7 @@ from typing import Any
 from fasteval._inference.intervals import (
     Bootstrap,
     ClopperPearson,
-    Interval,
+    IntervalRule,
     Normal,
     Stretched,
     Tango,
@@ -33,7 +33,7 @@ _KINDS: dict[str, Any] = {
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
-def as_plain(interval: Interval | None) -> Plain | None:
+def as_plain(interval: IntervalRule | None) -> Plain | None:
     """None for a kind that is not stored. Its estimate then stretches the bounds that it has."""
     if isinstance(interval, Bootstrap):
         return "bca", interval.bias, interval.acceleration
@@ -46,7 +46,7 @@ def as_plain(interval: Interval | None) -> Plain | None:
     return _NAMES[kind], *(getattr(interval, field.name) for field in fields(kind))
 
 
-def from_plain(plain: Plain, replicates: Array) -> Interval:
+def from_plain(plain: Plain, replicates: Array) -> IntervalRule:
     name, *values = plain
     if name == "mover":
         first, second = (from_plain(part, replicates) for part in values[1])

@@ -87,6 +87,7 @@ AVERAGE_PRECISION = RankingDefinition(
     compute=Sweep.average_precision,
     influence=_precision_influence,
     bin_errors=_precision_errors,
+    needs_nested_sets=True,
 )
 
 DEFINITIONS = [

@@ -96,6 +96,7 @@ def _among_the_highest(
             window=partial(_window, budget),
             bin_errors=partial(_bin_errors, formula, budget),
             joins_positives=True,
+            needs_nested_sets=True,
             counts_rows=budget is _ROWS,
             **more,
         )

@@ -14,7 +14,7 @@ from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._kernels.calibration import share_out
 from fasteval._metrics.calibration_risks import Outcomes, Risks
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.sheets import IN_ORDER, Sheets, Tally
+from fasteval._rows.sheets import IN_ORDER, CellSums, Sheets
 from fasteval._rows.summands import Entries, Ranked, Summand, Terms
 
 
@@ -51,18 +51,18 @@ class Grid(ABC):
 class GridTerms(Terms):
     grid: Grid
 
-    def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> Tally:
-        return GridTally.of(self.grid, super().tally(n_rows, slots, weights))
+    def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
+        return GridSums.of(self.grid, super().tally(n_rows, slots, weights))
 
 
 @dataclass(frozen=True)
-class GridTally(Tally):
+class GridSums(CellSums):
     """Its sums come back as the grid reads them."""
 
     grid: Grid = field(kw_only=True)
 
     @classmethod
-    def of(cls, grid: Grid, tally: Tally) -> "GridTally":
+    def of(cls, grid: Grid, tally: CellSums) -> "GridSums":
         return cls(tally.cells, tally.n_cells, tally.units, tally.weights, grid=grid)
 
     @property
@@ -72,7 +72,7 @@ class GridTally(Tally):
     def sums(self, sheets: Sheets) -> Array:
         return self.grid.read(super().sums(sheets))
 
-    def by_unit(self, n_units: int) -> Tally:
+    def by_unit(self, n_units: int) -> CellSums:
         return self.of(self.grid, super().by_unit(n_units))
 
 

@@ -118,16 +118,6 @@ def parts_of(spec: MetricSpec) -> list[MetricSpec]:
     ]
 
 
-def default_metrics(n_classes: int, *, labels: bool, scores: bool) -> list[MetricSpec]:
-    if n_classes <= 2:
-        of_scores = ["roc_auc", "average_precision"]
-        of_labels = ["accuracy", "sensitivity", "specificity", "precision", "f1", "mcc"]
-    else:
-        of_scores = ["roc_auc_macro", "average_precision_macro"]
-        of_labels = ["accuracy", "balanced_accuracy", "f1_macro", "mcc"]
-    return parse_metrics(of_scores * scores + of_labels * labels)
-
-
 def find_metric(wanted: Any, specs: Iterable[MetricSpec]) -> str | None:
     """The name under which a result holds a metric, given any spelling of it."""
     specs = list(specs)

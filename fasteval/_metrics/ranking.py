@@ -70,6 +70,7 @@ class RankingDefinition(Definition):
         chance: The value of useless scores, if a lower one shows that they run the wrong way.
         has_delong: Whether DeLong's variance is its own.
         is_maximum: Whether it is the best of many noisy points, and so biased upwards.
+        needs_nested_sets: Whether each point must call all the positives of the one before.
     """
 
     compute: Callable[..., Array]
@@ -81,6 +82,7 @@ class RankingDefinition(Definition):
     chance: float | None = None
     has_delong: bool = False
     is_maximum: bool = False
+    needs_nested_sets: bool = False
     needs: Needs = "scores"
     undefined_when: str = ONE_CLASS
 

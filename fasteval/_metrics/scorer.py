@@ -15,7 +15,7 @@ from fasteval._metrics.ranking import ranking_of
 from fasteval._rows.order import Order
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.sheets import IN_ORDER, OBSERVED, Ranking, Sheets, Tally
+from fasteval._rows.sheets import IN_ORDER, OBSERVED, CellSums, Ranking, Sheets
 from fasteval._rows.summands import Ranked, Summand
 from fasteval._rows.sweep import Sweep
 
@@ -33,9 +33,9 @@ class Scorer:
     specs: Sequence[MetricSpec]
     classes: Classes
     decided: Classes
-    tallies: Mapping[Summand, Sequence[Tally]] = field(default_factory=dict)
+    tallies: Mapping[Summand, Sequence[CellSums]] = field(default_factory=dict)
     rankings: Mapping[Ranked, Ranking] = field(default_factory=dict)
-    residuals: Mapping[str, Tally] = field(default_factory=dict)
+    residuals: Mapping[str, CellSums] = field(default_factory=dict)
 
     @classmethod
     def of_rows(
@@ -64,7 +64,7 @@ class Scorer:
         return cls(specs, sample.classes, decided, tallies, rankings)
 
     @property
-    def all_tallies(self) -> list[Tally]:
+    def all_tallies(self) -> list[CellSums]:
         return [
             *(tally for own in self.tallies.values() for tally in own),
             *self.residuals.values(),
@@ -84,7 +84,7 @@ class Scorer:
 
     def values(self, sheets: Sheets = OBSERVED) -> Array:
         """Shape (metrics, resamples)."""
-        reading = _Reading(self, sheets)
+        reading = _LazyReading(self, sheets)
         values = np.stack([spec.definition.value(spec, reading) for spec in self.specs])
         for index, spec in enumerate(self.specs):
             if spec.name in self.residuals:
@@ -92,7 +92,7 @@ class Scorer:
         return values
 
 
-class _Reading:
+class _LazyReading:
     """What the definitions read. Each sum and sweep is made once, when it is first asked for."""
 
     def __init__(self, scorer: Scorer, sheets: Sheets) -> None:

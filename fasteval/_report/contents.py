@@ -22,7 +22,7 @@ class Picture(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contents:
+class PageContents:
     """All plain text. The first of `findings` heads the page.
 
     Attributes:

@@ -10,7 +10,8 @@ from fasteval._api.point import Point
 from fasteval._api.threshold import BestThreshold
 from fasteval._inputs.errors import plural
 from fasteval._metrics.confusion import Confusion
-from fasteval._report.contents import Contents, Picture, attributes, number, percent
+from fasteval._metrics.defaults import AREAS
+from fasteval._report.contents import PageContents, Picture, attributes, number, percent
 
 ROC = "The ROC curve"
 PRECISION_RECALL = "Precision against recall. Chance is the share of positives"
@@ -27,7 +28,7 @@ CAPTIONS = {
 }
 
 
-def of_confusion(cm: Confusion) -> Contents:
+def of_confusion(cm: Confusion) -> PageContents:
     classes = f"{len(cm.labels):,} classes" if len(cm.labels) > 1 else "1 class"
     total, right = cm.matrix.sum().item(), cm.matrix.diagonal(0, -2, -1).sum().item()
     if cm.matrix.ndim > 2:
@@ -42,15 +43,15 @@ def of_confusion(cm: Confusion) -> Contents:
             finding = f"A weight of {number(right)} in {number(total)} is predicted right, {share}."
     pictures = [Picture.of(MATRIX, cm)] if cm._has_picture() else []
     method = attributes(cm, "labels", "pos_label") | ({} if cm.seed is None else {"rng": cm.seed})
-    return Contents("Confusion matrix", [finding], pictures, method)
+    return PageContents("Confusion matrix", [finding], pictures, method)
 
 
-def of_curve(curve: Curve) -> Contents:
+def of_curve(curve: Curve) -> PageContents:
     method = {"pos_label": curve._classes.pos_label}
     if not has_both_classes(curve):
         finding = "The ROC curve is undefined, because one of the two classes never occurs."
-        return Contents("ROC curve", [finding], method=method)
-    area = number(curve.metric("roc_auc"))
+        return PageContents("ROC curve", [finding], method=method)
+    area = number(curve.metric(AREAS["roc"]))
     pictures = [
         Picture.of(ROC, curve),
         Picture.of(PRECISION_RECALL, curve, kind="precision_recall"),
@@ -58,15 +59,15 @@ def of_curve(curve: Curve) -> Contents:
     if curve.thresholds is not None and curve.thresholds.dtype.kind in "iuf":
         pictures.append(Picture.of(THRESHOLDS, curve, kind="threshold"))
     finding = f"The area under the ROC curve is {area}, where chance gives 0.5 and the most is 1."
-    return Contents("ROC curve", [finding], pictures, method)
+    return PageContents("ROC curve", [finding], pictures, method)
 
 
-def of_point(point: Point) -> Contents:
+def of_point(point: Point) -> PageContents:
     method = attributes(point, "criterion")
     if isinstance(point, BestThreshold):
         method |= attributes(point, "confidence_level", "method") | {"rng": point.seed}
     picture = Picture.of("The predictions at that threshold", point.confusion)
-    return Contents("Best threshold", [about_point(point)], [picture], method)
+    return PageContents("Best threshold", [about_point(point)], [picture], method)
 
 
 def about_point(point: Point) -> str:
@@ -82,17 +83,17 @@ def about_point(point: Point) -> str:
     return " ".join([text, *point._notes()])
 
 
-def of_band(band: Band) -> Contents:
+def of_band(band: Band) -> PageContents:
     at = int(abs(band.fpr - 0.1).argmin())
     fpr, tpr, low, high = (number(part[at]) for part in (band.fpr, band.tpr, band.low, band.high))
     bounds = f"{percent(band.confidence_level)} band {low} to {high}"
     bounds = bounds if band.low[at] <= band.high[at] else "no band"
     finding = f"At a false positive rate of {fpr}, sensitivity is {tpr} ({bounds})."
     method = attributes(band, "simultaneous", "confidence_level", "method") | {"rng": band.seed}
-    return Contents("ROC band", [finding], [Picture.of(f"{ROC}, in its band", band)], method)
+    return PageContents("ROC band", [finding], [Picture.of(f"{ROC}, in its band", band)], method)
 
 
-def of_curve_estimate(curve: CurveEstimate) -> Contents:
+def of_curve_estimate(curve: CurveEstimate) -> PageContents:
     title, x_name, value_name = NAMES[curve.kind]
     usual = 0.5 if curve.kind == "precision_recall" else curve.prevalence
     at = int(np.where(np.isnan(curve.value), np.inf, abs(curve.x - usual)).argmin())
@@ -102,4 +103,4 @@ def of_curve_estimate(curve: CurveEstimate) -> Contents:
     whose = "" if curve.model is None else f" of {curve.model}"
     finding = f"At a {x_name} of {x}, the {value_name}{whose} is {value} ({bounds})."
     method = attributes(curve, "simultaneous", "confidence_level", "method") | {"rng": curve.seed}
-    return Contents(title, [finding], [Picture.of(CAPTIONS[curve.kind], curve)], method)
+    return PageContents(title, [finding], [Picture.of(CAPTIONS[curve.kind], curve)], method)

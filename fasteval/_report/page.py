@@ -31,7 +31,7 @@ from fasteval._present.plots.canvas import OFFSCREEN
 from fasteval._present.result import Result
 from fasteval._present.table import Table
 from fasteval._report import counts, review, significance, testset, validation
-from fasteval._report.contents import Contents, Picture
+from fasteval._report.contents import PageContents, Picture
 from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.interval import Interval
@@ -47,7 +47,7 @@ from fasteval._validation.held_out import HeldOut
 from fasteval._validation.score import Score
 from fasteval._validation.validation import Validation
 
-_PAGES: dict[type, Callable[[Any], Contents]] = {
+_PAGES: dict[type, Callable[[Any], PageContents]] = {
     Confusion: counts.of_confusion,
     Curve: counts.of_curve,
     Point: counts.of_point,
@@ -131,7 +131,7 @@ def write_page(
     _write(_page(result, notes, derived).encode(errors="backslashreplace"), target)
 
 
-def _contents(result: Result, derived: Sequence[Result] = ()) -> Contents:
+def _contents(result: Result, derived: Sequence[Result] = ()) -> PageContents:
     contents = next(make(result) for kind, make in _PAGES.items() if isinstance(result, kind))
     for other in reversed(derived):
         more = _contents(other)

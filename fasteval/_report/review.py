@@ -7,32 +7,32 @@ from fasteval._inference.gaps import Gap
 from fasteval._inputs.errors import plural
 from fasteval._inputs.segments import segment_text
 from fasteval._metrics.definition import MetricSpec
-from fasteval._report.contents import Contents, Picture, direction, in_words, percent
+from fasteval._report.contents import PageContents, Picture, direction, in_words, percent
 
 
-def of_contrast(contrast: Contrast) -> Contents:
+def of_contrast(contrast: Contrast) -> PageContents:
     findings = [_about_gaps(contrast, spec) for spec in contrast._specs]
     pictures = [
         Picture.of(f"Gaps between segments: {name}", contrast, metrics=name)
         for name in contrast.metrics
     ]
-    return Contents("Contrast", findings, pictures, contrast.options | {"rng": contrast.seed})
+    return PageContents("Contrast", findings, pictures, contrast.options | {"rng": contrast.seed})
 
 
-def of_gap(gap: Gap) -> Contents:
+def of_gap(gap: Gap) -> PageContents:
     kind = "over" if gap.is_ratio else "minus"
     subject = f"{gap.metric} in {segment_text(gap.segment)} {kind} that in {_reference(gap)}"
     method = {"method": gap.method, "confidence_level": gap.confidence_level}
-    return Contents("Contrast", [f"The {subject} is {gap:.3g}."], (), method)
+    return PageContents("Contrast", [f"The {subject} is {gap:.3g}."], (), method)
 
 
-def of_gate(gate: Gate) -> Contents:
+def of_gate(gate: Gate) -> PageContents:
     level = gate._checks[0].difference.confidence_level
     pictures = [Picture.of("Each check's loss against its margin", gate)]
-    return Contents("Release gate", [gate._headline()], pictures, {"confidence_level": level})
+    return PageContents("Release gate", [gate._headline()], pictures, {"confidence_level": level})
 
 
-def of_leaderboard(board: Leaderboard) -> Contents:
+def of_leaderboard(board: Leaderboard) -> PageContents:
     spec, leaders = board._specs[0], [own.model for own in board if own.rank == 1]
     rivals = [own.model for own in board if own.rank_low == 1 and own.rank > 1]
     finding = (
@@ -43,7 +43,7 @@ def of_leaderboard(board: Leaderboard) -> Contents:
         + (f", but {in_words(rivals)} could also be the best." if rivals else ", clearly.")
     )
     pictures = [Picture.of("The leaderboard", board)]
-    return Contents("Leaderboard", [finding], pictures, board.options | {"rng": board.seed})
+    return PageContents("Leaderboard", [finding], pictures, board.options | {"rng": board.seed})
 
 
 def _about_gaps(contrast: Contrast, spec: MetricSpec) -> str:

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from fasteval._inputs.errors import plural
-from fasteval._report.contents import Contents, Picture, attributes, in_words, number, p_is, percent
+from fasteval._report.contents import (
+    PageContents,
+    Picture,
+    attributes,
+    in_words,
+    number,
+    p_is,
+    percent,
+)
 from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.interval import Interval
@@ -20,7 +28,7 @@ from fasteval._significance.win_tie_loss import Tally, WinTieLoss
 _SIDES = {"two-sided": "two-sided", "greater": "one-sided, x > y", "less": "one-sided, x < y"}
 
 
-def of_summary(summary: Summary) -> Contents:
+def of_summary(summary: Summary) -> PageContents:
     parts = [
         of_pairwise(summary.pairwise),
         of_friedman(summary.friedman),
@@ -31,20 +39,20 @@ def of_summary(summary: Summary) -> Contents:
         method |= part.method
     headline = f"{_best_rank(summary.ranks)} {parts[0].findings[0]}"
     pictures = [picture for part in parts for picture in part.pictures]
-    return Contents("Ranking", [headline, parts[1].findings[0]], pictures, method)
+    return PageContents("Ranking", [headline, parts[1].findings[0]], pictures, method)
 
 
-def of_pairwise(tests: Pairwise) -> Contents:
+def of_pairwise(tests: Pairwise) -> PageContents:
     wins = [(t.better, t.other if t.better == t.model else t.model) for t in tests if t.significant]
     finding = _pairs(
         f"By Wilcoxon tests with Holm's correction at {tests.alpha:g}", wins, len(tests)
     )
     picture = Picture.of("Mean ranks, and the pairwise Wilcoxon tests", tests)
     method = attributes(tests, "baseline", "alpha")
-    return Contents("Pairwise comparisons", [finding], [picture], method)
+    return PageContents("Pairwise comparisons", [finding], [picture], method)
 
 
-def of_bayesian_tests(tests: BayesianTests) -> Contents:
+def of_bayesian_tests(tests: BayesianTests) -> PageContents:
     clearest = max(tests, key=lambda test: max(test.p_better, test.p_worse))
     findings = [
         *of_bayesian_test(clearest).findings,
@@ -53,19 +61,19 @@ def of_bayesian_tests(tests: BayesianTests) -> Contents:
     if len(tests) > 1:
         findings[0] += f" None of the {len(tests):,} pairs differs more clearly."
     method = attributes(tests, "rope", "baseline") | {"rng": tests.seed}
-    return Contents("Bayesian signed-rank tests", findings, method=method)
+    return PageContents("Bayesian signed-rank tests", findings, method=method)
 
 
-def of_bayesian_test(test: BayesianTest) -> Contents:
+def of_bayesian_test(test: BayesianTest) -> PageContents:
     test = test if test.p_better >= test.p_worse else test._reversed()
     finding = (
         f"Against {test.other}, {test.model} is better with probability {test.p_better:.3f}, "
         f"equivalent with {test.p_equivalent:.3f} and worse with {test.p_worse:.3f}."
     )
-    return Contents("Bayesian signed-rank test", [finding])
+    return PageContents("Bayesian signed-rank test", [finding])
 
 
-def of_friedman(test: Friedman) -> Contents:
+def of_friedman(test: Friedman) -> PageContents:
     verb = "finds" if test.pvalue <= test.alpha else "does not show"
     findings = [
         f"Friedman's test {verb} that the models' mean ranks differ ({p_is(test.pvalue)}).",
@@ -74,16 +82,16 @@ def of_friedman(test: Friedman) -> Contents:
     ]
     picture = Picture.of("Mean ranks, and Nemenyi's critical difference", test)
     method = attributes(test, "alpha", "tie_correction")
-    return Contents("Friedman test", findings, [picture], method)
+    return PageContents("Friedman test", findings, [picture], method)
 
 
-def of_nemenyi(gaps: Nemenyi) -> Contents:
+def of_nemenyi(gaps: Nemenyi) -> PageContents:
     found = [gap if gap.rank_difference < 0 else gap._reversed() for gap in gaps if gap.significant]
     wins = [(gap.model, gap.other) for gap in found]
-    return Contents("Nemenyi test", [_pairs("By Nemenyi's test", wins, len(gaps))])
+    return PageContents("Nemenyi test", [_pairs("By Nemenyi's test", wins, len(gaps))])
 
 
-def of_win_tie_loss(tallies: WinTieLoss) -> Contents:
+def of_win_tie_loss(tallies: WinTieLoss) -> PageContents:
     widest = max(tallies, key=lambda tally: abs(tally.wins - tally.losses))
     (finding,) = of_tally(widest if widest.wins >= widest.losses else widest._reversed()).findings
     if len(tallies) > 1:
@@ -92,78 +100,78 @@ def of_win_tie_loss(tallies: WinTieLoss) -> Contents:
     method = attributes(tallies, "test", "alpha")
     if tallies.test == "corrected":
         method["test_train_ratio"] = tallies._test_train_ratio
-    return Contents("Wins, ties and losses", [finding], [picture], method)
+    return PageContents("Wins, ties and losses", [finding], [picture], method)
 
 
-def of_tally(tally: Tally) -> Contents:
+def of_tally(tally: Tally) -> PageContents:
     datasets = plural(tally.wins + tally.ties + tally.losses, "data set")
     finding = (
         f"Against {tally.other}, {tally.model} wins on {tally.wins:,}, ties on {tally.ties:,} and "
         f"loses on {tally.losses:,} of {datasets} (sign test {p_is(tally.pvalue)})."
     )
-    return Contents("Wins, ties and losses", [finding])
+    return PageContents("Wins, ties and losses", [finding])
 
 
-def of_pair_test(test: PairTest) -> Contents:
+def of_pair_test(test: PairTest) -> PageContents:
     outcome = f"finds {test.better} better" if test.significant else "does not show a difference"
     finding = (
         f"Between {test.model} and {test.other}, the Wilcoxon test {outcome} "
         f"(Holm {p_is(test.pvalue_adjusted)})."
     )
-    return Contents("Wilcoxon test", [finding], method=attributes(test, "method"))
+    return PageContents("Wilcoxon test", [finding], method=attributes(test, "method"))
 
 
-def of_rank_gap(gap: RankGap) -> Contents:
+def of_rank_gap(gap: RankGap) -> PageContents:
     finding = (
         f"The mean rank of {gap.model} minus that of {gap.other} is {number(gap.rank_difference)} "
         f"(Nemenyi {p_is(gap.pvalue)}). Rank 1 is the best."
     )
-    return Contents("Nemenyi test", [finding])
+    return PageContents("Nemenyi test", [finding])
 
 
-def of_means(means: ModelMeans) -> Contents:
+def of_means(means: ModelMeans) -> PageContents:
     if means._name == "mean_rank":
-        return Contents("Mean ranks", [_best_rank(means)])
+        return PageContents("Mean ranks", [_best_rank(means)])
     low, high = (number(extreme(means.values())) for extreme in (min, max))
     datasets = plural(len(means._datasets), "data set")
-    return Contents("Means", [f"Over {datasets}, the models' means run from {low} to {high}."])
+    return PageContents("Means", [f"Over {datasets}, the models' means run from {low} to {high}."])
 
 
-def of_wilcoxon(test: WilcoxonResult) -> Contents:
+def of_wilcoxon(test: WilcoxonResult) -> PageContents:
     finding = (
         f"The {test.method} Wilcoxon test of x - y on {plural(test.n, 'non-zero pair')} gives "
         f"{p_is(test.pvalue)} ({_SIDES[test.alternative]}), with rank sums of "
         f"{number(test.t_plus)} above zero and {number(test.t_minus)} below."
     )
     method = attributes(test, "method", "alternative", "zero_method")
-    return Contents("Wilcoxon signed-rank test", [finding], method=method)
+    return PageContents("Wilcoxon signed-rank test", [finding], method=method)
 
 
-def of_t_test(test: TTestResult) -> Contents:
+def of_t_test(test: TTestResult) -> PageContents:
     outcome = f"gives {p_is(test.pvalue)} ({_SIDES[test.alternative]})"
     finding = (
         f"The mean of x - y is {number(test.mean_difference)}, and the {test.method} t test "
         f"{'is undefined' if math.isnan(test.pvalue) else outcome}."
     )
-    return Contents("t test", [finding], method=attributes(test, "method", "alternative"))
+    return PageContents("t test", [finding], method=attributes(test, "method", "alternative"))
 
 
-def of_interval(interval: Interval) -> Contents:
+def of_interval(interval: Interval) -> PageContents:
     level = percent(interval.confidence_level)
     bounds = f"{level} interval {number(interval.low)} to {number(interval.high)}"
     bounds = bounds if interval.low <= interval.high else "no interval"
     finding = f"The estimate of x - y is {number(interval.value)} ({bounds})."
     method = attributes(interval, "method", "confidence_level")
-    return Contents("Confidence interval", [finding], method=method)
+    return PageContents("Confidence interval", [finding], method=method)
 
 
-def of_null(null: WilcoxonNull) -> Contents:
+def of_null(null: WilcoxonNull) -> PageContents:
     critical = null.critical_value(0.05)
     outcome = "never rejects"
     if critical is not None:
         outcome = f"rejects when the smaller rank sum is at most {number(critical)}"
     finding = f"With {plural(null.n, 'rank')}, the two-sided Wilcoxon test at 0.05 {outcome}."
-    return Contents("Null distribution of the signed-rank statistic", [finding])
+    return PageContents("Null distribution of the signed-rank statistic", [finding])
 
 
 def _best_rank(ranks: ModelMeans) -> str:

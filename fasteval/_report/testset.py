@@ -16,7 +16,7 @@ from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.segments import segment_text
 from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
-    Contents,
+    PageContents,
     Picture,
     attributes,
     direction,
@@ -30,7 +30,7 @@ from fasteval._report.counts import CAPTIONS, MATRIX, PRECISION_RECALL, THRESHOL
 _MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN, _MOST_SEGMENTS_DRAWN = 2, 6, 8
 
 
-def of_evaluation(ev: Evaluation) -> Contents:
+def of_evaluation(ev: Evaluation) -> PageContents:
     spec, threshold = ev._specs[0], ev.options["threshold"]
     data = ev._about_the_data() + ", weighted" * ev.options["sample_weight"]
     findings = [
@@ -70,10 +70,10 @@ def of_evaluation(ev: Evaluation) -> Contents:
     if ev._confusion is not None and ev._confusion._has_picture():
         pictures.insert(0, Picture.of(MATRIX, ev._confusion))
     warned = [text for band in bands.values() for text in band.warnings]
-    return Contents("Evaluation", findings, pictures, _method(ev), extras, warned)
+    return PageContents("Evaluation", findings, pictures, _method(ev), extras, warned)
 
 
-def of_comparison(cmp: Comparison) -> Contents:
+def of_comparison(cmp: Comparison) -> PageContents:
     findings = [_about_metric(cmp, spec) for spec in cmp._specs]
     pictures = _forests(cmp, "differences", "Differences from the baseline")
     pictures += _forests(cmp, "estimates", "Each model's own values")
@@ -91,7 +91,7 @@ def of_comparison(cmp: Comparison) -> Contents:
         for model, matrix in cmp._confusions.items()
         if len(cmp._confusions) <= _MOST_MODELS_DRAWN and matrix._has_picture()
     ]
-    return Contents("Comparison", findings, pictures, _method(cmp))
+    return PageContents("Comparison", findings, pictures, _method(cmp))
 
 
 def _at_threshold(ev: Evaluation, point: Point) -> str:
@@ -113,7 +113,7 @@ def _segment_curves(ev: Evaluation) -> list[Picture]:
     return [Picture.of(caption, ev, kind="roc", segments=shown)] if shown else []
 
 
-def of_estimate(estimate: Estimate) -> Contents:
+def of_estimate(estimate: Estimate) -> PageContents:
     where = "" if estimate.segment is None else f" of the segment {segment_text(estimate.segment)}"
     subject, tested = estimate.metric, ""
     if isinstance(estimate, Difference):
@@ -123,7 +123,9 @@ def of_estimate(estimate: Estimate) -> Contents:
         f"On {plural(estimate.n, 'observation')}{where}, {subject} is {_value(estimate, tested)}."
     )
     method = attributes(estimate, "method", "confidence_level")
-    return Contents("Estimate", [finding], (), method | {"n_resamples": len(estimate.replicates)})
+    return PageContents(
+        "Estimate", [finding], (), method | {"n_resamples": len(estimate.replicates)}
+    )
 
 
 def _method(findings: Findings) -> dict[str, Any]:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.errors import plural
-from fasteval._report.contents import Contents, Picture, direction, in_words, number
+from fasteval._report.contents import PageContents, Picture, direction, in_words, number
 from fasteval._validation.held_out import HeldOut
 from fasteval._validation.score import Score
 from fasteval._validation.validation import Validation
 
 
-def of_validation(validation: Validation) -> Contents:
+def of_validation(validation: Validation) -> PageContents:
     by_metric = [
         [validation[model, metric] for model in validation.models] for metric in validation.metrics
     ]
@@ -23,17 +23,17 @@ def of_validation(validation: Validation) -> Contents:
         Picture.of(f"Held-out {metric} of each model", validation, metrics=metric)
         for metric in validation.metrics
     ]
-    return Contents("Validation", findings, pictures, validation.options)
+    return PageContents("Validation", findings, pictures, validation.options)
 
 
-def of_score(score: Score) -> Contents:
-    return Contents("Validation", [_about_metric([score]) + _about_optimism([score])])
+def of_score(score: Score) -> PageContents:
+    return PageContents("Validation", [_about_metric([score]) + _about_optimism([score])])
 
 
-def of_held_out(held_out: HeldOut) -> Contents:
+def of_held_out(held_out: HeldOut) -> PageContents:
     right = np.count_nonzero(held_out.y_true == held_out.y_pred)
     predictions = plural(len(held_out), "held-out prediction")
-    return Contents(
+    return PageContents(
         "Held-out predictions", [f"{held_out.model} gets {right:,} of {predictions} right."]
     )
 

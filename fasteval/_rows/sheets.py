@@ -147,7 +147,7 @@ def product(first: Array, second: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Tally:
+class CellSums:
     """Entries that each add to one of `n_cells` sums."""
 
     cells: Array
@@ -168,7 +168,7 @@ class Tally:
         entries = (self.cells, self.units, self.weights)
         return by_resample(_run(sweep.tally, entries, sheets, self.n_cells))
 
-    def by_unit(self, n_units: int) -> "Tally":
+    def by_unit(self, n_units: int) -> "CellSums":
         """An entry for each unit and cell, if that makes fewer."""
         if 2 * n_units * self.n_cells > len(self.cells):
             return self
@@ -177,4 +177,4 @@ class Tally:
         weights = np.bincount(pairs, self.weights if len(self.weights) else None).astype(float)
         (used,) = weights.nonzero()
         units, cells = np.divmod(used, self.n_cells)
-        return Tally(cells, self.n_cells, (units + lowest).astype(np.int32), weights[used])
+        return CellSums(cells, self.n_cells, (units + lowest).astype(np.int32), weights[used])

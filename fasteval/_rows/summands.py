@@ -11,7 +11,7 @@ from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._rows.order import Order, sort_scores
 from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.sheets import IN_ORDER, Tally, product
+from fasteval._rows.sheets import IN_ORDER, CellSums, product
 
 FIRST_CELL = np.empty(0, np.int32)
 
@@ -27,12 +27,12 @@ class Terms(NamedTuple):
     values: Array = NOTHING
     rows: Array | None = None
 
-    def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> Tally:
+    def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
         """`slots` and `weights` are those of the rows."""
         n_terms = n_rows if self.rows is None else len(self.rows)
         cells = self.cells if len(self.cells) else np.zeros(n_terms, np.int32)
         weighed = product(self.values, at_rows(weights, self.rows))
-        return Tally(cells, self.n_cells, at_rows(slots, self.rows), weighed)
+        return CellSums(cells, self.n_cells, at_rows(slots, self.rows), weighed)
 
 
 @dataclass(frozen=True)

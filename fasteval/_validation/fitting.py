@@ -11,7 +11,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._present.progress import Progress
 from fasteval._validation.data import Data
-from fasteval._validation.models import Model
+from fasteval._validation.models import NamedEstimator
 from fasteval._validation.notices import Notices, diverted_warnings, noting, pass_on
 from fasteval._validation.optimism import Optimism
 from fasteval._validation.outputs import Outputs, at_rows, joined, predict
@@ -20,10 +20,10 @@ from fasteval._validation.splits import Splits
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class FitPlan:
     """What all fits share."""
 
-    models: Sequence[Model]
+    models: Sequence[NamedEstimator]
     data: Data
     needs: tuple[str, ...]
     seed: int
@@ -35,7 +35,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Fits:
+class FitOutputs:
     """One model's held-out outputs, and those for all the rows when trained on all of them."""
 
     held_out: Outputs
@@ -57,14 +57,14 @@ class _FitError(Exception):
 
 
 def fit_all(
-    job: Job,
+    job: FitPlan,
     splits: Splits,
     *,
     optimism: Optimism | None,
     n_jobs: int | None,
     progress: bool | None,
     caveats: Caveats,
-) -> list[Fits]:
+) -> list[FitOutputs]:
     """With `optimism`, each fit predicts all the rows, and one more is trained on all of them."""
     from joblib.parallel import get_active_backend
 
@@ -106,12 +106,12 @@ def fit_all(
     for index, model in enumerate(job.models):
         outputs, notices = zip(*done[index::n_models], strict=True)
         pass_on(model.name, notices, caveats)
-        fits.append(Fits(joined(outputs[: len(splits)]), outputs[-1] if apparent else None))
+        fits.append(FitOutputs(joined(outputs[: len(splits)]), outputs[-1] if apparent else None))
     return fits
 
 
 def _fit(
-    job: Job, index: int, split: int, place: str, train: Array, test: Array
+    job: FitPlan, index: int, split: int, place: str, train: Array, test: Array
 ) -> tuple[Outputs, Notices]:
     model, data = job.models[index], job.data
     seed, *seeds = derived_seeds(job.seed, split + 1, 1 + len(model.unseeded))

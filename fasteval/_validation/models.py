@@ -14,7 +14,7 @@ from fasteval._validation.seeds import is_splitter, is_unseeded, seeded_splitter
 
 
 @dataclass(frozen=True)
-class Model:
+class NamedEstimator:
     """A named estimator, and what must be known to fit it.
 
     `unseeded` holds the parameters to seed: None for a `random_state`, or an inner splitter.
@@ -66,7 +66,7 @@ class Model:
         return estimator
 
 
-def read_models(estimators: Any, data: Data) -> list[Model]:
+def read_models(estimators: Any, data: Data) -> list[NamedEstimator]:
     if hasattr(estimators, "fit"):
         estimators = {type(estimators).__name__: estimators}
     if not isinstance(estimators, Mapping) or not estimators:
@@ -77,7 +77,7 @@ def read_models(estimators: Any, data: Data) -> list[Model]:
     return [_read_model(name, estimator, data) for name, estimator in estimators.items()]
 
 
-def _read_model(name: Any, estimator: Any, data: Data) -> Model:
+def _read_model(name: Any, estimator: Any, data: Data) -> NamedEstimator:
     if isinstance(estimator, type):
         kind = estimator.__name__
         raise InputError(f"`estimators` holds the class {kind}. Give an instance: {kind}().")
@@ -109,7 +109,7 @@ def _read_model(name: Any, estimator: Any, data: Data) -> Model:
             f"a sparse matrix of shape ({len(data)}, {len(data)})."
         )
     routing = None if data.groups is None else _routing_for_groups(estimator)
-    return Model(name, estimator, unseeded, unshuffled, takes_kernel, routing)
+    return NamedEstimator(name, estimator, unseeded, unshuffled, takes_kernel, routing)
 
 
 def _routing_for_groups(estimator: Any) -> bool | None:

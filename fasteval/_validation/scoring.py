@@ -11,9 +11,10 @@ from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.confusion import label_metric, trusted
+from fasteval._metrics.defaults import default_metrics
 from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.multilabel import HAMMING_LOSS
-from fasteval._metrics.names import default_metrics, expanded, parse_metrics
+from fasteval._metrics.names import expanded, parse_metrics
 from fasteval._metrics.scorer import observed_values
 from fasteval._rows.design import Design
 from fasteval._rows.sample import Predictions, Sample

@@ -12,7 +12,7 @@ from fasteval._inputs.pairing import index_warning
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._validation.data import Data, read_data
-from fasteval._validation.fitting import Fits, Job, fit_all
+from fasteval._validation.fitting import FitOutputs, FitPlan, fit_all
 from fasteval._validation.models import read_models
 from fasteval._validation.optimism import Optimism
 from fasteval._validation.outputs import epsilon_of, read_threshold
@@ -122,7 +122,7 @@ def validate(
     row_bytes = 16 + len(models) * (4 + 8 * len(data.classes) * len(needs))
     splits = gather_splits(protocol, data, row_bytes, caveats)
     optimism = Optimism(specs, data) if protocol.is_bootstrap else None
-    job = Job(models, data, ("labels", *needs), seed, threshold)
+    job = FitPlan(models, data, ("labels", *needs), seed, threshold)
     fits = fit_all(
         job, splits, optimism=optimism, n_jobs=n_jobs, progress=progress, caveats=caveats
     )
@@ -162,7 +162,7 @@ def validate(
 
 def _model_scores(
     name: Any,
-    fits: Fits,
+    fits: FitOutputs,
     specs: Sequence[MetricSpec],
     data: Data,
     splits: Splits,
@@ -188,7 +188,7 @@ def _model_scores(
 
 
 def _corrected(
-    scores: dict[Any, Score], optimism: Optimism, fits: Sequence[Fits], caveats: Caveats
+    scores: dict[Any, Score], optimism: Optimism, fits: Sequence[FitOutputs], caveats: Caveats
 ) -> dict[Any, Score]:
     """`scores` are in order of model and then of metric."""
     values = optimism.corrected([own.apparent for own in fits if own.apparent]).ravel().tolist()

@@ -11,6 +11,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
+from fasteval._metrics.defaults import OF_LABELS
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
 from fasteval._metrics.stored import CLASSES, METRICS
@@ -202,7 +203,7 @@ class Validation(Result):
             If there is only one split, or the metric is undefined on some split.
         """
         if metric is None:
-            metric = self.metrics[0] if len(self.metrics) == 1 else "accuracy"
+            metric = self.metrics[0] if len(self.metrics) == 1 else OF_LABELS
         first, second = self[model, metric], self[other, metric]
         repeated = bool(np.bincount(self.splits.held_out).max() > 1)
         return compare_scores(

@@ -8,7 +8,7 @@ import pytest
 
 from fasteval._cli import main
 from fasteval._cli.files.categories import GroupColumn, SegmentColumn
-from fasteval._cli.files.labels import Classes
+from fasteval._cli.files.labels import ClassReader
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.files.source import Dialect
 from fasteval._cli.files.table import open_files, read_table
@@ -55,7 +55,7 @@ def columns_for(names, classes):
 
 def read_all(path, names="y s", labels=(), positive=None, drop_missing=False, **dialect):
     names = names.split()
-    classes = Classes(labels, positive, two="s" in names, drop_missing=drop_missing)
+    classes = ClassReader(labels, positive, two="s" in names, drop_missing=drop_missing)
     with open_files([path], names, Dialect(**dialect)) as sources:
         wanted = columns_for(names, classes)
         return read_table(sources, wanted, drop_missing=drop_missing, classes=labels)

@@ -6,7 +6,7 @@ import pytest
 
 from fasteval import InputError
 from fasteval._cli.files import table
-from fasteval._cli.files.labels import Classes
+from fasteval._cli.files.labels import ClassReader
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.files.source import Dialect
 from fasteval._cli.files.table import open_files, read_table
@@ -25,7 +25,7 @@ def small_memory(monkeypatch):
 
 
 def read_from(sources, whole, drop_missing=True):
-    wanted = columns_for(NAMES, Classes()) | {"both": [NumberColumn("s"), NumberColumn("w")]}
+    wanted = columns_for(NAMES, ClassReader()) | {"both": [NumberColumn("s"), NumberColumn("w")]}
     return read_table(sources, wanted, drop_missing=drop_missing, whole=whole).columns
 
 

@@ -22,7 +22,7 @@ from fasteval._cli.files.cells import (
     replaced,
     taken,
 )
-from fasteval._cli.files.column import MISSING_MARKS, Column, Tally
+from fasteval._cli.files.column import MISSING_MARKS, CellCount, Column
 from fasteval._cli.files.names import folded
 from fasteval._cli.files.source import Cell, Stretch
 from fasteval._inputs.arrays import Array
@@ -50,7 +50,7 @@ class NameColumn(Column[Coded]):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.found: dict[str, Tally] = {}
+        self.found: dict[str, CellCount] = {}
         self.meanings: dict[str, Any] = {}
 
     def parse(self, stretch: Stretch) -> Coded:
@@ -63,7 +63,7 @@ class NameColumn(Column[Coded]):
             for code in np.argsort(rows):
                 if (text := parsed.values[code]) not in self.found:
                     cell = Cell(self.name, text, stretch.source, int(stretch.rows[rows[code]]))
-                    self.found[text] = Tally(0, cell)
+                    self.found[text] = CellCount(0, cell)
                     self._check_limit(text)
         for text, count in zip(parsed.values, _counts(parsed), strict=True):
             self.found[text].count += count
@@ -75,7 +75,9 @@ class NameColumn(Column[Coded]):
     def adopt(self, meanings: dict[str, Any]) -> None:
         self.meanings = meanings
         gaps = [cells for text, cells in self.found.items() if meanings[text] is None]
-        self.missing = Tally(sum(cells.count for cells in gaps), gaps[0].first if gaps else None)
+        self.missing = CellCount(
+            sum(cells.count for cells in gaps), gaps[0].first if gaps else None
+        )
 
     def convert(self, parsed: Coded) -> tuple[Coded, Array]:
         return _translated(parsed, [self.meanings[text] for text in parsed.values])
@@ -149,7 +151,7 @@ class GroupColumn(Column[_Identifiers]):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._marked, self._empty = Tally(), Tally()
+        self._marked, self._empty = CellCount(), CellCount()
         self._all_integers = True
 
     def parse(self, stretch: Stretch) -> _Identifiers:

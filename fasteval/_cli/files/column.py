@@ -18,7 +18,7 @@ MISSING_MARKS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 
 
 @dataclass
-class Tally:
+class CellCount:
     """How many cells have something in common, and the first of them."""
 
     count: int = 0
@@ -46,7 +46,7 @@ class Column(ABC, Generic[Parsed]):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.missing = Tally()
+        self.missing = CellCount()
 
     def prepare(self, stretch: Stretch) -> Stretch:
         """The cells that the other steps see."""

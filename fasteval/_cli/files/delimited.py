@@ -14,7 +14,7 @@ import pyarrow.csv
 from fasteval._cli.files.categories import number_in
 from fasteval._cli.files.cells import Cells, as_array, holds, matches, taken
 from fasteval._cli.files.layout import Record, find_layout
-from fasteval._cli.files.source import File, Source, Stretch, Workspace
+from fasteval._cli.files.source import File, Stretch, TableFile, Workspace
 from fasteval._cli.files.totals import refuse_totals
 from fasteval._inputs.errors import InputError, listing, plural
 
@@ -23,7 +23,7 @@ _LONGEST_ROW = 1 << 22  # in bytes, and the size of a block
 _MANY_LINES = 5
 
 
-class Delimited(Source):
+class Delimited(TableFile):
     has_plain_numbers = False
     hint = "If that is not its header, check --delimiter, --skip-rows, --encoding and --no-header."
 

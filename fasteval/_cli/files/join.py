@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fasteval._cli.files.cells import Cells, as_array, is_null, plain, replaced, taken
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import Cell, Source, Stretch, Stretches
+from fasteval._cli.files.source import Cell, Stretch, Stretches, TableFile
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError, listing, plural, suggestion
 
@@ -22,7 +22,11 @@ class Join:
     """The rows of the `main` files, in their order, with the columns of the `others`."""
 
     def __init__(
-        self, main: Sequence[Source], others: Sequence[Source], key: str, drop_missing: bool | None
+        self,
+        main: Sequence[TableFile],
+        others: Sequence[TableFile],
+        key: str,
+        drop_missing: bool | None,
     ) -> None:
         self._tables = [list(main), *([source] for source in others)]
         self._key, self._drop_missing = key, drop_missing
@@ -77,7 +81,7 @@ class Join:
         raise InputError(f"No joined file has a column {name!r}. {suggestion(name, known)}")
 
     def _load(
-        self, table: list[Source], names: list[str], classes: Collection[str]
+        self, table: list[TableFile], names: list[str], classes: Collection[str]
     ) -> list[Stretches]:
         parts, n_rows = [], 0
         for source in table:
@@ -90,7 +94,7 @@ class Join:
             raise InputError(f"{table[0].file.name} has column names but no rows.")
         return parts
 
-    def _check_size(self, table: list[Source], n_rows: int) -> None:
+    def _check_size(self, table: list[TableFile], n_rows: int) -> None:
         if n_rows > MOST_ROWS or self._n_bytes > _MOST_BYTES:
             raise InputError(
                 f"{table[0].file.name} is too large for --join, which holds up to {MOST_ROWS:,} "
@@ -131,12 +135,12 @@ class Join:
         raise InputError(f"The keys of {counts} have no match. {first}, for one. {remedy}")
 
 
-def _stem(source: Source) -> str:
+def _stem(source: TableFile) -> str:
     name = source.file.name.partition(" (sheet ")[0]
     return Path(name.removesuffix(".gz")).stem
 
 
-def _stems(source: Source) -> set[str]:
+def _stems(source: TableFile) -> set[str]:
     return {folded(_stem(source)), folded(Path(source.file.name).name)}
 
 

@@ -13,7 +13,7 @@ from fasteval._cli.files.categories import (
     number_in,
 )
 from fasteval._cli.files.cells import respelled
-from fasteval._cli.files.column import MISSING_MARKS, Tally
+from fasteval._cli.files.column import MISSING_MARKS, CellCount
 from fasteval._cli.files.names import tidied
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.files.source import Stretch
@@ -29,7 +29,7 @@ _SHARE_OF_SLIPS = 0.05  # of the cells, outside the two commonest classes
 _LIST_THEM = "If it is a class, list all the classes with --labels."
 
 
-class Classes:
+class ClassReader:
     """`labels` and `positive` are the user's, as typed. `two` says that one score is evaluated."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Classes:
         self._is_one_score, self._drop_missing = two, drop_missing
         self.scores: Sequence[NumberColumn] = ()
         self.columns: list[LabelColumn] = []
-        self._cells: dict[str, Tally] = {}
+        self._cells: dict[str, CellCount] = {}
         self._meanings: dict[str, Any] = {}
         self._as_text = False
 
@@ -115,7 +115,7 @@ class Classes:
         ]
 
     def _refuse_repeated_header(self) -> None:
-        cells = [column.found.get(column.name, Tally()).first for column in self.columns]
+        cells = [column.found.get(column.name, CellCount()).first for column in self.columns]
         rows = {cell and (cell.source, cell.row) for cell in cells}
         if len(cells) > 1 and len(rows) == 1 and cells[0] and cells[0].text not in self._labels:
             raise InputError(f"{cells[0]}, which repeats the header. Delete that row.")
@@ -184,7 +184,7 @@ class Classes:
 class LabelColumn(NameColumn):
     limit = MOST_CATEGORIES
 
-    def __init__(self, name: str, classes: Classes) -> None:
+    def __init__(self, name: str, classes: ClassReader) -> None:
         super().__init__(name)
         self._classes = classes
 

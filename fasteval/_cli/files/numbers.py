@@ -24,7 +24,7 @@ from fasteval._cli.files.cells import (
     replaced,
     taken,
 )
-from fasteval._cli.files.column import MISSING_MARKS, Column, Tally
+from fasteval._cli.files.column import MISSING_MARKS, CellCount, Column
 from fasteval._cli.files.delimited import Delimited
 from fasteval._cli.files.source import Stretch
 from fasteval._inputs.arrays import Array
@@ -68,10 +68,10 @@ class NumberColumn(Column[_Parsed]):
     def __init__(self, name: str, kind: _Kind = "score") -> None:
         super().__init__(name)
         self._kind = kind
-        self.marks: defaultdict[int, Tally] = defaultdict(Tally)
-        self._faults = {problem: Tally() for problem in _REMEDIES}
+        self.marks: defaultdict[int, CellCount] = defaultdict(CellCount)
+        self._faults = {problem: CellCount() for problem in _REMEDIES}
         self._types: set[np.dtype[Any]] = set()
-        self._rounded, self._single, self.with_spread = Tally(), Tally(), Tally()
+        self._rounded, self._single, self.with_spread = CellCount(), CellCount(), CellCount()
         self._n_items = 0
         self.keeps_gaps = False  # as NaN
         self.takes_booleans = False  # as 0 and 1, where each row has its own result
@@ -91,7 +91,7 @@ class NumberColumn(Column[_Parsed]):
         if is_list(cells.type):
             lengths, present = as_array(pc.list_value_length(cells)), ~is_null(cells)
             n_items = self._n_items or max(int(lengths[present.argmax()]), 1)
-            uneven = Tally()
+            uneven = CellCount()
             uneven.add(stretch, present & (lengths != (n_items if self._kind == "score" else 1)))
             uneven.refuse("which has too many or too few numbers", _ALIKE)
             items = cells.flatten().take(positions(np.repeat(present, n_items)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fasteval._cli.files.delimited import Delimited
-from fasteval._cli.files.source import File, Source, Workspace
+from fasteval._cli.files.source import File, TableFile, Workspace
 from fasteval._cli.files.structured import Arrow, Json, Parquet
 from fasteval._inputs.errors import InputError, suggestion
 
@@ -18,7 +18,9 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
-def open_sources(arguments: Sequence[str], wanted: Sequence[str], space: Workspace) -> list[Source]:
+def open_sources(
+    arguments: Sequence[str], wanted: Sequence[str], space: Workspace
+) -> list[TableFile]:
     """`wanted` are the column names by which a header is known."""
     files = [file for argument in arguments for file in _files(argument, space)]
     seen: set[Path] = set()
@@ -58,7 +60,7 @@ def _file(name: str, path: Path) -> File:
         return File(name, path, gzipped=stream.read(2) == _GZIP)
 
 
-def _source(file: File, wanted: Sequence[str], space: Workspace) -> Source:
+def _source(file: File, wanted: Sequence[str], space: Workspace) -> TableFile:
     with file.open() as stream:
         start = stream.read(1024)
         stream.seek(0)

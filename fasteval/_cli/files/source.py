@@ -100,7 +100,7 @@ class File:
             raise InputError(f"{self.name} cannot be read. {reason}") from None
 
 
-class Source(ABC):
+class TableFile(ABC):
     """A file's table. Folders such as site=A above it give it further columns, as in Hive."""
 
     names: list[str]
@@ -178,7 +178,7 @@ class Cell:
 
     column: str
     text: str
-    source: Source
+    source: TableFile
     row: int
 
     def __str__(self) -> str:
@@ -192,7 +192,7 @@ class Stretch:
     """Some rows of one column."""
 
     column: str
-    source: Source
+    source: TableFile
     rows: range | Array
     cells: Cells
 

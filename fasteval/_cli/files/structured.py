@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasteval._cli.files.cells import Cells, from_values
-from fasteval._cli.files.source import File, Source, Workspace, batch_rows
+from fasteval._cli.files.source import File, TableFile, Workspace, batch_rows
 from fasteval._inputs.errors import InputError
 
 _BATCH_ROWS = 1 << 20
@@ -22,7 +22,7 @@ _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).d
 _Path = tuple[str, ...]
 
 
-class _Nested(Source):
+class _Nested(TableFile):
     def name_paths(self, paths: Iterable[_Path]) -> None:
         """A field is called doc.label, unless a column has that very name."""
         paths = list(paths)

@@ -15,7 +15,7 @@ from fasteval._cli.files.column import Column
 from fasteval._cli.files.join import Join
 from fasteval._cli.files.numbers import NumberColumn, check_decimal_marks
 from fasteval._cli.files.opening import open_sources
-from fasteval._cli.files.source import Dialect, Source, Stretch, Workspace, batch_rows
+from fasteval._cli.files.source import Dialect, Stretch, TableFile, Workspace, batch_rows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.batches import Batch, Batches
 from fasteval._inputs.coded import Coded, code_type, factorize, objects
@@ -33,7 +33,7 @@ _Parsed: TypeAlias = dict[Column[Any], Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReadColumns:
     """`columns` holds arrays and `Coded` columns, or else a `BatchColumn` for each key."""
 
     columns: Mapping[str, Any]
@@ -44,7 +44,7 @@ class Table:
 @contextmanager
 def open_files(
     arguments: Sequence[str], names: Sequence[str], dialect: Dialect, n_jobs: int | None = None
-) -> Iterator[list[Source]]:
+) -> Iterator[list[TableFile]]:
     """The files, which stay readable within the block. `names` are columns that they have."""
     pa.set_cpu_count(thread_count(n_jobs))
     with tempfile.TemporaryDirectory(prefix="fasteval-") as scratch:
@@ -52,13 +52,13 @@ def open_files(
 
 
 def read_table(
-    sources: Sequence[Source | Join],
+    sources: Sequence[TableFile | Join],
     wanted: Wanted,
     *,
     drop_missing: bool | None = None,
     whole: bool = True,
     classes: Collection[str] = (),
-) -> Table:
+) -> ReadColumns:
     """Check every cell, then give the columns: in batches if there are many rows, unless `whole`.
 
     With `drop_missing`, a row that lacks any value is None or NaN in the first column. None
@@ -72,13 +72,13 @@ def read_table(
     if kept is not None:
         kept.reverse()
         pieces = [reader.convert(kept.pop()) for _ in range(len(kept))]
-        return Table(_joined(pieces), n_rows, warnings)
+        return ReadColumns(_joined(pieces), n_rows, warnings)
     # Until it has freed a large block, glibc maps fresh pages for each of a batch's arrays.
     np.empty(_LARGE_BLOCK, np.uint8)
     width = sum(getattr(column, "n_items", 1) for column in _flattened(wanted))
     size = batch_rows(width, _LEAST_BATCH)
     batches = Batches(lambda: _in_batches(reader.read_again(n_rows), size))
-    return Table({key: batches.column(key) for key in wanted}, n_rows, warnings)
+    return ReadColumns({key: batches.column(key) for key in wanted}, n_rows, warnings)
 
 
 def column_names(wanted: Wanted) -> list[str]:
@@ -92,7 +92,7 @@ def _flattened(wanted: Wanted) -> list[Column[Any]]:
 
 class _Reader:
     def __init__(
-        self, sources: Sequence[Source | Join], wanted: Wanted, classes: Collection[str]
+        self, sources: Sequence[TableFile | Join], wanted: Wanted, classes: Collection[str]
     ) -> None:
         self._sources, self._wanted, self._classes = sources, wanted, classes
         self._columns = _flattened(wanted)

@@ -10,11 +10,11 @@ import fastexcel
 from fasteval._cli.files.categories import number_in
 from fasteval._cli.files.delimited import Delimited
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import File, Source, Workspace
+from fasteval._cli.files.source import File, TableFile, Workspace
 from fasteval._inputs.errors import InputError, suggestion
 
 
-def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> Source:
+def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> TableFile:
     """The sheet that the user named, or else the first that holds the most wanted columns."""
     dialect = replace(workspace.dialect, delimiter=",", quote='"', encoding=None)
     sheets: list[Delimited] = []

@@ -32,7 +32,7 @@ _HALF_ROW = 0.42
 _BELOW_ZERO = 0.15  # of a decision curve's highest benefit
 
 
-class Histogram(NamedTuple):
+class RiskShares(NamedTuple):
     """`shares` has a row for the negatives and one for the positives, which each add up to 1."""
 
     edges: Array
@@ -42,7 +42,7 @@ class Histogram(NamedTuple):
 def draw_calibration(
     ax: "Axes | None",
     lines: Sequence[Line],
-    histograms: Sequence[Histogram],
+    histograms: Sequence[RiskShares],
     top: float,
     ribbon: Ribbon | None = None,
 ) -> Axes:
@@ -61,7 +61,7 @@ def draw_calibration(
     floor = ax.get_ylim()[0] if before else -0.03 * highest
     for index, (edges, shares) in enumerate(shown, first):
         colour = COLOURS[index % len(COLOURS)]
-        scaled = Histogram(edges, shares / shares.max(axis=1, keepdims=True))
+        scaled = RiskShares(edges, shares / shares.max(axis=1, keepdims=True))
         _draw_mirrored(ax, scaled, floor - height, height, colour, "fasteval-strip")
         floor -= 2.15 * height
     if shown and not before:
@@ -103,7 +103,7 @@ def draw_decision(
 def draw_distributions(
     ax: "Axes | None",
     names: Sequence[str],
-    histograms: Sequence[Histogram],
+    histograms: Sequence[RiskShares],
     classes: Sequence[str],
     x_label: str,
     marks: Sequence[tuple[str, float] | None],
@@ -134,7 +134,7 @@ def draw_distributions(
 
 def _draw_mirrored(
     ax: Axes,
-    histogram: Histogram,
+    histogram: RiskShares,
     middle: float,
     height: float,
     colour: str,
