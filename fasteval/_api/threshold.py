@@ -15,6 +15,8 @@ from fasteval._bootstrap.ranked import Drawable, RankedRows
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._inference.direction import CHANCE, REVERSED, is_below_chance
+from fasteval._inference.intervals import critical_value, normal_cdf
+from fasteval._inference.score import student
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
@@ -164,7 +166,10 @@ def best_threshold(
                 f"The threshold's interval may be too narrow: only {n_wrong:.0f} of one class lie "
                 f"on its wrong side, and it takes about {_LEAST_WRONG} to be reliable."
             )
-        low, high = _interval(ranked, positions, reach, settings.confidence_level, caveats)
+        level = settings.confidence_level
+        if is_widened and not ranked.design.is_independent:
+            level = _expanded(level, min(sizes))
+        low, high = _interval(ranked, positions, reach, level, caveats)
     is_reversed = highest_auc < CHANCE
     if math.isnan(highest_auc) and (is_reversed := _runs_backwards(ranked, settings)):
         caveats.add(REVERSED)
@@ -181,6 +186,13 @@ def best_threshold(
         n_undefined=n_undefined,
         warnings=caveats.issue(),
     )
+
+
+def _expanded(level: float, n_units: float) -> float:
+    """The level at which percentiles of few units are as wide as Student's interval would be."""
+    n_units = max(n_units, 3)
+    z = student(critical_value(level), n_units - 1) * math.sqrt(n_units / (n_units - 1))
+    return 1 - 2 * normal_cdf(-z)
 
 
 def _runs_backwards(ranked: RankedRows, settings: Settings) -> bool:

@@ -23,7 +23,8 @@ _NEGLIGIBLE = 0.25  # of the onset
 _UNSEEN_CHANGE = 2.0  # times the largest change that the sample shows
 _UNSEEN_MISTAKE = 0.75  # of the way to the metric's bound
 _LEAST_BIAS = 0.3  # of a standard error; a smaller one is mostly noise
-_SKEWNESS, _KURTOSIS, _KURTOSIS_OF_A_DIFFERENCE = 0.75, 0.4, 0.25
+_SKEWNESS_OF_A_DIFFERENCE, _KURTOSIS, _KURTOSIS_OF_A_DIFFERENCE = 0.5, 0.4, 0.25
+_SLOPE_AT_A_POINT, _LEAST_ERROR_OF_A_MAXIMUM = 0.5, 0.9
 _BIAS_OF_A_MAXIMUM, _SLOPE_OF_A_MAXIMUM, _ERROR_OF_A_MAXIMUM = 1.5, 2.0, 1.05
 _LARGEST_MISTAKE = 40.0  # No clipped log loss is larger.
 _FEWEST_DF, _ENOUGH_HEAVY_ROWS = 2.0, 300
@@ -49,18 +50,19 @@ class Auto:
             influences = statistic.influences
             weight = _KURTOSIS_OF_A_DIFFERENCE if is_paired else _KURTOSIS
             inverse_df = weight * max(influences.kurtosis, 0)
-            skew = 0.0 if is_paired else _SKEWNESS * influences.skewness * error
+            skew = influences.skewness * error * (_SKEWNESS_OF_A_DIFFERENCE if is_paired else 1)
         if not sizes.is_independent:
             inverse_df += 1 / (n_units - 1)
         if self._is_rough and not (is_paired or is_maximum):
             low, high = Bootstrap(statistic.ordered).bounds(self.level)
             z = critical_value(self.level)
             errors = max(centre - low, 0) / z, max(high - centre, 0) / z
-        elif not is_paired:
+        if not is_paired:
             low, high = statistic.limits
             if low < centre < high:  # The variance is taken to vanish at the bounds.
                 slope = error**2 * (1 / (centre - low) - 1 / (high - centre))
-                slope *= _SLOPE_OF_A_MAXIMUM if is_maximum else 1
+            if self._is_rough:
+                slope *= _SLOPE_OF_A_MAXIMUM if is_maximum else _SLOPE_AT_A_POINT
         stretch = math.sqrt(n_units / (n_units - 1)) * (_ERROR_OF_A_MAXIMUM if is_maximum else 1)
         errors = errors[0] * stretch, errors[1] * stretch
         df = max(1 / inverse_df, _FEWEST_DF) if inverse_df else math.inf
@@ -121,7 +123,10 @@ class Auto:
             room = abs(statistic.limits[side] - self._centre)
             if math.isfinite(room):
                 is_known = has_exposure or math.isfinite(span)
-                return is_known * _UNSEEN_MISTAKE * min(room, 1) / n_rows
+                ranking = ranking_of(self._spec)
+                leverage = ranking.leverage(n_rows) if ranking and ranking.leverage else 1
+                leverage = 1 if side else max(leverage, 1)
+                return is_known * _UNSEEN_MISTAKE * min(room, 1) * leverage / n_rows
             is_needed = has_exposure and _LARGEST_MISTAKE / n_rows > least
             return float(self._exposure.mistake[statistic.index]) / n_rows if is_needed else 0.0
         if math.isinf(span) and not has_exposure:
@@ -178,6 +183,16 @@ class Auto:
             if n_trials < _ENOUGH_HEAVY_ROWS and not sizes.is_grouped:
                 binomial = statistic.value * (1 - statistic.value) / n_trials
                 return max(statistic.standard_error, math.sqrt(binomial))
+        is_one_maximum = (
+            self._is_maximum and spec.is_of_one_class and not spec.is_absent_from(sizes.classes)
+        )
+        if is_one_maximum and not (sizes.is_grouped or statistic.subject.is_difference):
+            # The best of many points tends to be one where a rate is near 0 or 1 by luck, and so
+            # seems to vary little. The floor is the error at a point where both rates are alike.
+            sides = sizes.sides(sizes.effective, spec.positive_class(sizes.classes))
+            if 0 < min(sides) < _ENOUGH_HEAVY_ROWS:
+                alike = math.sqrt((1 - self._centre**2) / 4 * (1 / sides[0] + 1 / sides[1]))
+                return max(statistic.standard_error, _LEAST_ERROR_OF_A_MAXIMUM * alike)
         return statistic.standard_error
 
     @property

@@ -178,14 +178,14 @@ class AllPairs:
 
     @cached_property
     def _score_fields(self) -> tuple[Array, Array, Array, Array]:
-        """The centres, low errors, slopes and degrees of freedom of the default intervals.
+        """The centres, low errors, low slopes and degrees of freedom of the default intervals.
 
         A pair without the baseline takes the more cautious of its two models' allowances.
         """
         bias, stretch, slope, df = np.tile([[0.0], [1.0], [0.0], [np.inf]], len(self.own))
         scored = {i: own for i, own in enumerate(self._known, 1) if isinstance(own, BootstrapScore)}
         for i, known in scored.items():
-            bias[i], slope[i], df[i] = known.value - known.centre, known.slopes[0], known.df
+            bias[i], slope[i], df[i] = known.value - known.centre, max(known.slopes), known.df
             if error := self.differences[i - 1].standard_error:
                 stretch[i] = known.errors[0] / error
         errors = self._spread[0] * np.maximum.outer(stretch, stretch)
@@ -198,6 +198,8 @@ class AllPairs:
         slopes, others = np.maximum.outer(slope, slope), np.s_[1:, 1:]
         effects = np.maximum(slopes[others], self.unseen)
         slopes[others] = slope_for(effects, self._spread[0][others], ONSET_OF_A_DIFFERENCE)
+        for i, known in scored.items():
+            slopes[i, 0], slopes[0, i] = known.slopes
         return self.values - np.subtract.outer(bias, bias), errors, slopes, np.minimum.outer(df, df)
 
     def _interval(self, i: int, j: int, ordered: Ordered) -> IntervalRule | None:
@@ -212,7 +214,8 @@ class AllPairs:
         if isinstance(known, BootstrapScore) and math.isfinite(ordered.standard_deviation()):
             centre, error, slope, df = (float(own[i, j]) for own in self._score_fields)
             errors = error, float(self._score_fields[1][j, i])
-            return BootstrapScore(value, centre, errors, (slope, slope), df, known.may_be_unbiased)
+            slopes = slope, float(self._score_fields[2][j, i])
+            return BootstrapScore(value, centre, errors, slopes, df, known.may_be_unbiased)
         if not self.differences[0].method.startswith("bca"):
             return Bootstrap(ordered)
         if isinstance(known, Bootstrap) and not (i and j):
@@ -243,10 +246,11 @@ class AllPairs:
         elif self._test == "delong":
             scores = ratio(self.values, np.sqrt(self._table))
         elif scored := [own for own in self._known if isinstance(own, BootstrapScore)]:
-            centres, errors, *fields = self._score_fields
+            centres, errors, slopes, dfs = self._score_fields
             gaps = np.maximum(centres * np.sign(self.values), 0)
             gaps = np.minimum(gaps, abs(self.values)) if scored[0].may_be_unbiased else gaps
-            scores = standard_scores(gaps, np.where(self.values > 0, errors, errors.T), *fields)
+            errors, slopes = (np.where(self.values > 0, own, own.T) for own in (errors, slopes))
+            scores = standard_scores(gaps, errors, slopes, dfs)
         else:
             scores = ratio(self.values, self._spread[0])
         scores = np.where((self.values == 0) & (self._test != "none"), 0, scores)

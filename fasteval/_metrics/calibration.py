@@ -38,20 +38,12 @@ _BINS, _MOST_BINS = 10, 1000
 Sums = Callable[[Summand], Sequence[Array]]
 
 
-def _moves(sample: Sample) -> Array:
-    """By model: the most by which any probability differs from the baseline's."""
-    positive = sample.classes.positive
-    is_whole = all(model.scores is not None and model.scores.ndim > 1 for model in sample.models)
-    columns = [own.probabilities_for(None if is_whole else positive or 0) for own in sample.models]
-    return np.array([abs(np.subtract(own, columns[0], dtype=float)).max() for own in columns])
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _OfProbabilities(Definition):
     needs: Needs = "probabilities"
 
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        return Exposure(np.ones(len(sample.models)), _moves(sample))
+        return Exposure(np.ones(len(sample.models)), losses.largest_moves(sample))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,7 +80,22 @@ class _ObservedOverExpected(_OfOneClass):
             for model in sample.models
         ]
         gains = 1 / np.where(means, means, 1)
-        return Exposure(gains, np.maximum(abs(gains - gains[0]), _moves(sample) * gains))
+        return Exposure(
+            gains, np.maximum(abs(gains - gains[0]), losses.largest_moves(sample) * gains)
+        )
+
+
+class _Intercept(_OfOneClass):
+    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+        """A row moves the intercept by its residual over the sum of p (1 - p)."""
+        mistake, change = super().exposure(spec, sample)
+        scales = [1.0]
+        for key in spec.keys(sample.classes):
+            entries = key.probabilities(sample, sample.models[0])
+            p = entries.scores.astype(float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+            share = entries.positive.mean()  # The row is counted among the rarer class.
+            scales.append(min(share, 1 - share) / np.mean(p * (1 - p)))
+        return Exposure(mistake, change * max(scales))
 
 
 class _Slope(_OfOneClass):
@@ -256,7 +263,7 @@ DEFINITIONS: list[Definition] = [
         higher_is_better=None,
         rests_on="rows",
     ),
-    _OfOneClass(
+    _Intercept(
         key="calibration_intercept",
         meaning="The intercept of a logistic fit with the logit of the probability as its offset",
         undefined_when=f"{ONE_CLASS}, or too many probabilities are exactly 0 or 1 for any shift "

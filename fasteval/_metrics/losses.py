@@ -1,5 +1,6 @@
 """Metrics of probabilities that are a mean loss."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,7 @@ from fasteval._rows.sample import Predictions, Sample, shared_epsilon
 from fasteval._rows.summands import Summand, Terms, Weight
 
 _SCORES_AT_ONCE = 1 << 16
+_MOST_ROUNDING, _LEAST_PROBABILITY = 0.02, 0.001
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,26 @@ def mean_of(summand: Summand, reading: Reading) -> Array:
     return ratio(reading.sums(summand)[0][0], reading.sums(Weight())[0][0])
 
 
+def largest_moves(sample: Sample) -> Array:
+    """By model, how far a probability could move from the baseline's, judging by these rows.
+
+    A fault that hit an unlikely row moved its probability little, but its log odds much. So the
+    largest change in log odds is applied where it would move a probability the most.
+    """
+    positive = sample.classes.positive
+    is_whole = all(model.scores is not None and model.scores.ndim > 1 for model in sample.models)
+    columns = [own.probabilities_for(None if is_whole else positive or 0) for own in sample.models]
+
+    def largest(column: Array) -> float:
+        moves = abs(np.subtract(column, columns[0], dtype=float))
+        pairs = np.array([own[moves > _MOST_ROUNDING] for own in (column, columns[0])], float)
+        pairs = pairs.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        shift = abs(np.diff(np.log(pairs / (1 - pairs)), axis=0)).max(initial=0)
+        return max(float(moves.max()), math.tanh(shift / 4))
+
+    return np.array(list(map(largest, columns)))
+
+
 def exposure_of(loss: Summand, sample: Sample) -> Exposure:
     """Each row is also scored as if its truth were another class."""
     positive, k = sample.classes.positive or 0, len(sample.classes)
@@ -47,7 +69,7 @@ def exposure_of(loss: Summand, sample: Sample) -> Exposure:
         for rows in (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
     )
     changes = np.maximum(abs(true - true[0]), abs(wrong - wrong[0]))
-    return Exposure(wrong.mean(axis=1), changes.max(axis=1))
+    return Exposure(wrong.mean(axis=1), np.maximum(changes.max(axis=1), largest_moves(sample)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
