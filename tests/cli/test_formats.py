@@ -90,6 +90,15 @@ def test_a_workbook_keeps_every_digit_and_its_row_numbers(workbook):
         read(workbook(a=[[], [], *rows, [0, "x", "b"]]))
 
 
+@pytest.mark.parametrize(("delimiter", "encoding"), [("\t", "utf-8"), (",", "utf-16")])
+def test_a_file_joined_to_a_workbook_keeps_its_own_layout(run, save, workbook, delimiter, encoding):
+    book = workbook(a=[["id", "y"], [1, 0], [2, 1], [3, 1]])
+    other = save("id,p\n3,0\n2,1\n1,0\n".replace(",", delimiter).encode(encoding))
+    flags = "--on id --truth y --pred p --metric accuracy --resamples 0 --format json"
+    outcome = run("evaluate", book, ["--join", other, "--encoding", encoding], flags)
+    assert outcome.json["rows"][0]["value"] == pytest.approx(2 / 3)
+
+
 def test_nested_fields_and_the_column_with_their_name(save, stored):
     rows = [{"y": 1, "doc": {"a": 0.1, "b": {"c": 0.2}}, "doc.a": 0.3}]
     for path in (save(json.dumps(rows[0])), stored(pa.Table.from_pylist(rows))):

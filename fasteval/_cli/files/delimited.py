@@ -30,7 +30,7 @@ class Delimited(TableFile):
     def __init__(self, file: File, workspace: Workspace, wanted: Sequence[str]) -> None:
         super().__init__(file, workspace)
         csv.field_size_limit(_LONGEST_ROW)
-        dialect = workspace.dialect
+        self._dialect = dialect = workspace.dialect
         with file.open_text(dialect.encoding) as text:
             head = list(islice(text, (dialect.skip_rows or 0) + _HEAD_LINES))
         self.layout, self._header = find_layout(file.name, head, dialect, wanted)
@@ -94,7 +94,7 @@ class Delimited(TableFile):
 
     @cached_property
     def _standard_file(self) -> File:
-        encoding = self.workspace.dialect.encoding
+        encoding = self._dialect.encoding
         if self.layout.is_standard and not encoding:
             return self.file
         copy = File(self.file.name, self.workspace.new_path())
@@ -119,7 +119,7 @@ class Delimited(TableFile):
             )
 
     def _body(self, strict: bool = False) -> Iterator[Record]:
-        with self.file.open_text(self.workspace.dialect.encoding) as text:
+        with self.file.open_text(self._dialect.encoding) as text:
             records = self.layout.records(text, self._header, strict)
             yield from (record for record in records if "".join(record.cells).strip())
 
@@ -144,7 +144,7 @@ class Delimited(TableFile):
                 raise self._uneven(odd, str(usual), len(usual.cells))
             if record.last_line > record.line and not hiding and self._is_several_rows(record):
                 hiding = record
-        if hiding and not self._is_checked and self.workspace.dialect.quote is None:
+        if hiding and not self._is_checked and self._dialect.quote is None:
             message = (
                 f"In {self.file.name}, quotes make one row of lines {hiding.line} to "
                 f"{hiding.last_line}, though each looks like a row. If quotes are only text in "

@@ -39,8 +39,9 @@ def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> Table
     if not sheets:
         raise InputError(f"{file.name} is empty. It needs a header and rows.")
     sheet = max(sheets, key=lambda sheet: sum(map(sheet.has, wanted)))
+    # Each sheet was opened in its own workspace, so that only the chosen one's notes are shown.
     workspace.notes.extend(sheet.workspace.notes)
-    sheet.workspace = replace(workspace, dialect=dialect)
+    sheet.workspace = workspace
     sheet.hint = "If that is not its header, check --sheet, --skip-rows and --no-header."
     return sheet
 
