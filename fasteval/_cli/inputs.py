@@ -18,6 +18,11 @@ def dialect_from(flags: CommonFlags) -> Dialect:
     delimiter = flags.delimiter and _SPELLED_OUT.get(flags.delimiter.lower(), flags.delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
+    if delimiter and not delimiter.isascii():  # pyarrow splits on a single byte.
+        raise InputError(
+            f"--delimiter must be an ASCII character, not {delimiter!r}. Replace it in the file "
+            "with a comma or a tab."
+        )
     if flags.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be '.' or ',', not {flags.decimal!r}.")
     quote = "" if (flags.quote or "").lower() == "none" else flags.quote

@@ -159,6 +159,7 @@ def test_the_best_threshold_is_shown_except_in_csv(run):
         (SMALL, "--score s p", "repeat its flag"),
         (SMALL, "--score s --encoding klingon", "--encoding 'klingon'"),
         (SMALL, "--score s --delimiter ab", "--delimiter must be"),
+        (SMALL.replace(",", "§"), "--score s --delimiter §", "must be an ASCII character"),
         (SMALL, "--score s --decimal x", "--decimal must be"),
         (SMALL, "--score s --format xml", "--format"),
         (SMALL, "--score s --report no/such/page.html", "not a writable folder"),
