@@ -58,7 +58,10 @@ class Table:
     def to_markdown(self) -> str:
         header, *body = self._padded(markdown_text, "**{}**")
         dashes = ["-" * max(2, _width(cell) - 1) for cell in header]
-        rule = [d + (":" if right else "-") for d, right in zip(dashes, self._right(), strict=True)]
+        rule = [
+            d + (":" if right else "-")
+            for d, right in zip(dashes, self._is_right_aligned(), strict=True)
+        ]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
         blocks = [markdown_text(self.title), grid, *map(markdown_text, self.notes)]
         return "\n\n".join(block for block in blocks if block)
@@ -68,7 +71,7 @@ class Table:
         header, *body = (
             " & ".join(row) + r" \\" for row in self._padded(latex_text, r"\textbf{{{}}}")
         )
-        alignment = "".join("r" if right else "l" for right in self._right())
+        alignment = "".join("r" if right else "l" for right in self._is_right_aligned())
         lines = [f"% {printable(self.title)}"] if self.title else []
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline"]
         for index, row in enumerate(body):
@@ -87,7 +90,7 @@ class Table:
             )
             return f'<tr class="ruled">{inner}</tr>' if ruled else f"<tr>{inner}</tr>"
 
-        sides = self._right()
+        sides = self._is_right_aligned()
         header, *body = self._cells(escape, "<b>{}</b>")
         caption = f"<caption>{escape(self.title)}</caption>" if self.title else ""
         rows = "".join(line(row, "td", index in self.rules) for index, row in enumerate(body))
@@ -98,7 +101,7 @@ class Table:
             f"<thead>{line(header, 'th')}</thead><tbody>{rows}</tbody></table>{notes}</div>"
         )
 
-    def _right(self) -> list[bool]:
+    def _is_right_aligned(self) -> list[bool]:
         return [
             any(_is_number(row[column]) for row in self.rows) for column in range(len(self.header))
         ]
@@ -121,7 +124,7 @@ class Table:
     ) -> list[list[str]]:
         """With `hanging`, the mark of a bold cell stands clear of its column's digits."""
         grid = self._cells(escape, bold)
-        for column, right in enumerate(self._right()):
+        for column, right in enumerate(self._is_right_aligned()):
             marked = [False, *(_is_bold(row[column]) for row in self.rows)]
             if hanging and any(marked):
                 for row, has_mark in zip(grid, marked, strict=True):

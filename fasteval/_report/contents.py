@@ -47,6 +47,13 @@ def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
 
 
+def bounds_text(kind: str, level: float, low: float, high: float) -> str:
+    """Such as "95% band 0.1 to 0.3", or "no band" where a bound is NaN."""
+    if low <= high:
+        return f"{percent(level)} {kind} {number(low)} to {number(high)}"
+    return f"no {kind}"
+
+
 def p_is(pvalue: float) -> str:
     if pvalue != pvalue:
         return "p is undefined"
@@ -63,6 +70,11 @@ def in_words(items: Sequence[Any]) -> str:
 def direction(higher_is_better: bool | None) -> str:
     """Follows a metric's name."""
     return " (lower is better)" if higher_is_better is False else ""
+
+
+def options_of(result: Any) -> dict[str, Any]:
+    """The arguments that repeat a result, with the seed that it drew."""
+    return {**result.options, "rng": result.seed}
 
 
 def attributes(result: Result, *names: str) -> dict[str, Any]:

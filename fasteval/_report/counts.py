@@ -11,7 +11,7 @@ from fasteval._api.threshold import BestThreshold
 from fasteval._inputs.errors import plural
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.defaults import AREAS
-from fasteval._report.contents import PageContents, Picture, attributes, number, percent
+from fasteval._report.contents import PageContents, Picture, attributes, bounds_text, number
 
 ROC = "The ROC curve"
 PRECISION_RECALL = "Precision against recall. Chance is the share of positives"
@@ -85,9 +85,8 @@ def about_point(point: Point) -> str:
 
 def of_band(band: Band) -> PageContents:
     at = int(abs(band.fpr - 0.1).argmin())
-    fpr, tpr, low, high = (number(part[at]) for part in (band.fpr, band.tpr, band.low, band.high))
-    bounds = f"{percent(band.confidence_level)} band {low} to {high}"
-    bounds = bounds if band.low[at] <= band.high[at] else "no band"
+    fpr, tpr = number(band.fpr[at]), number(band.tpr[at])
+    bounds = bounds_text("band", band.confidence_level, band.low[at], band.high[at])
     finding = f"At a false positive rate of {fpr}, sensitivity is {tpr} ({bounds})."
     method = attributes(band, "simultaneous", "confidence_level", "method") | {"rng": band.seed}
     return PageContents("ROC band", [finding], [Picture.of(f"{ROC}, in its band", band)], method)
@@ -97,9 +96,8 @@ def of_curve_estimate(curve: CurveEstimate) -> PageContents:
     title, x_name, value_name = NAMES[curve.kind]
     usual = 0.5 if curve.kind == "precision_recall" else curve.prevalence
     at = int(np.where(np.isnan(curve.value), np.inf, abs(curve.x - usual)).argmin())
-    x, value, low, high = (number(own[at]) for own in (curve.x, curve.value, curve.low, curve.high))
-    bounds = f"{percent(curve.confidence_level)} band {low} to {high}"
-    bounds = bounds if curve.low[at] <= curve.high[at] else "no band"
+    x, value = number(curve.x[at]), number(curve.value[at])
+    bounds = bounds_text("band", curve.confidence_level, curve.low[at], curve.high[at])
     whose = "" if curve.model is None else f" of {curve.model}"
     finding = f"At a {x_name} of {x}, the {value_name}{whose} is {value} ({bounds})."
     method = attributes(curve, "simultaneous", "confidence_level", "method") | {"rng": curve.seed}

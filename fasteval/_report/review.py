@@ -7,7 +7,14 @@ from fasteval._inference.gaps import Gap
 from fasteval._inputs.errors import plural
 from fasteval._inputs.segments import segment_text
 from fasteval._metrics.definition import MetricSpec
-from fasteval._report.contents import PageContents, Picture, direction, in_words, percent
+from fasteval._report.contents import (
+    PageContents,
+    Picture,
+    direction,
+    in_words,
+    options_of,
+    percent,
+)
 
 
 def of_contrast(contrast: Contrast) -> PageContents:
@@ -16,7 +23,7 @@ def of_contrast(contrast: Contrast) -> PageContents:
         Picture.of(f"Gaps between segments: {name}", contrast, metrics=name)
         for name in contrast.metrics
     ]
-    return PageContents("Contrast", findings, pictures, contrast.options | {"rng": contrast.seed})
+    return PageContents("Contrast", findings, pictures, options_of(contrast))
 
 
 def of_gap(gap: Gap) -> PageContents:
@@ -35,15 +42,14 @@ def of_gate(gate: Gate) -> PageContents:
 def of_leaderboard(board: Leaderboard) -> PageContents:
     spec, leaders = board._specs[0], [own.model for own in board if own.rank == 1]
     rivals = [own.model for own in board if own.rank_low == 1 and own.rank > 1]
-    finding = (
-        f"In {spec.name}{direction(spec.higher_is_better)}, none of the models has a value."
-        if not leaders
-        else f"In {spec.name}{direction(spec.higher_is_better)}, {in_words(leaders)} "
-        f"{'leads' if len(leaders) == 1 else 'lead'} the {plural(len(board), 'model')}"
-        + (f", but {in_words(rivals)} could also be the best." if rivals else ", clearly.")
-    )
+    outcome = "none of the models has a value"
+    if leaders:
+        verb = "leads" if len(leaders) == 1 else "lead"
+        doubt = f"but {in_words(rivals)} could also be the best" if rivals else "clearly"
+        outcome = f"{in_words(leaders)} {verb} the {plural(len(board), 'model')}, {doubt}"
+    finding = f"In {spec.name}{direction(spec.higher_is_better)}, {outcome}."
     pictures = [Picture.of("The leaderboard", board)]
-    return PageContents("Leaderboard", [finding], pictures, board.options | {"rng": board.seed})
+    return PageContents("Leaderboard", [finding], pictures, options_of(board))
 
 
 def _about_gaps(contrast: Contrast, spec: MetricSpec) -> str:

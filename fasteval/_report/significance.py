@@ -9,10 +9,10 @@ from fasteval._report.contents import (
     PageContents,
     Picture,
     attributes,
+    bounds_text,
     in_words,
     number,
     p_is,
-    percent,
 )
 from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
@@ -157,9 +157,7 @@ def of_t_test(test: TTestResult) -> PageContents:
 
 
 def of_interval(interval: Interval) -> PageContents:
-    level = percent(interval.confidence_level)
-    bounds = f"{level} interval {number(interval.low)} to {number(interval.high)}"
-    bounds = bounds if interval.low <= interval.high else "no interval"
+    bounds = bounds_text("interval", interval.confidence_level, interval.low, interval.high)
     finding = f"The estimate of x - y is {number(interval.value)} ({bounds})."
     method = attributes(interval, "method", "confidence_level")
     return PageContents("Confidence interval", [finding], method=method)

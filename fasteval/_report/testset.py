@@ -22,6 +22,7 @@ from fasteval._report.contents import (
     direction,
     in_words,
     number,
+    options_of,
     p_is,
     percent,
 )
@@ -70,7 +71,7 @@ def of_evaluation(ev: Evaluation) -> PageContents:
     if ev._confusion is not None and ev._confusion._has_picture():
         pictures.insert(0, Picture.of(MATRIX, ev._confusion))
     warned = [text for band in bands.values() for text in band.warnings]
-    return PageContents("Evaluation", findings, pictures, _method(ev), extras, warned)
+    return PageContents("Evaluation", findings, pictures, options_of(ev), extras, warned)
 
 
 def of_comparison(cmp: Comparison) -> PageContents:
@@ -91,7 +92,7 @@ def of_comparison(cmp: Comparison) -> PageContents:
         for model, matrix in cmp._confusions.items()
         if len(cmp._confusions) <= _MOST_MODELS_DRAWN and matrix._has_picture()
     ]
-    return PageContents("Comparison", findings, pictures, _method(cmp))
+    return PageContents("Comparison", findings, pictures, options_of(cmp))
 
 
 def _at_threshold(ev: Evaluation, point: Point) -> str:
@@ -123,13 +124,8 @@ def of_estimate(estimate: Estimate) -> PageContents:
         f"On {plural(estimate.n, 'observation')}{where}, {subject} is {_value(estimate, tested)}."
     )
     method = attributes(estimate, "method", "confidence_level")
-    return PageContents(
-        "Estimate", [finding], (), method | {"n_resamples": len(estimate.replicates)}
-    )
-
-
-def _method(findings: Findings) -> dict[str, Any]:
-    return findings.options | {"rng": findings.seed}
+    method["n_resamples"] = len(estimate.replicates)
+    return PageContents("Estimate", [finding], method=method)
 
 
 def _forests(findings: Findings, kind: str, caption: str) -> list[Picture]:

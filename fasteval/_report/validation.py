@@ -16,7 +16,7 @@ def of_validation(validation: Validation) -> PageContents:
     by_metric = [
         [validation[model, metric] for model in validation.models] for metric in validation.metrics
     ]
-    findings = [_about_metric(scores) + _about_optimism(scores) for scores in by_metric]
+    findings = [_finding(scores) for scores in by_metric]
     if len(validation.models) > 1:
         findings.append("These values are not tested against each other, so gaps may be chance.")
     pictures = [
@@ -27,7 +27,7 @@ def of_validation(validation: Validation) -> PageContents:
 
 
 def of_score(score: Score) -> PageContents:
-    return PageContents("Validation", [_about_metric([score]) + _about_optimism([score])])
+    return PageContents("Validation", [_finding([score])])
 
 
 def of_held_out(held_out: HeldOut) -> PageContents:
@@ -38,11 +38,12 @@ def of_held_out(held_out: HeldOut) -> PageContents:
     )
 
 
-def _about_optimism(scores: list[Score]) -> str:
+def _finding(scores: list[Score]) -> str:
+    text = _about_metric(scores)
     values = [(s.model, s.optimism_corrected) for s in scores if s.optimism_corrected is not None]
     if not values:
-        return ""
-    return f" Fitted on all rows and corrected for optimism, it is {_by_model(values)}."
+        return text
+    return f"{text} Fitted on all rows and corrected for optimism, it is {_by_model(values)}."
 
 
 def _by_model(values: list[tuple[Any, float]]) -> str:

@@ -38,7 +38,7 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> Axes:
     return ax
 
 
-def room(ax: Axes) -> tuple[float, float]:
+def axes_size(ax: Axes) -> tuple[float, float]:
     """The width and height of the axes in points, once the labels that they have so far fit."""
     figure: Any = ax.figure.figure  # the root, if the axes are in a subfigure
     if engine := figure.get_layout_engine():
@@ -106,10 +106,10 @@ def set_names(axis: Any, names: Sequence[str], size: float, step: int = 1, **sty
 
 def set_caption(ax: Axes, text: str) -> None:
     """The label under the axes, wrapped to their width."""
-    per_line = max(24, int(room(ax)[0] / (0.56 * TEXT_SIZE)))
+    per_line = max(24, int(axes_size(ax)[0] / (0.56 * TEXT_SIZE)))
     lines = [textwrap.fill(line, per_line) for line in text.split("\n")]
     ax.set_xlabel(literal("\n".join(lines)), fontsize=TEXT_SIZE)
-    room(ax)
+    axes_size(ax)
 
 
 def ink(ax: Axes) -> Any:

@@ -15,10 +15,10 @@ from fasteval._present.plots.canvas import (
     TEXT_SIZE,
     Axes,
     axes_for,
+    axes_size,
     inches,
     ink,
     literal,
-    room,
 )
 from fasteval._present.plots.thinning import thinned
 
@@ -59,7 +59,7 @@ def draw_roc(ax: "Axes | None", lines: Sequence[Line], ribbon: Ribbon | None = N
         ax, lines, "False positive rate (1 - specificity)", "True positive rate (sensitivity)"
     )
     _draw_chance(ax, "Chance", 0, 1)
-    draw_lines(ax, lines, "default", ribbon)
+    draw_lines(ax, lines, ribbon)
     return with_legend(ax, "lower right")
 
 
@@ -73,7 +73,7 @@ def draw_precision_recall(
     """In steps, whose area is the average precision. A straight line would promise too much."""
     ax = _square(ax, lines, "Recall (sensitivity)", "Precision")
     _draw_chance(ax, f"Chance ({prevalence:.3g})", prevalence, prevalence)
-    draw_lines(ax, lines, drawstyle, ribbon)
+    draw_lines(ax, lines, ribbon, drawstyle)
     return with_legend(ax, "best")
 
 
@@ -89,7 +89,7 @@ def draw_thresholds(
     ax = axes_for(ax, 5.4, 4 + legend_height(lines))
     x_label = f"Threshold (positive from this score {'down' if falls else 'up'})"
     ax.set(xlabel=x_label, ylabel=literal(y_label))
-    draw_lines(ax, lines, "steps-post" if falls else "steps-pre")
+    draw_lines(ax, lines, drawstyle="steps-post" if falls else "steps-pre")
     if mark:
         ax.axvline(mark[1], color=ink(ax), linestyle=":", linewidth=1.2, label=literal(mark[0]))
     return with_legend(ax, "best")
@@ -123,7 +123,7 @@ def draw_guide(ax: Axes, label: str, x: Any, y: Any, dashes: Any = ":") -> None:
 
 
 def draw_lines(
-    ax: Axes, lines: Sequence[Line], drawstyle: str, ribbon: Ribbon | None = None
+    ax: Axes, lines: Sequence[Line], ribbon: Ribbon | None = None, drawstyle: str = "default"
 ) -> None:
     """Each differs from those already there in colour and in dashes. The last has the ribbon."""
     for index, line in enumerate(lines, len(_labels_of_lines(ax))):
@@ -173,9 +173,9 @@ def with_legend(ax: Axes, place: Any) -> Axes:
     if not _is_bulky(_labels_of_lines(ax)):
         ax.legend(handles, labels, loc=place, **style)
     else:  # under the axis label, whatever the size of the axes
-        fitting = TEXT_SIZE * room(ax)[0] / POINTS_PER_INCH / (inches(labels) + _HANDLE)
+        fitting = TEXT_SIZE * axes_size(ax)[0] / POINTS_PER_INCH / (inches(labels) + _HANDLE)
         style["fontsize"] = max(min(style["fontsize"], fitting), LEAST_TEXT_SIZE)
         style |= {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 * TEXT_SIZE / style["fontsize"]}
         ax.legend(handles, labels, loc="upper center", frameon=False, **style)
-        room(ax)
+        axes_size(ax)
     return ax

@@ -13,9 +13,9 @@ from fasteval._present.plots.canvas import (
     TEXT_SIZE,
     Axes,
     axes_for,
+    axes_size,
     inches,
     ink,
-    room,
     set_caption,
     set_names,
 )
@@ -54,7 +54,7 @@ def draw_forest(
     ax.spines[["left", "right", "top"]].set_visible(False)
     right = ax.secondary_yaxis("right")
     right.spines["right"].set_visible(False)
-    size = min(TEXT_SIZE, 0.7 * room(ax)[1] / len(names))
+    size = min(TEXT_SIZE, 0.7 * axes_size(ax)[1] / len(names))
     set_names(ax.yaxis, names, size)
     set_names(right.yaxis, texts, size)
     labels = ax.get_yticklabels()

@@ -13,8 +13,8 @@ from fasteval._present.plots.canvas import (
     TEXT_SIZE,
     Axes,
     axes_for,
+    axes_size,
     inches,
-    room,
     set_caption,
     set_names,
     short_names,
@@ -35,14 +35,13 @@ def draw_confusion(
     cells = {}
     if len(labels) <= MOST_WRITTEN:
         written = (counts > 0) | (len(labels) <= _MOST_WITH_ZEROS)
-        cells = {
-            (row, column): f"{_count(counts[row, column])}\n{_percent(shares[row, column])}".strip()
-            for row, column in np.argwhere(written).tolist()
-        }
+        for row, column in np.argwhere(written).tolist():
+            count = format_number(counts[row, column].item())
+            cells[row, column] = f"{count}\n{_percent(shares[row, column])}".strip()
     names = short_names(labels, _LONGEST_NAME)
     ax = _draw_grid(ax, shares, "Blues", names, names, cells, "Share of the true class (%)")
     ax.set_ylabel("True class", fontsize=TEXT_SIZE)
-    _finish(ax, cells, "Predicted class", note)
+    _write_cells(ax, cells, "Predicted class", note)
     return ax
 
 
@@ -61,7 +60,7 @@ def draw_tallies(
     rows, columns = names[: len(models)], names[len(models) :]
     ax = _draw_grid(ax, shares, "RdBu", rows, columns, cells, "Won, a tie as half (%)")
     ax.set_ylabel("Wins/ties/losses of", fontsize=TEXT_SIZE)
-    _finish(ax, cells, "Against", note)
+    _write_cells(ax, cells, "Against", note)
     return ax
 
 
@@ -91,15 +90,15 @@ def _draw_grid(
     )
     image.set_cmap(image.get_cmap().with_extremes(bad=_NO_VALUE))
     ax.grid(False)
-    thickness = 10 / room(ax)[0]
+    thickness = 10 / axes_size(ax)[0]
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1 + thickness, 0, thickness, 1)))
     bar.set_label(key, fontsize=TEXT_SIZE)
     bar.ax.tick_params(labelsize=TEXT_SIZE)
-    _name_ticks(ax.yaxis, rows, room(ax)[1])
-    width = room(ax)[0]
+    _name_ticks(ax.yaxis, rows, axes_size(ax)[1])
+    width = axes_size(ax)[0]
     fits = inches(columns) * POINTS_PER_INCH <= 0.92 * width / len(columns)
     _name_ticks(ax.xaxis, columns, width, rotation=0 if fits else 90)
-    _name_ticks(ax.yaxis, rows, room(ax)[1])  # upright names below leave less room
+    _name_ticks(ax.yaxis, rows, axes_size(ax)[1])  # upright names below leave less room
     return ax
 
 
@@ -118,10 +117,10 @@ def _name_ticks(axis: Any, names: Sequence[str], length: float, **style: Any) ->
     set_names(axis, names, min(TEXT_SIZE, step * pitch / 1.25), step, **style)
 
 
-def _finish(ax: Axes, cells: dict[tuple[int, int], str], label: str, note: str) -> None:
+def _write_cells(ax: Axes, cells: dict[tuple[int, int], str], label: str, note: str) -> None:
     """Write as much in the cells as is legible: everything, their first lines, or nothing."""
     set_caption(ax, f"{label}\n{note}".strip())
-    (left, right), (bottom, top), (width, height) = ax.get_xlim(), ax.get_ylim(), room(ax)
+    (left, right), (bottom, top), (width, height) = ax.get_xlim(), ax.get_ylim(), axes_size(ax)
     width, height = width / (right - left), height / (bottom - top)
     image: Any = ax.images[-1]
     for texts in (cells, {place: text.partition("\n")[0] for place, text in cells.items()}):
@@ -144,10 +143,6 @@ def _finish(ax: Axes, cells: dict[tuple[int, int], str], label: str, note: str) 
 
 def _longest(cells: dict[tuple[int, int], str]) -> list[str]:
     return sorted({line for text in cells.values() for line in text.split("\n")}, key=len)[-20:]
-
-
-def _count(value: Any) -> str:
-    return format_number(value.item())
 
 
 def _percent(share: float) -> str:

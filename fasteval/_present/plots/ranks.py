@@ -15,10 +15,10 @@ from fasteval._present.plots.canvas import (
     TEXT_SIZE,
     Axes,
     axes_for,
+    axes_size,
     inches,
     ink,
     literal,
-    room,
     set_caption,
     short_names,
 )
@@ -122,7 +122,7 @@ def _draw(
     ax.set_title("Mean rank (1 is the best)", fontsize=TEXT_SIZE)
     other_side = ax.secondary_yaxis("right")
     other_side.spines["right"].set_visible(False)
-    size = min(TEXT_SIZE, 0.7 * room(ax)[1] / depth)
+    size = min(TEXT_SIZE, 0.7 * axes_size(ax)[1] / depth)
     for side, part in ((ax, slice(n_left)), (other_side, slice(n_left, None))):
         side.yaxis.set_ticks(rows[part], [literal(text) for text in texts[part]])
         side.yaxis.set_tick_params(length=0, labelsize=size)

@@ -54,7 +54,7 @@ def draw_calibration(
     if before:
         right, highest = max(right, ax.get_xlim()[1] / 1.02), max(highest, ax.get_ylim()[1] / 1.02)
     draw_guide(ax, "Ideal", [0, 1], [0, 1])
-    draw_lines(ax, lines, "default", ribbon)
+    draw_lines(ax, lines, ribbon)
     first = len(before) // 2
     shown = histograms if first + len(histograms) <= _MOST_STRIPS else []
     height = _STRIP * highest / (1 if len(lines) == 1 else 1.5)
@@ -93,7 +93,7 @@ def draw_decision(
     x = np.linspace(0, (prevalence + highest) / (1 + highest), 200)[:-1]
     draw_guide(ax, "Treat all", x, prevalence - (1 - prevalence) * x / (1 - x), (0, (4, 2)))
     draw_guide(ax, "Treat none", [0, 1], [0, 0])
-    draw_lines(ax, lines, "default", ribbon)
+    draw_lines(ax, lines, ribbon)
     ax.set(xlabel="Threshold probability", ylabel="Net benefit")
     lowest = min([-_BELOW_ZERO * highest, *(1.1 * own.mark.y for own in lines if own.mark)])
     ax.set(xlim=(0, top), ylim=(lowest, 1.05 * highest))
