@@ -99,6 +99,11 @@ _add_command("rank", RankFlags)
 @app.command("metrics")
 def _metrics() -> None:
     """List the metrics that --metric takes."""
-    from fasteval._cli.metrics import listing
+    from fasteval._metrics.names import metric_catalogue
+    from fasteval._present.table import Table
 
-    print(listing())
+    notes = (
+        "The number after @ is an example: give your own.",
+        "Scores and a threshold also serve a metric that needs labels.",
+    )
+    print(Table.from_dicts(metric_catalogue(), "Metrics", notes).to_text())

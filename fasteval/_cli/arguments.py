@@ -23,8 +23,10 @@ from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import parse_metrics
 
 
-def classes_from(flags: OneTestSetFlags, *, two: bool) -> ClassReader:
-    return ClassReader(_labels(flags), flags.positive, two=two, drop_missing=flags.drop_missing)
+def classes_from(flags: OneTestSetFlags, *, one_score: bool) -> ClassReader:
+    return ClassReader(
+        _labels(flags), flags.positive, one_score=one_score, drop_missing=flags.drop_missing
+    )
 
 
 @contextmanager
@@ -49,10 +51,10 @@ def library_arguments(
         for spec in parse_metrics(flags.metric) if flags.metric else ():
             if flags.multilabel:
                 for_multilabel(spec)
-    truths = label_names(flags) if flags.multilabel else None
-    if truths and truths != _labels(flags) and set(truths) == set(_labels(flags)):
-        raise InputError("--labels names the --truth columns in another order. Leave it out.")
     outcomes, labels = column_names(wanted), _labels(flags)
+    truths = _label_names(flags) if flags.multilabel else None
+    if truths and truths != labels and set(truths) == set(labels):
+        raise InputError("--labels names the --truth columns in another order. Leave it out.")
     if not flags.multilabel:
         classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
     for column in classes.scores:
@@ -115,7 +117,7 @@ def only_one(flag: str, names: Sequence[str]) -> str:
     return names[0]
 
 
-def label_names(flags: OneTestSetFlags) -> list[str] | None:
+def _label_names(flags: OneTestSetFlags) -> list[str] | None:
     """Those of the columns of the truth, unless it is one column, which may hold lists."""
     return flags.truth if len(flags.truth or ()) > 1 else None
 
@@ -123,7 +125,7 @@ def label_names(flags: OneTestSetFlags) -> list[str] | None:
 def label_columns(flags: OneTestSetFlags, flag: str, names: Sequence[str]) -> list[NumberColumn]:
     """A column for each label in the order of --truth, or one column of lists."""
     require_distinct(flag, names)
-    if len(names) == len(truths := label_names(flags) or ()):
+    if len(names) == len(truths := _label_names(flags) or ()):
         order = order_of(names, truths, f"The {flag} columns")
         names = names if order is None else [names[place] for place in order]
     columns = [NumberColumn(name) for name in names]

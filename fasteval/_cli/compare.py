@@ -43,14 +43,14 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
         "threshold": _thresholds(flags, models),
         "metrics": metrics,
     }
-    classes = classes_from(flags, two=bool(flags.score))
+    classes = classes_from(flags, one_score=bool(flags.score))
     argument, column = ("y_score", NumberColumn) if flags.score else ("y_pred", classes.column)
     keys = {model: f"{argument}[{model!r}]" for model in models}
     wanted = truth_column(flags, classes, metrics)
     if not wanted and not flags.score:
         raise InputError("Without --truth, give each model's results as --score columns.")
+    flag = "--score" if flags.score else "--pred"
     for model, key in keys.items():
-        flag = "--score" if flags.score else "--pred"
         wanted[key] = label_columns(flags, flag, [model]) if flags.multilabel else column(model)
 
     with library_arguments(flags, classes, wanted, warn) as arguments, library_errors():
@@ -70,7 +70,9 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
             if flags.format is Format.JSON:
                 facts["leaderboard_pairs"] = [pair.to_dicts()[0] for pair in board.pairs()]
         if margins:
-            gate = _in_flags(result.gate(margins, segment_margins=segment_margins))
+            gate = result.gate(margins, segment_margins=segment_margins)
+            # A gate prints its own warnings, so they must name flags instead of arguments.
+            gate = replace(gate, warnings=tuple(map(in_flags, gate.warnings)))
             facts |= {
                 "verdict": gate.verdict,
                 "gate": {"verdict": gate.verdict, "checks": gate.checks},
@@ -90,11 +92,6 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
     reason = f"Verdict: {verdict}. {reason.format(margin=flags.margin, metric=result.metrics[0])}"
     facts |= {"margin": flags.margin, "verdict": verdict}
     return Answer(result, facts, conclusion=reason, exit_code=exit_code, derived=derived)
-
-
-def _in_flags(gate: "fe.Gate") -> "fe.Gate":
-    """A gate prints its warnings, so they must speak of flags."""
-    return replace(gate, warnings=tuple(map(in_flags, gate.warnings)))
 
 
 def _models(flags: CompareFlags) -> list[str]:
@@ -167,11 +164,13 @@ def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
     if flags.margin is not None:
         if not math.isfinite(flags.margin):
             raise InputError(f"--margin must be a finite number, not {flags.margin}.")
-        usual = default_metrics(3 if flags.multilabel else 2, labels=False, scores=True)[0]
-        metrics = metrics or [usual.name] * bool(flags.score)
+        if not metrics and flags.score:
+            defaults = default_metrics(3 if flags.multilabel else 2, labels=False, scores=True)
+            metrics = [defaults[0].name]
         if len(metrics) != 1:
             raise InputError("--margin applies to one metric. Give exactly one --metric.")
     with library_errors():
         for name in gated:
-            metrics += [name] * (parse_metric(name) not in map(parse_metric, metrics))
+            if parse_metric(name) not in map(parse_metric, metrics):
+                metrics.append(name)
     return metrics or None

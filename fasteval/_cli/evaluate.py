@@ -32,7 +32,7 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
         raise InputError("Give the predicted classes with --pred, or scores with --score.")
     require_distinct("--score", scores)
     threshold = None if flags.threshold is None else threshold_from(flags.threshold)
-    classes = classes_from(flags, two=len(scores) == 1)
+    classes = classes_from(flags, one_score=len(scores) == 1)
     wanted = truth_column(flags, classes, flags.metric)
     if not wanted and (len(scores) != 1 or flags.pred):
         raise InputError(

@@ -63,7 +63,7 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
             warnings.simplefilter("always", fe.StatisticalWarning)
             warnings.showwarning = lambda message, *_, **__: warn(in_flags(str(message)))
             if flags.report:
-                _check_report(flags.report, _inputs(flags))
+                _check_report(flags.report, flags)
             answer = command(flags, warn)
             with fixed_decimals(flags.digits):
                 _write(sys.stdout, _rendered(answer, flags.format, issued))
@@ -76,10 +76,6 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
         _write(sys.stderr, f"Error: {printable(_reason(error))}\n")
         return BAD_INPUT
     return answer.exit_code
-
-
-def _inputs(flags: OutputFlags) -> list[str]:
-    return [*flags.files, *(flags.join or ())] if isinstance(flags, CommonFlags) else []
 
 
 def _report(answer: Answer, path: Path, issued: Sequence[str]) -> None:
@@ -99,12 +95,13 @@ def _reason(error: Exception) -> str:
     return str(error)
 
 
-def _check_report(path: Path, inputs: Sequence[str]) -> None:
+def _check_report(path: Path, flags: OutputFlags) -> None:
     """Before the work, not after it."""
     if path.is_dir():
         raise InputError(f"--report {path} is a folder. Name a file, such as report.html.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"--report cannot be written: {path.parent} is not a writable folder.")
+    inputs = [*flags.files, *(flags.join or ())] if isinstance(flags, CommonFlags) else []
     if path.exists() and any(_reads(argument, path) for argument in inputs):
         raise InputError(f"--report {path} would overwrite the input. Name another file.")
     for module in ("matplotlib", "jinja2"):

@@ -55,7 +55,7 @@ def columns_for(names, classes):
 
 def read_all(path, names="y s", labels=(), positive=None, drop_missing=False, **dialect):
     names = names.split()
-    classes = ClassReader(labels, positive, two="s" in names, drop_missing=drop_missing)
+    classes = ClassReader(labels, positive, one_score="s" in names, drop_missing=drop_missing)
     with open_files([path], names, Dialect(**dialect)) as sources:
         wanted = columns_for(names, classes)
         return read_table(sources, wanted, drop_missing=drop_missing, classes=labels)

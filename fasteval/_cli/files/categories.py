@@ -20,11 +20,11 @@ from fasteval._cli.files.cells import (
     is_numeric,
     matches,
     replaced,
-    taken,
+    selected,
 )
 from fasteval._cli.files.column import MISSING_MARKS, CellCount, Column
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import Cell, Stretch
+from fasteval._cli.files.source import Cell, Chunk
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, factorize, objects
 from fasteval._inputs.errors import InputError
@@ -53,16 +53,16 @@ class NameColumn(Column[Coded]):
         self.found: dict[str, CellCount] = {}
         self.meanings: dict[str, Any] = {}
 
-    def parse(self, stretch: Stretch) -> Coded:
-        return coded(stretch.cells)
+    def parse(self, chunk: Chunk) -> Coded:
+        return coded(chunk.cells)
 
-    def survey(self, stretch: Stretch, parsed: Coded) -> None:
+    def inspect(self, chunk: Chunk, parsed: Coded) -> None:
         if any(text not in self.found for text in parsed.values):
             rows = np.full(len(parsed.values), len(parsed))
             np.minimum.at(rows, parsed.codes, np.arange(len(parsed)))
             for code in np.argsort(rows):
                 if (text := parsed.values[code]) not in self.found:
-                    cell = Cell(self.name, text, stretch.source, int(stretch.rows[rows[code]]))
+                    cell = Cell(self.name, text, chunk.source, int(chunk.rows[rows[code]]))
                     self.found[text] = CellCount(0, cell)
                     self._check_limit(text)
         for text, count in zip(parsed.values, _counts(parsed), strict=True):
@@ -94,10 +94,10 @@ class NameColumn(Column[Coded]):
 class ResultsKeyColumn(NameColumn):
     """The data sets or splits of a table. A row of wins is refused before its cells are."""
 
-    def survey(self, stretch: Stretch, parsed: Coded) -> None:
+    def inspect(self, chunk: Chunk, parsed: Coded) -> None:
         from fasteval._significance.names import refuse_summary_rows, summary_rows
 
-        super().survey(stretch, parsed)
+        super().inspect(chunk, parsed)
         if summaries := summary_rows(list(self.found)):
             refuse_summary_rows(list(self.found), f"{self.found[summaries[0]].first}. ")
 
@@ -147,15 +147,15 @@ class _Identifiers:
 
 
 class GroupColumn(Column[_Identifiers]):
-    """Identifiers may be too many to list, so none is kept from one stretch to the next."""
+    """Identifiers may be too many to list, so none is kept from one chunk to the next."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._marked, self._empty = CellCount(), CellCount()
         self._all_integers = True
 
-    def parse(self, stretch: Stretch) -> _Identifiers:
-        cells = stretch.cells
+    def parse(self, chunk: Chunk) -> _Identifiers:
+        cells = chunk.cells
         if is_numeric(cells.type):
             values, is_other = as_array(cells), is_null(cells)
         else:
@@ -164,9 +164,9 @@ class GroupColumn(Column[_Identifiers]):
         if values.dtype.kind == "f":
             is_other = is_other | (values != np.floor(values)) | (abs(values) >= 2.0**63)
             values = np.where(is_other, 0, values).astype(np.int64)
-        return _Identifiers(values, is_other, coded(taken(cells, np.flatnonzero(is_other))))
+        return _Identifiers(values, is_other, coded(selected(cells, is_other)))
 
-    def survey(self, stretch: Stretch, parsed: _Identifiers) -> None:
+    def inspect(self, chunk: Chunk, parsed: _Identifiers) -> None:
         texts = parsed.others.values
         empty = texts == ""
         marked = np.array([text.lower() in MISSING_MARKS for text in texts], bool)
@@ -179,7 +179,7 @@ class GroupColumn(Column[_Identifiers]):
             if which.any():
                 where = parsed.is_other.copy()
                 where[parsed.is_other] = which[parsed.others.codes]
-                cells.add(stretch, where)
+                cells.add(chunk, where)
 
     def settle(self) -> list[str]:
         if self._all_integers:
@@ -211,7 +211,7 @@ def _integers(text: Cells) -> tuple[Array, Array]:
     # Up to 9 * 10^18, which is just below 2^63.
     is_integer = matches(text, r"^(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})([.,]0)?$")
     values = np.zeros(len(text), np.int64)
-    digits = replaced(taken(text, np.flatnonzero(is_integer)), "[.,]0$", "")
+    digits = replaced(selected(text, is_integer), "[.,]0$", "")
     values[is_integer] = as_array(digits.cast(pa.int64()))
     return values, ~is_integer
 

@@ -23,7 +23,7 @@ def plain(cells: Cells) -> Cells:
         return cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
     if is_list(kind):
         if pc.unique(pc.list_value_length(cells).drop_null()).to_pylist() in ([], [1]):
-            return plain(cells.flatten().take(positions(~is_null(cells))))
+            return plain(scattered(cells.flatten(), ~is_null(cells)))
         if is_numeric(kind.value_type):
             return cells
     elif not pa.types.is_nested(kind) and "binary" not in str(getattr(kind, "storage_type", kind)):
@@ -67,15 +67,25 @@ def as_array(cells: Cells) -> Array:
     return np.where(is_null(cells), dtype.type(0), values) if cells.null_count else values
 
 
-def positions(present: Array, at: Array | None = None) -> Cells:
-    """Indices for `take`, which are null where not `present`. By default they count the others."""
-    at = np.ascontiguousarray(np.cumsum(present) - 1 if at is None else at, np.int64)
-    buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(at)]
-    return pa.Array.from_buffers(pa.int64(), len(at), buffers)
+def taken(cells: Cells, rows: Array, present: Array | None = None) -> Cells:
+    """The cells at `rows`, with a null wherever `present` is false."""
+    present = np.ones(len(rows), bool) if present is None else present
+    buffers = [np.packbits(present, bitorder="little"), np.ascontiguousarray(rows, np.int64)]
+    indices = pa.Array.from_buffers(pa.int64(), len(rows), list(map(pa.py_buffer, buffers)))
+    return cells.take(indices)
 
 
-def taken(cells: Cells, rows: Array) -> Cells:
-    return cells.take(positions(np.ones(len(rows), bool), rows))
+def selected(cells: Cells, where: Array) -> Cells:
+    return taken(cells, np.flatnonzero(where))
+
+
+def null_unless(cells: Cells, present: Array) -> Cells:
+    return taken(cells, np.arange(len(cells)), present)
+
+
+def scattered(cells: Cells, present: Array) -> Cells:
+    """The cells in order wherever `present` is true, with nulls between them."""
+    return taken(cells, np.cumsum(present) - 1, present)
 
 
 def is_null(cells: Cells) -> Array:

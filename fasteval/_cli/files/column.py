@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from fasteval._cli.files.source import Cell, Stretch
+from fasteval._cli.files.source import Cell, Chunk
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.errors import InputError
@@ -24,10 +24,10 @@ class CellCount:
     count: int = 0
     first: Cell | None = None
 
-    def add(self, stretch: Stretch, where: Array) -> None:
+    def add(self, chunk: Chunk, where: Array) -> None:
         count = int(np.count_nonzero(where))
         if count and self.first is None:
-            self.first = stretch.cell(int(where.argmax()))
+            self.first = chunk.cell(int(where.argmax()))
         self.count += count
 
     def refuse(self, problem: str, remedy: str) -> None:
@@ -40,23 +40,23 @@ class CellCount:
 class Column(ABC, Generic[Parsed]):
     """What a cell means can depend on all the others, so a column is read in steps.
 
-    A first pass calls `parse` and `survey` on every stretch. Then `settle` decides or refuses, and
-    from there on `convert` gives a parsed stretch its final form.
+    A first pass calls `parse` and `inspect` on every chunk. Then `settle` decides or refuses, and
+    from there on `convert` gives a parsed chunk its final form.
     """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.missing = CellCount()
 
-    def prepare(self, stretch: Stretch) -> Stretch:
+    def prepare(self, chunk: Chunk) -> Chunk:
         """The cells that the other steps see."""
-        return stretch
+        return chunk
 
     @abstractmethod
-    def parse(self, stretch: Stretch) -> Parsed: ...
+    def parse(self, chunk: Chunk) -> Parsed: ...
 
     @abstractmethod
-    def survey(self, stretch: Stretch, parsed: Parsed) -> None: ...
+    def inspect(self, chunk: Chunk, parsed: Parsed) -> None: ...
 
     @abstractmethod
     def settle(self) -> list[str]:

@@ -1,7 +1,8 @@
 """Tables as text: CSV and its relatives, and Markdown."""
 
 import csv
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,15 +13,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fasteval._cli.files.categories import number_in
-from fasteval._cli.files.cells import Cells, as_array, holds, matches, taken
+from fasteval._cli.files.cells import Cells, as_array, coded, holds, matches, selected
 from fasteval._cli.files.layout import Record, find_layout
-from fasteval._cli.files.source import File, Stretch, TableFile, Workspace
-from fasteval._cli.files.totals import refuse_totals
+from fasteval._cli.files.source import Chunk, File, TableFile, Workspace
 from fasteval._inputs.errors import InputError, listing, plural
 
 _HEAD_LINES = 100
 _LONGEST_ROW = 1 << 22  # in bytes, and the size of a block
 _MANY_LINES = 5
+_LAST_ROWS = 3
+_SUMMARY = re.compile(
+    r"(grand |sub)?totals?|sum|summe|gesamt|overall|(mean|average|avg\.?)( ranks?)?", re.IGNORECASE
+)
 
 
 class Delimited(TableFile):
@@ -63,8 +67,8 @@ class Delimited(TableFile):
             raise
         if last is not None:
             rows, read = range(n_rows - len(last), n_rows), [0, *columns]
-            ends = [Stretch(self.names[i], self, rows, last[i]) for i in read if i < self._width]
-            refuse_totals(ends, classes)
+            ends = [Chunk(self.names[i], self, rows, last[i]) for i in read if i < self._width]
+            _refuse_totals(ends, classes)
 
     def locate(self, row: int) -> str:
         return str(next(islice(self._body(), row, None)))
@@ -125,7 +129,9 @@ class Delimited(TableFile):
 
     def _may_hide_rows(self, batch: Any) -> bool:
         """Whether a cell holds a line end, and delimiters enough for a row."""
-        for cells in batch.columns if self.layout.quote and not self._is_checked else ():
+        if self._is_checked or not self.layout.quote:
+            return False
+        for cells in batch.columns:
             if holds(cells, "\n") or holds(cells, "\r"):
                 counts = as_array(pc.count_substring(cells, self.layout.delimiter))
                 if np.any(matches(cells, "[\r\n]") & (counts >= self._width - 1)):
@@ -188,4 +194,21 @@ def _without_blank_rows(batch: Any) -> Any:
         blank &= is_empty | as_array(pc.utf8_is_space(cells))
         if not blank.any():
             return batch
-    return taken(batch, np.flatnonzero(~blank))
+    return selected(batch, ~blank)
+
+
+def _refuse_totals(last_chunks: Iterable[Chunk], classes: Collection[str]) -> None:
+    """Such a word is data where it also stands higher up, or is one of the user's `classes`."""
+    for chunk in last_chunks:
+        length = len(chunk.cells)
+        for index in range(max(0, length - _LAST_ROWS), length):
+            cell = chunk.cell(index)
+            is_summary = _SUMMARY.fullmatch(cell.text.rstrip(":")) and cell.text not in classes
+            if not is_summary or cell.row == 0:
+                continue
+            codes = coded(chunk.cells).codes
+            if np.count_nonzero(codes == codes[index]) == 1:
+                raise InputError(
+                    f"{cell}, which looks like a summary of the rows above. Delete that row or, "
+                    "if it is data, move it to the top."
+                )

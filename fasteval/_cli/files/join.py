@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fasteval._cli.files.cells import Cells, as_array, is_null, plain, replaced, taken
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import Cell, Stretch, Stretches, TableFile
+from fasteval._cli.files.source import Cell, Chunk, Chunks, TableFile
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError, listing, plural, suggestion
 
@@ -26,7 +26,7 @@ class Join:
         main: Sequence[TableFile],
         others: Sequence[TableFile],
         key: str,
-        drop_missing: bool | None,
+        drop_missing: bool,
     ) -> None:
         self._tables = [list(main), *([source] for source in others)]
         self._key, self._drop_missing = key, drop_missing
@@ -41,7 +41,7 @@ class Join:
     def find_all(self, names: Sequence[str]) -> list[tuple[int, int | str]]:
         return [(t, self._tables[t][0].find(column)) for t, column in map(self._resolve, names)]
 
-    def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator[Stretches]:
+    def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator[Chunks]:
         places = [self._resolve(name) for name in names]
         own = [[c for t, c in places if t == table] for table in range(len(self._tables))]
         loaded = [self._load(*pair, classes) for pair in zip(self._tables, own, strict=True)]
@@ -66,8 +66,9 @@ class Join:
         found = [(index, name) for index, source in enumerate(heads) if source.has(name)]
         if not found:
             for index, source in enumerate(heads):
+                prefixes = {folded(_stem(source)), folded(Path(source.file.name).name)}
                 for dot in (place for place, letter in enumerate(name) if letter == "."):
-                    if folded(name[:dot]) in _stems(source) and source.has(name[dot + 1 :]):
+                    if folded(name[:dot]) in prefixes and source.has(name[dot + 1 :]):
                         found.append((index, name[dot + 1 :]))
         if len(found) == 1 or (found and folded(name) == folded(self._key)):
             return found[0]
@@ -82,13 +83,13 @@ class Join:
 
     def _load(
         self, table: list[TableFile], names: list[str], classes: Collection[str]
-    ) -> list[Stretches]:
+    ) -> list[Chunks]:
         parts, n_rows = [], 0
         for source in table:
             for part in source.scan([self._key, *names], classes):
                 parts.append(part)
                 n_rows += len(part[0].rows)
-                self._n_bytes += sum(stretch.cells.nbytes for stretch in part)
+                self._n_bytes += sum(chunk.cells.nbytes for chunk in part)
                 self._check_size(table, n_rows)
         if not parts:
             raise InputError(f"{table[0].file.name} has column names but no rows.")
@@ -101,25 +102,25 @@ class Join:
                 f"rows a file and {_MOST_BYTES // 10**6} MB of cells in all. Join the files first."
             )
 
-    def _match(self, loaded: list[list[Stretches]]) -> list[Array]:
+    def _match(self, loaded: list[list[Chunks]]) -> list[Array]:
         """For each other file, the row that has each main row's key, or -1."""
         keys = [[part[0] for part in parts] for parts in loaded]
         (main, *others), n_keys = _key_codes(keys)
-        for codes, stretches in zip([main, *others], keys, strict=True):
-            _refuse_repeats(codes, stretches)
+        for codes, chunks in zip([main, *others], keys, strict=True):
+            _refuse_repeats(codes, chunks)
         matched = []
-        for codes, stretches in zip(others, keys[1:], strict=True):
+        for codes, chunks in zip(others, keys[1:], strict=True):
             row_of = np.full(n_keys + 1, -1)
             row_of[codes] = np.arange(len(codes))
             row_of[-1] = -1  # An empty key matches nothing.
             matched.append(rows := row_of[main])
             is_spare = np.ones(len(codes), bool)
             is_spare[rows[rows >= 0]] = False
-            self._report_unmatched(keys[0], rows < 0, stretches, is_spare)
+            self._report_unmatched(keys[0], rows < 0, chunks, is_spare)
         return matched
 
     def _report_unmatched(
-        self, main: Stretches, is_lone: Array, other: Stretches, is_spare: Array
+        self, main: Chunks, is_lone: Array, other: Chunks, is_spare: Array
     ) -> None:
         if not (is_lone.any() or is_spare.any()):
             return
@@ -140,13 +141,9 @@ def _stem(source: TableFile) -> str:
     return Path(name.removesuffix(".gz")).stem
 
 
-def _stems(source: TableFile) -> set[str]:
-    return {folded(_stem(source)), folded(Path(source.file.name).name)}
-
-
-def _key_codes(keys: list[Stretches]) -> tuple[list[Array], int]:
+def _key_codes(keys: list[Chunks]) -> tuple[list[Array], int]:
     """The same code for the same key in every table, and -1 for none."""
-    parts = [stretch.cells for stretches in keys for stretch in stretches]
+    parts = [chunk.cells for chunks in keys for chunk in chunks]
     if all(pa.types.is_signed_integer(cells.type) for cells in parts):
         parts = [cells.cast(pa.int64()) for cells in parts]
     else:
@@ -154,10 +151,9 @@ def _key_codes(keys: list[Stretches]) -> tuple[list[Array], int]:
     found = pa.concat_arrays(parts).dictionary_encode()
     codes = np.where(is_null(found), -1, as_array(found.indices))
     if found.dictionary.type == pa.string():
-        codes[
-            np.isin(codes, np.flatnonzero(as_array(pc.binary_length(found.dictionary)) == 0))
-        ] = -1
-    ends = list(accumulate(sum(len(stretch.rows) for stretch in stretches) for stretches in keys))
+        empty = np.flatnonzero(as_array(pc.binary_length(found.dictionary)) == 0)
+        codes[np.isin(codes, empty)] = -1
+    ends = list(accumulate(sum(len(chunk.rows) for chunk in chunks) for chunks in keys))
     return np.split(codes, ends[:-1]), len(found.dictionary)
 
 
@@ -171,26 +167,26 @@ def _key_text(cells: Cells) -> Cells:
     return replaced(text, r"^(-?\d+)[.,]0$", r"\1")
 
 
-def _refuse_repeats(codes: Array, stretches: Stretches) -> None:
+def _refuse_repeats(codes: Array, chunks: Chunks) -> None:
     is_repeated = (np.bincount(codes + 1)[codes + 1] > 1) & (codes >= 0)
     if is_repeated.any():
         raise InputError(
-            f"{_first(stretches, is_repeated)}, a key that is repeated: "
+            f"{_first(chunks, is_repeated)}, a key that is repeated: "
             f"{int(is_repeated.sum()):,} rows share {plural(len(set(codes[is_repeated])), 'key')}. "
             "Give --on a column that names each row once."
         )
 
 
-def _first(stretches: Stretches, where: Array) -> Cell:
+def _first(chunks: Chunks, where: Array) -> Cell:
     index = int(where.argmax())
-    for stretch in stretches:
-        if index < len(stretch.rows):
+    for chunk in chunks:
+        if index < len(chunk.rows):
             break
-        index -= len(stretch.rows)
-    return stretch.cell(index)
+        index -= len(chunk.rows)
+    return chunk.cell(index)
 
 
-def _whole(parts: list[Stretches]) -> Stretches:
+def _whole(parts: list[Chunks]) -> Chunks:
     rows = range(sum(len(part[0].rows) for part in parts))
     return [
         replace(column[0], rows=rows, cells=plain(pa.concat_arrays([s.cells for s in column])))
@@ -198,5 +194,5 @@ def _whole(parts: list[Stretches]) -> Stretches:
     ]
 
 
-def _rows_of(part: Stretches, rows: Array) -> list[Stretch]:
+def _rows_of(part: Chunks, rows: Array) -> list[Chunk]:
     return [replace(s, rows=rows + s.rows[0], cells=taken(s.cells, rows)) for s in part]

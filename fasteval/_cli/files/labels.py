@@ -16,7 +16,7 @@ from fasteval._cli.files.cells import respelled
 from fasteval._cli.files.column import MISSING_MARKS, CellCount
 from fasteval._cli.files.names import tidied
 from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import Stretch
+from fasteval._cli.files.source import Chunk
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.errors import InputError, listing, suggestion
 
@@ -37,12 +37,12 @@ class ClassReader:
         labels: Sequence[str] = (),
         positive: str | None = None,
         *,
-        two: bool = False,
+        one_score: bool = False,
         drop_missing: bool = False,
     ) -> None:
         self._labels = [_item(label) for label in labels]
         self._positive = None if positive is None else _item(positive)
-        self._is_one_score, self._drop_missing = two, drop_missing
+        self._is_one_score, self._drop_missing = one_score, drop_missing
         self.scores: Sequence[NumberColumn] = ()
         self.columns: list[LabelColumn] = []
         self._cells: dict[str, CellCount] = {}
@@ -87,7 +87,7 @@ class ClassReader:
         return warnings + self._check_two_classes()
 
     @property
-    def _two(self) -> bool:
+    def _expects_two_classes(self) -> bool:
         """A column of lists turns out to be a score for each class."""
         return self._is_one_score and all(column.n_items == 1 for column in self.scores)
 
@@ -101,7 +101,7 @@ class ClassReader:
             return {"", *marks}, []
         marks = [text for text in marks if text.lower() != "none"]  # as in none, mild, severe
         only_predicted = not any(mark in self.columns[0].found for mark in marks)
-        if only_predicted or self._labels or (self._two and len(others) > 1):
+        if only_predicted or self._labels or (self._expects_two_classes and len(others) > 1):
             return {"", *marks}, []
         cell = self._cells[marks[0]].first
         if self._drop_missing:
@@ -152,8 +152,8 @@ class ClassReader:
 
     def _refuse_unlisted(self, texts: list[str]) -> None:
         listed = {self.meaning(label) for label in self._labels}
-        for text in texts if listed else ():
-            if self._meanings[text] not in listed:
+        for text in texts:
+            if listed and self._meanings[text] not in listed:
                 self._cells[text].refuse("which is not in --labels", suggestion(text, self._labels))
 
     def _check_two_classes(self) -> list[str]:
@@ -168,7 +168,7 @@ class ClassReader:
         ranked = [value for value, _ in counts.most_common()]
         rarest = next(c for text, c in self._cells.items() if self._meanings[text] == ranked[-1])
         problem = f"{rarest.first}, the rarest of {len(ranked):,} classes ({listing(ranked)})"
-        if self._two and self._positive is None:
+        if self._expects_two_classes and self._positive is None:
             raise InputError(
                 f"{problem}, but one score tells only two classes apart. Correct the labels, give "
                 "a --score for each class, or set one class against the rest with --positive."
@@ -178,7 +178,7 @@ class ClassReader:
         if n_others <= _SHARE_OF_SLIPS * counts.total() and (is_one_row or self._positive):
             raise InputError(f"{problem}. If it is a slip or a total, correct it. {_LIST_THEM}")
         negatives = f"{problem}. Every class but {self._positive!r} counts as negative."
-        return [negatives] if self._two else []
+        return [negatives] if self._expects_two_classes else []
 
 
 class LabelColumn(NameColumn):
@@ -188,8 +188,8 @@ class LabelColumn(NameColumn):
         super().__init__(name)
         self._classes = classes
 
-    def parse(self, stretch: Stretch) -> Coded:
-        parsed = super().parse(stretch)
+    def parse(self, chunk: Chunk) -> Coded:
+        parsed = super().parse(chunk)
         return respelled(parsed.codes, list(map(_item, parsed.values)))
 
     def settle(self) -> list[str]:

@@ -66,8 +66,9 @@ def _source(file: File, wanted: Sequence[str], space: Workspace) -> TableFile:
         stream.seek(0)
         if _PARQUET.match(start) or start.startswith((_ARROW_FILE, _ARROW_STREAM)):
             file = File(file.name, space.saved(stream)) if file.gzipped else file
-            is_stream = start.startswith(_ARROW_STREAM)
-            return Parquet(file, space) if _PARQUET.match(start) else Arrow(file, space, is_stream)
+            if _PARQUET.match(start):
+                return Parquet(file, space)
+            return Arrow(file, space, is_stream=start.startswith(_ARROW_STREAM))
     if start.startswith(_WORKBOOKS):
         from fasteval._cli.files.workbook import open_sheet
 

@@ -129,7 +129,7 @@ class TableFile(ABC):
         hint = "" if any(map(self.has, names)) else self.hint
         return [self.find(name, hint) for name in names]
 
-    def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator["Stretches"]:
+    def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator["Chunks"]:
         """These columns, some rows at a time. `classes` are labels that are no rows of totals."""
         places = self.find_all(names)
         own = list(dict.fromkeys(place for place in places if isinstance(place, int))) or [0]
@@ -142,7 +142,7 @@ class TableFile(ABC):
                     cells[value] = taken(from_values([value]), np.zeros(len(rows), np.int64))
                 if rows:
                     pairs = zip(names, places, strict=True)
-                    yield [Stretch(name, self, rows, cells[place]) for name, place in pairs]
+                    yield [Chunk(name, self, rows, cells[place]) for name, place in pairs]
 
     @abstractmethod
     def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]: ...
@@ -188,7 +188,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Chunk:
     """Some rows of one column."""
 
     column: str
@@ -201,4 +201,4 @@ class Stretch:
         return Cell(self.column, text, self.source, int(self.rows[index]))
 
 
-Stretches = list[Stretch]
+Chunks = list[Chunk]

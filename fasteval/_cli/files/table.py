@@ -15,7 +15,7 @@ from fasteval._cli.files.column import Column
 from fasteval._cli.files.join import Join
 from fasteval._cli.files.numbers import NumberColumn, check_decimal_marks
 from fasteval._cli.files.opening import open_sources
-from fasteval._cli.files.source import Dialect, Stretch, TableFile, Workspace, batch_rows
+from fasteval._cli.files.source import Chunk, Dialect, TableFile, Workspace, batch_rows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.batches import Batch, Batches
 from fasteval._inputs.coded import Coded, code_type, factorize, objects
@@ -67,12 +67,12 @@ def read_table(
     # A join is in memory already.
     whole = whole or isinstance(sources[0], Join)
     reader = _Reader(sources, wanted, classes)
-    kept, n_rows = reader.survey(None if whole else MOST_ROWS_IN_MEMORY)
+    kept, n_rows = reader.first_pass(None if whole else MOST_ROWS_IN_MEMORY)
     warnings = reader.settle(drop_missing)
     if kept is not None:
         kept.reverse()
         pieces = [reader.convert(kept.pop()) for _ in range(len(kept))]
-        return ReadColumns(_joined(pieces), n_rows, warnings)
+        return ReadColumns(_concatenate_batches(pieces), n_rows, warnings)
     # Until it has freed a large block, glibc maps fresh pages for each of a batch's arrays.
     np.empty(_LARGE_BLOCK, np.uint8)
     width = sum(getattr(column, "n_items", 1) for column in _flattened(wanted))
@@ -99,15 +99,15 @@ class _Reader:
         for source in sources:  # before a long file is read
             source.find_all([column.name for column in self._columns])
 
-    def survey(self, most_kept: int | None) -> tuple[list[_Parsed] | None, int]:
+    def first_pass(self, most_kept: int | None) -> tuple[list[_Parsed] | None, int]:
         """The first pass. Returns the parsed rows, unless they are too many, and their number."""
         stated = sum(source.known_length() for source in self._sources)
         kept: list[_Parsed] | None = []
         n_rows = 0
         with Progress("Reading", stated or None, None) as progress:
-            for length, stretches, parsed in self._scan():
-                for column, stretch in zip(self._columns, stretches, strict=True):
-                    column.survey(stretch, parsed[column])
+            for length, chunks, parsed in self._scan():
+                for column, chunk in zip(self._columns, chunks, strict=True):
+                    column.inspect(chunk, parsed[column])
                 n_rows += length
                 progress.advance(length)
                 if most_kept is not None and max(n_rows, stated) > most_kept:
@@ -123,11 +123,10 @@ class _Reader:
         workspace = self._sources[0].workspace
         check_decimal_marks(numeric, workspace.dialect.decimal)
         warnings = [warning for column in self._columns for warning in column.settle()]
-        remedy = "Fill it in, or drop such rows with --drop-missing."
-        for column in () if drop_missing else self._columns:
-            column.missing.refuse(
-                "where one is needed", "Fill it in." if drop_missing is None else remedy
-            )
+        if not drop_missing:
+            advice = "" if drop_missing is None else ", or drop such rows with --drop-missing"
+            for column in self._columns:
+                column.missing.refuse("where one is needed", f"Fill it in{advice}.")
         return [*workspace.notes, *warnings]
 
     def read_again(self, n_rows: int) -> Iterator[Batch]:
@@ -151,19 +150,18 @@ class _Reader:
             batch[key] = _missing_at(batch[key], np.logical_or.reduce(gaps))
         return batch
 
-    def _scan(self) -> Iterator[tuple[int, list[Stretch], _Parsed]]:
-        """Each stretch's length, its cells, and what they were parsed to."""
+    def _scan(self) -> Iterator[tuple[int, list[Chunk], _Parsed]]:
+        """Each chunk's length, its cells, and what they were parsed to."""
         names = [column.name for column in self._columns]
-        for part in _ahead(
-            p for source in self._sources for p in source.scan(names, self._classes)
-        ):
-            stretches = [c.prepare(s) for c, s in zip(self._columns, part, strict=True)]
-            parsed = {c: c.parse(s) for c, s in zip(self._columns, stretches, strict=True)}
-            yield len(part[0].rows), stretches, parsed
+        parts = (part for source in self._sources for part in source.scan(names, self._classes))
+        for part in _prefetched(parts):
+            chunks = [c.prepare(s) for c, s in zip(self._columns, part, strict=True)]
+            parsed = {c: c.parse(s) for c, s in zip(self._columns, chunks, strict=True)}
+            yield len(part[0].rows), chunks, parsed
 
 
-def _ahead(items: Iterator[Any]) -> Iterator[Any]:
-    """pyarrow reads the next stretch while this one is worked on."""
+def _prefetched(items: Iterator[Any]) -> Iterator[Any]:
+    """pyarrow reads the next chunk while this one is worked on."""
     with ThreadPoolExecutor(1) as pool:
         following = pool.submit(next, items, None)
         while (item := following.result()) is not None:
@@ -180,12 +178,12 @@ def _missing_at(column: Array | Coded, where: Array) -> Array | Coded:
     return Coded(codes, merged.values)
 
 
-def _joined(pieces: Sequence[Batch]) -> Batch:
+def _concatenate_batches(pieces: Sequence[Batch]) -> Batch:
     """Takes the columns out of `pieces` one by one, so that only one is held twice."""
-    return {key: _join([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
+    return {key: _concatenate([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
 
 
-def _join(parts: Sequence[Any]) -> Array | Coded:
+def _concatenate(parts: Sequence[Any]) -> Array | Coded:
     if len(parts) == 1:
         return parts[0]
     if not isinstance(parts[0], Coded):
@@ -208,7 +206,7 @@ def _in_batches(pieces: Iterable[Batch], size: int) -> Iterator[Batch]:
             held.append({key: column[start:stop] for key, column in piece.items()})
             start, room = stop, room - (stop - start)
             if not room:
-                yield _joined(held)
+                yield _concatenate_batches(held)
                 held, room = [], size
     if held:
-        yield _joined(held)
+        yield _concatenate_batches(held)
