@@ -23,14 +23,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _replace_closed_streams() -> None:
-    """A scheduler may start us without them, and the exit code and the report still count."""
+    """A scheduler may close the standard streams, but still needs the exit code and the report."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
 def _start_quickly() -> None:
-    """A short run is mostly imports, whose objects the collector would search again and again."""
+    """Collect garbage less often: a short run is mostly imports, whose objects are never freed."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin; kernels have theirs
+    # OpenBLAS's idle threads spin, and the kernels use their own thread pool.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -53,7 +53,7 @@ def _fasteval(
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """The parser would keep the last of two values, and say nothing of the first."""
+        """Refuse a repeated flag that takes one value, since Click would silently use the last."""
         args = _with_flags_repeated(args)
         given = [argument.partition("=")[0] for argument in args]
         for option in self.params:

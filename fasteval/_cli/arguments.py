@@ -93,7 +93,7 @@ def library_arguments(
 def truth_column(
     flags: OneTestSetFlags, classes: ClassReader, metrics: Sequence[str] | None
 ) -> dict[str, Any]:
-    """The start of what is wanted. It is empty where each row has its own result."""
+    """The first entry of the wanted columns: the truth, or nothing if the metrics need none."""
     if flags.truth and flags.multilabel:
         return {"y_true": label_columns(flags, "--truth", flags.truth)}
     if flags.truth:
@@ -118,7 +118,7 @@ def only_one(flag: str, names: Sequence[str]) -> str:
 
 
 def _label_names(flags: OneTestSetFlags) -> list[str] | None:
-    """Those of the columns of the truth, unless it is one column, which may hold lists."""
+    """The label names that several --truth columns give. One column, of lists, gives None."""
     return flags.truth if len(flags.truth or ()) > 1 else None
 
 
@@ -141,7 +141,7 @@ def facts_about(result: Any, warn: Warn) -> dict[str, Any]:
 
 
 def threshold_from(text: str) -> float:
-    """An integer stays one, since a float would round it beyond 2^53."""
+    """Parse --threshold. An integer beyond 2^53 stays an integer, since a float would round it."""
     try:
         number = float(text)
     except ValueError:

@@ -130,7 +130,7 @@ def _thresholds(flags: CompareFlags, models: list[str]) -> Any:
 
 
 def _margins(flags: CompareFlags) -> tuple[dict[Any, Any], dict[Any, Any] | None]:
-    """Those of --gate and of --segment-gate, checked before a long file is read."""
+    """The margins of --gate and of --segment-gate, checked before a long file is read."""
     if flags.margin is not None and (flags.gate or flags.segment_gate):
         raise InputError("Give either --margin or --gate, not both. --gate takes several metrics.")
     if flags.segment_gate and not (flags.gate and flags.by):
@@ -159,7 +159,7 @@ def _by_metric(texts: list[str], flag: str) -> dict[str, Any]:
 
 
 def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
-    """Those of --metric, and any others that a gate needs."""
+    """The metrics of --metric, and any others that --margin or a gate needs."""
     metrics = list(flags.metric or [])
     if flags.margin is not None:
         if not math.isfinite(flags.margin):

@@ -57,7 +57,7 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
             result = fe.evaluate(arguments.pop("y_true"), threshold=threshold, **arguments)
         facts, appendix = facts_about(result, warn), []
         if [column.n_items for column in classes.scores] == [1] and flags.format is not Format.CSV:
-            with suppress(InputError):  # there is none, as where only one class occurs
+            with suppress(InputError):  # There is no best threshold if only one class occurs.
                 appendix.append(result.best_threshold("closest"))
                 facts["best_threshold"] = appendix[0].to_dicts()[0]
     if not has_contrast:
@@ -78,7 +78,7 @@ def _wants_contrast(flags: EvaluateFlags) -> bool:
 
 
 def _reference(flags: EvaluateFlags, segments: Sequence[Any]) -> Any:
-    """The segment that was typed, where a column of whole numbers has integers."""
+    """The segment that --reference names. Its text may stand for an integer, or differ in case."""
     parts = []
     for place, text in enumerate(flags.reference or ()):
         known = {own[place] if isinstance(own, tuple) else own for own in segments}

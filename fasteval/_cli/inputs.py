@@ -38,7 +38,7 @@ def dialect_from(flags: CommonFlags) -> Dialect:
 def open_tables(
     flags: CommonFlags, names: Sequence[str], drop_missing: bool, n_jobs: int | None = None
 ) -> Iterator[Sequence[TableFile | Join]]:
-    """The tables to read one after another: the files or, with --join, the one that they make."""
+    """The tables to read in turn: one for each file or, with --join, the single joined table."""
     if bool(flags.join) != (flags.on is not None):
         raise InputError("Give --join and --on together: the other file, and the key in both.")
     if flags.on is None:
@@ -53,7 +53,7 @@ def open_tables(
 
 
 def _encoding(name: str | None) -> str | None:
-    """None for UTF-8, which is read without a copy."""
+    """The checked name of an encoding. UTF-8 gives None, because it needs no converted copy."""
     if name is None:
         return None
     try:

@@ -96,7 +96,7 @@ def _reason(error: Exception) -> str:
 
 
 def _check_report(path: Path, flags: OutputFlags) -> None:
-    """Before the work, not after it."""
+    """Check that the report can be written, before any time is spent on the results."""
     if path.is_dir():
         raise InputError(f"--report {path} is a folder. Name a file, such as report.html.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
@@ -141,7 +141,7 @@ def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
 
 
 def _write(stream: TextIO, text: str) -> None:
-    """A reader that has gone, as `head` does, is no error: the exit code may carry a verdict."""
+    """Write the text. A closed pipe, as after `head`, is ignored so that the exit code survives."""
     if isinstance(stream, io.TextIOWrapper):
         encoding = None if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")

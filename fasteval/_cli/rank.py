@@ -20,7 +20,7 @@ from fasteval._cli.output import Answer, Warn
 from fasteval._cli.wording import library_errors
 from fasteval._inputs.errors import InputError
 
-# No name, or the one that pandas or readr makes up for an index.
+# This matches an empty name, and those that pandas and readr make up for an index.
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 
 
@@ -83,7 +83,7 @@ def _read_frame(flags: RankFlags, warn: Warn) -> dict[str, Any]:
 def _model_columns(
     sources: Sequence[TableFile | Join], keys: Sequence[str], warn: Warn
 ) -> list[str]:
-    """Every other column of a wide table. One that some file lacks is an error later on."""
+    """The columns of a wide table that are not `keys`. Every file must have them all."""
     models: list[str] = []
     for source in sources:
         if isinstance(source, Join):

@@ -33,7 +33,7 @@ def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _csv_line(cells: Iterable[Any]) -> str:
-    """Some Pythons quote only the characters of their line ending, so write with both."""
+    """Some Pythons quote CR or LF only if it is in the line ending, so write with both."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\r\n").writerow(cells)
     return text.getvalue().removesuffix("\r\n") + "\n"

@@ -122,7 +122,7 @@ class Table:
     def _padded(
         self, escape: Callable[[str], str], bold: str, hanging: bool = False
     ) -> list[list[str]]:
-        """With `hanging`, the mark of a bold cell stands clear of its column's digits."""
+        """The aligned cells. With `hanging`, a bold cell's mark sits right of the digits."""
         grid = self._cells(escape, bold)
         for column, right in enumerate(self._is_right_aligned()):
             marked = [False, *(_is_bold(row[column]) for row in self.rows)]
@@ -149,7 +149,7 @@ def fixed_decimals(digits: int | None) -> Iterator[None]:
 
 
 def format_pvalue(pvalue: float) -> str:
-    """Three significant digits whatever the decimals, so that a small one never reads as 0."""
+    """Three significant digits, even under `fixed_decimals`, so a small p never reads as 0."""
     return "NaN" if math.isnan(pvalue) else f"{pvalue:.3g}" if pvalue else "<1e-300"
 
 

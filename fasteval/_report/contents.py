@@ -23,12 +23,12 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class PageContents:
-    """All plain text. The first of `findings` heads the page.
+    """The parts of a page. Its texts are unescaped, and the first of `findings` is the headline.
 
     Attributes:
         method: The arguments that repeat the result.
         extras: Results derived for the page, whose tables and warnings follow the result's own.
-        warnings: Any others, from what was derived only to be drawn.
+        warnings: Further warnings, from results that were computed only to be drawn.
     """
 
     title: str
@@ -68,7 +68,7 @@ def in_words(items: Sequence[Any]) -> str:
 
 
 def direction(higher_is_better: bool | None) -> str:
-    """Follows a metric's name."""
+    """The remark to put after a metric's name if lower values are better."""
     return " (lower is better)" if higher_is_better is False else ""
 
 

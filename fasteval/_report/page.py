@@ -126,7 +126,7 @@ def write_page(
     notes: Sequence[str],
     derived: Sequence[Result] = (),
 ) -> None:
-    """The findings and pictures of results that were `derived` from it lead the page."""
+    """Write the page. The findings and pictures of the `derived` results come first."""
     target = _checked(path)
     _write(_page(result, notes, derived).encode(errors="backslashreplace"), target)
 
@@ -173,7 +173,7 @@ def _page(result: Result, notes: Sequence[str], derived: Sequence[Result]) -> st
 
 
 def _image(picture: Picture) -> dict[str, Any]:
-    """At twice the size shown, to stay sharp. Unlike an SVG, a PNG is the same on every run."""
+    """A PNG at twice the size shown, to stay sharp. An SVG would differ from run to run."""
     figure: Any = picture.draw(OFFSCREEN).figure
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=2 * _CSS_PIXELS_PER_INCH, metadata={"Software": None})
@@ -183,7 +183,7 @@ def _image(picture: Picture) -> dict[str, Any]:
 
 
 def _shown(table: Table, issued: list[str]) -> Table:
-    """Without the warnings, which have their own place, and without the middle of a long table."""
+    """The table without its warnings, which the page lists apart, and shortened if it is long."""
     table = replace(
         table, notes=[note for note in table.notes if note.removeprefix("Warning: ") not in issued]
     )
@@ -209,7 +209,7 @@ def _checked(path: Any) -> Path:
 
 
 def _write(page: bytes, target: Path) -> None:
-    """Beside the target and then over it, so that it is never half written."""
+    """Write a draft and rename it over the target, so that the page is never half written."""
     draft = target.with_name(f".fasteval-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

@@ -46,14 +46,15 @@ def of_evaluation(ev: Evaluation) -> PageContents:
         if point is not None:
             findings.insert(0, _at_threshold(ev, point))
         else:
-            with suppress(InputError):  # as without resamples
+            with suppress(InputError):  # It cannot be found without resamples, for example.
                 extras.append(point := ev.best_threshold())
                 findings.append(about_point(point))
         with suppress(InputError):
             bands["roc"] = ev.roc_band()
         if not why_not_probabilities(ranked, falls=ev._falls):
             bands |= {kind: ev.curve(kind) for kind in ("calibration", "decision")}
-        # A threshold that the rows chose says nothing of the harms that a decision curve weighs.
+        # Calibration and decision curves mark only the user's threshold. One chosen from the data
+        # does not reflect the relative harms that a decision curve weighs.
         points = {"roc": point, "calibration": threshold, "decision": threshold}
         curves = [
             Picture.of(CAPTIONS[kind], ev, kind=kind, band=bands.get(kind), point=own)
@@ -129,7 +130,7 @@ def of_estimate(estimate: Estimate) -> PageContents:
 
 
 def _forests(findings: Findings, kind: str, caption: str) -> list[Picture]:
-    """Metrics share a picture only where they are few lines on one scale."""
+    """The forest plots. Metrics of at most 1 share a plot, unless there are segments."""
     shared = [
         spec.name for spec in findings._specs if spec.bounds[1] <= 1 and not findings.segments
     ]

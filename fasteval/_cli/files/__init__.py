@@ -1,1 +1,5 @@
-"""From the files that people have to checked columns. `table.read_table` is the way in."""
+"""Reading users' files into checked columns. `table.read_table` is the entry point.
+
+`opening` gives each file a `TableFile` of its format, which yields `Chunk`s of Arrow cells. A
+`Column` (`numbers`, `categories`, `labels`) checks those cells and converts them to arrays.
+"""

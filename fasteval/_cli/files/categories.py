@@ -30,7 +30,7 @@ from fasteval._inputs.coded import Coded, factorize, objects
 from fasteval._inputs.errors import InputError
 
 MOST_CATEGORIES = 100_000
-# Not 007 or 1E5, which are more likely codes than numbers.
+# The pattern excludes 007 and 1E5, which are more likely codes than numbers.
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,40})([.,][0-9]+)?([eE][-+][0-9]{1,3})?")
 
 
@@ -92,7 +92,11 @@ class NameColumn(Column[Coded]):
 
 
 class ResultsKeyColumn(NameColumn):
-    """The data sets or splits of a table. A row of wins is refused before its cells are."""
+    """The data sets or splits of a table of results.
+
+    A summary row, such as one that counts wins, is refused here. Otherwise the error would only say
+    that its cells are not numbers.
+    """
 
     def inspect(self, chunk: Chunk, parsed: Coded) -> None:
         from fasteval._significance.names import refuse_summary_rows, summary_rows
@@ -103,7 +107,7 @@ class ResultsKeyColumn(NameColumn):
 
 
 class SegmentColumn(NameColumn):
-    """Where all are whole numbers they become integers, so that 10 sorts after 9."""
+    """Segment names. If all are whole numbers they become integers, so that 10 sorts after 9."""
 
     limit = MOST_CATEGORIES
 
@@ -120,7 +124,7 @@ class SegmentColumn(NameColumn):
 
 
 def _counts(column: Coded) -> list[int]:
-    """The rows of each value. Two classes are counted many times faster than `bincount` would."""
+    """The number of rows with each value. For two values, `bincount` is many times slower."""
     if len(column.values) != 2:
         return list(np.bincount(column.codes).tolist())
     ones = int(np.count_nonzero(column.codes))
@@ -139,7 +143,7 @@ def look_alikes(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 @dataclass(frozen=True)
 class _Identifiers:
-    """Integers, and as text the cells that hold something else."""
+    """A chunk of group identifiers. `others` holds the cells that are not integers, as text."""
 
     integers: Array
     is_other: Array
@@ -191,7 +195,7 @@ class GroupColumn(Column[_Identifiers]):
 
     def convert(self, parsed: _Identifiers) -> tuple[Array | Coded, Array]:
         if self._all_integers:
-            # One type for every file. Identifiers beyond 2^63 wrap round, and stay distinct.
+            # All files must give one type. Identifiers beyond 2^63 wrap round but stay distinct.
             return parsed.integers.astype(np.int64, copy=False), parsed.is_other
         integers = factorize(parsed.integers[~parsed.is_other])
         codes = np.empty(len(parsed.integers), np.int64)
@@ -202,13 +206,13 @@ class GroupColumn(Column[_Identifiers]):
 
 
 def _integers(text: Cells) -> tuple[Array, Array]:
-    """The integers in text, and where there is none. 7 and 7.0 are one, and 007 is none."""
+    """The cells as integers, and a mask of the other cells. 7.0 counts as 7, but 007 does not."""
     lengths = as_array(pc.binary_length(text))
     is_plain = as_array(pc.ascii_is_decimal(text)) & (lengths < 19)
     if np.all(is_plain & ((lengths == 1) | ~as_array(pc.starts_with(text, "0")))):
         return as_array(text.cast(pa.int64())), ~is_plain
     text = pc.utf8_trim_whitespace(text)
-    # Up to 9 * 10^18, which is just below 2^63.
+    # The pattern stops at 9 * 10^18, just below 2^63, so that every match fits an int64.
     is_integer = matches(text, r"^(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})([.,]0)?$")
     values = np.zeros(len(text), np.int64)
     digits = replaced(selected(text, is_integer), "[.,]0$", "")
@@ -217,6 +221,7 @@ def _integers(text: Cells) -> tuple[Array, Array]:
 
 
 def _translated(column: Coded, meanings: list[Any]) -> tuple[Coded, Array]:
+    """The column with each value replaced by its meaning, and a mask of the missing rows."""
     distinct = factorize(objects(meanings))
     column = column.recoded(distinct.codes, distinct.values)
     if None not in meanings:

@@ -15,7 +15,10 @@ Cells: TypeAlias = Any  # a pyarrow.Array of numbers, of truth values, of text, 
 
 
 def plain(cells: Cells) -> Cells:
-    """Numbers stay, and so do lists of several. A list of one is its item. The rest is text."""
+    """Simplify any Arrow type to numbers, lists of numbers, or text.
+
+    Lists that all have one item are replaced by those items.
+    """
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return plain(cells.dictionary_decode())
@@ -93,7 +96,7 @@ def is_null(cells: Cells) -> Array:
 
 
 def holds(text: Cells, character: str) -> bool:
-    """False only if no cell has the character. It is much faster than looking at each."""
+    """A quick search of the text's whole buffer. False means that no cell has the character."""
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
     return bool((data == ord(character)).any())
 
@@ -124,7 +127,7 @@ def coded(cells: Cells) -> Coded:
 
 
 def respelled(codes: Array, texts: list[str]) -> Coded:
-    """Codes of the same text become one."""
+    """A coded column in which code i means `texts[i]`. Codes with equal texts are merged."""
     if len(set(texts)) == len(texts):
         return Coded(codes, objects(texts))
     distinct = factorize(objects(texts))

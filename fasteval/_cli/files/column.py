@@ -49,7 +49,7 @@ class Column(ABC, Generic[Parsed]):
         self.missing = CellCount()
 
     def prepare(self, chunk: Chunk) -> Chunk:
-        """The cells that the other steps see."""
+        """Reshape a chunk before the other steps see it. By default it is unchanged."""
         return chunk
 
     @abstractmethod
@@ -60,8 +60,8 @@ class Column(ABC, Generic[Parsed]):
 
     @abstractmethod
     def settle(self) -> list[str]:
-        """Returns warnings."""
+        """Decide how the column is read, or raise an `InputError`. Returns any warnings."""
 
     @abstractmethod
     def convert(self, parsed: Parsed) -> tuple[Array | Coded, Array]:
-        """The values, and where they are missing: there an array has 0, and a `Coded` None."""
+        """The values and a mask of missing rows, where an array holds 0 and a `Coded` None."""

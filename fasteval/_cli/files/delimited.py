@@ -19,7 +19,7 @@ from fasteval._cli.files.source import Chunk, File, TableFile, Workspace
 from fasteval._inputs.errors import InputError, listing, plural
 
 _HEAD_LINES = 100
-_LONGEST_ROW = 1 << 22  # in bytes, and the size of a block
+_LONGEST_ROW = 1 << 22  # in bytes; also the size of pyarrow's blocks
 _MANY_LINES = 5
 _LAST_ROWS = 3
 _SUMMARY = re.compile(
@@ -63,7 +63,7 @@ class Delimited(TableFile):
                     empty = pa.nulls(len(batch), pa.string())
                     yield [batch.column(i) if i < self._width else empty for i in columns]
         except (pa.ArrowException, OSError):
-            self._check_rows()  # pyarrow knows neither the row nor the remedy
+            self._check_rows()  # Unlike pyarrow's error, ours names the row and a remedy.
             raise
         if last is not None:
             rows, read = range(n_rows - len(last), n_rows), [0, *columns]
@@ -107,7 +107,7 @@ class Delimited(TableFile):
         return copy
 
     def _allow_row_names(self, rows: list[Record], head: list[str]) -> None:
-        """R's write.table gives each row a name, and the header no cell for it."""
+        """Add a header cell for the row names that R's write.table leaves without one."""
         # After a comma or a bare space, the surplus cell may be half of a number or of a name.
         is_quoted = all(head[row.line - 1].startswith('"') for row in rows)
         if (
@@ -128,7 +128,7 @@ class Delimited(TableFile):
             yield from (record for record in records if "".join(record.cells).strip())
 
     def _may_hide_rows(self, batch: Any) -> bool:
-        """Whether a cell holds a line end, and delimiters enough for a row."""
+        """Whether a stray quote may have merged several rows into one cell of the batch."""
         if self._is_checked or not self.layout.quote:
             return False
         for cells in batch.columns:
@@ -139,7 +139,7 @@ class Delimited(TableFile):
         return False
 
     def _check_rows(self) -> None:
-        """Names the first row that is uneven, or in which quotes swallow other rows."""
+        """Report the first row that has the wrong width, or whose quotes swallow other rows."""
         width, first, hiding = len(self.names), None, None
         for record in self._body(strict=True):
             cells, first = record.cells, first or record
@@ -162,7 +162,7 @@ class Delimited(TableFile):
         self._is_checked = True
 
     def _is_several_rows(self, record: Record) -> bool:
-        """Whether its lines have a row's cells, with numbers where the record has numbers."""
+        """Whether the record's lines each have a row's width, and numbers in the same columns."""
         delimiter = self.layout.delimiter
         texts = filter(str.strip, delimiter.join(record.cells).split("\n"))
         lines = [text.split(delimiter) for text in texts]
@@ -198,7 +198,10 @@ def _without_blank_rows(batch: Any) -> Any:
 
 
 def _refuse_totals(last_chunks: Iterable[Chunk], classes: Collection[str]) -> None:
-    """Such a word is data where it also stands higher up, or is one of the user's `classes`."""
+    """Refuse the row of totals or averages that a spreadsheet may have at its foot.
+
+    A word such as "Total" is data if it also occurs higher up, or is one of the user's `classes`.
+    """
     for chunk in last_chunks:
         length = len(chunk.cells)
         for index in range(max(0, length - _LAST_ROWS), length):

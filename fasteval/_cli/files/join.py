@@ -142,7 +142,7 @@ def _stem(source: TableFile) -> str:
 
 
 def _key_codes(keys: list[Chunks]) -> tuple[list[Array], int]:
-    """The same code for the same key in every table, and -1 for none."""
+    """Each table's keys as shared codes, with -1 for an empty key, and the number of codes."""
     parts = [chunk.cells for chunks in keys for chunk in chunks]
     if all(pa.types.is_signed_integer(cells.type) for cells in parts):
         parts = [cells.cast(pa.int64()) for cells in parts]
@@ -158,7 +158,7 @@ def _key_codes(keys: list[Chunks]) -> tuple[list[Array], int]:
 
 
 def _key_text(cells: Cells) -> Cells:
-    """As for groups, 7 and 7.0 are one key, and 007 is another."""
+    """The keys as text. As for groups, 7 and 7.0 are one key, and 007 is another."""
     if pa.types.is_floating(cells.type):
         values = as_array(cells)
         if np.all((values == np.floor(values)) & (abs(values) < 2.0**63)):
@@ -187,6 +187,7 @@ def _first(chunks: Chunks, where: Array) -> Cell:
 
 
 def _whole(parts: list[Chunks]) -> Chunks:
+    """One table's chunks, concatenated into a single chunk for each column."""
     rows = range(sum(len(part[0].rows) for part in parts))
     return [
         replace(column[0], rows=rows, cells=plain(pa.concat_arrays([s.cells for s in column])))

@@ -25,12 +25,17 @@ _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 _ONE_ITEM = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(-?[\d.]+|[Tt]rue|[Ff]alse))\s*\]""")
 _LIST = re.compile(r"\[(.*[, ].*)?\]")
-_SHARE_OF_SLIPS = 0.05  # of the cells, outside the two commonest classes
+# If at most this share of the cells is outside the two commonest classes, those may be typos.
+_SHARE_OF_SLIPS = 0.05
 _LIST_THEM = "If it is a class, list all the classes with --labels."
 
 
 class ClassReader:
-    """`labels` and `positive` are the user's, as typed. `two` says that one score is evaluated."""
+    """Decides which class each text means, across the true and the predicted columns.
+
+    `labels` and `positive` are as the user typed them. `one_score` says that each model has a
+    single column of scores.
+    """
 
     def __init__(
         self,
@@ -50,7 +55,7 @@ class ClassReader:
         self._as_text = False
 
     def column(self, name: str) -> "LabelColumn":
-        """The first is the truth."""
+        """Add a column of labels. The first that is added must be the truth."""
         self.columns.append(LabelColumn(name, self))
         return self.columns[-1]
 
@@ -88,11 +93,14 @@ class ClassReader:
 
     @property
     def _expects_two_classes(self) -> bool:
-        """A column of lists turns out to be a score for each class."""
+        """Whether each row has one score. A column of lists has one for each class instead."""
         return self._is_one_score and all(column.n_items == 1 for column in self.scores)
 
     def _missing_texts(self) -> tuple[set[str], list[str]]:
-        """NA may be a region. It is missing only where the other labels leave no room for it."""
+        """The texts that mean a missing value, and any warnings.
+
+        NA may be a real class, such as a region, so the other labels and the flags decide.
+        """
         named = {*self._labels, self._positive}
         unnamed = [text for text in self._cells if text and text not in named]
         marks = [text for text in unnamed if text.lower() in MISSING_MARKS | {"none"}]
@@ -121,7 +129,7 @@ class ClassReader:
             raise InputError(f"{cells[0]}, which repeats the header. Delete that row.")
 
     def _refuse_strays(self, texts: list[str]) -> None:
-        """Among labels that are text, those that are more likely mistakes than classes."""
+        """Refuse text labels that are more likely mistakes than classes."""
         unlisted = [text for text in texts if text not in self._labels]
         plain = [text for text in texts if _plain_value(text) is not None]
         numeric = {
@@ -157,7 +165,7 @@ class ClassReader:
                 self._cells[text].refuse("which is not in --labels", suggestion(text, self._labels))
 
     def _check_two_classes(self) -> list[str]:
-        """A third class where two are expected is often a slip, and would count as a negative."""
+        """Refuse or warn of a third class that may be a typo and would count as a negative."""
         if self._labels or len(self.found()) <= 2:
             return []
         counts: Counter[Any] = Counter()
@@ -197,7 +205,7 @@ class LabelColumn(NameColumn):
 
 
 def _item(text: str) -> str:
-    """A list of one item, as JSON or pandas writes it, is that item."""
+    """The tidied text or, for a list of one item as JSON or pandas writes it, that item."""
     match = _ONE_ITEM.fullmatch(text := tidied(text))
     return tidied(match[match.lastindex or 0]) if match else text
 

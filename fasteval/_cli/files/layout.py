@@ -17,7 +17,7 @@ _EMPHASIS = re.compile(r"(?<![\w*])(\*\*?|__?|`)(?=\S)([^|]+?)\1(?![\w*])|</?[bu
 
 @dataclass(frozen=True)
 class Record:
-    """`row` counts as a spreadsheet does, and the lines as an editor does."""
+    """One parsed row. `row` is its number in a spreadsheet, and `line` in a text editor."""
 
     row: int
     line: int
@@ -37,7 +37,7 @@ _START = Record(0, 0, 0, [])
 
 @dataclass(frozen=True)
 class Layout:
-    """`is_aligned` says that spaces pad the cells, where that would hide a quote or a delimiter."""
+    """How to split text into cells. `is_aligned` says that padding spaces must be removed first."""
 
     file: str
     delimiter: str
@@ -68,7 +68,7 @@ class Layout:
     def records(
         self, lines: Iterable[str], after: Record = _START, strict: bool = False
     ) -> Iterator[Record]:
-        """For the head of a file, and for messages. pyarrow reads the cells that count."""
+        """Parse rows in Python, to find the header and to locate errors. pyarrow reads the data."""
         reader = csv.reader(
             self.standard(islice(lines, after.last_line, None)),
             delimiter=self.delimiter,
@@ -88,7 +88,7 @@ class Layout:
             ) from None
 
     def evenness(self, head: list[str], after: Record = _START) -> int:
-        """The most rows that have one number of cells, if that is several."""
+        """How well this layout fits: the most rows that share one width of two or more cells."""
         widths: Counter[int] = Counter()
         try:
             for record in self.records(head, after, strict=True):
@@ -101,7 +101,11 @@ class Layout:
 def find_layout(
     file: str, head: list[str], dialect: Dialect, wanted: Sequence[str]
 ) -> tuple[Layout, Record]:
-    """The header is the first row with the most wanted names. A title has one cell, not several."""
+    """Choose the layout and the header row together.
+
+    The header is the first row with the most `wanted` names. In a tie, a row of several cells is
+    preferred, because a row of one is probably a title.
+    """
     names, skipped = set(map(folded, wanted)) - {""}, dialect.skip_rows or 0
     candidates = []
     for layout in _layouts(file, head, dialect):

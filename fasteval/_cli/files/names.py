@@ -7,12 +7,12 @@ from fasteval._inputs.errors import InputError, listing, suggestion
 
 
 def tidied(text: str) -> str:
-    """Without what cannot be seen: spaces around it, and accents stored apart from letters."""
+    """The text without invisible differences: it is stripped, and its accents are composed."""
     return unicodedata.normalize("NFC", text.strip())
 
 
 def folded(text: str) -> str:
-    """The same for texts that differ only in letter case, spacing or Unicode form."""
+    """A key that ignores letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 

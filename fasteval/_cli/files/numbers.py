@@ -32,7 +32,7 @@ from fasteval._cli.files.source import Chunk
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 
-# A "model" is a column of results that the user did not name: any other one of a wide table.
+# A "model" is a column of a wide table that is taken to hold results without being named by a flag.
 _Kind: TypeAlias = Literal["score", "result", "model", "weight", "frequency"]
 _RESULTS, _WEIGHTS = ("result", "model"), ("weight", "frequency")
 
@@ -52,7 +52,7 @@ _REMEDIES = {
     "negative": "Weights and frequencies must be 0 or more.",
     "not a whole number": "A frequency counts observations. Give other weights with --weight.",
 }
-# The mark in a cell. A doubtful one, as in 1,234, may be separating thousands.
+# The kinds of decimal mark. A doubtful one, as in 1,234, may be a thousands separator instead.
 _POINT, _DOUBTFUL_POINT, _COMMA, _DOUBTFUL_COMMA = 1, 2, 3, 4
 
 
@@ -79,13 +79,13 @@ class NumberColumn(Column[_Parsed]):
             CellCount(),
         )
         self._n_items = 0
-        self.keeps_gaps = False  # as NaN
-        self.takes_booleans = False  # as 0 and 1, where each row has its own result
+        self.keeps_gaps = False  # If true, missing cells become NaN and are not refused.
+        self.takes_booleans = False  # If true, the texts "true" and "false" are read as 1 and 0.
         self._whole, self._low, self._high = True, 0, 0
         self._dtype: np.dtype[Any] = np.dtype(float)
 
     def prepare(self, chunk: Chunk) -> Chunk:
-        """Lists become their items, each with the row of its list."""
+        """Flatten cells that hold lists. Each item keeps the row number of its list."""
         cells, n_items = chunk.cells, 1
         if self._kind == "score" and not is_numeric(cells.type):
             if self.takes_booleans and not is_list(cells.type):
@@ -108,7 +108,7 @@ class NumberColumn(Column[_Parsed]):
 
     @property
     def n_items(self) -> int:
-        """The numbers in each cell."""
+        """How many numbers each cell holds."""
         return self._n_items or 1
 
     def parse(self, chunk: Chunk) -> _Parsed:
@@ -209,8 +209,8 @@ class NumberColumn(Column[_Parsed]):
             return []
         self._dtype = np.dtype(np.float32)
         return [
-            f"{self._rounded_to_float32.first}, stored as float32, while other files have more digits. All "
-            "are rounded to float32, so that equal scores stay equal."
+            f"{self._rounded_to_float32.first}, stored as float32, while other files have more "
+            "digits. All are rounded to float32, so that equal scores stay equal."
         ]
 
     def convert(self, parsed: _Parsed) -> tuple[Array, Array]:
@@ -238,9 +238,9 @@ def _lists_in(cells: Cells) -> Cells:
 
 
 def _numbers_in(text: Cells, is_plain: bool) -> tuple[Array, Array]:
-    """The numbers, and where there is none. A comma is a decimal mark unless `is_plain`."""
+    """The numbers, and a mask of the other cells. A comma is a decimal mark unless `is_plain`."""
     with suppress(pa.ArrowInvalid):
-        text[:100].cast(pa.float64())  # A cast that fails in every row is slow.
+        text[:100].cast(pa.float64())  # A failing cast is slow, so try a few rows first.
         return as_array(text.cast(pa.float64())), is_null(text)
     text = replaced(pc.utf8_trim_whitespace(text), r"^\+([^-])", r"\1")
     text = text if is_plain else pc.replace_substring(text, ",", ".")
@@ -259,7 +259,7 @@ def _long_integers(text: Cells, values: Array) -> dict[int, int]:
 
 
 def check_decimal_marks(columns: Sequence[NumberColumn], decimal: str | None) -> None:
-    """Points and commas were both read as decimal marks. Refuse, unless that was surely right."""
+    """Refuse mixed or ambiguous decimal marks, since parsing accepted both points and commas."""
     for column in columns:
         column.refuse_unreadable()
 

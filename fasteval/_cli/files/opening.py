@@ -1,4 +1,4 @@
-"""From the FILE argument to sources. Its first bytes give a file's format: a pipe has no name."""
+"""Opening the FILE arguments. The first bytes decide the format, since a pipe has no suffix."""
 
 import glob
 import re
@@ -21,7 +21,7 @@ _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 def open_sources(
     arguments: Sequence[str], wanted: Sequence[str], space: Workspace
 ) -> list[TableFile]:
-    """`wanted` are the column names by which a header is known."""
+    """A table for each file. The `wanted` column names help to find its header row."""
     files = [file for argument in arguments for file in _files(argument, space)]
     seen: set[Path] = set()
     for file in files:

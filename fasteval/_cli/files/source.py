@@ -27,13 +27,13 @@ _BATCH_VALUES = 1 << 22
 
 
 def batch_rows(values_per_row: float, least: int) -> int:
-    """Fewer where a row has many values, as in a list of scores, so that memory stays bounded."""
+    """The rows in a batch. Wide rows, such as lists of scores, get fewer, to bound the memory."""
     return max(int(_BATCH_VALUES / max(values_per_row, 2)), least)
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the user says about the files. None is left to be found out; a `quote` of "" is none."""
+    """The user's settings for the files. None is detected, and a `quote` of "" turns quotes off."""
 
     delimiter: str | None = None
     decimal: str | None = None
@@ -92,7 +92,7 @@ class File:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Names the file in pyarrow's errors."""
+        """Turn pyarrow's errors into an `InputError` that names the file."""
         try:
             yield
         except (pa.ArrowException, OSError) as error:
@@ -105,7 +105,7 @@ class TableFile(ABC):
 
     names: list[str]
     has_plain_numbers = True  # without decimal commas or thousands separators
-    hint = ""  # for when none of the wanted columns is found
+    hint = ""  # added to the error if none of the wanted columns is found
 
     def __init__(self, file: File, workspace: Workspace) -> None:
         self.file, self.workspace = file, workspace
@@ -130,7 +130,7 @@ class TableFile(ABC):
         return [self.find(name, hint) for name in names]
 
     def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator["Chunks"]:
-        """These columns, some rows at a time. `classes` are labels that are no rows of totals."""
+        """Yield the named columns in chunks. No label in `classes` is taken for a row of totals."""
         places = self.find_all(names)
         own = list(dict.fromkeys(place for place in places if isinstance(place, int))) or [0]
         stop = 0
@@ -174,7 +174,7 @@ class TableFile(ABC):
 
 @dataclass(frozen=True)
 class Cell:
-    """Finding its row number means reading the file again, so that waits for a message."""
+    """A cell to cite in a message. It is located only when printed, as that rereads the file."""
 
     column: str
     text: str
@@ -189,7 +189,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of one column."""
+    """Some rows of one column. `rows` gives each cell's position in the `source`."""
 
     column: str
     source: TableFile

@@ -24,7 +24,7 @@ _Path = tuple[str, ...]
 
 class _Nested(TableFile):
     def name_paths(self, paths: Iterable[_Path]) -> None:
-        """A field is called doc.label, unless a column has that very name."""
+        """Name each nested field by its path, as in doc.label, unless a column has that name."""
         paths = list(paths)
         taken = {path[0] for path in paths if len(path) == 1}
         self.paths = [path for path in paths if len(path) == 1 or ".".join(path) not in taken]
@@ -146,7 +146,7 @@ class Json(_Nested):
                 text.readline()
             while block := text.readlines(_BLOCK):
                 lines = [line for line in block if not line.isspace()]
-                rows = _decoded(f"[{','.join(lines)}]")  # One call is thrice as fast as one a line.
+                rows = _decoded(f"[{','.join(lines)}]")  # This is 3 times as fast as line by line.
                 if rows is None or len(rows) != len(lines) or set(map(type, rows)) - {dict}:
                     raise self._broken_line()
                 yield rows

@@ -61,8 +61,9 @@ def read_table(
 ) -> ReadColumns:
     """Check every cell, then give the columns: in batches if there are many rows, unless `whole`.
 
-    With `drop_missing`, a row that lacks any value is None or NaN in the first column. None
-    says that the command has no such flag. `classes` are the user's labels.
+    If `drop_missing` is true, a row that lacks any value is None or NaN in the first column.
+    Otherwise a missing value is an error, which suggests --drop-missing unless `drop_missing` is
+    None. `classes` are the user's labels.
     """
     # A join is in memory already.
     whole = whole or isinstance(sources[0], Join)
@@ -73,7 +74,8 @@ def read_table(
         kept.reverse()
         pieces = [reader.convert(kept.pop()) for _ in range(len(kept))]
         return ReadColumns(_concatenate_batches(pieces), n_rows, warnings)
-    # Until it has freed a large block, glibc maps fresh pages for each of a batch's arrays.
+    # glibc maps fresh pages for each of a batch's arrays, which is slow, until it has freed one
+    # large block. So allocate such a block and drop it.
     np.empty(_LARGE_BLOCK, np.uint8)
     width = sum(getattr(column, "n_items", 1) for column in _flattened(wanted))
     size = batch_rows(width, _LEAST_BATCH)
@@ -96,11 +98,11 @@ class _Reader:
     ) -> None:
         self._sources, self._wanted, self._classes = sources, wanted, classes
         self._columns = _flattened(wanted)
-        for source in sources:  # before a long file is read
+        for source in sources:  # Report a missing column before a long file is read.
             source.find_all([column.name for column in self._columns])
 
     def first_pass(self, most_kept: int | None) -> tuple[list[_Parsed] | None, int]:
-        """The first pass. Returns the parsed rows, unless they are too many, and their number."""
+        """Inspect every cell. Returns the parsed chunks (None if too many) and the row count."""
         stated = sum(source.known_length() for source in self._sources)
         kept: list[_Parsed] | None = []
         n_rows = 0
@@ -161,7 +163,7 @@ class _Reader:
 
 
 def _prefetched(items: Iterator[Any]) -> Iterator[Any]:
-    """pyarrow reads the next chunk while this one is worked on."""
+    """Read the next item in a thread while the caller works on the current one."""
     with ThreadPoolExecutor(1) as pool:
         following = pool.submit(next, items, None)
         while (item := following.result()) is not None:
@@ -170,6 +172,7 @@ def _prefetched(items: Iterator[Any]) -> Iterator[Any]:
 
 
 def _missing_at(column: Array | Coded, where: Array) -> Array | Coded:
+    """The column with NaN, or None if it is coded, in the rows that `where` marks."""
     if not isinstance(column, Coded):
         return np.where(where, np.nan, column.T).T
     merged = factorize(objects([*column.values, None]))
@@ -179,7 +182,7 @@ def _missing_at(column: Array | Coded, where: Array) -> Array | Coded:
 
 
 def _concatenate_batches(pieces: Sequence[Batch]) -> Batch:
-    """Takes the columns out of `pieces` one by one, so that only one is held twice."""
+    """Join the pieces, emptying them column by column so that only one column is held twice."""
     return {key: _concatenate([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
 
 

@@ -65,7 +65,7 @@ def _rows(book: Any, name: str) -> list[tuple[str, ...]]:
 
 
 def _cell(text: str | None, number: float | None) -> str:
-    """As text, fastexcel rounds a number to nine decimals."""
+    """A cell's text. fastexcel rounds numbers in text to nine decimals, so those are restored."""
     if text and number is not None and number_in(text) is not None and "," not in text:
         return text if float(text) == number else repr(number)
     return text or ""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Axes: TypeAlias = "matplotlib.axes.Axes"
 
-OFFSCREEN: Any = object()  # as `ax`: a new figure that pyplot never hears of
+OFFSCREEN: Any = object()  # Pass this as `ax` for a new figure that pyplot does not manage.
 
 # Okabe and Ito's colours, without the yellow that is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -39,7 +39,7 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> Axes:
 
 
 def axes_size(ax: Axes) -> tuple[float, float]:
-    """The width and height of the axes in points, once the labels that they have so far fit."""
+    """Lay out the figure for its current labels, and give the axes' width and height in points."""
     figure: Any = ax.figure.figure  # the root, if the axes are in a subfigure
     if engine := figure.get_layout_engine():
         engine.execute(figure)

@@ -70,7 +70,7 @@ def draw_precision_recall(
     ribbon: Ribbon | None = None,
     drawstyle: str = "steps-pre",
 ) -> Axes:
-    """In steps, whose area is the average precision. A straight line would promise too much."""
+    """Draw in steps by default: their area is the average precision, which lines overstate."""
     ax = _square(ax, lines, "Recall (sensitivity)", "Precision")
     _draw_chance(ax, f"Chance ({prevalence:.3g})", prevalence, prevalence)
     draw_lines(ax, lines, ribbon, drawstyle)
@@ -85,7 +85,7 @@ def draw_thresholds(
     *,
     falls: bool = False,
 ) -> Axes:
-    """Each value holds from its threshold down to the next one or, if the marker `falls`, up."""
+    """Draw metrics as steps against the threshold. `falls` says that low scores are positive."""
     ax = axes_for(ax, 5.4, 4 + legend_height(lines))
     x_label = f"Threshold (positive from this score {'down' if falls else 'up'})"
     ax.set(xlabel=x_label, ylabel=literal(y_label))
@@ -111,13 +111,13 @@ def _is_bulky(labels: Sequence[str]) -> bool:
 
 
 def _draw_chance(ax: Axes, label: str, left: float, right: float) -> None:
-    # Enough points to stay true on a logarithmic axis.
+    # A straight line curves on a logarithmic axis, so it needs more than its two ends.
     x = [0, *(10 ** (power / 8) for power in range(-72, 1))]
     draw_guide(ax, label, x, [left + (right - left) * share for share in x])
 
 
 def draw_guide(ax: Axes, label: str, x: Any, y: Any, dashes: Any = ":") -> None:
-    """A grey line to read the others against, unless it is there already."""
+    """Draw a grey reference line, unless the axes have it already."""
     if not any(own.get_label() == label and np.array_equal(own.get_ydata(), y) for own in ax.lines):
         ax.plot(x, y, color=GREY, ls=dashes, linewidth=1, label=label, scalex=False, gid=GUIDE)
 
@@ -125,7 +125,7 @@ def draw_guide(ax: Axes, label: str, x: Any, y: Any, dashes: Any = ":") -> None:
 def draw_lines(
     ax: Axes, lines: Sequence[Line], ribbon: Ribbon | None = None, drawstyle: str = "default"
 ) -> None:
-    """Each differs from those already there in colour and in dashes. The last has the ribbon."""
+    """Draw each line in the next colour and dash pattern. The ribbon belongs to the last line."""
     for index, line in enumerate(lines, len(_labels_of_lines(ax))):
         colour = COLOURS[index % len(COLOURS)]
         ax.plot(
@@ -159,7 +159,7 @@ def _draw_mark(ax: Axes, mark: Mark | None, colour: str) -> None:
 
 
 def with_legend(ax: Axes, place: Any) -> Axes:
-    """Marks and guides come last, each once. Narrow axes, as in a journal, get smaller text."""
+    """Add the legend, with marks and guides last and once each. Narrow axes get smaller text."""
     entries: dict[tuple[int, Any], tuple[Any, str]] = {}
     for index, (own, label) in enumerate(zip(*ax.get_legend_handles_labels(), strict=True)):
         rank = {_MARK: 1, GUIDE: 2}.get(str(own.get_gid()), 0)
@@ -172,7 +172,7 @@ def with_legend(ax: Axes, place: Any) -> Axes:
         style = {"fontsize": _SMALL_TEXT, "handlelength": 1.8, "labelspacing": 0.3}
     if not _is_bulky(_labels_of_lines(ax)):
         ax.legend(handles, labels, loc=place, **style)
-    else:  # under the axis label, whatever the size of the axes
+    else:  # A bulky legend goes under the axis label, whatever the size of the axes.
         fitting = TEXT_SIZE * axes_size(ax)[0] / POINTS_PER_INCH / (inches(labels) + _HANDLE)
         style["fontsize"] = max(min(style["fontsize"], fitting), LEAST_TEXT_SIZE)
         style |= {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 * TEXT_SIZE / style["fontsize"]}

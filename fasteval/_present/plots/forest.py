@@ -25,7 +25,10 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 class Entry(NamedTuple):
-    """`name` stands to its left and `text` to its right. A new `group` starts with a heading."""
+    """One line of a forest plot, with `name` on its left and `text` on its right.
+
+    A heading is drawn wherever `group` changes.
+    """
 
     group: str
     name: str

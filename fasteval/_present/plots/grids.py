@@ -21,7 +21,7 @@ from fasteval._present.plots.canvas import (
 )
 from fasteval._present.table import format_number
 
-MOST_WRITTEN = 50  # rows whose cells hold text
+MOST_WRITTEN = 50  # A grid with more rows than this has no text in its cells.
 _MOST_WITH_ZEROS = 10
 _MOST_PIXELS = 500
 _LONGEST_NAME = 28
@@ -103,7 +103,7 @@ def _draw_grid(
 
 
 def _pooled(shares: Array) -> Array:
-    """With more cells than pixels, each block shows its highest, so that none goes unseen."""
+    """Shrink a grid with more cells than pixels. Each block keeps its maximum, so peaks show."""
     starts = np.arange(0, len(shares), math.ceil(len(shares) / _MOST_PIXELS))
     if len(starts) == len(shares):
         return shares
@@ -111,7 +111,7 @@ def _pooled(shares: Array) -> Array:
 
 
 def _name_ticks(axis: Any, names: Sequence[str], length: float, **style: Any) -> None:
-    """Every name if they fit, and else every so many."""
+    """Label every tick if the names fit in `length` points, and otherwise every n-th."""
     pitch = length / len(names)
     step = math.ceil(1.25 * (LEAST_TEXT_SIZE if len(names) <= MOST_WRITTEN else TEXT_SIZE) / pitch)
     set_names(axis, names, min(TEXT_SIZE, step * pitch / 1.25), step, **style)
@@ -146,7 +146,7 @@ def _longest(cells: dict[tuple[int, int], str]) -> list[str]:
 
 
 def _percent(share: float) -> str:
-    """Only none and all are 0% and 100%."""
+    """A share as a percentage, which is never rounded to 0% or 100%."""
     if math.isnan(share):
         return ""
     if 0 < share <= 0.005:

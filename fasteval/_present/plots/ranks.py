@@ -29,9 +29,10 @@ _LEAST_GAP = 0.012  # between two models' lines, as a share of the axis
 
 
 def bars(alike: Array) -> list[tuple[int, int]]:
-    """The first and last of each longest run of neighbours in which every two are alike.
+    """The first and last index of each maximal run of models in which no pair differs.
 
-    Alike ends are not enough: a pairwise test need not follow the order of the mean ranks.
+    Every pair in a run is checked, because a pairwise test need not follow the order of the mean
+    ranks.
     """
     found, last = [], 0
     for first in range(len(alike)):
@@ -51,7 +52,7 @@ def draw_groups(
     test: str,
     critical_difference: float | None = None,
 ) -> Axes:
-    """Bars join models that are alike, which `alike` says of every two."""
+    """Draw the diagram with bars. `alike[i, j]` says that models i and j do not clearly differ."""
     order = np.argsort(ranks, kind="stable")
     names, alike = short_names(models[index] for index in order), alike[np.ix_(order, order)]
     spans, unjoined = bars(alike), alike.copy()
@@ -70,7 +71,7 @@ def draw_groups(
 def draw_against_baseline(
     ax: "Axes | None", models: Sequence[Any], ranks: Array, baseline: int, differs: Array, test: str
 ) -> Axes:
-    """With no bars, since the other models were not tested against each other."""
+    """Draw the diagram without bars, since the models were tested only against the baseline."""
     names = [
         f"{name}{' *' * bool(d)}" for name, d in zip(short_names(models), differs, strict=True)
     ]
@@ -131,7 +132,7 @@ def _draw(
 
 
 def _spread(ranks: Array, gap: float) -> Array:
-    """Lines at least `gap` apart, so that a bar can end between two models of about one rank."""
+    """Move the models' lines at least `gap` apart, so that a bar can end between close ranks."""
     steps = gap * np.arange(len(ranks))
     pushed_right = np.maximum.accumulate(ranks - steps)
     pushed_left = np.minimum.accumulate((ranks - steps)[::-1])[::-1]

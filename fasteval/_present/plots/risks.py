@@ -26,10 +26,10 @@ from fasteval._present.plots.curves import (
     with_legend,
 )
 
-_STRIP = 0.085  # the height of each class's histogram under a calibration plot, beside its range
+_STRIP = 0.085  # the height of a histogram under a calibration plot, as a share of the y range
 _MOST_STRIPS = 3
 _HALF_ROW = 0.42
-_BELOW_ZERO = 0.15  # of a decision curve's highest benefit
+_BELOW_ZERO = 0.15  # how far a decision curve's axis goes below 0, as a share of its top
 
 
 class RiskShares(NamedTuple):
@@ -46,7 +46,10 @@ def draw_calibration(
     top: float,
     ribbon: Ribbon | None = None,
 ) -> Axes:
-    """Up to a probability of `top`. A few models each get a strip of histograms below 0."""
+    """Draw calibration curves up to a probability of `top`.
+
+    If there are few models, each gets a strip of histograms under the curves.
+    """
     ax = axes_for(ax, 4.8, 5.1 + legend_height(lines))
     before = [own for own in ax.patches if str(own.get_gid()).startswith("fasteval-strip")]
     right, highest = top, max(top, *(np.nanmax(own.y, initial=0) for own in lines))
@@ -85,7 +88,10 @@ def draw_decision(
     top: float,
     ribbon: Ribbon | None = None,
 ) -> Axes:
-    """Up to a threshold of `top`. Far below 0 no strategy is of interest, so that is cut off."""
+    """Draw decision curves up to a threshold of `top`.
+
+    The axis ends a little below 0, because a strategy with a negative net benefit is of no use.
+    """
     ax = axes_for(ax, 4.8, 4.2 + legend_height(lines))
     highest = max(prevalence, 0 if ribbon is None else np.nanmax(ribbon.high, initial=0))
     if any(own.get_gid() == GUIDE for own in ax.lines):
@@ -140,7 +146,7 @@ def _draw_mirrored(
     colour: str,
     gid: str | None = None,
 ) -> list[Any]:
-    """The positives upwards in colour, and then the negatives downwards in grey, on one scale."""
+    """Draw the positives upwards in colour and the negatives downwards in grey, on one scale."""
     edges, shares = histogram
     heights = shares[::-1] * np.array([[height], [-height]]) / shares.max()
     return [

@@ -7,12 +7,12 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 
 _COLUMNS = 4096
-# Even columns, and ever finer ones towards the left, which a logarithmic axis spreads out.
+# The columns are evenly spaced, with finer ones on the left in case the axis is logarithmic.
 _EDGES = np.union1d(np.linspace(0, 1, _COLUMNS + 1), np.geomspace(1e-9, 1, _COLUMNS // 2))
 
 
 def thinned(x: Array, y: Array) -> tuple[Array, Array]:
-    """Of each narrow column, the first, last, lowest and highest point. `x` must ascend.
+    """Keep the first, last, lowest and highest point of each narrow column. `x` must ascend.
 
     Those four cover the same pixels as all of the column's points, so spikes survive. So do gaps,
     where `y` is NaN.
