@@ -53,7 +53,7 @@ def _fasteval(
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """The parser would keep the last of two values, and say nothing of the first."""
+        """Refuse a repeated flag that takes one value, since Click would silently use the last."""
         args = _with_flags_repeated(args)
         given = [argument.partition("=")[0] for argument in args]
         for option in self.params:
@@ -99,6 +99,11 @@ _add_command("rank", RankFlags)
 @app.command("metrics")
 def _metrics() -> None:
     """List the metrics that --metric takes."""
-    from fasteval._cli.metrics import listing
+    from fasteval._metrics.names import metric_catalogue
+    from fasteval._present.table import Table
 
-    print(listing())
+    notes = (
+        "The number after @ is an example: give your own.",
+        "Scores and a threshold also serve a metric that needs labels.",
+    )
+    print(Table.from_dicts(metric_catalogue(), "Metrics", notes).to_text())

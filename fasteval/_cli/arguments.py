@@ -23,8 +23,10 @@ from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import parse_metrics
 
 
-def classes_from(flags: OneTestSetFlags, *, two: bool) -> ClassReader:
-    return ClassReader(_labels(flags), flags.positive, two=two, drop_missing=flags.drop_missing)
+def classes_from(flags: OneTestSetFlags, *, one_score: bool) -> ClassReader:
+    return ClassReader(
+        _labels(flags), flags.positive, one_score=one_score, drop_missing=flags.drop_missing
+    )
 
 
 @contextmanager
@@ -49,10 +51,10 @@ def library_arguments(
         for spec in parse_metrics(flags.metric) if flags.metric else ():
             if flags.multilabel:
                 for_multilabel(spec)
-    truths = label_names(flags) if flags.multilabel else None
-    if truths and truths != _labels(flags) and set(truths) == set(_labels(flags)):
-        raise InputError("--labels names the --truth columns in another order. Leave it out.")
     outcomes, labels = column_names(wanted), _labels(flags)
+    truths = _label_names(flags) if flags.multilabel else None
+    if truths and truths != labels and set(truths) == set(labels):
+        raise InputError("--labels names the --truth columns in another order. Leave it out.")
     if not flags.multilabel:
         classes.scores = [column for column in wanted.values() if isinstance(column, NumberColumn)]
     for column in classes.scores:
@@ -91,7 +93,7 @@ def library_arguments(
 def truth_column(
     flags: OneTestSetFlags, classes: ClassReader, metrics: Sequence[str] | None
 ) -> dict[str, Any]:
-    """The start of what is wanted. It is empty where each row has its own result."""
+    """The first entry of the wanted columns: the truth, or nothing if the metrics need none."""
     if flags.truth and flags.multilabel:
         return {"y_true": label_columns(flags, "--truth", flags.truth)}
     if flags.truth:
@@ -115,15 +117,15 @@ def only_one(flag: str, names: Sequence[str]) -> str:
     return names[0]
 
 
-def label_names(flags: OneTestSetFlags) -> list[str] | None:
-    """Those of the columns of the truth, unless it is one column, which may hold lists."""
+def _label_names(flags: OneTestSetFlags) -> list[str] | None:
+    """The label names that several --truth columns give. One column, of lists, gives None."""
     return flags.truth if len(flags.truth or ()) > 1 else None
 
 
 def label_columns(flags: OneTestSetFlags, flag: str, names: Sequence[str]) -> list[NumberColumn]:
     """A column for each label in the order of --truth, or one column of lists."""
     require_distinct(flag, names)
-    if len(names) == len(truths := label_names(flags) or ()):
+    if len(names) == len(truths := _label_names(flags) or ()):
         order = order_of(names, truths, f"The {flag} columns")
         names = names if order is None else [names[place] for place in order]
     columns = [NumberColumn(name) for name in names]
@@ -139,7 +141,7 @@ def facts_about(result: Any, warn: Warn) -> dict[str, Any]:
 
 
 def threshold_from(text: str) -> float:
-    """An integer stays one, since a float would round it beyond 2^53."""
+    """Parse --threshold. An integer beyond 2^53 stays an integer, since a float would round it."""
     try:
         number = float(text)
     except ValueError:

@@ -18,6 +18,11 @@ def dialect_from(flags: CommonFlags) -> Dialect:
     delimiter = flags.delimiter and _SPELLED_OUT.get(flags.delimiter.lower(), flags.delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
+    if delimiter and not delimiter.isascii():  # pyarrow splits on a single byte.
+        raise InputError(
+            f"--delimiter must be an ASCII character, not {delimiter!r}. Replace it in the file "
+            "with a comma or a tab."
+        )
     if flags.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be '.' or ',', not {flags.decimal!r}.")
     quote = "" if (flags.quote or "").lower() == "none" else flags.quote
@@ -33,7 +38,7 @@ def dialect_from(flags: CommonFlags) -> Dialect:
 def open_tables(
     flags: CommonFlags, names: Sequence[str], drop_missing: bool, n_jobs: int | None = None
 ) -> Iterator[Sequence[TableFile | Join]]:
-    """The tables to read one after another: the files or, with --join, the one that they make."""
+    """The tables to read in turn: one for each file or, with --join, the single joined table."""
     if bool(flags.join) != (flags.on is not None):
         raise InputError("Give --join and --on together: the other file, and the key in both.")
     if flags.on is None:
@@ -48,7 +53,7 @@ def open_tables(
 
 
 def _encoding(name: str | None) -> str | None:
-    """None for UTF-8, which is read without a copy."""
+    """The checked name of an encoding. UTF-8 gives None, because it needs no converted copy."""
     if name is None:
         return None
     try:

@@ -22,6 +22,7 @@ from fasteval._report.contents import (
     direction,
     in_words,
     number,
+    options_of,
     p_is,
     percent,
 )
@@ -45,14 +46,15 @@ def of_evaluation(ev: Evaluation) -> PageContents:
         if point is not None:
             findings.insert(0, _at_threshold(ev, point))
         else:
-            with suppress(InputError):  # as without resamples
+            with suppress(InputError):  # It cannot be found without resamples, for example.
                 extras.append(point := ev.best_threshold())
                 findings.append(about_point(point))
         with suppress(InputError):
             bands["roc"] = ev.roc_band()
         if not why_not_probabilities(ranked, falls=ev._falls):
             bands |= {kind: ev.curve(kind) for kind in ("calibration", "decision")}
-        # A threshold that the rows chose says nothing of the harms that a decision curve weighs.
+        # Calibration and decision curves mark only the user's threshold. One chosen from the data
+        # does not reflect the relative harms that a decision curve weighs.
         points = {"roc": point, "calibration": threshold, "decision": threshold}
         curves = [
             Picture.of(CAPTIONS[kind], ev, kind=kind, band=bands.get(kind), point=own)
@@ -70,7 +72,7 @@ def of_evaluation(ev: Evaluation) -> PageContents:
     if ev._confusion is not None and ev._confusion._has_picture():
         pictures.insert(0, Picture.of(MATRIX, ev._confusion))
     warned = [text for band in bands.values() for text in band.warnings]
-    return PageContents("Evaluation", findings, pictures, _method(ev), extras, warned)
+    return PageContents("Evaluation", findings, pictures, options_of(ev), extras, warned)
 
 
 def of_comparison(cmp: Comparison) -> PageContents:
@@ -91,7 +93,7 @@ def of_comparison(cmp: Comparison) -> PageContents:
         for model, matrix in cmp._confusions.items()
         if len(cmp._confusions) <= _MOST_MODELS_DRAWN and matrix._has_picture()
     ]
-    return PageContents("Comparison", findings, pictures, _method(cmp))
+    return PageContents("Comparison", findings, pictures, options_of(cmp))
 
 
 def _at_threshold(ev: Evaluation, point: Point) -> str:
@@ -123,17 +125,12 @@ def of_estimate(estimate: Estimate) -> PageContents:
         f"On {plural(estimate.n, 'observation')}{where}, {subject} is {_value(estimate, tested)}."
     )
     method = attributes(estimate, "method", "confidence_level")
-    return PageContents(
-        "Estimate", [finding], (), method | {"n_resamples": len(estimate.replicates)}
-    )
-
-
-def _method(findings: Findings) -> dict[str, Any]:
-    return findings.options | {"rng": findings.seed}
+    method["n_resamples"] = len(estimate.replicates)
+    return PageContents("Estimate", [finding], method=method)
 
 
 def _forests(findings: Findings, kind: str, caption: str) -> list[Picture]:
-    """Metrics share a picture only where they are few lines on one scale."""
+    """The forest plots. Metrics of at most 1 share a plot, unless there are segments."""
     shared = [
         spec.name for spec in findings._specs if spec.bounds[1] <= 1 and not findings.segments
     ]

@@ -20,17 +20,17 @@ from fasteval._cli.files.cells import (
     is_numeric,
     matches,
     replaced,
-    taken,
+    selected,
 )
 from fasteval._cli.files.column import MISSING_MARKS, CellCount, Column
 from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import Cell, Stretch
+from fasteval._cli.files.source import Cell, Chunk
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, factorize, objects
 from fasteval._inputs.errors import InputError
 
 MOST_CATEGORIES = 100_000
-# Not 007 or 1E5, which are more likely codes than numbers.
+# The pattern excludes 007 and 1E5, which are more likely codes than numbers.
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,40})([.,][0-9]+)?([eE][-+][0-9]{1,3})?")
 
 
@@ -53,16 +53,16 @@ class NameColumn(Column[Coded]):
         self.found: dict[str, CellCount] = {}
         self.meanings: dict[str, Any] = {}
 
-    def parse(self, stretch: Stretch) -> Coded:
-        return coded(stretch.cells)
+    def parse(self, chunk: Chunk) -> Coded:
+        return coded(chunk.cells)
 
-    def survey(self, stretch: Stretch, parsed: Coded) -> None:
+    def inspect(self, chunk: Chunk, parsed: Coded) -> None:
         if any(text not in self.found for text in parsed.values):
             rows = np.full(len(parsed.values), len(parsed))
             np.minimum.at(rows, parsed.codes, np.arange(len(parsed)))
             for code in np.argsort(rows):
                 if (text := parsed.values[code]) not in self.found:
-                    cell = Cell(self.name, text, stretch.source, int(stretch.rows[rows[code]]))
+                    cell = Cell(self.name, text, chunk.source, int(chunk.rows[rows[code]]))
                     self.found[text] = CellCount(0, cell)
                     self._check_limit(text)
         for text, count in zip(parsed.values, _counts(parsed), strict=True):
@@ -92,18 +92,22 @@ class NameColumn(Column[Coded]):
 
 
 class ResultsKeyColumn(NameColumn):
-    """The data sets or splits of a table. A row of wins is refused before its cells are."""
+    """The data sets or splits of a table of results.
 
-    def survey(self, stretch: Stretch, parsed: Coded) -> None:
+    A summary row, such as one that counts wins, is refused here. Otherwise the error would only say
+    that its cells are not numbers.
+    """
+
+    def inspect(self, chunk: Chunk, parsed: Coded) -> None:
         from fasteval._significance.names import refuse_summary_rows, summary_rows
 
-        super().survey(stretch, parsed)
+        super().inspect(chunk, parsed)
         if summaries := summary_rows(list(self.found)):
             refuse_summary_rows(list(self.found), f"{self.found[summaries[0]].first}. ")
 
 
 class SegmentColumn(NameColumn):
-    """Where all are whole numbers they become integers, so that 10 sorts after 9."""
+    """Segment names. If all are whole numbers they become integers, so that 10 sorts after 9."""
 
     limit = MOST_CATEGORIES
 
@@ -120,7 +124,7 @@ class SegmentColumn(NameColumn):
 
 
 def _counts(column: Coded) -> list[int]:
-    """The rows of each value. Two classes are counted many times faster than `bincount` would."""
+    """The number of rows with each value. For two values, `bincount` is many times slower."""
     if len(column.values) != 2:
         return list(np.bincount(column.codes).tolist())
     ones = int(np.count_nonzero(column.codes))
@@ -139,7 +143,7 @@ def look_alikes(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 @dataclass(frozen=True)
 class _Identifiers:
-    """Integers, and as text the cells that hold something else."""
+    """A chunk of group identifiers. `others` holds the cells that are not integers, as text."""
 
     integers: Array
     is_other: Array
@@ -147,15 +151,15 @@ class _Identifiers:
 
 
 class GroupColumn(Column[_Identifiers]):
-    """Identifiers may be too many to list, so none is kept from one stretch to the next."""
+    """Identifiers may be too many to list, so none is kept from one chunk to the next."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._marked, self._empty = CellCount(), CellCount()
         self._all_integers = True
 
-    def parse(self, stretch: Stretch) -> _Identifiers:
-        cells = stretch.cells
+    def parse(self, chunk: Chunk) -> _Identifiers:
+        cells = chunk.cells
         if is_numeric(cells.type):
             values, is_other = as_array(cells), is_null(cells)
         else:
@@ -164,9 +168,9 @@ class GroupColumn(Column[_Identifiers]):
         if values.dtype.kind == "f":
             is_other = is_other | (values != np.floor(values)) | (abs(values) >= 2.0**63)
             values = np.where(is_other, 0, values).astype(np.int64)
-        return _Identifiers(values, is_other, coded(taken(cells, np.flatnonzero(is_other))))
+        return _Identifiers(values, is_other, coded(selected(cells, is_other)))
 
-    def survey(self, stretch: Stretch, parsed: _Identifiers) -> None:
+    def inspect(self, chunk: Chunk, parsed: _Identifiers) -> None:
         texts = parsed.others.values
         empty = texts == ""
         marked = np.array([text.lower() in MISSING_MARKS for text in texts], bool)
@@ -179,7 +183,7 @@ class GroupColumn(Column[_Identifiers]):
             if which.any():
                 where = parsed.is_other.copy()
                 where[parsed.is_other] = which[parsed.others.codes]
-                cells.add(stretch, where)
+                cells.add(chunk, where)
 
     def settle(self) -> list[str]:
         if self._all_integers:
@@ -191,7 +195,7 @@ class GroupColumn(Column[_Identifiers]):
 
     def convert(self, parsed: _Identifiers) -> tuple[Array | Coded, Array]:
         if self._all_integers:
-            # One type for every file. Identifiers beyond 2^63 wrap round, and stay distinct.
+            # All files must give one type. Identifiers beyond 2^63 wrap round but stay distinct.
             return parsed.integers.astype(np.int64, copy=False), parsed.is_other
         integers = factorize(parsed.integers[~parsed.is_other])
         codes = np.empty(len(parsed.integers), np.int64)
@@ -202,21 +206,22 @@ class GroupColumn(Column[_Identifiers]):
 
 
 def _integers(text: Cells) -> tuple[Array, Array]:
-    """The integers in text, and where there is none. 7 and 7.0 are one, and 007 is none."""
+    """The cells as integers, and a mask of the other cells. 7.0 counts as 7, but 007 does not."""
     lengths = as_array(pc.binary_length(text))
     is_plain = as_array(pc.ascii_is_decimal(text)) & (lengths < 19)
     if np.all(is_plain & ((lengths == 1) | ~as_array(pc.starts_with(text, "0")))):
         return as_array(text.cast(pa.int64())), ~is_plain
     text = pc.utf8_trim_whitespace(text)
-    # Up to 9 * 10^18, which is just below 2^63.
+    # The pattern stops at 9 * 10^18, just below 2^63, so that every match fits an int64.
     is_integer = matches(text, r"^(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})([.,]0)?$")
     values = np.zeros(len(text), np.int64)
-    digits = replaced(taken(text, np.flatnonzero(is_integer)), "[.,]0$", "")
+    digits = replaced(selected(text, is_integer), "[.,]0$", "")
     values[is_integer] = as_array(digits.cast(pa.int64()))
     return values, ~is_integer
 
 
 def _translated(column: Coded, meanings: list[Any]) -> tuple[Coded, Array]:
+    """The column with each value replaced by its meaning, and a mask of the missing rows."""
     distinct = factorize(objects(meanings))
     column = column.recoded(distinct.codes, distinct.values)
     if None not in meanings:

@@ -15,7 +15,10 @@ Cells: TypeAlias = Any  # a pyarrow.Array of numbers, of truth values, of text, 
 
 
 def plain(cells: Cells) -> Cells:
-    """Numbers stay, and so do lists of several. A list of one is its item. The rest is text."""
+    """Simplify any Arrow type to numbers, lists of numbers, or text.
+
+    Lists that all have one item are replaced by those items.
+    """
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return plain(cells.dictionary_decode())
@@ -23,7 +26,7 @@ def plain(cells: Cells) -> Cells:
         return cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
     if is_list(kind):
         if pc.unique(pc.list_value_length(cells).drop_null()).to_pylist() in ([], [1]):
-            return plain(cells.flatten().take(positions(~is_null(cells))))
+            return plain(scattered(cells.flatten(), ~is_null(cells)))
         if is_numeric(kind.value_type):
             return cells
     elif not pa.types.is_nested(kind) and "binary" not in str(getattr(kind, "storage_type", kind)):
@@ -67,15 +70,25 @@ def as_array(cells: Cells) -> Array:
     return np.where(is_null(cells), dtype.type(0), values) if cells.null_count else values
 
 
-def positions(present: Array, at: Array | None = None) -> Cells:
-    """Indices for `take`, which are null where not `present`. By default they count the others."""
-    at = np.ascontiguousarray(np.cumsum(present) - 1 if at is None else at, np.int64)
-    buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(at)]
-    return pa.Array.from_buffers(pa.int64(), len(at), buffers)
+def taken(cells: Cells, rows: Array, present: Array | None = None) -> Cells:
+    """The cells at `rows`, with a null wherever `present` is false."""
+    present = np.ones(len(rows), bool) if present is None else present
+    buffers = [np.packbits(present, bitorder="little"), np.ascontiguousarray(rows, np.int64)]
+    indices = pa.Array.from_buffers(pa.int64(), len(rows), list(map(pa.py_buffer, buffers)))
+    return cells.take(indices)
 
 
-def taken(cells: Cells, rows: Array) -> Cells:
-    return cells.take(positions(np.ones(len(rows), bool), rows))
+def selected(cells: Cells, where: Array) -> Cells:
+    return taken(cells, np.flatnonzero(where))
+
+
+def null_unless(cells: Cells, present: Array) -> Cells:
+    return taken(cells, np.arange(len(cells)), present)
+
+
+def scattered(cells: Cells, present: Array) -> Cells:
+    """The cells in order wherever `present` is true, with nulls between them."""
+    return taken(cells, np.cumsum(present) - 1, present)
 
 
 def is_null(cells: Cells) -> Array:
@@ -83,7 +96,7 @@ def is_null(cells: Cells) -> Array:
 
 
 def holds(text: Cells, character: str) -> bool:
-    """False only if no cell has the character. It is much faster than looking at each."""
+    """A quick search of the text's whole buffer. False means that no cell has the character."""
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
     return bool((data == ord(character)).any())
 
@@ -114,7 +127,7 @@ def coded(cells: Cells) -> Coded:
 
 
 def respelled(codes: Array, texts: list[str]) -> Coded:
-    """Codes of the same text become one."""
+    """A coded column in which code i means `texts[i]`. Codes with equal texts are merged."""
     if len(set(texts)) == len(texts):
         return Coded(codes, objects(texts))
     distinct = factorize(objects(texts))

@@ -1,7 +1,8 @@
 """Tables as text: CSV and its relatives, and Markdown."""
 
 import csv
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,15 +13,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fasteval._cli.files.categories import number_in
-from fasteval._cli.files.cells import Cells, as_array, holds, matches, taken
+from fasteval._cli.files.cells import Cells, as_array, coded, holds, matches, selected
 from fasteval._cli.files.layout import Record, find_layout
-from fasteval._cli.files.source import File, Stretch, TableFile, Workspace
-from fasteval._cli.files.totals import refuse_totals
+from fasteval._cli.files.source import Chunk, File, TableFile, Workspace
 from fasteval._inputs.errors import InputError, listing, plural
 
 _HEAD_LINES = 100
-_LONGEST_ROW = 1 << 22  # in bytes, and the size of a block
+_LONGEST_ROW = 1 << 22  # in bytes; also the size of pyarrow's blocks
 _MANY_LINES = 5
+_LAST_ROWS = 3
+_SUMMARY = re.compile(
+    r"(grand |sub)?totals?|sum|summe|gesamt|overall|(mean|average|avg\.?)( ranks?)?", re.IGNORECASE
+)
 
 
 class Delimited(TableFile):
@@ -30,7 +34,7 @@ class Delimited(TableFile):
     def __init__(self, file: File, workspace: Workspace, wanted: Sequence[str]) -> None:
         super().__init__(file, workspace)
         csv.field_size_limit(_LONGEST_ROW)
-        dialect = workspace.dialect
+        self._dialect = dialect = workspace.dialect
         with file.open_text(dialect.encoding) as text:
             head = list(islice(text, (dialect.skip_rows or 0) + _HEAD_LINES))
         self.layout, self._header = find_layout(file.name, head, dialect, wanted)
@@ -59,12 +63,12 @@ class Delimited(TableFile):
                     empty = pa.nulls(len(batch), pa.string())
                     yield [batch.column(i) if i < self._width else empty for i in columns]
         except (pa.ArrowException, OSError):
-            self._check_rows()  # pyarrow knows neither the row nor the remedy
+            self._check_rows()  # Unlike pyarrow's error, ours names the row and a remedy.
             raise
         if last is not None:
             rows, read = range(n_rows - len(last), n_rows), [0, *columns]
-            ends = [Stretch(self.names[i], self, rows, last[i]) for i in read if i < self._width]
-            refuse_totals(ends, classes)
+            ends = [Chunk(self.names[i], self, rows, last[i]) for i in read if i < self._width]
+            _refuse_totals(ends, classes)
 
     def locate(self, row: int) -> str:
         return str(next(islice(self._body(), row, None)))
@@ -94,7 +98,7 @@ class Delimited(TableFile):
 
     @cached_property
     def _standard_file(self) -> File:
-        encoding = self.workspace.dialect.encoding
+        encoding = self._dialect.encoding
         if self.layout.is_standard and not encoding:
             return self.file
         copy = File(self.file.name, self.workspace.new_path())
@@ -103,7 +107,7 @@ class Delimited(TableFile):
         return copy
 
     def _allow_row_names(self, rows: list[Record], head: list[str]) -> None:
-        """R's write.table gives each row a name, and the header no cell for it."""
+        """Add a header cell for the row names that R's write.table leaves without one."""
         # After a comma or a bare space, the surplus cell may be half of a number or of a name.
         is_quoted = all(head[row.line - 1].startswith('"') for row in rows)
         if (
@@ -119,13 +123,15 @@ class Delimited(TableFile):
             )
 
     def _body(self, strict: bool = False) -> Iterator[Record]:
-        with self.file.open_text(self.workspace.dialect.encoding) as text:
+        with self.file.open_text(self._dialect.encoding) as text:
             records = self.layout.records(text, self._header, strict)
             yield from (record for record in records if "".join(record.cells).strip())
 
     def _may_hide_rows(self, batch: Any) -> bool:
-        """Whether a cell holds a line end, and delimiters enough for a row."""
-        for cells in batch.columns if self.layout.quote and not self._is_checked else ():
+        """Whether a stray quote may have merged several rows into one cell of the batch."""
+        if self._is_checked or not self.layout.quote:
+            return False
+        for cells in batch.columns:
             if holds(cells, "\n") or holds(cells, "\r"):
                 counts = as_array(pc.count_substring(cells, self.layout.delimiter))
                 if np.any(matches(cells, "[\r\n]") & (counts >= self._width - 1)):
@@ -133,7 +139,7 @@ class Delimited(TableFile):
         return False
 
     def _check_rows(self) -> None:
-        """Names the first row that is uneven, or in which quotes swallow other rows."""
+        """Report the first row that has the wrong width, or whose quotes swallow other rows."""
         width, first, hiding = len(self.names), None, None
         for record in self._body(strict=True):
             cells, first = record.cells, first or record
@@ -144,7 +150,7 @@ class Delimited(TableFile):
                 raise self._uneven(odd, str(usual), len(usual.cells))
             if record.last_line > record.line and not hiding and self._is_several_rows(record):
                 hiding = record
-        if hiding and not self._is_checked and self.workspace.dialect.quote is None:
+        if hiding and not self._is_checked and self._dialect.quote is None:
             message = (
                 f"In {self.file.name}, quotes make one row of lines {hiding.line} to "
                 f"{hiding.last_line}, though each looks like a row. If quotes are only text in "
@@ -156,7 +162,7 @@ class Delimited(TableFile):
         self._is_checked = True
 
     def _is_several_rows(self, record: Record) -> bool:
-        """Whether its lines have a row's cells, with numbers where the record has numbers."""
+        """Whether the record's lines each have a row's width, and numbers in the same columns."""
         delimiter = self.layout.delimiter
         texts = filter(str.strip, delimiter.join(record.cells).split("\n"))
         lines = [text.split(delimiter) for text in texts]
@@ -188,4 +194,24 @@ def _without_blank_rows(batch: Any) -> Any:
         blank &= is_empty | as_array(pc.utf8_is_space(cells))
         if not blank.any():
             return batch
-    return taken(batch, np.flatnonzero(~blank))
+    return selected(batch, ~blank)
+
+
+def _refuse_totals(last_chunks: Iterable[Chunk], classes: Collection[str]) -> None:
+    """Refuse the row of totals or averages that a spreadsheet may have at its foot.
+
+    A word such as "Total" is data if it also occurs higher up, or is one of the user's `classes`.
+    """
+    for chunk in last_chunks:
+        length = len(chunk.cells)
+        for index in range(max(0, length - _LAST_ROWS), length):
+            cell = chunk.cell(index)
+            is_summary = _SUMMARY.fullmatch(cell.text.rstrip(":")) and cell.text not in classes
+            if not is_summary or cell.row == 0:
+                continue
+            codes = coded(chunk.cells).codes
+            if np.count_nonzero(codes == codes[index]) == 1:
+                raise InputError(
+                    f"{cell}, which looks like a summary of the rows above. Delete that row or, "
+                    "if it is data, move it to the top."
+                )

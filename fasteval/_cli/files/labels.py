@@ -16,7 +16,7 @@ from fasteval._cli.files.cells import respelled
 from fasteval._cli.files.column import MISSING_MARKS, CellCount
 from fasteval._cli.files.names import tidied
 from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import Stretch
+from fasteval._cli.files.source import Chunk
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.errors import InputError, listing, suggestion
 
@@ -25,24 +25,29 @@ _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 _ONE_ITEM = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(-?[\d.]+|[Tt]rue|[Ff]alse))\s*\]""")
 _LIST = re.compile(r"\[(.*[, ].*)?\]")
-_SHARE_OF_SLIPS = 0.05  # of the cells, outside the two commonest classes
+# If at most this share of the cells is outside the two commonest classes, those may be typos.
+_SHARE_OF_SLIPS = 0.05
 _LIST_THEM = "If it is a class, list all the classes with --labels."
 
 
 class ClassReader:
-    """`labels` and `positive` are the user's, as typed. `two` says that one score is evaluated."""
+    """Decides which class each text means, across the true and the predicted columns.
+
+    `labels` and `positive` are as the user typed them. `one_score` says that each model has a
+    single column of scores.
+    """
 
     def __init__(
         self,
         labels: Sequence[str] = (),
         positive: str | None = None,
         *,
-        two: bool = False,
+        one_score: bool = False,
         drop_missing: bool = False,
     ) -> None:
         self._labels = [_item(label) for label in labels]
         self._positive = None if positive is None else _item(positive)
-        self._is_one_score, self._drop_missing = two, drop_missing
+        self._is_one_score, self._drop_missing = one_score, drop_missing
         self.scores: Sequence[NumberColumn] = ()
         self.columns: list[LabelColumn] = []
         self._cells: dict[str, CellCount] = {}
@@ -50,7 +55,7 @@ class ClassReader:
         self._as_text = False
 
     def column(self, name: str) -> "LabelColumn":
-        """The first is the truth."""
+        """Add a column of labels. The first that is added must be the truth."""
         self.columns.append(LabelColumn(name, self))
         return self.columns[-1]
 
@@ -87,12 +92,15 @@ class ClassReader:
         return warnings + self._check_two_classes()
 
     @property
-    def _two(self) -> bool:
-        """A column of lists turns out to be a score for each class."""
+    def _expects_two_classes(self) -> bool:
+        """Whether each row has one score. A column of lists has one for each class instead."""
         return self._is_one_score and all(column.n_items == 1 for column in self.scores)
 
     def _missing_texts(self) -> tuple[set[str], list[str]]:
-        """NA may be a region. It is missing only where the other labels leave no room for it."""
+        """The texts that mean a missing value, and any warnings.
+
+        NA may be a real class, such as a region, so the other labels and the flags decide.
+        """
         named = {*self._labels, self._positive}
         unnamed = [text for text in self._cells if text and text not in named]
         marks = [text for text in unnamed if text.lower() in MISSING_MARKS | {"none"}]
@@ -101,7 +109,7 @@ class ClassReader:
             return {"", *marks}, []
         marks = [text for text in marks if text.lower() != "none"]  # as in none, mild, severe
         only_predicted = not any(mark in self.columns[0].found for mark in marks)
-        if only_predicted or self._labels or (self._two and len(others) > 1):
+        if only_predicted or self._labels or (self._expects_two_classes and len(others) > 1):
             return {"", *marks}, []
         cell = self._cells[marks[0]].first
         if self._drop_missing:
@@ -121,7 +129,7 @@ class ClassReader:
             raise InputError(f"{cells[0]}, which repeats the header. Delete that row.")
 
     def _refuse_strays(self, texts: list[str]) -> None:
-        """Among labels that are text, those that are more likely mistakes than classes."""
+        """Refuse text labels that are more likely mistakes than classes."""
         unlisted = [text for text in texts if text not in self._labels]
         plain = [text for text in texts if _plain_value(text) is not None]
         numeric = {
@@ -152,12 +160,12 @@ class ClassReader:
 
     def _refuse_unlisted(self, texts: list[str]) -> None:
         listed = {self.meaning(label) for label in self._labels}
-        for text in texts if listed else ():
-            if self._meanings[text] not in listed:
+        for text in texts:
+            if listed and self._meanings[text] not in listed:
                 self._cells[text].refuse("which is not in --labels", suggestion(text, self._labels))
 
     def _check_two_classes(self) -> list[str]:
-        """A third class where two are expected is often a slip, and would count as a negative."""
+        """Refuse or warn of a third class that may be a typo and would count as a negative."""
         if self._labels or len(self.found()) <= 2:
             return []
         counts: Counter[Any] = Counter()
@@ -168,7 +176,7 @@ class ClassReader:
         ranked = [value for value, _ in counts.most_common()]
         rarest = next(c for text, c in self._cells.items() if self._meanings[text] == ranked[-1])
         problem = f"{rarest.first}, the rarest of {len(ranked):,} classes ({listing(ranked)})"
-        if self._two and self._positive is None:
+        if self._expects_two_classes and self._positive is None:
             raise InputError(
                 f"{problem}, but one score tells only two classes apart. Correct the labels, give "
                 "a --score for each class, or set one class against the rest with --positive."
@@ -178,7 +186,7 @@ class ClassReader:
         if n_others <= _SHARE_OF_SLIPS * counts.total() and (is_one_row or self._positive):
             raise InputError(f"{problem}. If it is a slip or a total, correct it. {_LIST_THEM}")
         negatives = f"{problem}. Every class but {self._positive!r} counts as negative."
-        return [negatives] if self._two else []
+        return [negatives] if self._expects_two_classes else []
 
 
 class LabelColumn(NameColumn):
@@ -188,8 +196,8 @@ class LabelColumn(NameColumn):
         super().__init__(name)
         self._classes = classes
 
-    def parse(self, stretch: Stretch) -> Coded:
-        parsed = super().parse(stretch)
+    def parse(self, chunk: Chunk) -> Coded:
+        parsed = super().parse(chunk)
         return respelled(parsed.codes, list(map(_item, parsed.values)))
 
     def settle(self) -> list[str]:
@@ -197,7 +205,7 @@ class LabelColumn(NameColumn):
 
 
 def _item(text: str) -> str:
-    """A list of one item, as JSON or pandas writes it, is that item."""
+    """The tidied text or, for a list of one item as JSON or pandas writes it, that item."""
     match = _ONE_ITEM.fullmatch(text := tidied(text))
     return tidied(match[match.lastindex or 0]) if match else text
 

@@ -39,8 +39,9 @@ def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> Table
     if not sheets:
         raise InputError(f"{file.name} is empty. It needs a header and rows.")
     sheet = max(sheets, key=lambda sheet: sum(map(sheet.has, wanted)))
+    # Each sheet was opened in its own workspace, so that only the chosen one's notes are shown.
     workspace.notes.extend(sheet.workspace.notes)
-    sheet.workspace = replace(workspace, dialect=dialect)
+    sheet.workspace = workspace
     sheet.hint = "If that is not its header, check --sheet, --skip-rows and --no-header."
     return sheet
 
@@ -64,7 +65,7 @@ def _rows(book: Any, name: str) -> list[tuple[str, ...]]:
 
 
 def _cell(text: str | None, number: float | None) -> str:
-    """As text, fastexcel rounds a number to nine decimals."""
+    """A cell's text. fastexcel rounds numbers in text to nine decimals, so those are restored."""
     if text and number is not None and number_in(text) is not None and "," not in text:
         return text if float(text) == number else repr(number)
     return text or ""

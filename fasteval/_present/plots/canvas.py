@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Axes: TypeAlias = "matplotlib.axes.Axes"
 
-OFFSCREEN: Any = object()  # as `ax`: a new figure that pyplot never hears of
+OFFSCREEN: Any = object()  # Pass this as `ax` for a new figure that pyplot does not manage.
 
 # Okabe and Ito's colours, without the yellow that is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -38,8 +38,8 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> Axes:
     return ax
 
 
-def room(ax: Axes) -> tuple[float, float]:
-    """The width and height of the axes in points, once the labels that they have so far fit."""
+def axes_size(ax: Axes) -> tuple[float, float]:
+    """Lay out the figure for its current labels, and give the axes' width and height in points."""
     figure: Any = ax.figure.figure  # the root, if the axes are in a subfigure
     if engine := figure.get_layout_engine():
         engine.execute(figure)
@@ -106,10 +106,10 @@ def set_names(axis: Any, names: Sequence[str], size: float, step: int = 1, **sty
 
 def set_caption(ax: Axes, text: str) -> None:
     """The label under the axes, wrapped to their width."""
-    per_line = max(24, int(room(ax)[0] / (0.56 * TEXT_SIZE)))
+    per_line = max(24, int(axes_size(ax)[0] / (0.56 * TEXT_SIZE)))
     lines = [textwrap.fill(line, per_line) for line in text.split("\n")]
     ax.set_xlabel(literal("\n".join(lines)), fontsize=TEXT_SIZE)
-    room(ax)
+    axes_size(ax)
 
 
 def ink(ax: Axes) -> Any:

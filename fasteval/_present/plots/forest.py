@@ -13,9 +13,9 @@ from fasteval._present.plots.canvas import (
     TEXT_SIZE,
     Axes,
     axes_for,
+    axes_size,
     inches,
     ink,
-    room,
     set_caption,
     set_names,
 )
@@ -25,7 +25,10 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 class Entry(NamedTuple):
-    """`name` stands to its left and `text` to its right. A new `group` starts with a heading."""
+    """One line of a forest plot, with `name` on its left and `text` on its right.
+
+    A heading is drawn wherever `group` changes.
+    """
 
     group: str
     name: str
@@ -54,7 +57,7 @@ def draw_forest(
     ax.spines[["left", "right", "top"]].set_visible(False)
     right = ax.secondary_yaxis("right")
     right.spines["right"].set_visible(False)
-    size = min(TEXT_SIZE, 0.7 * room(ax)[1] / len(names))
+    size = min(TEXT_SIZE, 0.7 * axes_size(ax)[1] / len(names))
     set_names(ax.yaxis, names, size)
     set_names(right.yaxis, texts, size)
     labels = ax.get_yticklabels()
