@@ -44,6 +44,13 @@ def is_tensor(values: Any) -> bool:
     return hasattr(type(values), "detach") and hasattr(type(values), "cpu")
 
 
+def column_names(frame: Any) -> list[Any]:
+    """The names of the columns of a pandas, Polars, Dask or Arrow table."""
+    # Arrow's `columns` are the data. The type is asked, since pandas makes each column an
+    # attribute of the frame, and one may be called column_names.
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
+
+
 def python_values(values: Any) -> Any:
     if is_tensor(values):
         return values.tolist()
@@ -81,7 +88,7 @@ def _is_narrow(dtype: Any) -> bool:
 def _only_column(values: Any) -> Any:
     """A frame of one column as that column, which still knows its type and its gaps."""
     if hasattr(type(values), "columns") and values.shape[1] == 1:
-        return values[getattr(values, "column_names", values.columns)[0]]
+        return values[column_names(values)[0]]
     return values
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import Caveats, InputError, listing
 
 Order: TypeAlias = tuple[int, ...]  # for each class, the column that holds its scores
@@ -53,9 +54,7 @@ def header_names(table: Any) -> list[str] | None:
     """None unless it is a frame."""
     if not hasattr(type(table), "columns"):
         return None
-    # Arrow's `columns` are the data. A pandas frame may have a column called column_names.
-    columns = table.column_names if hasattr(type(table), "column_names") else table.columns
-    return [str(name) for name in columns]
+    return [str(name) for name in column_names(table)]
 
 
 def arrange(

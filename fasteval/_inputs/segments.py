@@ -7,6 +7,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import MOST_SEGMENTS
 
@@ -19,7 +20,7 @@ def segment_columns(by: Any) -> dict[str, Any]:
     is_frame = hasattr(type(by), "columns") and getattr(by, "ndim", 2) != 1
     if not isinstance(by, Mapping) and not is_frame:
         return {"by": by}
-    keys = list(by if isinstance(by, Mapping) else getattr(by, "column_names", by.columns))
+    keys = list(by) if isinstance(by, Mapping) else column_names(by)
     if not keys or len(set(keys)) < len(keys) or any(by[key] is None for key in keys):
         raise InputError(
             f"`by` has the columns [{listing(keys)}]. Give one or more, each with a name of its "

@@ -9,6 +9,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.columns import inspect_columns, is_missing, require_equal_lengths
+from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
 from fasteval._inputs.pairing import index_warning
 from fasteval._significance.names import refuse_summary_rows
@@ -289,7 +290,7 @@ def _columns(frame: Any, wanted: Sequence[Any]) -> dict[Any, Any]:
             "`frame` must be a pandas or Polars data frame, a mapping of columns or a list of "
             f"row dicts, not a {type(frame).__name__}."
         )
-    headers = list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
+    headers = column_names(frame)
     if len(set(headers)) < len(headers):
         repeated = dict.fromkeys(name for name in headers if headers.count(name) > 1)
         raise InputError(f"The table has several columns named {listing(repeated)}. Rename them.")

@@ -176,3 +176,15 @@ def test_unused_categories_are_not_classes():
 @pytest.mark.parametrize("form", ["objects", "pandas nullable", "polars", "arrow"])
 def test_labels_argument_in_any_container(form):
     assert fe.confusion_matrix(Y, P, labels=FORMS[form]([1, 0])).labels == [1, 0]
+
+
+def test_a_pandas_column_may_be_called_column_names():
+    pd = pytest.importorskip("pandas")
+    truth = pd.DataFrame({"column_names": Y})
+    assert fe.confusion_matrix(truth, P).matrix.tolist() == [[2, 1], [1, 2]]
+    by = {"column_names": list("aaabbb"), "site": list("xxxyyy")}
+    of_frame, of_dict = (
+        fe.evaluate(Y, y_pred=P, metrics="accuracy", by=own, n_resamples=0).to_dicts()
+        for own in (pd.DataFrame(by), by)
+    )
+    np.testing.assert_equal(of_frame, of_dict)
