@@ -25,12 +25,12 @@ def read_only(array: Array) -> Array:
 
 
 def ratio(numerator: Any, denominator: Any) -> Array:
-    """NaN where the denominator is 0, with no warning."""
+    """The quotient, which is NaN where the denominator is 0. NumPy does not warn."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where(denominator == 0, np.nan, np.divide(numerator, denominator))
 
 
 def mid_ranks(values: Array) -> Array:
-    """From about 0 to their number. Ties share their mean rank."""
+    """Ranks that run from 1/2 to n - 1/2. Tied values share their mean rank."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places]

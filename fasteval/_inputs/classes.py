@@ -16,10 +16,10 @@ from fasteval._inputs.limits import MOST_CLASSES
 
 @dataclass(frozen=True)
 class Classes:
-    """`positive` is an index into `labels`, or None where nothing says which class it is.
+    """The class labels in order, and the index of the positive one, or None if that is unknown.
 
-    `is_declared` says that the user gave their order. With `is_multilabel`, they name the columns
-    of the truth, and a row may have any number of them.
+    `is_declared` says that the user gave the order. With `is_multilabel`, the labels name the
+    columns of the truth, and a row may have any number of them.
     """
 
     labels: tuple[Any, ...]

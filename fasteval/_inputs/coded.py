@@ -8,7 +8,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 
-_FIRST_ROWS = 1024  # These usually hold every class.
+_FIRST_ROWS = 1024  # The first rows usually hold every class, which saves a full scan.
 _SMALL_RANGE = 1 << 16
 
 
@@ -35,7 +35,7 @@ class Coded:
         return Coded(_look_up(new_codes.astype(code_type(len(values))), self.codes), values)
 
     def trimmed(self) -> "Coded":
-        """Without the values that no row holds."""
+        """The same rows, with the values that none of them holds removed."""
         used = np.zeros(len(self.values), bool)
         for rows in (slice(_FIRST_ROWS), *stretches(len(self))):
             used[self.codes[rows]] = True
@@ -67,7 +67,7 @@ def factorize(column: Array) -> Coded:
             return coded
     values, codes = np.unique(column, return_inverse=True)
     if values.dtype == "M8[ns]" and np.array_equal(values, values.astype("M8[us]"), equal_nan=True):
-        values = values.astype("M8[us]")  # or `tolist` would give integers, not dates
+        values = values.astype("M8[us]")  # In nanoseconds, `tolist` gives integers, not dates.
     return Coded(codes.astype(code_type(len(values))), values)
 
 

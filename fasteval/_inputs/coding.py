@@ -26,7 +26,11 @@ _HOW_TO_DROP = (
 
 
 def count_labels(columns: Columns, *, is_whole: bool) -> LabelCounts:
-    """The observations of each label. Whole columns are counted only if their values look odd."""
+    """How many observations have each label, in each column of labels.
+
+    If these are all the rows (`is_whole`), their distinct labels usually rule out any warning, and
+    then nothing is counted.
+    """
     coded = {name: column for name, column in columns.coded.items() if name.startswith("y_")}
     if is_whole:
         found = {name: set(column.values.tolist()) for name, column in coded.items()}
@@ -37,7 +41,7 @@ def count_labels(columns: Columns, *, is_whole: bool) -> LabelCounts:
 
 
 def coding_warnings(counts: LabelCounts) -> Iterator[str]:
-    """For a call without `labels`. With it, the user has said that each value is a class."""
+    """Warnings of padding and of mismatched codings. They do not apply if `labels` was given."""
     if not counts:
         return
     truth = counts["y_true"]
@@ -48,11 +52,11 @@ def coding_warnings(counts: LabelCounts) -> Iterator[str]:
             f"like padding but is counted as a class. {_HOW_TO_DROP}"
         )
     for name, predicted in predictions.items():
-        strangers = Counter({label: n for label, n in predicted.items() if label not in truth})
-        if strangers and _is_coded_otherwise(truth, predicted, strangers):
+        unseen = Counter({label: n for label, n in predicted.items() if label not in truth})
+        if unseen and _is_coded_otherwise(truth, predicted, unseen):
             yield (
-                f"{strangers.total():,} of the {predicted.total():,} predictions in `{name}` name "
-                f"a class that `y_true` never has: {_listed(strangers)}, where the truth has "
+                f"{unseen.total():,} of the {predicted.total():,} predictions in `{name}` name "
+                f"a class that `y_true` never has: {_listed(unseen)}, where the truth has "
                 f"{_listed(truth)}. They all count as errors. Code both columns alike or, if the "
                 "classes are right, list them all in `labels`."
             )
@@ -78,30 +82,31 @@ def _counts(column: Coded, frequency: Array | None) -> Counter[Any]:
     return Counter(dict(zip(column.values.tolist(), map(int, counts), strict=True)))
 
 
-def _is_coded_otherwise(
-    truth: Counter[Any], predicted: Counter[Any], strangers: Counter[Any]
-) -> bool:
+def _is_coded_otherwise(truth: Counter[Any], predicted: Counter[Any], unseen: Counter[Any]) -> bool:
+    """Whether the predicted labels that the truth lacks (`unseen`) point to another coding."""
     # By Good and Turing, about as many new rows fall in unseen classes as there are classes seen
-    # once. So a small sample of many classes may lack most of them, and that is no sign.
+    # once. So a small sample of many classes may lack most of them by chance alone.
     n_single = sum(n == 1 for n in truth.values())
     spellings = set(map(spelling, truth))
-    n_respelled = sum(n for label, n in strangers.items() if spelling(label) in spellings)
+    n_respelled = sum(n for label, n in unseen.items() if spelling(label) in spellings)
     if n_respelled >= max(n_single, 1):
         return True
-    if len(truth) == len(strangers) == 1:  # a test set of one class, and errors on it
+    if len(truth) == len(unseen) == 1:  # a test set of one class, and errors on it
         return False
     if {frozenset(truth), frozenset(predicted)} == {frozenset({0, 1}), frozenset({-1, 1})}:
         return True
-    if len(strangers) == len(predicted) > 1 and not n_single:
+    if len(unseen) == len(predicted) > 1 and not n_single:
         return True
     if _is_shifted(truth, predicted):
         return True
-    n_strange = strangers.total()
-    return n_strange >= max(_REAL_SHARE * predicted.total(), _BEYOND_CHANCE + 3 * n_single)
+    return unseen.total() >= max(_REAL_SHARE * predicted.total(), _BEYOND_CHANCE + 3 * n_single)
 
 
 def _is_shifted(truth: Counter[Any], predicted: Counter[Any]) -> bool:
-    """Whether one counts its classes from 0 and the other from 1, which only the ends can show."""
+    """Whether one column numbers its classes from 0 and the other from 1.
+
+    Only the lowest and the highest label can show this, as the columns share all the others.
+    """
     if not all(map(is_number, (*truth, *predicted))):
         return False
     lower, upper = sorted((truth, predicted), key=min)
@@ -125,7 +130,7 @@ def _padding(truth: Collection[Any], predictions: Mapping[str, Collection[Any]])
         if mark in _NEGATIVE_PADDING:
             if min(others) >= -1 and (-mark not in others or len(others) > 2):
                 return mark
-        # These are also real classes, as in -1, 0 and 1, but a model would then predict them.
+        # -1 and the positive marks can be real classes, but a model would then predict them.
         elif min(others) >= 0 and not any(mark in own for own in predictions.values()):
             is_dense = len(others) > max(max(others) / 2, 2 if mark == -1 else 1)
             if is_dense and (mark == -1 or max(others) < 0.8 * mark):

@@ -133,9 +133,8 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
     for name, (values, kind) in given.items():
         if values is None:
             continue
-        if kind == "group" and _holds_integers(values):  # Coding a million users would be slow.
-            numeric[name], problems = _read_numeric(values, name, kind)
-        elif kind in ("label", "key", "group"):
+        # Integer groups stay as they are, since coding a million users would be slow.
+        if kind in ("label", "key") or (kind == "group" and not _holds_integers(values)):
             coded[name], problems = _read_categories(values, name, kind)
         else:
             numeric[name], problems = _read_numeric(values, name, kind)
@@ -167,7 +166,8 @@ def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> C
         numeric = {name: column[keep] for name, column in numeric.items()}
         n_rows = int(keep.sum())
     for name, column in coded.items():
-        if given[name][1] != "label" or len(column.values) <= MOST_CLASSES:  # more will be refused
+        # Too many classes are refused later, so sorting them would be wasted.
+        if given[name][1] != "label" or len(column.values) <= MOST_CLASSES:
             coded[name] = _sorted(column, name)
     if parts := [coded.pop(name) for name in list(coded) if name.startswith(PART)]:
         coded["by"] = combined(parts)
@@ -185,7 +185,7 @@ def _require_equal_widths(tables: Mapping[str, Array]) -> None:
 
 
 def _filled(table: Array, kind: Kind, is_empty: Array | None) -> Array:
-    """With 0 in each cell that any table lacks. Marks become bytes, a label at a time."""
+    """The table with 0 in its empty cells. Marks become bytes, stored column by column."""
     if is_empty is not None:
         table = np.where(is_empty, table.dtype.type(0), table)
     return np.asarray(table, np.uint8, order="F") if kind == "marks" else table
@@ -223,6 +223,7 @@ def sorted_values(values: Iterable[Any], name: str) -> list[Any]:
         ) from None
 
 
+# The name of a problem, a mask of the cells that have it, and the values to quote in a message.
 _Problem: TypeAlias = tuple[str, Array, "Array | Coded"]
 
 
@@ -274,7 +275,8 @@ def _not_one_column(name: str, shape: tuple[int, ...], kind: Kind) -> InputError
             " If a row can have several labels, evaluate or compare with `multilabel=True`. If it "
             "is one-hot, take each row's class with argmax(axis=1)."
         )
-        message += " Pass class probabilities as `y_score`." * name.startswith("y_pred")
+        if name.startswith("y_pred"):
+            message += " Pass class probabilities as `y_score`."
     return InputError(message)
 
 

@@ -28,7 +28,7 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
 
 
 def plain_array(values: Any) -> Array | None:
-    """A NumPy array, or a tensor as one, with no more work than that takes. None for the rest."""
+    """A fast path that reads a NumPy array or a tensor. It gives None for anything else."""
     if type(values) is np.ndarray:
         return values
     if not is_tensor(values):
@@ -74,14 +74,14 @@ def _on_the_host(values: Any) -> Any:
 def _from_tensor(values: Any) -> Array:
     if _is_narrow(values.dtype):
         return np.asarray(values.detach().cpu().float())
-    if type(values).__module__ == "torch":  # One call in place of three counts in a training loop.
+    if type(values).__module__ == "torch":  # One call is faster, which matters in a training loop.
         return cast(Array, values.numpy(force=True))
     return np.asarray(values.detach().cpu())
 
 
 @cache
 def _is_narrow(dtype: Any) -> bool:
-    """NumPy lacks these types, and float32 holds each of their values exactly."""
+    """Whether it is a short float that NumPy lacks. float32 holds each such value exactly."""
     return "bfloat16" in str(dtype) or "float8" in str(dtype)
 
 

@@ -19,7 +19,7 @@ _SHUFFLE_TASK = re.compile(
 
 @dataclass(frozen=True)
 class Pieces:
-    """By column: its delayed pieces and, where Dask knows them, their lengths."""
+    """Each column's delayed pieces and, where Dask knows them, their lengths."""
 
     delayed: Mapping[str, Sequence[Any]]
     lengths: Mapping[str, Sequence[int]]
@@ -41,13 +41,13 @@ class Pieces:
         return cls(delayed, lengths)
 
     def side_by_side(self) -> list[tuple[Any, ...]] | None:
-        """The partitions, if the columns may well be cut alike, which saves measuring them."""
+        """The partitions as they are, or None if the columns are known to be cut differently."""
         if len(set(self.lengths.values())) > 1 or len(set(map(len, self.delayed.values()))) > 1:
             return None
         return list(zip(*self.delayed.values(), strict=True))
 
     def aligned(self) -> list[tuple[Any, ...]]:
-        """The partitions, cut wherever any column is. Unknown lengths take a pass."""
+        """Partitions that are cut wherever any column is. Finding unknown lengths takes a pass."""
         import dask
 
         unknown = {
@@ -66,7 +66,10 @@ class Pieces:
 
 
 def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
-    """An array is optimized as it is made from a frame, so it has a shuffle of its own."""
+    """Refuse columns that come from different runs of a shuffle.
+
+    Dask optimizes an array when it is made from a frame, which gives it a shuffle of its own.
+    """
     shuffles = {}
     for name, own in pieces.items():
         tasks = {key[0] if isinstance(key, tuple) else key for key in own[0].__dask_graph__()}
@@ -81,7 +84,7 @@ def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
 
 
 def _of_frames(columns: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
-    """Columns of one frame are computed together.
+    """The delayed pieces of frames' columns. Those of one frame are computed together.
 
     Dask's optimizer reads only the columns needed. But it may repeat a merge or a shuffle for each
     column, with the rows in another order each time, so it only sees frames that have none.

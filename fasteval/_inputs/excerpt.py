@@ -21,8 +21,9 @@ class Excerpt:
     """Rows of the truth, and of each model that has a score for every class.
 
     Attributes:
-        keys: The share of its partition that was scanned before each row. The lowest are kept.
-        scores: By argument name. Of many columns, only the index of each row's highest is kept.
+        keys: The share of its partition that was scanned before each row. A merge keeps the rows
+            with the lowest keys, so each partition contributes in proportion to its size.
+        scores: By argument name. A very wide table is reduced to each row's argmax.
         quota: The most rows of one class.
     """
 
@@ -33,7 +34,7 @@ class Excerpt:
 
     @classmethod
     def of(cls, columns: Columns) -> "Excerpt | None":
-        """None where no model has several columns."""
+        """The excerpt of these rows, or None if no model has several columns of scores."""
         wide = {name: scores for name, scores in columns.numeric.items() if scores.ndim == 2}
         if not wide:
             return None
@@ -71,7 +72,7 @@ def places_in_class(codes: Array) -> Array:
 
 
 def _spread(n_rows: int) -> Array:
-    """Distinct rows, in an order of which every start covers the input evenly."""
+    """Distinct rows in golden-ratio steps, so that the first few already cover the input evenly."""
     step = max(round(n_rows * _GOLDEN), 1)
     while np.gcd(step, n_rows) > 1:
         step += 1

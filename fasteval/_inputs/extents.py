@@ -16,7 +16,8 @@ ReadAs: TypeAlias = Literal["scores", "probabilities", "logits"]
 class Extent:
     """What the checks need to know of a column of scores. `width` is 1 for a single column.
 
-    `n_from_0_to_1` counts the scores if they all lie there, and is otherwise minus infinity.
+    `n_from_0_to_1` shows logits that look like probabilities. It is the number of scores if all lie
+    from 0 to 1, and otherwise minus infinity, which no sum with other partitions can undo.
     """
 
     width: int
@@ -29,7 +30,7 @@ class Extent:
     @classmethod
     def of(cls, scores: Array, reading: ReadAs) -> "Extent":
         width = 1 if scores.ndim == 1 else scores.shape[1]
-        # The first few rows nearly always settle it.
+        # The first 16 rows are checked alone, as they nearly always fail the tests below.
         parts = [scores[rows] for rows in (slice(16), *stretches(len(scores)))]
         is_binary = width == 1 and all(((part == 0) | (part == 1)).all() for part in parts)
         if reading == "scores" or not len(scores):
@@ -54,7 +55,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class Contents:
-    """`extents` are by column of scores, and by table of labels."""
+    """The `Extent` of each column of scores or table of labels, and the signs of a mismatch."""
 
     extents: Mapping[str, Extent]
     signs: Signs

@@ -9,7 +9,7 @@ from fasteval._inputs.errors import InputError
 
 
 def negated_scores(scores: Array) -> Array:
-    """Exact for every type. Subtracting from 0 never gives a negative zero."""
+    """Negate scores of any type exactly. Subtracting from 0 avoids a negative zero."""
     if scores.dtype.kind == "f":
         return 0 - scores
     if len(scores) and max(int(scores.max()), -int(scores.min())) >= 2**63:
@@ -20,7 +20,7 @@ def negated_scores(scores: Array) -> Array:
 
 
 def negated(threshold: Any) -> Any:
-    """A threshold or an array of them. A float keeps its type, which decides how it compares."""
+    """Negate one or more thresholds. A float keeps its type, which decides how it compares."""
     if threshold is None:
         return None
     return -int(threshold) if isinstance(threshold, np.integer | np.bool_) else 0 - threshold

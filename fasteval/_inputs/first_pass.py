@@ -16,7 +16,10 @@ from fasteval._inputs.weights import require_usable_totals, weight_totals, witho
 
 @dataclass(frozen=True)
 class _Part:
-    """`n_kept` counts rows of weight 0 too. `summary` is None where no row is left."""
+    """What the pass has found in one or more partitions.
+
+    `n_kept` counts rows of weight 0 too. `summary` is None where no row is left.
+    """
 
     n_kept: int
     n_omitted: int

@@ -19,7 +19,10 @@ _TRUTH_VALUES = {"false": 0, "true": 1}
 
 @dataclass(frozen=True)
 class Header:
-    """`classes` has the class of each column, or is None if the names are not the classes'."""
+    """The names of a frame's columns, and the class that each names (None if they name none).
+
+    `is_exact` says that the names are spelled exactly as the labels are.
+    """
 
     names: list[str]
     classes: list[Any] | None
@@ -33,7 +36,7 @@ class Header:
         label_of = {str(label): label for label in labels}
         if sorted(names) == sorted(label_of):
             return cls(names, [label_of[name] for name in names], True)
-        if len(names) < 2 or all(n in (str(i), f"column_{i}") for i, n in enumerate(names)):
+        if len(names) < 2 or are_default_names(names):
             return None
         return cls(names, classes_named(names, labels), False)
 
@@ -51,16 +54,21 @@ class Arrangement:
 
 
 def header_names(table: Any) -> list[str] | None:
-    """None unless it is a frame."""
+    """The names of a frame's columns as text, or None if the table is not a frame."""
     if not hasattr(type(table), "columns"):
         return None
     return [str(name) for name in column_names(table)]
 
 
+def are_default_names(names: Sequence[str]) -> bool:
+    """Whether the columns only have the numbers that pandas or Polars gives to unnamed ones."""
+    return all(name in (str(i), f"column_{i}") for i, name in enumerate(names))
+
+
 def arrange(
     scores: Mapping[str, Any], classes: Classes, caveats: Caveats, *, is_declared: bool
 ) -> Arrangement:
-    """`scores` have a column for each class. `is_declared` says that the user gave `labels`."""
+    """Match each model's columns to the classes. `is_declared` says that `labels` was given."""
     labels = list(classes.labels)
     headers = {name: h for name, frame in scores.items() if (h := Header.of(frame, labels))}
     named = {name: h.classes for name, h in headers.items() if h.classes and h.classes != labels}
@@ -97,7 +105,7 @@ def classes_named(names: Sequence[str], labels: Sequence[Any]) -> list[Any] | No
         return None
     folded = [name.casefold() for name in names]
     n_before, n_after = _n_shared(folded), _n_shared([name[::-1] for name in folded])
-    # The classes may share a start or an end of their own, so the least is cut off first.
+    # The labels may share a prefix or a suffix themselves, so the shortest cuts are tried first.
     for start in range(n_before + 1):
         for cut in range(n_after + 1):
             if spelling(folded[0][start : len(folded[0]) - cut]) in label_of:
@@ -108,7 +116,7 @@ def classes_named(names: Sequence[str], labels: Sequence[Any]) -> list[Any] | No
 
 
 def spelling(label: Any) -> Any:
-    """What is the same in "Yes" and "yes ", or in 1, "1.0" and True."""
+    """A normal form of a label, in which "Yes" equals "yes ", and 1 equals "1.0" and True."""
     text = str(label).strip().casefold().replace(" ", "_")
     return Decimal(text) if _NUMBER.fullmatch(text) else _TRUTH_VALUES.get(text, text)
 

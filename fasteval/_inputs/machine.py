@@ -13,7 +13,7 @@ _ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
 
 @cache
 def usable_memory() -> int:
-    """In bytes."""
+    """The bytes of physical memory, or the container's limit if that is lower."""
     if not hasattr(os, "sysconf"):
         return _ASSUMED_MEMORY
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
@@ -49,7 +49,7 @@ def _control_groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
-    """Empty where there is no limit: a file is absent, or says "max"."""
+    """The integers in these files. There are none if a file is absent or says "max" (no limit)."""
     try:
         return [int(word) for name in names for word in (folder / name).read_bytes().split()]
     except (OSError, ValueError):

@@ -5,11 +5,11 @@ from typing import Any
 
 from fasteval._inputs.classes import Classes, declared_classes, require_few_classes
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.headers import classes_named, header_names
+from fasteval._inputs.headers import are_default_names, classes_named, header_names
 
 
 def label_names(table: Any, name: str, labels: Any) -> list[Any] | None:
-    """From `labels` or, without them, from the table's headers."""
+    """The labels' names, from `labels` or else from the table's headers. None if it has none."""
     if labels is not None:
         return list(declared_classes(labels, None).labels)
     if (names := _names(table)) is None:
@@ -35,7 +35,7 @@ def order_in(table: Any, name: str, labels: Sequence[Any] | None) -> list[int] |
 
 
 def order_of(names: Sequence[str], labels: Sequence[Any], subject: str) -> list[int] | None:
-    """Each label's place among as many names, or None if those are of another kind."""
+    """Each label's position in `names`, or None if the names are unrelated to the labels."""
     texts = [str(label) for label in labels]
     if sorted(names) == sorted(texts):
         return [names.index(text) for text in texts]
@@ -70,4 +70,4 @@ def classes_of(n_labels: int, labels: Sequence[Any] | None) -> Classes:
 def _names(table: Any) -> list[str] | None:
     """None for an array, and for a frame whose columns were only numbered by its library."""
     names = header_names(table) or []
-    return None if all(n in (str(i), f"column_{i}") for i, n in enumerate(names)) else names
+    return None if are_default_names(names) else names

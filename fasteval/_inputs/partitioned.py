@@ -17,11 +17,11 @@ Given: TypeAlias = Mapping[str, tuple[Any, Kind]]
 Summary = TypeVar("Summary")
 Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-_FAN_IN = 2  # the fewest summaries waiting in a worker's memory
+_FAN_IN = 2  # Merging in pairs leaves the fewest summaries waiting in a worker's memory.
 
 
 class Partitions(Protocol):
-    may_repeat_merges: bool  # If so, a merge must leave its operands as they are.
+    may_repeat_merges: bool  # If a merge may be run twice, it must not change its operands.
 
     def summarize(
         self,
@@ -105,10 +105,10 @@ class _DaskPartitions:
         return summary.content
 
     def _compute(self, function: Callable[..., Any], merge: Callable[..., Any]) -> "_Opaque | None":
-        """None if the pieces of some partition differ in length."""
+        """The merged summary, or None if the columns of some partition differ in length."""
         import dask
 
-        # Wrapped, so that Dask ships each once and does not look inside for tasks.
+        # The functions are wrapped, so that Dask ships each once and seeks no tasks inside it.
         shared = dask.delayed(_Opaque((function, self._kinds)), traverse=False)
         merging = dask.delayed(_Opaque(merge), traverse=False)
         level = [

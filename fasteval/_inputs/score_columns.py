@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, mid_ranks
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.errors import listing
 from fasteval._inputs.excerpt import Excerpt, places_in_class
@@ -62,7 +62,9 @@ def score_warnings(
 
 
 def _are_two_markers(truth: Array, scores: Array, header: Header | None) -> bool:
-    first, second = _ranks(scores[:, 0]), _ranks(scores[:, 1])
+    """Whether two columns look like two models' scores, and not like one model's two classes."""
+    first, second = mid_ranks(scores[:, 0]), mid_ranks(scores[:, 1])
+    # One column never rises as the other does, as with p and 1 - p.
     if (np.diff(first[np.lexsort((-first, second))]) <= 0).all():
         return False
     first, second, truth = _standardized(np.stack([first, second, truth], axis=1)).T
@@ -79,11 +81,6 @@ def _are_two_markers(truth: Array, scores: Array, header: Header | None) -> bool
     return max(lean, correlation) * math.sqrt(n - 1) > _CLEAR
 
 
-def _ranks(values: Array) -> Array:
-    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(sizes) - sizes / 2)[codes]
-
-
 def _standardized(scores: Array) -> Array:
     with np.errstate(all="ignore"):
         centred = scores.astype(float)
@@ -93,29 +90,29 @@ def _standardized(scores: Array) -> Array:
 
 
 def _votes(scores: Array) -> Array:
-    """The column that stands out in each row. A rare class's may never be the highest as it is."""
+    """Each row's highest column in z-scores, as a rare class may never have the top raw score."""
     return scores if scores.ndim == 1 else _standardized(scores).argmax(axis=1)
 
 
 def _better_pairing(truth: Array, votes: Array, k: int) -> Array | None:
-    """For each class, the one that its scores really seem to be for, if the evidence is clear."""
+    """The class that each class's scores fit best, or None unless that is clearly better."""
     if np.count_nonzero(truth != votes) < _CLEAR**2:
         return None
     best = _best_pairing(truth, votes, k)
     gain = _gain(truth, votes, best)
-    # The best of k! pairings gains something by luck. Either it gains more than luck could...
+    # The best of k! pairings gains something by chance, so the bound allows for all of them.
     if gain > math.sqrt(_CLEAR**2 + 2 * math.lgamma(k + 1)):
         return best
     if gain < _CLEAR:
         return None
-    # ...or the best on half of the rows also gains on the other half.
+    # A smaller gain counts if the pairing chosen on half of the rows also gains on the other half.
     half = places_in_class(truth) % 2 == 0
     chosen = _best_pairing(truth[half], votes[half], k)
     return best if _gain(truth[~half], votes[~half], chosen) > _CLEAR else None
 
 
 def _best_pairing(truth: Array, votes: Array, k: int) -> Array:
-    """Pairs are taken greedily, by how much more often than by chance they occur."""
+    """Pair voted with true classes greedily, by how far their counts exceed those of chance."""
     cells, counts = np.unique(votes * k + truth, return_counts=True)
     voted, true = np.divmod(cells, k)
     chance = np.bincount(votes)[voted] * np.bincount(truth)[true] / len(truth)

@@ -11,7 +11,7 @@ from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import MOST_SEGMENTS
 
-PART = "by["  # The name of each of several columns of `by` starts so.
+PART = "by["  # If `by` has several columns, their names start with this prefix.
 
 
 def segment_columns(by: Any) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def combined(parts: Sequence[Coded]) -> Coded:
 
 
 def segment_names(values: Array) -> list[Any]:
-    """Plain Python values. Dates in nanoseconds would otherwise become integers."""
+    """The segments as Python values. `tolist` alone would make integers of nanosecond dates."""
     if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
         coarse = values.astype(values.dtype.str.replace("ns", "us"))
         return coarse.tolist() if (coarse == values).all() else values.astype(str).tolist()

@@ -15,6 +15,8 @@ from fasteval._inputs.score_columns import score_warnings
 
 @dataclass(frozen=True)
 class Signs:
+    """The label counts and the sample of scores from which mismatched columns are detected."""
+
     counts: LabelCounts
     excerpt: Excerpt | None
 
@@ -32,8 +34,8 @@ class Signs:
     def warnings(
         self, arrangement: Arrangement, *, is_declared: bool, are_logits: bool = False
     ) -> Iterator[str]:
-        """Once each model's scores are known to have one column, or one for each class."""
-        if self.counts and not is_declared:
+        """The warnings. Each model's scores must have one column, or one for each class."""
+        if not is_declared:
             yield from coding_warnings(self.counts)
         if self.excerpt:
             yield from score_warnings(self.excerpt, arrangement, are_logits=are_logits)

@@ -21,7 +21,7 @@ def weighty_rows(columns: Columns) -> Array | None:
 
 
 def without_weightless(columns: Columns) -> Columns:
-    """A row of weight or frequency 0 is exactly a row that is not there."""
+    """Drop the rows of weight or frequency 0, which must count exactly as if they were absent."""
     keep = weighty_rows(columns)
     if keep is None:
         return columns
