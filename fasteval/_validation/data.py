@@ -9,7 +9,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.coded import Coded
-from fasteval._inputs.columns import inspect_columns, require_equal_lengths, require_rows
+from fasteval._inputs.columns import Kind, inspect_columns, require_equal_lengths, require_rows
 from fasteval._inputs.errors import InputError
 
 _REMEDIES = {
@@ -66,7 +66,7 @@ def read_data(X: Any, y: Any, groups: Any, pos_label: Any) -> Data:
     return Data(indexable(X)[0], np.array(classes.encode(column)), labels, classes, grouping)
 
 
-def read_categories(values: Any, name: str, kind: Any) -> Coded:
+def read_categories(values: Any, name: str, kind: Kind) -> Coded:
     columns = inspect_columns({name: (values, kind)}, "raise")
     for fault in columns.faults:
         raise InputError(fault.message(_REMEDIES[fault.problem]))

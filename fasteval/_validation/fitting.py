@@ -57,7 +57,7 @@ class _FitError(Exception):
 
 
 def fit_all(
-    job: FitPlan,
+    plan: FitPlan,
     splits: Splits,
     *,
     optimism: Optimism | None,
@@ -65,14 +65,17 @@ def fit_all(
     progress: bool | None,
     caveats: Caveats,
 ) -> list[FitOutputs]:
-    """With `optimism`, each fit predicts all the rows, and one more is trained on all of them."""
+    """Each model's outputs on the test rows of all the splits.
+
+    With `optimism`, each fit predicts every row, and each model is fitted once more on all rows.
+    """
     from joblib.parallel import get_active_backend
 
-    # These are joblib's, and also take scikit-learn's settings to the workers.
+    # These wrappers of joblib also take scikit-learn's settings to the workers.
     from sklearn.utils.parallel import Parallel, delayed
 
-    n_models, task, apparent = len(job.models), delayed(_fit), optimism is not None
-    every_row = np.arange(len(job.data))
+    n_models, task, apparent = len(plan.models), delayed(_fit), optimism is not None
+    every_row = np.arange(len(plan.data))
 
     def tasks() -> Iterator[Any]:
         # The models take turns, so that a broken one fails early.
@@ -80,9 +83,9 @@ def fit_all(
             train, test = splits[split] if split < len(splits) else (every_row, every_row)
             place = f"split {split}" if split < len(splits) else "all rows, for its apparent score"
             for model in range(n_models):
-                yield task(job, model, split, place, train, every_row if apparent else test)
+                yield task(plan, model, split, place, train, every_row if apparent else test)
 
-    # Results that arrive one by one move the bar, but the multiprocessing backend refuses that.
+    # The progress bar needs results one by one, which the multiprocessing backend cannot give.
     in_one_go = type(get_active_backend()[0]).__name__ == "MultiprocessingBackend"
     parallel = Parallel(n_jobs, return_as="list" if in_one_go else "generator")
     done: list[tuple[Outputs, Notices]] = []
@@ -103,7 +106,7 @@ def fit_all(
             error.__cause__ = failure.__cause__
         raise InputError(message) from error
     fits = []
-    for index, model in enumerate(job.models):
+    for index, model in enumerate(plan.models):
         outputs, notices = zip(*done[index::n_models], strict=True)
         pass_on(model.name, notices, caveats)
         fits.append(FitOutputs(joined(outputs[: len(splits)]), outputs[-1] if apparent else None))
@@ -111,16 +114,16 @@ def fit_all(
 
 
 def _fit(
-    job: FitPlan, index: int, split: int, place: str, train: Array, test: Array
+    plan: FitPlan, index: int, split: int, place: str, train: Array, test: Array
 ) -> tuple[Outputs, Notices]:
-    model, data = job.models[index], job.data
-    seed, *seeds = derived_seeds(job.seed, split + 1, 1 + len(model.unseeded))
+    model, data = plan.models[index], plan.data
+    seed, *seeds = derived_seeds(plan.seed, split + 1, 1 + len(model.unseeded))
     columns = train if model.takes_kernel else None
     try:
         with noting() as notices, global_stream(seed):
             estimator, X = model.fit(data, train, seeds), data.features(test, columns)
             outputs = predict(
-                estimator, X, len(test), data.classes, data.y(train), job.needs, job.threshold
+                estimator, X, len(test), data.classes, data.y(train), plan.needs, plan.threshold
             )
     except Exception as error:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

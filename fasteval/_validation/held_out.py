@@ -69,5 +69,5 @@ class HeldOut(Result):
 
     def _preview(self) -> Sequence[Table]:
         title = f"{plural(len(self), 'held-out prediction')} of {self.model}"
-        notes = [f"The first {_MOST_ROWS_SHOWN} are shown."] * (len(self) > _MOST_ROWS_SHOWN)
+        notes = [f"The first {_MOST_ROWS_SHOWN} are shown."] if len(self) > _MOST_ROWS_SHOWN else []
         return [Table.from_dicts(self._rows(slice(_MOST_ROWS_SHOWN)), title, notes)]

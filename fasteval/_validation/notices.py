@@ -17,7 +17,11 @@ _this_thread = threading.local()
 
 @contextmanager
 def diverted_warnings() -> Iterator[None]:
-    """Send warnings to their thread's `noting`. Around threads, it also undoes their races."""
+    """Send each warning to the `noting` block of the thread that raised it.
+
+    `catch_warnings` is not thread-safe, so threads that use it can leave the wrong handler behind.
+    One more such block around all the threads puts the original one back.
+    """
     with warnings.catch_warnings():
         warnings.showwarning = _note
         yield
@@ -25,7 +29,7 @@ def diverted_warnings() -> Iterator[None]:
 
 @contextmanager
 def noting() -> Iterator[Notices]:
-    """Like catch_warnings(record=True), which would mix up the records of threads."""
+    """Record this thread's warnings. catch_warnings(record=True) would mix up the threads."""
     outer = getattr(_this_thread, "notices", None)
     notices: Notices = {}
     _this_thread.notices = notices
@@ -37,7 +41,7 @@ def noting() -> Iterator[Notices]:
 
 
 def pass_on(name: Any, fits: Sequence[Notices], caveats: Caveats) -> None:
-    """One warning for each place that warned, in its own category."""
+    """Add one warning for each line of code that warned in a model's fits, in its category."""
     for place in dict.fromkeys(place for notices in fits for place in notices):
         messages = [notices[place] for notices in fits if place in notices]
         origin = f"model {name!r}, {len(messages):,} of {plural(len(fits), 'fit')}"

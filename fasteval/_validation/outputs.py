@@ -12,7 +12,8 @@ from fasteval._inputs.errors import InputError, listing, warn
 from fasteval._rows.keys import Scale, checked_threshold
 from fasteval._rows.sample import shared_epsilon
 
-# By what a metric needs. "labels" are class indexes; "scores" and "probabilities" are (n, K).
+# The keys are what metrics need: "labels" as class indexes, and "scores" and "probabilities" with a
+# column for each class.
 Outputs: TypeAlias = dict[str, Array]
 
 _ROUNDING = 1e-6
@@ -37,9 +38,9 @@ def predict(
     classes: Classes,
     trained_on: Array,
     needs: Collection[str],
-    threshold: Any = None,
+    threshold: Any,
 ) -> Outputs:
-    """`trained_on` are labels, which give the classes of an estimator that has no `classes_`."""
+    """The outputs in `needs`. The labels `trained_on` stand in for a missing `classes_`."""
     outputs = {}
     methods = {need: _method(need, fitted, classes) for need in needs if need != "labels"}
     if "labels" in needs and threshold is None:
@@ -100,7 +101,11 @@ def _method_to_cut(fitted: Any, threshold: Any) -> str:
 
 
 def _method(need: str, fitted: Any, classes: Classes) -> str:
-    """Margins rank two classes best, as they never saturate. More need a common scale."""
+    """The name of the estimator's method that gives scores or probabilities.
+
+    Two classes are ranked best by `decision_function`, which never saturates at 0 or 1. More
+    classes need the common scale of `predict_proba`.
+    """
     methods = ["predict_proba"]
     if need == "scores":
         methods.insert(0 if len(classes) == 2 else 1, "decision_function")

@@ -28,7 +28,11 @@ _MOST_ROWS_FOR_TEN_FOLDS = 100_000
 
 @dataclass(frozen=True)
 class Protocol:
-    """`options` are the arguments that ask for it again. `n_splits` is None if not yet known."""
+    """A way to split the data, and the (train, test) pairs that it gives.
+
+    `options` are the arguments of `validate` that repeat it. `n_splits` is None if it is not known
+    before the pairs are drawn.
+    """
 
     title: str
     options: dict[str, Any]
@@ -119,7 +123,7 @@ def _folds(n_folds: int, n_repeats: int, data: Data, seed: int) -> Protocol:
 
 
 def _without_rare_class_warning(pairs: Iterator[Any]) -> Iterator[Any]:
-    """Our own warnings name the class and the metrics that it affects."""
+    """Silence scikit-learn's warning of a rare class. Ours name the class and the metrics."""
     while True:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")

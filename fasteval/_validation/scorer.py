@@ -49,7 +49,7 @@ class MetricScorer(Stored):
         )
         require_equal_lengths({"X": count_rows(X), "y": columns.n_rows})
         found = {"y": columns.coded["y"].values}
-        # With the classes that it was trained on, every fold has the same ones.
+        # Adding the classes that the estimator was trained on gives every fold the same classes.
         learnt = {"classes_": np.asarray(getattr(estimator, "classes_", found["y"]))}
         classes = find_classes(found | learnt, None, self.pos_label)
         (spec,) = read_metrics([self.metric], classes)
@@ -75,7 +75,7 @@ class MetricScorer(Stored):
         return value if spec.higher_is_better else -value
 
     def _accept_sample_weight(self) -> bool:
-        """A search with several scorers asks each of them this."""
+        """scikit-learn calls this when a search has several scorers."""
         return True
 
 
@@ -110,7 +110,7 @@ def scorer(
     >>> fe.scorer("brier")(DummyClassifier().fit(X, y), X, y)
     -0.25
     """
-    # A search turns a scorer's error into NaN, so whatever can be refused now is.
+    # A search turns a scorer's error into NaN, so the arguments are checked here and not later.
     spec = one_metric(metric)
     require_predictions(spec)
     if spec.higher_is_better is None:

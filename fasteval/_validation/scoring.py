@@ -38,7 +38,7 @@ def read_metrics(metrics: Any, classes: Classes, *, has_groups: bool = False) ->
         require_predictions(spec)
         if spec.custom:
             label_metric(trusted(np.broadcast_to(np.int64(1), (3, k, k)), classes), spec)
-        # The area is the same for either of two classes, since each has its own scores.
+        # A symmetric metric such as AUC needs no positive class, as both classes have scores.
         elif spec.is_of_one_class and not (spec.definition.is_symmetric and k == 2):
             spec.positive_class(classes)
         spec.check(Given(classes, by_class=True, has_groups=has_groups))
@@ -59,7 +59,10 @@ def require_predictions(spec: MetricSpec) -> None:
 
 
 def with_a_positive(classes: Classes) -> Classes:
-    """For metrics of scores, of which `read_metrics` has refused any that depend on the choice."""
+    """Take the second class as positive if none is, since the metrics of scores need one.
+
+    The choice changes no value: `read_metrics` has refused any metric that would depend on it.
+    """
     return replace(classes, positive=1) if classes.positive is None else classes
 
 

@@ -71,7 +71,7 @@ def compare_scores(
     *,
     repeated: bool,
 ) -> TTestResult | WilcoxonResult:
-    """`repeated` says whether some row is tested more than once."""
+    """Test `first` against `second`. `repeated` says that some row is in several test sets."""
     method = choice(method, "method", _METHODS)
     if len(first.scores) < 2:
         raise InputError(

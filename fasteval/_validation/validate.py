@@ -14,9 +14,8 @@ from fasteval._metrics.names import MetricLike
 from fasteval._validation.data import Data, read_data
 from fasteval._validation.fitting import FitOutputs, FitPlan, fit_all
 from fasteval._validation.models import read_models
-from fasteval._validation.optimism import Optimism
+from fasteval._validation.optimism import Optimism, bootstrap_errors, is_error_or_complement
 from fasteval._validation.outputs import epsilon_of, read_threshold
-from fasteval._validation.point632 import bootstrap_errors, is_error_or_complement
 from fasteval._validation.protocols import choose_protocol
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import read_metrics, score_splits
@@ -118,13 +117,14 @@ def validate(
     threshold = read_threshold(threshold, data.classes)
     needs = tuple(dict.fromkeys(spec.needs for spec in specs if spec.needs != "labels"))
     protocol = choose_protocol(cv, n_splits, n_repeats, test_size, data, *derived_seeds(seed, 0, 1))
-    # A position and its cell in a matrix, then each model's label and its columns of scores.
+    # A held-out row takes memory for its position and its cell of the confusion matrix, and for
+    # each model's label and columns of scores.
     row_bytes = 16 + len(models) * (4 + 8 * len(data.classes) * len(needs))
     splits = gather_splits(protocol, data, row_bytes, caveats)
     optimism = Optimism(specs, data) if protocol.is_bootstrap else None
-    job = FitPlan(models, data, ("labels", *needs), seed, threshold)
+    plan = FitPlan(models, data, ("labels", *needs), seed, threshold)
     fits = fit_all(
-        job, splits, optimism=optimism, n_jobs=n_jobs, progress=progress, caveats=caveats
+        plan, splits, optimism=optimism, n_jobs=n_jobs, progress=progress, caveats=caveats
     )
     pooled = protocol.options["cv"] == "loo" or len(splits.held_out) == len(splits) > 1
     if pooled and (ranking := [spec.name for spec in specs if spec.needs == "scores"]):
@@ -190,7 +190,7 @@ def _model_scores(
 def _corrected(
     scores: dict[Any, Score], optimism: Optimism, fits: Sequence[FitOutputs], caveats: Caveats
 ) -> dict[Any, Score]:
-    """`scores` are in order of model and then of metric."""
+    """Add Harrell's estimate to `scores`, which are ordered by model and then by metric."""
     values = optimism.corrected([own.apparent for own in fits if own.apparent]).ravel().tolist()
     counts, specs = optimism.n_undefined().ravel().tolist(), list(optimism.specs) * len(fits)
     corrected = {}

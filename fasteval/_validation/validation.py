@@ -10,12 +10,13 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import with_shared_options
-from fasteval._inputs.errors import InputError, NotInResult, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
 from fasteval._metrics.defaults import OF_LABELS
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
 from fasteval._metrics.stored import CLASSES, METRICS
-from fasteval._present.plots.canvas import Axes
+from fasteval._present.plots.canvas import Axes, short_names
+from fasteval._present.plots.forest import Entry, draw_forest
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._significance.interval import Alternative
@@ -25,7 +26,6 @@ from fasteval._stored.state import Field, keyed_by
 from fasteval._validation.held_out import HeldOut
 from fasteval._validation.outputs import Outputs
 from fasteval._validation.score import Score
-from fasteval._validation.split_plot import plot_splits
 from fasteval._validation.split_tests import SplitTest, compare_scores
 from fasteval._validation.splits import Splits
 
@@ -231,7 +231,7 @@ class Validation(Result):
         scores = [self[model, metric] for metric in chosen for model in self.models]
         if not scores:
             raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
-        return plot_splits(ax, scores)
+        return _plot_splits(ax, scores)
 
     def to_dicts(self) -> list[Row]:
         return [row for score in self for row in score.to_dicts()]
@@ -271,3 +271,19 @@ class Validation(Result):
 
 def _figure(value: float | None) -> Figure | None:
     return None if value is None else Figure(format_number(value, 4))
+
+
+def _plot_splits(ax: "Axes | None", scores: Sequence[Score]) -> Axes:
+    """Draw a line for each score. Scores of the same metric must be adjacent."""
+    n_splits, is_mean = len(scores[0].scores), scores[0].summary == "mean"
+    has_dots = is_mean and n_splits > 1  # the score of one left-out row says nothing
+    metrics, models = short_names(s.metric for s in scores), short_names(s.model for s in scores)
+    entries = []
+    for metric, model, score in zip(metrics, models, scores, strict=True):
+        text = format_number(score.value, 4)
+        if has_dots and score.n_undefined:
+            text += f" (on {plural(score.n_undefined, 'split')})"
+        dots = score.scores[np.isfinite(score.scores) & has_dots]
+        entries.append(Entry(metric, model, text, score.value, dots=dots, is_overall=True))
+    caption = f"{n_splits:,} splits (dots) and their mean (diamond)"
+    return draw_forest(ax, entries, caption if has_dots else "Value on all held-out rows")

@@ -9,7 +9,7 @@ import pytest
 
 import fasteval as fe
 from fasteval._metrics.names import metric_catalogue, parse_metric
-from fasteval._validation.point632 import is_error_or_complement
+from fasteval._validation.optimism import is_error_or_complement
 from tests.validation.estimators import Answers, Nearest, Unfittable
 
 pytest.importorskip("sklearn")

@@ -5,7 +5,7 @@ import pytest
 
 import fasteval as fe
 from fasteval._validation import scoring
-from fasteval._validation.point632 import blend
+from fasteval._validation.optimism import blend
 from tests.validation.estimators import Answers, Nearest
 
 pytest.importorskip("sklearn")
