@@ -111,7 +111,7 @@ def bayesian_tests(
     rng, running = np.random.default_rng(seed), np.empty((n + 1, LANES))
     counts = np.zeros((len(pairs), 3))
     for blocks in stretches(N_DRAWS // LANES, max(1, _WEIGHTS_AT_ONCE // (n * LANES))):
-        # Gamma variates are Dirichlet weights but for their sum, which changes no comparison.
+        # Dirichlet weights are normalized gamma variates. Normalizing would change no comparison.
         weights = rng.standard_exponential((blocks.stop - blocks.start, n, LANES))
         weights[:, 0] = rng.standard_gamma(PRIOR_STRENGTH, (len(weights), LANES))
         shares = np.empty((3, len(weights), LANES))
@@ -129,7 +129,10 @@ def bayesian_tests(
 
 
 def _order_and_cuts(differences: Differences, rope: float) -> tuple[Array, Array]:
-    """What `walsh_shares` needs. The prior is one more difference, of zero, which comes first."""
+    """The order of the differences, and where their Walsh averages cross the edges of the rope.
+
+    The prior is one more difference, of zero, which comes first. `walsh_shares` describes the cuts.
+    """
     values = np.append(0.0, differences.signs() * differences.size.values)
     order = np.argsort(values, kind="stable")
     values, noise = values[order], np.append(0.0, differences.size.noise)[order]

@@ -111,11 +111,9 @@ def from_table(
     else:
         scores, kept = _long(keys[model], models, columns[value], value, rows, caveats)
     n_splits = np.bincount(rows.owners[kept], minlength=len(rows.datasets.values))
-    datasets, headers = (
-        rows.datasets.values[n_splits > 0],
-        list(scores) if model is None else [value],
-    )
-    return Arranged(scores, datasets.tolist(), n_splits[n_splits > 0], headers)
+    datasets = rows.datasets.values[n_splits > 0].tolist()
+    headers = list(scores) if model is None else [value]
+    return Arranged(scores, datasets, n_splits[n_splits > 0], headers)
 
 
 def _chosen(models: Any, known: list[Any]) -> list[Any]:
@@ -344,9 +342,8 @@ def _scores(
     remedies = {"missing": remedy, "non-numeric": f"Scores must be numbers.{advice}"}
     for fault in sorted(columns.faults, key=lambda fault: fault.problem != "non-numeric"):
         shown = "" if fault.problem == "missing" else f" ({fault.value!r})"
-        if ending := remedies.get(
-            fault.problem, "Scores must be finite numbers that fit in 64 bits."
-        ):
+        ending = remedies.get(fault.problem, "Scores must be finite numbers that fit in 64 bits.")
+        if ending:
             raise InputError(
                 f"Column {name!r} has {plural(fault.count, f'{fault.problem} value')}, the first "
                 f"{place(fault.position)}{shown}. {ending}"
@@ -355,6 +352,7 @@ def _scores(
         raise InputError(f"Column {name!r} is empty. Give at least one score.")
     if not columns.faults:
         return columns.numeric[str(name)], np.ones(size, bool)
+    # Only missing values are left. Omitting them beside the row numbers shows which rows remain.
     numbered = inspect_columns(
         {"s": (values, "number"), "row": (np.arange(size), "number")}, "omit"
     )

@@ -186,7 +186,7 @@ class Friedman(Result):
             others = [model for model in self.mean_ranks if model != baseline]
             gaps = Nemenyi(by_models([gaps[model, baseline] for model in others]))
         (table,) = gaps._tables()
-        # A row and not a note, since LaTeX shows only the rows.
+        # The critical difference is a row and not a note, since LaTeX shows only the rows.
         label = f"Critical difference at {self.alpha:g}"
         last = [label, None, Figure(format_number(self.critical_difference, 3)), None, None]
         note = "Better: named where the mean ranks are at least the critical difference apart."
@@ -231,7 +231,7 @@ def friedman_test(scores: Scores, alpha: float, tie_correction: bool, caveats: C
 
 
 def _chi_square(ranks: Array, tie_correction: bool) -> Fraction:
-    """In whole numbers, so that complete agreement among the data sets is seen exactly."""
+    """Friedman's statistic as a fraction, so that complete agreement is detected exactly."""
     n, k = ranks.shape
     centred = (2 * ranks).astype(np.int64) - (k + 1)
     between = sum(total**2 for total in centred.sum(axis=0).tolist())

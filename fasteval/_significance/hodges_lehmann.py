@@ -42,8 +42,8 @@ def hodges_lehmann(
 def _exact_critical(n: int, tail: float) -> int:
     """The largest t with P(T <= t) <= tail, for untied ranks.
 
-    Ties need no other table. Break them with a vanishing symmetric jitter: the interval of the
-    jittered data has its level, and tends to the closed interval of the data themselves.
+    The same value serves for tied data. If a vanishing symmetric jitter breaks the ties, the
+    interval of the jittered data has its level, and tends to the closed interval of the data.
     """
     total = n * (n + 1) // 2
     limit = total // 2 if tail < 0.5 else total
@@ -52,7 +52,10 @@ def _exact_critical(n: int, tail: float) -> int:
 
 
 def _normal_critical(ascending: Array, tail: float) -> int:
-    """The same by the normal approximation. Only equal differences stay tied under a shift."""
+    """The critical value by the normal approximation.
+
+    The tie correction counts only equal differences, since d and -d are not tied after a shift.
+    """
     n = len(ascending)
     ends = np.flatnonzero(ascending[1:] != ascending[:-1])
     ties = np.diff(ends, prepend=-1, append=n - 1).astype(float)

@@ -18,7 +18,7 @@ _INVERTED = re.compile(
     r"^(1|100) |\b(neg|negated|minus|inv|inverse|scaled|skill|d 2|reduction|improvement|gain"
     r"|accuracy|acc|auc)\b|\bnegative (?!log ?likelihood|rate)"
 )
-# A row is a summary if its name has one of these words, and otherwise only those that follow.
+# A row is a summary if its name has a _SUMMARY word, and all its other words are _QUALIFIER words.
 _SUMMARY = re.compile(
     r"(geo|g)?means?|averages?|avg|median|(sub)?totals?|sum|summe|gesamt|overall|summary"
     r"|(avg|mean|average)?rank(s|ings?)?|wins?|ties?|loss(es)?|draws?|best|count|min|max|minimum"
@@ -54,7 +54,7 @@ def summary_rows(datasets: Sequence[Any]) -> list[Any]:
 
 
 def refuse_summary_rows(datasets: Sequence[Any], where: str = "") -> None:
-    """A row such as "Mean" or "Wins" would count as one more data set in every test."""
+    """Refuse a row such as "Mean" or "Wins", which every test would count as a data set."""
     found = summary_rows(datasets)
     if len(found) == 1:
         raise InputError(
@@ -69,7 +69,7 @@ def refuse_summary_rows(datasets: Sequence[Any], where: str = "") -> None:
 
 
 def _words(name: str) -> str:
-    """In lower case with single spaces, however the words were joined."""
+    """The words of a name in lower case with single spaces, however they were joined."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
 

@@ -9,7 +9,7 @@ from fasteval._inputs.arrays import STRETCH, Array, stretches
 from fasteval._inputs.errors import InputError
 from fasteval._kernels.signed_rank import rank_sorted
 
-# Room for a short calculation, or for a file that was written with 15 digits.
+# This relative error allows for a short calculation, or for a file written with 15 digits.
 _DOUBLE_NOISE = 64 * 2.0**-52
 _SINGLE_STEP = 2.0**-24  # between float32 values just below 1
 _COARSE_STEP = 2.0**-12  # multiples of it, such as 0.75, are exact in either type
@@ -59,9 +59,10 @@ def with_noise(values: Array, *, subtracted: bool = False) -> Noisy:
     if subtracted:
         inherited = max(4 * epsilon, 16 * _DOUBLE_NOISE) * min(largest, 1)
     else:
-        inherited = _DOUBLE_NOISE * min(_middle(sizes[sizes > 0]), 1)
+        inherited = _DOUBLE_NOISE * min(_upper_median(sizes[sizes > 0]), 1)
     if single and largest > _COARSE_STEP and _all_multiples(doubles, _SINGLE_STEP):
-        inherited = max(inherited, _SINGLE_STEP)  # as 1 - accuracy is
+        # Such values are what float32 leaves of a subtraction from 1, as in 1 - accuracy.
+        inherited = max(inherited, _SINGLE_STEP)
     with np.errstate(under="ignore"):
         sizes *= relative
     return Noisy(doubles, np.maximum(sizes, inherited, out=sizes))
@@ -116,13 +117,13 @@ def sorting_order(values: Array) -> Array:
     return order
 
 
-def _middle(values: Array) -> float:
+def _upper_median(values: Array) -> float:
     values.partition(len(values) // 2)
     return float(values[len(values) // 2])
 
 
 def _computed_in_float32(values: Array) -> bool:
-    """A tensor's item() gives doubles, which still carry the noise of float32."""
+    """Whether these doubles were float32 before, as a tensor's item() is, and carry its noise."""
     parts = (values[rows] for rows in stretches(len(values)))
     with np.errstate(under="ignore"):
         fit = all((part == part.astype(np.float32)).all() for part in parts)

@@ -10,8 +10,8 @@ from scipy import special
 
 # The integrand is smooth and vanishes at both ends, so the trapezoid rule is exact to rounding.
 _STEP = 1 / 16
-_LOWEST = np.arange(-37, 9, _STEP)
-_BEYOND_DOUBLES = 56.0
+_LOWEST = np.arange(-37, 9, _STEP)  # the grid on which the lowest of the k values is integrated
+_BEYOND_DOUBLES = 56.0  # The probability of a larger range underflows to 0.
 
 
 def range_sf(q: float, k: int) -> float:

@@ -150,6 +150,7 @@ def wilcoxon_null(n: int | Column) -> WilcoxonNull:
     mass = subset_sums.scaled_masses(weights, int(weights.sum()))
     sums = np.flatnonzero(mass)
     mass = mass[sums]
+    # The distribution is symmetric, so the upper half of the cdf follows from the lower half.
     half = len(mass) // 2
     first = np.zeros(len(mass) + 1)
     with np.errstate(under="ignore"):

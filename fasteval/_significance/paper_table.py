@@ -124,7 +124,7 @@ def paper_table(
 
 
 def _with_deviation(mean: Figure, splits: list[float]) -> Figure:
-    """The deviation gets as many digits as the mean, and more only if it would print as 0."""
+    """The mean ± the deviation, which gets more decimals only if it would print as 0."""
     if len(splits) == 1:
         return mean
     deviation = statistics.stdev(splits)
@@ -174,7 +174,7 @@ def _notes(scores: Scores, tallies: WinTieLoss, baseline: Any) -> list[str]:
 
 
 def _decimals(scores: Noisy) -> int:
-    """As many as the scores were given with, up to four significant digits of a typical one."""
+    """The number of decimals that the scores have, up to four significant digits of the median."""
     sizes = np.abs(scores.values)
     sizes = sizes[sizes > scores.noise]
     if not len(sizes):

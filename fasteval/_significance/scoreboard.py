@@ -296,8 +296,7 @@ class Scoreboard(PaperTable):
         tallies = self._win_tie_loss(test, alpha, baseline)
         pairwise = self.pairwise(baseline=baseline, alpha=alpha)
         friedman = self.friedman(alpha=alpha)
-        warnings = tallies.warnings + pairwise.warnings + friedman.warnings
-        warnings = self.warnings + warnings
+        warnings = self.warnings + tallies.warnings + pairwise.warnings + friedman.warnings
         return Summary(
             self.means(), self.ranks(), tallies, pairwise, friedman, warnings, self._scores
         )

@@ -36,7 +36,7 @@ class Scores:
         n_splits: Array,
         higher_is_better: bool,
     ) -> "Scores":
-        """From each model's checked column, in which a data set's splits stand together."""
+        """Build it from each model's checked column, in which a data set's splits are adjacent."""
         if len(columns) < 2:
             found = f"only {listing(columns)}" if columns else "none"
             raise InputError(f"A scoreboard compares at least 2 models, but found {found}.")
@@ -78,7 +78,7 @@ def _within_doubles(model: Any, column: Array) -> Array:
 
 
 def _means(scores: Noisy, bounds: Array) -> Noisy:
-    # An exact sum is the same in any order of the rows.
+    # `fsum` is exact, so a mean does not depend on the order of the rows.
     columns = scores.values.T.tolist()
     values = np.array(
         [

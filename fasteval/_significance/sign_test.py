@@ -4,9 +4,10 @@ import math
 
 from scipy import special
 
-# The incomplete beta function underflows too early at around a thousand trials.
+# Up to this many trials the tail is summed in integers, because at around a thousand trials the
+# incomplete beta function underflows too early.
 _MOST_COUNTED = 2_500
-# In older SciPy its error grows with the trials, to 2e-5 at a trillion.
+# In older SciPy that function's error grows with the trials, to 2e-5 at a trillion.
 _MOST_FOR_BETA = 1_000_000
 
 
@@ -32,7 +33,7 @@ def _saddlepoint_tail(lead: int, trials: int) -> float:
     z = lead / math.sqrt(trials)
     if z > 40:
         return 0.0
-    # The deviance over z^2, as a series in which nothing cancels.
+    # `ratio` is the deviance over z^2, written as a series in which nothing cancels.
     ratio = sum((lead / trials) ** (2 * k - 2) / (k * (2 * k - 1)) for k in range(1, 8))
     root = z * math.sqrt(ratio)
     density = math.exp(-(root**2) / 2) / math.sqrt(2 * math.pi)

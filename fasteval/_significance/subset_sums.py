@@ -90,7 +90,7 @@ class LowerTail:
             self._offset += start * unit
 
     def __call__(self, t: int, times: int = 1) -> float:
-        """`times` multiplies the probability before it is rounded, and so before it underflows."""
+        """`times` P(sum <= t). The product is taken while scaled, so before it can underflow."""
         scaled = joint_tail(*self._tables[0], *self._tables[1], t - self._offset)
         return math.ldexp(times * scaled, -2 * SCALE)
 

@@ -9,7 +9,6 @@ from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._significance.friedman import Friedman
-from fasteval._significance.interval import shown_pvalue
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.pairwise import WILCOXON_HEADER, Pairwise
 from fasteval._significance.paper_table import (
@@ -21,7 +20,7 @@ from fasteval._significance.paper_table import (
 )
 from fasteval._significance.scores import Scores
 from fasteval._significance.stored import SCORE_TABLE
-from fasteval._significance.win_tie_loss import WinTieLoss, shown_tally
+from fasteval._significance.win_tie_loss import TALLY_HEADER, WinTieLoss
 from fasteval._stored.state import Field
 
 
@@ -105,16 +104,10 @@ class Summary(PaperTable):
 
     def _pair_table(self) -> Table:
         rows: list[list[Any]] = [
-            [
-                str(test.model),
-                str(test.other),
-                shown_tally(tally.wins, tally.ties, tally.losses),
-                shown_pvalue(tally.pvalue),
-                *test._cells(),
-            ]
+            [str(test.model), str(test.other), *tally._cells(), *test._cells()]
             for tally, test in zip(self.win_tie_loss, self.pairwise, strict=True)
         ]
-        header = ["Model", "Against", "W/T/L", "Sign test p", *WILCOXON_HEADER]
+        header = ["Model", "Against", *TALLY_HEADER, *WILCOXON_HEADER]
         notes = [
             "Sign test: wins against losses, two-sided, exact, not adjusted.",
             *self.pairwise._notes(),

@@ -201,7 +201,7 @@ def _paired_moments(x: Noisy, y: Noisy) -> tuple[float, float]:
         return 0.0, 0.0
     if differences.negative.any() and not differences.negative.all():
         sign, values = 1, np.where(differences.negative, -1.0, 1.0) * sizes.values
-    else:  # with one sign, integers stay exact
+    else:  # Differences of one sign need no conversion, so integers stay exact.
         sign, values = -1 if differences.negative[0] else 1, sizes.values
     origin, offset, deviation = _moments(values, sizes.noise)
     return sign * (origin + offset), deviation

@@ -107,7 +107,7 @@ class WilcoxonResult(Result):
 
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
-        notes = [*self.warnings, *[_CONSERVATIVE] * self._is_conservative()]
+        notes = [*self.warnings, _CONSERVATIVE] if self._is_conservative() else list(self.warnings)
         return [Table.from_dicts([row], "Wilcoxon signed-rank test of x - y", notes)]
 
 
@@ -189,7 +189,7 @@ def _read_differences(x: Any, y: Any) -> Differences:
 
 
 def _within(differences: Differences, tolerance: float) -> Differences:
-    """The user's tolerance in place of the noise. Each side of a tie brings half of it."""
+    """Replace the noise by half the tolerance, so that differences that close are tied."""
     sizes = differences.size.values
     if sizes.dtype.kind == "f":
         tolerance *= 1 + 1e-9  # so that 0.81 - 0.8 is within 0.01
@@ -226,7 +226,7 @@ def signed_rank_test(
     else:
         pvalue = _exact_pvalue(weights, negative, alternative)
 
-    tied = sizes.values[doubled // 2 - 1].astype(float)  # each tie's middle stands for it
+    tied = sizes.values[doubled // 2 - 1].astype(float)  # Tied sizes all take their middle value.
     ascending = np.concatenate([-tied[negative][::-1], np.zeros(n_pairs - n), tied[~negative]])
     most_exact = subset_sums.MOST_RANKS if method == "exact" else MOST_AUTO_EXACT
     return WilcoxonResult(

@@ -28,6 +28,7 @@ TESTS = {
     "corrected": "corrected t test",
     "wilcoxon": "Wilcoxon test",
 }
+TALLY_HEADER = ("W/T/L", "Sign test p")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,6 +62,9 @@ class Tally(Pair):
 
     def _reversed(self) -> Self:
         return replace(self, model=self.other, other=self.model, wins=self.losses, losses=self.wins)
+
+    def _cells(self) -> list[Any]:
+        return [shown_tally(self.wins, self.ties, self.losses), shown_pvalue(self.pvalue)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -119,16 +123,8 @@ class WinTieLoss(Pairs[Tally]):
         )
 
     def _tables(self) -> Sequence[Table]:
-        rows = [
-            [
-                str(t.model),
-                str(t.other),
-                shown_tally(t.wins, t.ties, t.losses),
-                shown_pvalue(t.pvalue),
-            ]
-            for t in self
-        ]
-        header = ["Model", "Against", "W/T/L", "Sign test p"]
+        rows = [[str(tally.model), str(tally.other), *tally._cells()] for tally in self]
+        header = ["Model", "Against", *TALLY_HEADER]
         return [Table(header, rows, "Wins, ties and losses", [self._rule(), *self.warnings])]
 
 
