@@ -28,7 +28,7 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
 
 
 def plain_array(values: Any) -> Array | None:
-    """A NumPy array, or a tensor as one, with no more work than that takes. None for the rest."""
+    """A fast path that reads a NumPy array or a tensor. It gives None for anything else."""
     if type(values) is np.ndarray:
         return values
     if not is_tensor(values):
@@ -42,6 +42,13 @@ def plain_array(values: Any) -> Array | None:
 def is_tensor(values: Any) -> bool:
     """Whether it behaves as PyTorch's tensors do."""
     return hasattr(type(values), "detach") and hasattr(type(values), "cpu")
+
+
+def column_names(frame: Any) -> list[Any]:
+    """The names of the columns of a pandas, Polars, Dask or Arrow table."""
+    # Arrow's `columns` are the data. The type is asked, since pandas makes each column an
+    # attribute of the frame, and one may be called column_names.
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
 def python_values(values: Any) -> Any:
@@ -67,21 +74,21 @@ def _on_the_host(values: Any) -> Any:
 def _from_tensor(values: Any) -> Array:
     if _is_narrow(values.dtype):
         return np.asarray(values.detach().cpu().float())
-    if type(values).__module__ == "torch":  # One call in place of three counts in a training loop.
+    if type(values).__module__ == "torch":  # One call is faster, which matters in a training loop.
         return cast(Array, values.numpy(force=True))
     return np.asarray(values.detach().cpu())
 
 
 @cache
 def _is_narrow(dtype: Any) -> bool:
-    """NumPy lacks these types, and float32 holds each of their values exactly."""
+    """Whether it is a short float that NumPy lacks. float32 holds each such value exactly."""
     return "bfloat16" in str(dtype) or "float8" in str(dtype)
 
 
 def _only_column(values: Any) -> Any:
     """A frame of one column as that column, which still knows its type and its gaps."""
     if hasattr(type(values), "columns") and values.shape[1] == 1:
-        return values[getattr(values, "column_names", values.columns)[0]]
+        return values[column_names(values)[0]]
     return values
 
 

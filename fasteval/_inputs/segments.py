@@ -7,10 +7,11 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import MOST_SEGMENTS
 
-PART = "by["  # The name of each of several columns of `by` starts so.
+PART = "by["  # If `by` has several columns, their names start with this prefix.
 
 
 def segment_columns(by: Any) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def segment_columns(by: Any) -> dict[str, Any]:
     is_frame = hasattr(type(by), "columns") and getattr(by, "ndim", 2) != 1
     if not isinstance(by, Mapping) and not is_frame:
         return {"by": by}
-    keys = list(by if isinstance(by, Mapping) else getattr(by, "column_names", by.columns))
+    keys = list(by) if isinstance(by, Mapping) else column_names(by)
     if not keys or len(set(keys)) < len(keys) or any(by[key] is None for key in keys):
         raise InputError(
             f"`by` has the columns [{listing(keys)}]. Give one or more, each with a name of its "
@@ -43,7 +44,7 @@ def combined(parts: Sequence[Coded]) -> Coded:
 
 
 def segment_names(values: Array) -> list[Any]:
-    """Plain Python values. Dates in nanoseconds would otherwise become integers."""
+    """The segments as Python values. `tolist` alone would make integers of nanosecond dates."""
     if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
         coarse = values.astype(values.dtype.str.replace("ns", "us"))
         return coarse.tolist() if (coarse == values).all() else values.astype(str).tolist()
