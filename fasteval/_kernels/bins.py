@@ -10,15 +10,16 @@ from fasteval._kernels.random import GAMMA
 from fasteval._kernels.sort import signed_magnitude
 from fasteval._kernels.steps import POSITIVE
 
-_HALF, _ONE = 0x3FE << 52, 0x3FF << 52  # as doubles
+_HALF, _ONE = 0x3FE << 52, 0x3FF << 52  # the bits of 0.5 and of 1.0
 _NEAR_ONE = 52 << 52  # The distances from 1 of the doubles from a half up span 52 powers of two.
 
 
 @helper
 def _stretched(key: Any) -> Any:
-    """The key of a double, on a scale whose leading bits are as fine near 1 as they are near 0.
+    """Map a double's key to a scale whose leading bits are as fine near 1 as they are near 0.
 
-    A confident model's probabilities crowd at both ends. The last two bits make way for this.
+    A confident model's probabilities crowd at both ends. The key loses its last two bits to make
+    room for the finer scale.
     """
     size = abs(~key)
     place = size >> 2
@@ -48,10 +49,12 @@ def merge_bins(
     merged_extremes: Array,
     merged_weights: Array,
 ) -> int:
-    """Keys that differ only in `shift` last bits share a bin. Returns -1 if the bins do not fit.
+    """Merge two histograms. Returns the number of bins, or -1 if they do not fit in the output.
 
-    With `flags`, the others are rows: each has one key, and one weight unless all of those are 1.
-    `is_stretched` applies to any shift but 0, and the first bit of the shift then counts for that.
+    Keys that differ only in their last `shift` bits share a bin. If `flags` is not empty, the other
+    histogram is sorted rows, each with one key and one weight (empty weights are all 1). With
+    `is_stretched`, the first unit of `shift` stands for stretching the keys, so a shift of 0 still
+    keeps all distinct scores apart.
     """
     is_stretched = is_stretched and shift > 0
     shift -= is_stretched
@@ -106,7 +109,7 @@ def count_prefixes(
     for i in range(len(bits)):
         key = ~signed_magnitude(bits[i], floating)
         own = np.uint64(key >> shift)
-        # Neighbouring bins stay neighbours in the table, which the cache rewards.
+        # Neighbouring bins stay neighbours in the table, which saves cache misses.
         place = (own + ((own >> np.uint64(16)) * GAMMA >> np.uint64(40))) & mask
         low, high = min(table[place, 2], key), max(table[place, 3], key)
         if (low ^ high) >> shift:
@@ -120,7 +123,7 @@ def count_prefixes(
 
 @kernel(writes="counts")
 def count_gaps(keys: Array, counts: Array) -> None:
-    """For each number of bits: how many neighbouring keys differ in that bit and in none above."""
+    """Count the pairs of neighbouring keys by the highest bit in which they differ."""
     for i in range(1, len(keys)):
         gap = np.uint64(keys[i] ^ keys[i - 1])
         # A double's exponent is its bit length. Clearing each bit below a set one stops a carry.

@@ -11,7 +11,7 @@ from fasteval._kernels.random import GAMMA, mix
 
 @kernel(writes="buckets")
 def deal(keys: Array, first: int, seed: Any, strata: Array, width: int, buckets: Array) -> None:
-    """One of its stratum's `width` buckets for each key. Empty `keys` count up from `first`."""
+    """Hash each key to one of its stratum's `width` buckets. Empty `keys` count up from `first`."""
     for i in range(len(buckets)):
         key = np.uint64(keys[i]) if len(keys) else np.uint64(first + i)
         bits = mix(seed + key * GAMMA) >> np.uint64(32)
@@ -21,7 +21,7 @@ def deal(keys: Array, first: int, seed: Any, strata: Array, width: int, buckets:
 
 @kernel(writes="lowest")
 def lowest_hashes(keys: Array, buckets: Array, lowest: Array) -> None:
-    """The lowest hash of the keys in each bucket, from which their number can be estimated."""
+    """Keep the lowest hash in each bucket, from which the number of distinct keys is estimated."""
     for i in range(len(keys)):
         bucket = np.uint64(buckets[i])
         lowest[bucket] = min(lowest[bucket], mix(~np.uint64(keys[i]) * GAMMA))
@@ -57,7 +57,7 @@ def add_looked_up(places: Array, table: Array, buckets: Array, weights: Array, s
 
 @kernel(writes="hashes")
 def hash_spans(letters: Array, stops: Array, hashes: Array) -> None:
-    """64 bits for each text, where the texts' letters lie end to end."""
+    """Hash each text to 64 bits. The texts lie end to end in `letters`, and end at `stops`."""
     start = 0
     for text in range(len(stops)):
         state = GAMMA

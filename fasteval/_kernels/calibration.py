@@ -16,7 +16,7 @@ _LONGEST_SHIFT = 50.0
 def sketch(
     logits: Array, positive: Array, weights: Array, centre: float, scale: float, table: Array
 ) -> None:
-    """By cell and class: the weight, the weighted sum of the logits, their least and their most.
+    """Accumulate, by cell and class, the weight and the logits' weighted sum, minimum and maximum.
 
     Cells are narrowest at `centre`. The first and the last hold the infinite logits alone.
     """
@@ -63,7 +63,7 @@ def share_out(values: Array, positive: Array, nodes: Array, cells: Array, shares
 def _likelihood(
     x: Array, weights: Array, lane: int, a: float, b: float
 ) -> tuple[float, float, float, float, float, float]:
-    """Its logarithm, its two slopes, and the three entries of the information matrix."""
+    """The log likelihood at (a, b), its gradient, and the information matrix's three entries."""
     total = by_a = by_b = aa = ab = bb = 0.0
     for i in range(len(x)):
         negatives, positives = weights[lane, i, 0], weights[lane, i, 1]
@@ -84,10 +84,11 @@ def _likelihood(
 
 @kernel(writes="fits")
 def fit_logistic(x: Array, weights: Array, surplus: Array, fits: Array) -> None:
-    """Newton's method from each (intercept, slope) in `fits`, which is NaN where it fails.
+    """Fit logistic regressions by Newton's method, from each (intercept, slope) in `fits`.
 
-    `weights` has the shape (fits, points, 2). If `surplus` is not empty the slope is held, and the
-    fitted probabilities are to add up to that much more than the positives.
+    The results replace the starts, with NaN where a fit fails. `weights` has the shape (fits,
+    points, 2). If `surplus` is not empty, only the intercept is fitted, so that the probabilities
+    add up to that much more than the positives.
     """
     for lane in range(len(fits)):
         a, b, step_a, step_b, best = fits[lane, 0], fits[lane, 1], 0.0, 0.0, -math.inf
@@ -112,7 +113,7 @@ def fit_logistic(x: Array, weights: Array, surplus: Array, fits: Array) -> None:
 
 @kernel(writes="sums")
 def tricube_sums(points: Array, weights: Array, at: Array, reaches: Array, sums: Array) -> None:
-    """For each window: the sums of 1, d, d², y and y d, where d is the distance over the reach."""
+    """For each window, the tricube-weighted sums of 1, d, d², y and y d; d is distance / reach."""
     for j in range(len(at)):
         total = first = second = outcome = product = 0.0
         for i in range(len(points)):

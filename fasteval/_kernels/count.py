@@ -10,7 +10,7 @@ _BYTE_SUM_LIMIT = 1 << 15  # this many ones fit in a 16-bit sum
 
 @kernel()
 def count_binary(truth: Array, predicted: Array) -> tuple[int, int, int, int]:
-    """The sum of each column of bytes and of their product, and all of their bits or-ed."""
+    """The sums of the two columns of bytes and of their product, and the OR of all the bytes."""
     n_true = n_predicted = n_both = 0
     seen = np.uint8(0)
     for start in range(0, len(truth), _BYTE_SUM_LIMIT):

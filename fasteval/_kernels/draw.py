@@ -45,7 +45,7 @@ def split_off_large(
     targets: Array,
     wide: Array,
 ) -> None:
-    """Give each large unit its binomial share of its stratum's draws. The rest are in `targets`."""
+    """Draw each large unit's count as a binomial, and subtract it from its stratum's `targets`."""
     for sheet in range(len(keys)):
         state = keys[sheet]
         for stratum in range(len(totals)):
@@ -73,7 +73,7 @@ def draw_poisson(
 ) -> None:
     """Independent Poisson counts from the tables of `_bootstrap.poisson`.
 
-    Adds each stratum's counts to `totals`, and raises `peaks` to the most count per size.
+    Adds each stratum's counts to `totals`, and raises `peaks` to the highest count / size.
     """
     offsets = _word_offsets(narrow)
     zero = filled(np.int16(0), narrow)
@@ -110,7 +110,7 @@ def draw_poisson(
 
 @helper
 def _settle(narrow: Array, sheet: int, row: int, leftovers: Array, size: int, state: int) -> float:
-    """Draw the lanes marked 255 from the probability that 16 bits could not share out."""
+    """Draw the lanes marked 255 from the leftover distribution. Returns the peak count / size."""
     peak = 0
     for lane in range(LANES):
         if narrow[sheet, row, lane] == 255:
@@ -127,7 +127,7 @@ def _settle(narrow: Array, sheet: int, row: int, leftovers: Array, size: int, st
 def list_slots(
     sizes: Array, starts: Array, shift: int, owners: Array, fills: Array, slot_starts: Array
 ) -> None:
-    """Seat each row's observations in slots of 2^shift places, for `mend_totals`."""
+    """Divide each row's observations into slots of 2^shift places, for `mend_totals`."""
     slot: Any = 0
     slot_starts[0] = 0
     for stratum in range(len(starts) - 1):
@@ -214,7 +214,7 @@ def join_pieces(first_pieces: Array, n_pieces: Array, narrow: Array, wide: Array
 def leave_out_blocks(
     sizes: Array, starts: Array, n_blocks: int, key: Any, first: int, narrow: Array
 ) -> None:
-    """Deal each stratum's observations into its own `n_blocks` blocks; lane j lacks block j."""
+    """Deal each stratum's observations into `n_blocks` blocks, and leave block j out of lane j."""
     for sheet in range(len(narrow)):
         first_block = (first + sheet) * LANES
         for stratum in range(len(starts) - 1):

@@ -1,4 +1,4 @@
-"""A column at scattered rows."""
+"""Read a column at scattered rows."""
 
 import numpy as np
 

@@ -17,7 +17,7 @@ def number_keys(
 ) -> tuple[int, int]:
     """Code keys in order of first appearance, until `distinct`, which holds `count`, is full.
 
-    `table` is a hash table, whose length is a power of 2, of keys and 1 more than their codes.
+    `table` is a hash table of (key, code + 1), whose length is a power of 2.
     Returns how many of the keys were coded, and the new count.
     """
     mask, last = np.uint64(len(table) - 1), len(keys) - 1
@@ -39,9 +39,9 @@ def number_keys(
 def deal_to_groups(
     groups: Array, bits: Array, floating: int, positive: Array, cursors: Array, entries: Array
 ) -> None:
-    """A counting sort. Each entry is a key, and then twice its row plus its class.
+    """Sort the rows by group, with a counting sort. Each entry is (key, 2 * row + class).
 
-    `cursors` come as the starts of the groups, and leave as their stops.
+    `cursors` hold the starts of the groups on entry, and their stops on return.
     """
     last = len(groups) - 1
     for i in range(len(groups)):
@@ -55,7 +55,7 @@ def deal_to_groups(
 
 @kernel(writes="out")
 def rank_within(stops: Array, keys: Array, marks: Array, weights: Array, out: Array) -> None:
-    """For each group, whose keys ascend: its AUC or NaN, and its weight.
+    """Compute each group's AUC (NaN without both classes) and weight. Its keys must ascend.
 
     `marks` are twice the row plus the class. Empty `weights`, which are by row, are all 1.
     """

@@ -15,7 +15,7 @@ def area_influence(
     most_fp: float,
     values: Array,
 ) -> tuple[float, float, float, float]:
-    """For positives and then negatives, the sums of x and x^2.
+    """The weighted sums of x and x^2, over the positives and then over the negatives.
 
     x is the weight of the other class that a row is ranked wrongly against, counting only the
     part of the curve up to (`most_fp`, `most_tp`). `values`, unless empty, gets each step's two x.
@@ -44,9 +44,9 @@ def area_influence(
 def precision_influence(
     flags: Array, weights: Array, positives: float, negatives: float, values: Array
 ) -> tuple[float, float, float, float]:
-    """The same sums, where x is what a row adds to the sum of the positives' precisions.
+    """The sums of `area_influence`, where x is what a row adds to the positives' total precision.
 
-    For a positive it is less 1, which keeps the sums small for a good classifier.
+    1 is subtracted from a positive's x, which keeps the sums small for a good classifier.
     """
     sums = (0.0, 0.0, 0.0, 0.0)
     tp, fp, step = positives, negatives, len(values)

@@ -90,7 +90,7 @@ def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
 
 @contextmanager
 def _jit_enabled() -> Iterator[None]:
-    """NUMBA_DISABLE_JIT is for debugging the user's own functions. Python cannot run ours."""
+    """Compile even under NUMBA_DISABLE_JIT, since plain Python cannot run these kernels."""
     with global_compiler_lock:
         disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
         try:

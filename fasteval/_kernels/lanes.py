@@ -107,7 +107,7 @@ def filled(_: Any, value: Any, like: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any, like: Any) -> Any:
-    """As many elements as `like` has lanes, from a flat offset."""
+    """Read as many elements as `like` has lanes, starting at a flat offset."""
     lanes = Lanes(array.dtype, like.width)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

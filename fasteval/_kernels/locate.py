@@ -19,7 +19,7 @@ _LOOK_AHEAD = 48
 
 @kernel(writes="slots guide")
 def build_guide(highs: Array, shift: int, slots: Array, guide: Array) -> None:
-    """A slot holds its first part and its parts' shift. `guide` holds each part's first bin."""
+    """Record each slot's first part and shift in `slots`, and each part's first bin in `guide`."""
     one, low, part, first = np.uint64(1), highs[0], 0, 0
     for slot in range(len(slots)):
         stop = first
@@ -73,12 +73,12 @@ def locate(
     positive: Array,
     places: Array,
 ) -> None:
-    """The first bin whose highest key a score does not pass, or else the last bin.
+    """Find each score's bin: the first whose highest key is at least its own, or else the last.
 
     Unless `positive` is empty, the place is twice the bin, and one more for a positive.
     """
     lowest, highest = highs[0], highs[len(highs) - 1]
-    # Each step reads where the one before points, so a step asks for its rows' lines together.
+    # Each look-up depends on the one before, so rows go in batches, and each prefetches the next.
     for start in range(0, len(bits), _STAGE):
         own, out = bits[start : start + _STAGE], places[start : start + _STAGE]
         for i in range(len(own)):
@@ -99,7 +99,7 @@ def locate(
 def find_pieces(
     bits: Array, floating: int, positive: Array, ranges: Array, places: Array, keys: Array
 ) -> None:
-    """Each score's key, and its place among some ranges that are cut into even pieces.
+    """Find each score's key, and its piece among some ranges of keys that are cut evenly.
 
     A row of `ranges` holds the lowest key, the span of the keys, the pieces for each key as a
     float, and the first piece. `places` holds each score's range on entry. Afterwards it holds
@@ -116,7 +116,7 @@ def find_pieces(
 
 @kernel(writes="table")
 def fill_pieces(places: Array, keys: Array, weights: Array, table: Array) -> None:
-    """A piece's row holds two sums of weights as floats, and then its lowest and highest key."""
+    """Add rows to their pieces: (weight of positives, of negatives, lowest key, highest key)."""
     sums = table.view(np.float64)
     for i in range(len(places)):
         prefetch(table, 4 * (places[min(i + _LOOK_AHEAD, len(places) - 1)] >> 1))

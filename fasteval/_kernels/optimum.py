@@ -27,7 +27,7 @@ _SLACK = 1e-9
 def running_totals(
     flags: Array, units: Array, weights: Array, narrow: Any, wide: Any, out: Array
 ) -> None:
-    """tp and fp in turn: at zero, and after each block."""
+    """Write the cumulative tp and fp, alternately, at the start and after each block."""
     for sheet in range(len(out)):
         tp = fp = filled(0.0, narrow)
         for start in range(0, len(flags), BLOCK):
@@ -59,8 +59,8 @@ def matrices_at(
 ) -> None:
     """The (tn, fp, fn, tp) of each resample at its own position, from `running_totals`.
 
-    `out` comes with the matrices at earlier `starts`, which save work where they are near. Sums
-    always run in the same order, so a cell that is empty comes out exactly 0.
+    On entry `out` holds the matrices at the earlier positions `starts`, from which a sum resumes
+    if they are near. Sums always run in the same order, so an empty cell comes out exactly 0.
     """
     for index in range(len(positions)):
         sheet, lane = divmod(resamples[index], totals.shape[2])
@@ -82,7 +82,7 @@ def matrices_at(
 
 @helper
 def _objective(goal: int, tp: Any, fp: Any, totals: Any) -> Any:
-    """-inf beyond the limits."""
+    """The goal's value at (tp, fp), or -inf where that point breaks the limits."""
     positives, negatives, least_tp, most_fp, fp_cost, tp_worth = totals
     if goal == SENSITIVITY:
         value = where(tp * tp_worth >= fp * fp_cost, tp / positives, -np.inf)
@@ -173,7 +173,7 @@ def out_of_bag(
     places: Array,
     out: Array,
 ) -> None:
-    """The weight never drawn: positives and negatives, in all and among the first `places` entries.
+    """Sum each class's weight that was never drawn, in all and among the first `places` entries.
 
     Of m observations that share c draws, m (1 - 1/m)^c are expected to get none.
     """
@@ -205,7 +205,7 @@ def out_of_bag(
 
 @helper
 def _power(base: float, exponents: Any) -> Any:
-    """By repeated squaring, since lanes have no `pow`. The exponents are whole."""
+    """`base` to whole exponents, by repeated squaring, since lanes have no `pow`."""
     bit, result = 1.0, filled(1.0, exponents)
     while any_lane(exponents >= 2 * bit):
         bit *= 2

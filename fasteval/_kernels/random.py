@@ -26,7 +26,7 @@ def unit_interval(bits: Any) -> float:
 
 @helper
 def binomial(n: float, p: float, state: Any) -> tuple[float, Any]:
-    """An exact binomial draw and the next state. Several times faster than NumPy's for new n."""
+    """An exact binomial draw and the next state. Where n keeps changing, NumPy's is far slower."""
     smaller = min(p, 1.0 - p)
     if n * smaller < 10:
         count, state = _by_inversion(n, smaller, state)

@@ -1,4 +1,4 @@
-"""Check and rank a short column in one call, where calls cost more than the rows do."""
+"""Check and rank a short column in one call, since call overhead outweighs the work on it."""
 
 import numpy as np
 

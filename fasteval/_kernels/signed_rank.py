@@ -47,7 +47,7 @@ def _add_weight(mass: Array, weight: int, start: int, stop: int) -> None:
 
 @helper
 def _add_two_weights(mass: Array, first: int, second: int, start: int, stop: int) -> None:
-    """The same for two weights in one pass, since moving the table costs more than adding."""
+    """Do `_add_weight` for two weights in one pass, since memory traffic is the main cost."""
     lanes, both = filled(0.0, mass), first + second
     # A vector that straddles two cache lines is slow to store, so start at the edge of a line.
     while stop > both and (np.int64(mass.ctypes.data) + 8 * stop) % 64:

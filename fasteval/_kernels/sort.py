@@ -17,7 +17,7 @@ _FAN_OUT_BITS = 8  # for a range too long for that cache
 
 @helper
 def signed_magnitude(bits: Any, floating: int) -> Any:
-    """A float's bits as an integer of the same order, and back.
+    """Map a float's bits to an integer that sorts as the float does. It is its own inverse.
 
     `floating` masks the bits below the float's sign. With 0, integers stay as they are.
     """

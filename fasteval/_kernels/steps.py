@@ -17,7 +17,10 @@ TIED = 8  # a positive of such a step
 
 @kernel(writes="flags rows")
 def mark_steps(keys: Array, flags: Array, rows: Array) -> None:
-    """Complete flags that hold only the class. `rows`, unless empty, is reordered with them."""
+    """Add the step flags to flags that hold only the class, putting each tie's negatives first.
+
+    `rows`, unless it is empty, is reordered along with them.
+    """
     n = np.uint64(len(keys))
     one = np.uint64(1)
     start = np.uint64(0)
@@ -41,7 +44,7 @@ def mark_steps(keys: Array, flags: Array, rows: Array) -> None:
 
 @kernel(writes="tp fp")
 def cumulate(flags: Array, weights: Array, tp: Array, fp: Array) -> None:
-    """The weight of each class down to every step, after a first point at zero."""
+    """Write the cumulative weight of each class at zero and after every step."""
     tp[0] = fp[0] = positives = negatives = 0.0
     point = np.uint64(1)
     for i in range(len(flags)):
@@ -83,7 +86,10 @@ def merge_runs(
 
 @kernel(writes="landmarks")
 def find_landmarks(flags: Array, weights: Array, spacing: int, landmarks: Array) -> int:
-    """Rows of (position, tp, fp) at 0 and at the end of a step about every `spacing` entries."""
+    """Write (position, tp, fp) at 0 and at a step's end about every `spacing` entries.
+
+    Returns the number of landmarks.
+    """
     tp = fp = 0.0
     start = count = 0
     landmarks[0, 0] = landmarks[0, 1] = landmarks[0, 2] = 0.0
@@ -116,7 +122,7 @@ def find_edges(
     negative_marks: Array,
     edges: Array,
 ) -> int:
-    """Rows of (position, tp, fp) after each step that takes a class's weight to its next mark.
+    """Write (position, tp, fp) after each step that takes a class's weight to its next mark.
 
     A step that outweighs the stretch before it gets an edge in front too, so that a heavy tie
     stands alone. The marks ascend and end in infinity. Returns the number of edges.

@@ -101,7 +101,7 @@ def precision_sum(
 def _precision_sum_of_counts(
     flags: Array, units: Array, weights: Array, narrow: Any, wide: Any, sheet: int, out: Array
 ) -> None:
-    """Division is slow, so what the precisions lack of 1 is summed over a common denominator."""
+    """`precision_sum` without weights. To save divisions, terms of 1 - precision share one."""
     seen = fp = gain = lack = filled(0.0, narrow)
     denominator, n_terms, at = filled(1.0, narrow), 0, offset(out, sheet, 2)
     for i in range(len(flags)):

@@ -25,12 +25,12 @@ def in_threads(
 ) -> Iterator[Outcome]:
     """Like `map`, in order. Only a few tasks run ahead, so memory is bounded and Ctrl-C quick.
 
-    `slow` tasks leave the calling thread even on one core, since it cannot hear Ctrl-C in a kernel.
+    `slow` tasks run in the pool even with one thread, since a caller inside a kernel misses Ctrl-C.
     """
     if n_threads <= 1 and not slow:
         for task in tasks:
             if hasattr(_pool_thread, "abandoned") and _pool_thread.abandoned.is_set():
-                raise CancelledError  # or a long task would hold up the interpreter's exit
+                raise CancelledError  # Otherwise a long task would delay the interpreter's exit.
             yield function(task)
         return
     abandoned = threading.Event()
