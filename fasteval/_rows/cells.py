@@ -18,7 +18,7 @@ _STRETCH = 1 << 18
 
 
 class Cells(NamedTuple):
-    """Entries with their flags, their observations, and the position just past their last row."""
+    """Merged entries: their flags, their numbers of observations, and where their rows end."""
 
     flags: Array
     sizes: Array
@@ -49,23 +49,23 @@ class Edges(NamedTuple):
 
     @property
     def weights(self) -> Array:
-        """Of the (negatives, positives) in each bin."""
+        """The weight of the (negatives, positives) in each bin."""
         return np.stack([np.diff(self.fp), np.diff(self.tp)], axis=1)
 
     @property
     def ranking(self) -> Ranking:
-        """Each bin as one tied step."""
+        """The ranking in which each bin is one tied step."""
         return Ranking.of_steps(np.diff(self.tp), np.diff(self.fp))
 
     def pooled(self) -> Cells:
-        """Each bin as one tied step, where the weights count observations."""
+        """Cells in which each bin is one tied step. The weights must be counts of observations."""
         sizes = self.weights
         ends = np.stack([self.positions[1:]] * 2, axis=1).astype(np.int32)
         return Cells(step_flags(sizes > 0), sizes[sizes > 0].astype(np.int64), ends[sizes > 0])
 
 
 def runs(rows: Ranking, joinable: int, borders: Sequence[int], n_threads: int = 1) -> Cells:
-    """The rows from the first border to the last, merged without crossing any border."""
+    """Merge the rows from the first border to the last into runs that cross no border."""
     start, stop = borders[0], borders[-1]
     extra = (_step_end(rows.flags, start + part.stop) for part in stretches(stop - start, _STRETCH))
     spans = list(pairwise(sorted({*borders, *extra})))
@@ -91,7 +91,7 @@ def _step_end(flags: Array, position: int) -> int:
 
 
 def edges_at(ranking: Ranking, positive_marks: Array, negative_marks: Array) -> Edges:
-    """An edge wherever a class's cumulative weight reaches one of its marks."""
+    """Cut a ranking wherever a class's cumulative weight reaches one of its marks."""
     tp_marks, fp_marks = (np.append(np.unique(m), np.inf) for m in (positive_marks, negative_marks))
     found = np.empty((2 * (len(tp_marks) + len(fp_marks)) + 1, 3))
     weights = ranking.weights.astype(float, copy=False)

@@ -13,7 +13,7 @@ _MOST_CELLS_DENSE = 1 << 16
 
 
 def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Array:
-    """The rows of each code or, unless `weights` is None or empty, their weight."""
+    """Count the rows of each code or, if there are `weights`, sum those."""
     weights = NOTHING if weights is None else weights
     if n_codes == 2 and not len(weights):
         ones = np.count_nonzero(codes)
@@ -25,7 +25,7 @@ def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Arr
 
 
 def count_matrix(truth: Array, predicted: Array, n_classes: int, weights: Array | None) -> Array:
-    """The matrix for two columns of class indexes."""
+    """The confusion matrix of two columns of class indexes."""
     if n_classes == 2 and weights is None:
         matrix = count_bytes(*(c.astype(np.uint8, copy=False) for c in (truth, predicted)))
         assert matrix is not None
@@ -38,14 +38,14 @@ def count_matrix(truth: Array, predicted: Array, n_classes: int, weights: Array 
 
 
 def count_bytes(truth: Array, predicted: Array) -> Array | None:
-    """The matrix of two classes, or None if a byte is neither 0 nor 1."""
+    """The 2 x 2 confusion matrix, or None if a byte is neither 0 nor 1."""
     positives, called, tp, bits = count.count_binary(truth, predicted)
     tn = len(truth) - positives - called + tp
     return np.array([[tn, called - tp], [positives - tp, tp]], np.int64) if bits <= 1 else None
 
 
 def joint_cells(columns: Sequence[Array], frequency: Array | None) -> tuple[list[Array], Array]:
-    """The distinct rows of columns of small codes, in sorted order, and their observations."""
+    """The distinct rows of some columns of small codes, sorted, and the frequency of each."""
     codes, cells = columns[0], [np.arange(int(columns[0].max()) + 1)]
     for position, column in enumerate(columns[1:], start=2):
         width = max(len(cells[0]), int(column.max()) + 1, 2)

@@ -17,7 +17,7 @@ from fasteval._rows.sheets import product
 
 @dataclass(frozen=True)
 class Design:
-    """`groups` holds a whole number for each row, which is the same throughout a group."""
+    """Each column is None if absent. `groups` holds an integer that identifies each row's group."""
 
     weights: Array | None = None
     frequency: Array | None = None

@@ -24,7 +24,7 @@ FIRST_BINS = 1 << 16  # so this many distinct scores are always counted exactly
 
 _NO_FLAGS = np.empty(0, np.uint8)
 _STRETCH = 1 << 21
-_SAMPLES_PER_BIN = 2  # and as many places in the table that counts them
+_SAMPLES_PER_BIN = 2  # The hash table has as many places as the sample has rows.
 _LONG_STEP = 4
 _MOST_PIECES = 1 << 16
 _PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
@@ -35,10 +35,10 @@ class Histogram:
     """Occupied bins in descending order of score.
 
     Attributes:
-        weights: For each bin, of its positives and of its negatives.
+        weights: For each bin, the weight of its positives and that of its negatives.
         extremes: For each bin, its lowest and its highest key.
-        shift: In a first histogram, keys that differ only in this many last bits share a bin.
-        is_stretched: Whether those are the bits of doubles on a scale that is also fine near 1.
+        shift: Until bins are split, keys that differ only in this many last bits share a bin.
+        is_stretched: Whether keys are first mapped to a scale that is as fine near 1 as near 0.
     """
 
     scale: Scale
@@ -49,14 +49,18 @@ class Histogram:
 
     @classmethod
     def of(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
-        """A first histogram. Most of many rows are counted without a sort."""
+        """Bin scores by their keys' leading bits.
+
+        Many rows are counted in a hash table, at a shift estimated from a sample. Only those that
+        collide there are sorted.
+        """
         if len(scores) <= _SAMPLES_PER_BIN * FIRST_BINS:
             return cls._by_sorting(scores, positive, weights)
         scale, step = Scale.of(scores), len(scores) / (_SAMPLES_PER_BIN * FIRST_BINS)
         sample = scores.take((np.arange(_SAMPLES_PER_BIN * FIRST_BINS) * step).astype(np.int64))
         shift = _least_shift(np.sort(scale.keys(sample)), FIRST_BINS)
         if shift and step > _LONG_STEP:
-            # So many rows will fill more bins than the sample did, and fewer suit the cache.
+            # All the rows would fill more bins than the sample did. Wider bins stay in the cache.
             shift = min(shift + 2, 63)
         table, weights = empty_pieces(_SAMPLES_PER_BIN * FIRST_BINS), np.asarray(weights, float)
 
@@ -86,18 +90,18 @@ class Histogram:
 
     @classmethod
     def for_one_pass(cls) -> "Histogram":
-        """An empty one of doubles. No later pass can split its bins, so it is stretched."""
+        """An empty histogram of doubles. It is stretched, since no later pass can split it."""
         return cls(Scale(np.dtype(float)), *_no_bins(), is_stretched=True)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        """Of two first histograms."""
+        """Merge two histograms whose bins have not been split."""
         return self.plus(other, FIRST_BINS)
 
     def plus(self, other: "Histogram", most: int) -> "Histogram":
-        """The bins depend only on which scores occur, and not on the order of the merges."""
+        """Merge into at most `most` bins. The order of the merges does not change the bins."""
         return self._merged(other.extremes, other.weights, _NO_FLAGS, other.shift, most)
 
     def with_rows(self, rows: Sorted, most: int) -> "Histogram":
@@ -130,7 +134,7 @@ class Histogram:
         return self.extremes[:, 0] != self.extremes[:, 1]
 
     def sorted(self) -> Sorted:
-        """Each bin as one tied step. Its threshold is its lowest score, where counts are exact."""
+        """A ranking with a tied step for each bin, whose threshold is the bin's lowest score."""
         lows, highs = self.extremes.take(np.flatnonzero(self.weights != 0) >> 1, axis=0).T
         return Sorted(self.scale, Ranking.of_steps(*self.weights.T), highs, lows)
 
@@ -140,12 +144,15 @@ class Histogram:
         return tp, fp
 
     def useful(self, pieces: Array, n_rows: int) -> Array:
-        """Those of the pieces wanted for each bin that one pass can use; 0 for a bin left whole."""
+        """Limit the pieces wanted for each bin to what one pass can use; 0 leaves a bin whole."""
         pieces = np.ceil(np.minimum(pieces, _MOST_PIECES)) * ((pieces > 1) & self.is_mixed)
         return _scaled(pieces, max(_PIECES_PER_ROW * n_rows, _MOST_PIECES))
 
     def splitting(self, pieces: Array, most: float) -> Splitting | None:
-        """Into at most `most` pieces. All bins get fewer, since one left whole keeps its error."""
+        """Plan to cut the bins into at most `most` pieces in all. None if no bin is to be cut.
+
+        If more are wanted, every bin gets fewer, since a bin left whole would keep all its error.
+        """
         pieces = _scaled(pieces, most)
         chosen = np.flatnonzero(pieces)
         chosen = chosen[np.argsort(-pieces[chosen], kind="stable")]
@@ -161,6 +168,7 @@ class Histogram:
         return Splitting(Locator(self.scale, highs), ranges, int(firsts[-1]))
 
     def refined(self, splitting: Splitting, counts: PieceCounts) -> "Histogram":
+        """Replace each bin that was split by its occupied pieces."""
         weights, extremes = _no_bins(len(self) + splitting.n_pieces)
         given = (self.extremes, self.weights, splitting.ranges, counts.counted())
         count = replace_by_pieces(*given, extremes, weights)
@@ -170,6 +178,7 @@ class Histogram:
 
 
 def _scaled(pieces: Array, most: float) -> Array:
+    """Scale the pieces down to about `most` in all, leaving at least 2 to each bin that is cut."""
     if (total := pieces.sum()) <= most:
         return pieces
     return np.maximum(np.floor(pieces * (most / total)), 2) * (pieces > 0)
@@ -181,14 +190,14 @@ def _no_bins(room: int = 0) -> tuple[Array, Array]:
 
 
 def _first(count: int, weights: Array, extremes: Array) -> tuple[Array, Array]:
-    """Copied if a view would hold on to much more."""
+    """The first `count` bins, copied if a view would keep much more memory alive."""
     if 2 * count > len(weights):
         return weights[:count], extremes[:count]
     return weights[:count].copy(), extremes[:count].copy()
 
 
 def _least_shift(keys: Array, most: int) -> int:
-    """That leaves at most `most` bins among ascending keys."""
+    """The least shift at which the ascending keys fall into at most `most` bins."""
     counts = np.zeros(65, np.int64)
     count_gaps(keys, counts)
     n_edges = np.cumsum(counts[:0:-1])  # at a shift of 63, of 62, and so on

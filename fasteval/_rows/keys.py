@@ -39,7 +39,7 @@ class Scale:
 
     @property
     def key_type(self) -> type[np.signedinteger[Any]]:
-        """What holds every key. Those of float32 scores take no more memory than the scores."""
+        """The integer type of the keys, which for float32 scores is no wider than they are."""
         return np.int32 if self.dtype == np.float32 else np.int64
 
     @property
@@ -119,6 +119,6 @@ def _exact(number: Any) -> Fraction | float:
 
 
 def checked_threshold(value: Any, name: str = "threshold") -> Any:
-    """The threshold as given, since its type decides how it compares."""
+    """Check a threshold and return it unconverted, since its type decides how it compares."""
     real_number(value, name)
     return value

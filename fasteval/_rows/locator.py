@@ -16,7 +16,7 @@ _NO_CLASSES = np.empty(0, np.uint8)
 
 @dataclass(frozen=True)
 class Locator:
-    """Bins in descending order of score, by their highest keys. The outer two have no limit."""
+    """Finds a score's bin from the bins' highest keys. The two outer bins are open-ended."""
 
     scale: Scale
     highs: Array

@@ -11,7 +11,7 @@ _LEAST, _BELOW_HALF, _BELOW_ONE = np.nextafter([0, 0.5, 1], [1, 0, 0])
 
 
 def sigmoid(logits: Array) -> Array:
-    """It never rounds to 0 or 1, or up to a half, so those thresholds decide exactly."""
+    """The logistic function. It never rounds to 0, to 1 or up to 0.5, so those thresholds hold."""
     logits = logits.astype(float, copy=False)
     odds = np.exp(-abs(logits))
     below = np.clip(odds / (1 + odds), _LEAST, _BELOW_HALF)
@@ -19,7 +19,7 @@ def sigmoid(logits: Array) -> Array:
 
 
 def distinct_probabilities(descending: Array, is_new: Array) -> Array:
-    """The sigmoid of sorted logits, moved by the least that keeps those marked `is_new` apart."""
+    """The sigmoid of sorted logits, nudged so that those marked `is_new` stay distinct."""
     steps = np.cumsum(is_new)
     bits = np.minimum.accumulate(sigmoid(descending).view(np.int64) + steps) - steps
     return np.maximum(bits, steps[-1] - steps + 1).view(float)
@@ -47,7 +47,7 @@ def softmax_terms(logits: Array, n_threads: int = 1) -> Array:
 
 
 def log_odds(logits: Array, terms: Array) -> Array:
-    """Of one logit from each row, or of all of them, given the rows' `softmax_terms`."""
+    """The log odds of one logit in each row, or of all, given the rows' `softmax_terms`."""
     top, of_the_top, against = terms.T if logits.ndim == 1 else terms.T[:, :, None]
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         behind = np.subtract(logits, top, dtype=float)

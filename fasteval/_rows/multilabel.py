@@ -17,7 +17,7 @@ YES_OR_NO = Classes((0, 1), 1)
 
 @dataclass(frozen=True)
 class OfLabel(Ranked):
-    """One label, among the rows in which it is known."""
+    """The ranking of one label, among the rows in which it is known."""
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         scores, truth = model.scores_for(self.index), sample.truth[:, self.index]
@@ -33,7 +33,7 @@ class OfLabel(Ranked):
 
 @dataclass(frozen=True)
 class PooledLabels(Pooled):
-    """Every cell that is known, for a micro average."""
+    """One ranking of all the known cells, for a micro average."""
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         assert model.scores is not None
@@ -46,12 +46,12 @@ class PooledLabels(Pooled):
 
 
 def by_side(by_class: Array) -> Array:
-    """From a count for each class of `memberships` to the labels' positives and negatives."""
+    """Reshape counts by class of `memberships` to (positives or negatives, label)."""
     return by_class[:-1].reshape(2, -1)
 
 
 def in_all(by_class: Array, classes: Classes) -> Array:
-    """From such a count, on the last axis, to that of all the rows."""
+    """The count of all the rows, from counts by class of `memberships` on the last axis."""
     return by_class[..., -1] if classes.is_multilabel else by_class.sum(axis=-1)
 
 
@@ -61,10 +61,11 @@ def rows_of(cells: Array) -> Array:
 
 
 def memberships(sample: Sample) -> tuple[Sample, Array | None]:
-    """What sample sizes count, and the row that each came from.
+    """Recode the rows for counting sample sizes, and say which row each new one came from.
 
-    Rows of one class each are themselves. One with L labels is counted among the positives or the
-    negatives of each label, and then among all the rows, which makes 2 L + 1 classes.
+    Rows of one class each are returned as they are. A row with L labels is counted among the
+    positives or the negatives of each label, and then among all the rows, which makes 2 L + 1
+    classes.
     """
     if not sample.classes.is_multilabel:
         return sample, None
@@ -77,12 +78,12 @@ def memberships(sample: Sample) -> tuple[Sample, Array | None]:
 
 
 def counted_classes(classes: Classes) -> Classes:
-    """Those of `memberships`."""
+    """The classes of the sample that `memberships` returns."""
     return Classes(tuple(range(2 * len(classes) + 1)), None) if classes.is_multilabel else classes
 
 
 def cell_by_cell(sample: Sample) -> Sample:
-    """A row of two classes for each cell that is known."""
+    """A binary sample with a row for each cell that is known."""
     is_known = sample.truth != MISSING
     models = [
         replace(
@@ -96,13 +97,13 @@ def cell_by_cell(sample: Sample) -> Sample:
 
 
 def is_wholly_right(sample: Sample, model: Predictions) -> Array:
-    """A byte for each row. A cell that is missing cannot be wrong."""
+    """Whether all of each row's labels are right, as bytes. A missing cell cannot be wrong."""
     is_right = (sample.truth == model.labels) | (sample.truth == MISSING)
     return np.asarray(is_right.all(axis=1)).view(np.uint8)
 
 
 def cells_of(sample: Sample) -> Sample:
-    """`Sample.cells`, with a segment for each label, and a last one of the rows as wholes."""
+    """`Sample.cells`. Multilabel rows get a segment for each label, and one for exact matches."""
     if not sample.classes.is_multilabel:
         return sample.cells()
     design, parts = Design(frequency=sample.design.frequency), []

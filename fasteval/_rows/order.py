@@ -54,17 +54,17 @@ class Sorted(NamedTuple):
 
     @classmethod
     def of(cls, order: Order, weights: Array, n_threads: int = 1) -> "Sorted":
-        """`weights` are in the rows' own order."""
+        """Build it from an order, and from `weights` that are still in the rows' own order."""
         ranking = Ranking(order.flags, weights=at_rows(weights, order.rows, n_threads))
         return cls(order.scale, ranking, order.keys, order.keys)
 
     def is_mixed(self, positions: Array) -> Array:
-        """Whether there are several distinct scores between each two of some edges."""
+        """Whether each bin between neighbouring `positions` holds several distinct scores."""
         return self.lows[positions[:-1]] != self.highs[positions[1:] - 1]
 
 
 def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: int) -> Order:
-    """`positive` holds a byte for each row, 0 or 1."""
+    """Sort the scores in descending order. `positive` holds a byte for each row, 0 or 1."""
     n = len(scores)
     if n > MOST_SORTED:
         raise InputError(
@@ -100,7 +100,10 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
 def _into_buckets(
     scale: Scale, scores: Array, carried: Array | None, n_threads: int
 ) -> tuple[Array, Array, Array]:
-    """Keys and payload (`carried`, or the row) in buckets of about equal size, and the sizes."""
+    """Partition the keys and their payload (`carried`, or the row) into buckets of similar size.
+
+    Returns the keys, the payload and the buckets' sizes.
+    """
     n = len(scores)
     tree = _splitter_tree(scale, scores)
     parts = list(stretches(n, _STRETCH))

@@ -1,4 +1,4 @@
-"""Some rows of a column, fast."""
+"""Select rows of a column quickly."""
 
 from typing import Any
 
@@ -13,10 +13,10 @@ _STRETCH = 1 << 19
 
 
 def pick(column: Any, rows: Any) -> Any:
-    """Of a column that may be absent, by a slice, a mask or positions."""
-    if column is None or isinstance(rows, slice) or rows.dtype == bool:
-        return None if column is None else column[rows]
-    if not column.flags.c_contiguous:
+    """Select rows by a slice, a mask or positions. A column of None stays None."""
+    if column is None:
+        return None
+    if isinstance(rows, slice) or rows.dtype == bool or not column.flags.c_contiguous:
         return column[rows]
     return at_rows(column, rows) if column.ndim == 1 else column.take(rows, axis=0)
 

@@ -16,14 +16,14 @@ _HITS_PER_PIECE = 2
 
 
 def empty_pieces(n: int) -> Array:
-    """A row for each: two sums of weights as floats, and then the lowest and the highest key."""
+    """A table of `n` empty pieces, in the layout of `locate.fill_pieces`."""
     table = _aligned(n)
     table.view("V32")[:] = np.array(_EMPTY_PIECE).view("V32")  # This is faster than by columns.
     return table
 
 
 def _aligned(n: int) -> Array:
-    """No row lies across two cache lines, of which a prefetch would bring only one."""
+    """An uninitialized table whose rows each lie in one cache line, so one prefetch gets a row."""
     memory = np.empty(4 * n + 3, np.int64)
     return memory[-memory.ctypes.data % 32 // 8 :][: 4 * n].reshape(n, 4)
 
@@ -55,14 +55,14 @@ class PieceCounts:
         return both
 
     def absorb(self, other: "PieceCounts") -> "PieceCounts":
-        """The same sum, for an owner who needs this operand no more."""
+        """Like `+`, but it may add in place, so the caller must not use either operand again."""
         if not self.tables:
             return self + other
         other._add_to(self.tables[0])
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Nothing larger than one table travels between workers."""
+        """Enter the hits before pickling if that keeps the message to the size of one table."""
         if self.hits and (self.tables or self._n_hits > self.n_pieces):
             return PieceCounts, (self.n_pieces, (self._table(),))
         return PieceCounts, (self.n_pieces, self.tables, self.hits)
@@ -76,9 +76,11 @@ class PieceCounts:
         return self._table() if self.hits or not self.tables else self.tables[0]
 
     def _table(self) -> Array:
-        table = _aligned(self.n_pieces) if self.tables else empty_pieces(self.n_pieces)
         if self.tables:
+            table = _aligned(self.n_pieces)
             table[:] = self.tables[0]
+        else:
+            table = empty_pieces(self.n_pieces)
         replace(self, tables=self.tables[1:])._add_to(table)
         return table
 

@@ -39,7 +39,7 @@ class Predictions:
         return replace(self, labels=labels, scores=scores, softmax=softmax)
 
     def scores_for(self, index: int | Array | None, rows: Array | None = None) -> Array:
-        """Of one class, of a class for each row, or of all. Those of logits are log odds."""
+        """The scores of one class, of a class for each row, or of all. Logits give log odds."""
         assert self.scores is not None
         scores = self.scores
         if isinstance(index, np.ndarray):
@@ -52,7 +52,7 @@ class Predictions:
         return scores if terms is None else log_odds(scores, terms)
 
     def as_probabilities(self, scores: Array) -> Array:
-        """Of what `scores_for` gave."""
+        """Convert the result of `scores_for` to probabilities, if it is log odds."""
         return sigmoid(scores) if self.are_logits else scores
 
     def probabilities_for(self, index: int | Array | None) -> Array:
@@ -66,7 +66,7 @@ class Predictions:
         return Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
 
     def decided(self, classes: Classes) -> "Predictions":
-        """Only what proportions read, as small codes."""
+        """Reduce the predictions to the decisions that proportions read, as small codes."""
         if self.is_binary and self.scores is not None:
             return replace(self, scores=self.scores.astype(np.uint8, copy=False))
         if self.labels is not None:
@@ -144,7 +144,7 @@ class Sample:
         return {name: rows for name, rows in zip(names, parts, strict=True) if len(rows)}
 
     def chunks(self, n_values: int) -> Iterator["Sample"]:
-        """Consecutive rows, few enough that each model has about that many scores."""
+        """Cut the rows into consecutive chunks of about `n_values` scores for each model."""
         width = self.width
         if len(self) * width <= n_values:
             return iter([self])
@@ -169,7 +169,7 @@ class Sample:
         return Sample(columns[0], self.classes, models, Design(frequency=frequency), segments)
 
     def merged(self) -> "Sample":
-        """Rows that are alike in every column as one, with its frequency."""
+        """Merge the rows that are equal in every column into one row with a frequency."""
         design = self.design
         columns = [
             self.truth,
@@ -191,7 +191,7 @@ class Sample:
 
 
 def joined(parts: Sequence[Sample]) -> Sample:
-    """The rows of samples that have the same classes and models."""
+    """Concatenate samples that have the same classes and models."""
 
     def join(columns: Iterable[Any]) -> Any:
         listed = list(columns)
@@ -237,6 +237,9 @@ def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
 
 
 def shared_epsilon(scores: Iterable[Array]) -> float:
-    """Models that are compared clip at one place, or the coarser type would lose less."""
+    """The coarsest precision among the scores, at which log loss clips every model.
+
+    Otherwise the model with the coarser type would be clipped sooner, and so lose less.
+    """
     kinds = [column.dtype if column.dtype.kind == "f" else float for column in scores]
     return max((float(np.finfo(kind).eps) for kind in kinds), default=0.0)

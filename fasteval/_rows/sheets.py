@@ -28,14 +28,14 @@ class Sheets(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Sheets and lanes."""
+        """The numbers of sheets and of lanes."""
         return (1, 1) if self.narrow is None else (len(self.narrow), LANES)
 
     def part(self, start: int, stop: int | None) -> "Sheets":
         return Sheets(self.narrow[start:stop], self.wide[start:stop])
 
     def with_constant(self) -> "Sheets":
-        """With one more row of `wide`, which is 1 in every lane."""
+        """Append a row to `wide` that is 1 in every lane, for weight that is not resampled."""
         ones = np.ones((len(self.wide), 1, LANES))
         return Sheets(self.narrow, np.concatenate([self.wide, ones], axis=1))
 
@@ -76,7 +76,7 @@ class Ranking:
 
     @classmethod
     def of_steps(cls, positives: Array, negatives: Array) -> "Ranking":
-        """From the weight of each class in each step."""
+        """Build a ranking from the weight of each class in each step."""
         weights = np.stack([negatives, positives], axis=1, dtype=float)
         present = weights != 0
         return cls(step_flags(present), weights=weights.ravel().compress(present.ravel()))
@@ -89,14 +89,15 @@ class Ranking:
         return by_resample(_run(kernel, entries, sheets, n_values, *more))
 
     def running_totals(self, sheets: Sheets) -> Array:
-        """What `optimum.best_point` takes. The last two values are the totals."""
+        """The cumulative tp and fp by block, for `optimum.best_point`. The last two are totals."""
         n_values = 2 * -(-len(self.flags) // optimum.BLOCK) + 2
         return _run(
             optimum.running_totals, (self.flags, self.units, self.weights), sheets, n_values
         )
 
     def n_steps(self) -> int:
-        return self._count(steps.CLOSES)
+        parts = stretches(len(self.flags))
+        return sum(int(np.count_nonzero(self.flags[part] & steps.CLOSES)) for part in parts)
 
     def totals(self) -> Array:
         """The observed weight of the positives and of the negatives."""
@@ -104,18 +105,14 @@ class Ranking:
 
     @cached_property
     def landmarks(self) -> Array:
-        """The observed (position, tp, fp) here and there, so that a search can skip the rest."""
+        """The observed (position, tp, fp) at intervals, so that a search can skip between them."""
         found = np.empty((len(self.flags) // _LANDMARK_SPACING + 2, 3))
         weights = self.weights.astype(float, copy=False)
         return found[: steps.find_landmarks(self.flags, weights, _LANDMARK_SPACING, found)]
 
     def __getitem__(self, entries: slice) -> "Ranking":
-        """Some whole steps. Their `units` must be given, unless they are only read as observed."""
+        """A slice of whole steps. It can be resampled only if `units` is not empty."""
         return Ranking(self.flags[entries], self.units[entries], self.weights[entries])
-
-    def _count(self, flag: int) -> int:
-        parts = stretches(len(self.flags))
-        return sum(int(np.count_nonzero(self.flags[part] & flag)) for part in parts)
 
     def curve(self) -> tuple[Array, Array]:
         """The observed tp and fp at zero and after each step."""
@@ -142,7 +139,7 @@ def flags_of(steps_of_entries: Array, positive: Array) -> Array:
 
 
 def product(first: Array, second: Array) -> Array:
-    """Of two columns, where an empty one is all 1."""
+    """Multiply two columns, where an empty column stands for all 1."""
     return first * second if len(first) and len(second) else first if len(first) else second
 
 
@@ -164,12 +161,12 @@ class CellSums:
         return len(self.cells) + 8 * self.n_cells
 
     def sums(self, sheets: Sheets) -> Array:
-        """Shape (cells, resamples)."""
+        """Each cell's sum in each resample, of shape (cells, resamples)."""
         entries = (self.cells, self.units, self.weights)
         return by_resample(_run(sweep.tally, entries, sheets, self.n_cells))
 
     def by_unit(self, n_units: int) -> "CellSums":
-        """An entry for each unit and cell, if that makes fewer."""
+        """Add up the entries that share a unit and a cell, if that must halve their number."""
         if 2 * n_units * self.n_cells > len(self.cells):
             return self
         lowest = int(self.units.min())  # wide units are negative

@@ -28,7 +28,7 @@ class Terms(NamedTuple):
     rows: Array | None = None
 
     def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
-        """`slots` and `weights` are those of the rows."""
+        """The terms as sums to resample, given each row's slot in the sheets and its weight."""
         n_terms = n_rows if self.rows is None else len(self.rows)
         cells = self.cells if len(self.cells) else np.zeros(n_terms, np.int32)
         weighed = product(self.values, at_rows(weights, self.rows))
@@ -45,7 +45,7 @@ class Summand(ABC):
 
     @abstractmethod
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
-        """The same number of `Terms`, with the same numbers of cells, for any rows."""
+        """The rows' terms. Any rows must give as many `Terms`, with the same numbers of cells."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Entries(NamedTuple):
     rows: Array | None = None
 
     def sorted(self, *, keep_rows: bool, n_threads: int) -> Order:
-        """With `keep_rows`, the order has the row of each entry."""
+        """Sort the entries. With `keep_rows`, the order records the row of each."""
         order = sort_scores(self.scores, self.positive, keep_rows=keep_rows, n_threads=n_threads)
         if self.rows is None or not keep_rows:
             return order
@@ -75,7 +75,7 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranked:
-    """One class against the rest, by that class's scores."""
+    """The ranking of one class against the rest, by that class's scores."""
 
     index: int
 
@@ -83,7 +83,7 @@ class Ranked:
         return Entries(model.scores_for(self.index), sample.is_class(self.index))
 
     def probabilities(self, sample: Sample, model: Predictions) -> Entries:
-        """The same, where scores that are logits have become probabilities."""
+        """Like `entries`, but with logits converted to probabilities."""
         entries = self.entries(sample, model)
         return entries._replace(scores=model.as_probabilities(entries.scores))
 

@@ -85,7 +85,7 @@ class Sweep:
         return self._if_both_classes(value), self._if_both_classes(place)
 
     def positives_within(self, budgets: Array) -> Array:
-        """The weight of the positives among that much weight from the top. A tie is shared."""
+        """The weight of the positives in the top `budgets` of weight. A tie counts pro rata."""
         limits = self.sheets.by_sheet(budgets)
         return self.ranking.sweep(sweep.positives_within, self.sheets, 1, limits)[0]
 
