@@ -37,23 +37,26 @@ from fasteval._rows.pieces import Splitting
 
 MOST_ERROR = 0.01  # of a standard error
 
-_AIM = 0.8 * MOST_ERROR  # since a trial's standard errors are rough
+_AIM = 0.8 * MOST_ERROR  # This leaves a margin, since a trial's standard errors are rough.
 _TRIAL = 128
 _MOST_PASSES = 10
-_BINS_PER_PASS, _MOST_BINS = 6_000_000, 8_000_000  # which keeps the caller under 2 GB
+_BINS_PER_PASS, _MOST_BINS = 6_000_000, 8_000_000  # These keep the calling process under 2 GB.
 _LEAST_GROWTH = 0.5  # Once the bins run short, a smaller gain is not worth a pass.
 
 
 @dataclass
 class Approximation:
-    """The first segment is all the rows, and `first_fold` is what its jobs gave."""
+    """Refines and resamples the stand-ins of all segments.
+
+    The first segment is all the rows, and `first_fold` holds the results of its first pass.
+    """
 
     source: Source
     summarizer: Summarizer
     first_fold: Mapping[Hashable, Any]
     segments: Sequence[Segment]
     settings: Settings
-    extra_job: Job | None = None  # of all the rows, to go along with the next pass
+    extra_job: Job | None = None  # a job on all the rows, which joins the next pass
 
     def __post_init__(self) -> None:
         whole, task = self.segments[0], self.summarizer.task
@@ -68,7 +71,7 @@ class Approximation:
         self._find_values(self.segments)
 
     def settle(self) -> bool:
-        """Fold until the stand-ins and the error bounds pass. Returns whether the former do."""
+        """Refine until stand-ins and error bounds are fine enough. False if stand-ins are not."""
         is_drawn = self.settings.n_resamples > 0
         stale = [own for own in self.segments if is_drawn and own.readers]
         for segment in (own for own in self.segments if own.histograms):
@@ -93,12 +96,12 @@ class Approximation:
         return not stale
 
     def draws(self, advance: Advance) -> list[list[Draws]]:
-        """By segment and metric."""
+        """The values and replicates, by segment and metric."""
         if not self.settings.n_resamples:
             return [segment.values for segment in self.segments]
         self._build_panels()
         drawn = self._drawn(self.settings, advance)
-        # A trial can overrate a standard error by more than the aim allows for.
+        # The trial may have overestimated a standard error, so check the bounds once more.
         for segment, own in zip(self.segments, drawn, strict=True):
             if segment.histograms:
                 self.want(segment, _least_errors(segment, own), MOST_ERROR)
@@ -108,7 +111,7 @@ class Approximation:
         return self._drawn(self.settings)
 
     def extra(self) -> Any:
-        """What `extra_job` gives."""
+        """The result of `extra_job`, which takes a pass of its own if it could join none."""
         if self.extra_job:
             return self.source.fold({(None, "extra"): self.extra_job})[None, "extra"]
         return self._extra
@@ -116,7 +119,11 @@ class Approximation:
     def _fold(
         self, splittings: Mapping[Key, Splitting], stale: list[Segment], waiting: set[Any]
     ) -> list[Segment]:
-        """One pass, if any is needed. Returns the segments that still lack their stand-ins."""
+        """Split bins and fill the `stale` segments' stand-ins, in one pass if any is needed.
+
+        `waiting` names the segments whose bins are being split. Returns those that must wait for
+        finer bins before they get their stand-ins.
+        """
         held = [own for own in stale if own.name in waiting and own.is_coarse]
         ready = [own for own in stale if not (own.name in waiting and own.is_coarse)]
         jobs: dict[Key, Job] = {
@@ -170,6 +177,7 @@ class Approximation:
             segment.values = values
 
     def _guess_errors(self, segment: Segment) -> None:
+        """Set the error bounds to aim for from guessed standard errors, before any trial."""
         errors = {}
         for own in segment.values:
             if keys := own.spec.rankings(segment.task.classes):
@@ -187,12 +195,12 @@ class Approximation:
                 ]
                 errors[own.spec] = np.min(by_model, axis=1) / np.sqrt(len(keys))
         is_first = not segment.stand_ins and self.settings.n_resamples > 0
-        # Only a trial shows how small a difference's error is, and that decides the bins.
+        # A comparison waits for the trial, since only that gives its differences' standard errors.
         self.want(segment, {} if is_first and len(segment.task.models) > 1 else errors)
         segment.is_coarse = is_first and any(kind_of(spec) == POINT for spec in errors)
 
     def want(self, segment: Segment, errors: Mapping[Any, Array], most: float = _AIM) -> None:
-        """Ask for narrower bounds wherever they exceed that share of these standard errors."""
+        """Ask for narrower error bounds where they exceed `most` times these standard errors."""
         segment.wanted = {}
         for own in (own for own in segment.values if own.spec in errors):
             assert own.error_bounds is not None
@@ -201,7 +209,7 @@ class Approximation:
                 segment.wanted[own.spec] = np.where(is_wide, 0.85 * _AIM * errors[own.spec], np.inf)
 
     def split(self) -> bool:
-        """One more pass for the bounds that are wanted. Returns whether it was needed."""
+        """Split bins for the wanted error bounds, in one pass. Returns whether any were split."""
         splittings = self._splittings()
         self._fold(splittings, [], {name for name, _ in splittings})
         return bool(splittings)
@@ -226,13 +234,13 @@ class Approximation:
             if share < 1 and most < _LEAST_GROWTH * len(histogram):
                 continue
             own = histogram.splitting(wanted[key], min(most, _BINS_PER_PASS))
-            # One that does not fit beside the others waits, as half of it would save no pass.
+            # A splitting that does not fit waits for the next pass, which it would need anyway.
             if own and (not splittings or own.n_pieces <= left):
                 splittings[key], left = own, left - own.n_pieces
         return splittings
 
     def _try_out(self) -> list[Segment]:
-        """The segments whose stand-ins a few resamples show to be too coarse."""
+        """Draw a few resamples, and return the segments whose stand-ins prove too coarse."""
         self._build_panels()
         if not self.summarizer.task.rankings:
             return []
@@ -262,6 +270,7 @@ class Approximation:
         ]
 
     def _on_bins(self, segment: Segment) -> Panel:
+        """A panel that resamples the only ranking's bins, or its runs if those are few."""
         task = segment.task
         (which,) = segment.whiches
         is_exact = not (segment.histograms and segment.histograms[which].is_mixed.any())
@@ -297,7 +306,7 @@ class Approximation:
     def _recentred(self, drawn: Draws, exact: Draws) -> Draws:
         is_ranked = drawn.spec.rankings(self.summarizer.task.classes)
         scheme = tuple(name for name in self._scheme if is_ranked or name != BINS)
-        return replace(drawn.recentred(exact.values, scheme), error_bounds=exact.error_bounds)
+        return drawn.recentred(exact, scheme)
 
 
 def _least_errors(segment: Segment, draws: Sequence[Draws]) -> dict[MetricSpec, Array]:

@@ -31,7 +31,7 @@ _IN_SEQUENCE, _UNSTRATIFIED = np.empty(0, np.int64), np.empty(0, np.uint8)
 
 
 class Layer(NamedTuple):
-    """Each row's bucket, and what the row weighs there; empty for 1."""
+    """Each row's bucket, and its weight in that bucket. Empty `weights` are all 1."""
 
     buckets: Array
     weights: Array
@@ -39,7 +39,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Dealer:
-    """`width` buckets for each stratum, and then one for each that is never resampled.
+    """Deals rows to buckets: `width` for each stratum, and one more that is never resampled.
 
     Attributes:
         groups: The keys of all the groups, sorted, if they are few enough to have a bucket each.
@@ -66,14 +66,14 @@ class Dealer:
         return self.n_drawn + self.n_strata
 
     def layers(self, sample: Sample) -> list[Layer]:
-        """Each row's weights add up, over the layers, to what it weighs in the data."""
+        """Deal the rows. A row's weights add up, over the layers, to its weight in the data."""
         design = sample.design
         if design.groups is not None:
             return [Layer(self._of_groups(sample, design.groups), design.observed_weights)]
         if design.frequency is None:
             return [Layer(self._dealt(sample, sample.ids, 0), design.observed_weights)]
-        # f observations vary as much as one that weighs the root of f, and the rest is constant.
-        # A heavy row goes in several pieces, so that its count is not as skewed as a single one.
+        # The count of f observations has the variance of one observation of weight sqrt(f), so the
+        # rest of their weight is held constant. A large f is dealt in pieces, to limit the skew.
         frequency = design.frequency.astype(float)
         n_pieces = np.minimum(np.ceil(frequency / _MOST_PIECES), _MOST_PIECES)
         root = np.sqrt(frequency / n_pieces)
@@ -104,14 +104,14 @@ class Dealer:
 
 
 class Drawing(NamedTuple):
-    """`slots` has each bucket's place in the urn's sheets, and last a place that is always 1."""
+    """How buckets are resampled. `slots` has each one's row in the sheets, then a row of ones."""
 
     urn: Urn
     slots: Array
 
     @classmethod
     def plain(cls, dealer: Dealer, strata: Array | None = None) -> "Drawing":
-        """`strata` are those of buckets that each hold one group."""
+        """Resample the buckets as they are. If each holds one group, they can have `strata`."""
         n_strata = 1 if strata is None else int(strata.max()) + 1
         units = Units(np.ones(dealer.n_drawn, np.uint8), strata, n_strata)
         constant = np.full(dealer.n_strata + 1, ~len(units.wide_units), np.int32)
@@ -119,7 +119,7 @@ class Drawing(NamedTuple):
 
     @classmethod
     def of_fixed_size(cls, dealer: Dealer, sizes: Array, firmness: float) -> "Drawing":
-        """Each stratum is scaled to keep its size, which buckets of uneven `sizes` would vary.
+        """Rescale each resampled stratum to its observed size, which uneven buckets would vary.
 
         That matters to strata and to metrics that are not ratios. A `firmness` below 1 leaves the
         size as much variance as the groups' own uneven sizes give it.

@@ -23,7 +23,10 @@ _BINS = 1 << 17
 
 
 class Variances(NamedTuple):
-    """By model: of its AUC, and of that less the first model's. NaN without two of each class."""
+    """The variance of each model's AUC, and of its difference from the first model's.
+
+    They are NaN unless there are two rows of each class.
+    """
 
     own: Sequence[float]
     of_difference: Sequence[float]
@@ -54,7 +57,7 @@ def variances(orders: Sequence[Order], design: Design) -> Variances:
 
 
 def of_bins(rankings: Sequence[Sorted], squares: Array | None) -> Variances:
-    """From histograms and, for several models, what `squares_job` gives."""
+    """The variances from histograms. Several models also need the result of `squares_job`."""
     totals = rankings[0].ranking.totals()
     own = [variance(rows.ranking, totals) for rows in rankings]
     if squares is None or not totals.all():
@@ -63,6 +66,7 @@ def of_bins(rankings: Sequence[Sorted], squares: Array | None) -> Variances:
 
 
 def squares_job(key: Ranked, rankings: Sequence[Sorted]) -> Job:
+    """A job that computes `paired_squares`, looking up each row's influence by its bin."""
     tables = []
     for rows in rankings:
         totals = rows.ranking.totals()
@@ -88,7 +92,7 @@ def variance(ranking: Ranking, totals: Array) -> float:
 
 
 def paired_squares(influences: Iterable[Array], negative: Array, frequency: Array | None) -> Array:
-    """By two models and a class, the sum of squares of the difference in the rows' influence."""
+    """The sums of squared differences in the rows' influence, by pair of models and class."""
     models, counts = list(influences), 1 if frequency is None else frequency
     squares = np.zeros((len(models), len(models), 2))
     for i, j in combinations(range(len(models)), 2):

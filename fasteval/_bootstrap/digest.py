@@ -33,7 +33,7 @@ _BINS_PER_CELL = 3
 
 
 class Quantiles(NamedTuple):
-    """A scale along one class's weight on which each cell has a width of 1."""
+    """A logistic scale of one class's cumulative weight, on which each cell has a width of 1."""
 
     total: float
     n_rows: int
@@ -56,7 +56,7 @@ class Quantiles(NamedTuple):
 
     @property
     def _pad(self) -> float:
-        """The outermost cells then hold about one row."""
+        """The weight added at both ends, so that the outermost cells hold about one row."""
         return self.total / self.n_rows / self.growth
 
 
@@ -65,8 +65,8 @@ class Digest:
     """The negatives' cells and then the positives', each in descending order of score.
 
     Attributes:
-        keys: Of about each cell's median score.
-        n_rows: Of the negatives and of the positives.
+        keys: The key of each cell's approximate median score.
+        n_rows: The numbers of negative and of positive rows.
     """
 
     positive: Array
@@ -79,8 +79,8 @@ class Digest:
     def of(
         cls, entries: Entries, rows: Sorted, layers: Sequence[Layer], n_buckets: int, growth: float
     ) -> "Digest":
-        """`rows` are the same entries, sorted."""
-        if not len(entries.positive):  # It ranks two classes that these rows lack.
+        """Summarize some entries. `rows` are the same entries, sorted."""
+        if not len(entries.positive):  # These rows hold neither class of a one-vs-one ranking.
             nothing = np.empty(0, np.int64)
             sums = Sums(n_buckets, {}, [(nothing, NOTHING)])
             return cls(entries.positive, nothing, NOTHING, np.zeros(2, np.int64), sums)
@@ -116,14 +116,14 @@ class Digest:
         return Digest(positive, keys, weights, n_rows, sums)
 
     def factors(self, slots: Array) -> CellSums:
-        """Each cell's weight in a resample, over that in the data."""
+        """Sums that give each cell's weight in a resample, divided by its observed weight."""
         cells, buckets, values = self.sums.entries()
         totals = np.bincount(cells, values, len(self.keys))
         return CellSums(cells, len(self.keys), slots[buckets], values / totals[cells])
 
     def ranking(self, edges: Edges, first: int) -> Ranking:
-        """Bins whose entries read their cells' factors, from row `first` of the wide counts on."""
-        if not len(self.keys):  # One negative, which is always there, leaves any area undefined.
+        """A ranking of bins, weighted by the cells' factors in the wide rows from `first` on."""
+        if not len(self.keys):  # A ranking of one constant negative leaves every area undefined.
             only = np.zeros(1, np.int32)
             return Ranking(flags_of(only, only), only - first, np.ones(1))
         parts = []
@@ -145,7 +145,7 @@ class Digest:
 
 @dataclass(frozen=True)
 class DigestScorer(Scorer):
-    """Its rankings read `factors`, which follow the first `n_wide` rows of the wide counts."""
+    """A scorer that puts `factors` after the first `n_wide` wide rows, for its rankings to read."""
 
     factors: Sequence[CellSums] = field(default_factory=list)
     n_wide: int = 0
@@ -169,7 +169,11 @@ def _by_sheet(values: Array, sheets: Sheets) -> Array:
 def _pooled(
     positive: Array, keys: Array, weights: Array, n_rows: Array, growth: float
 ) -> tuple[Array, Array, Array, Array]:
-    """The new cell of each old one, or -1 if it is empty, and the new cells' three columns."""
+    """Pool neighbouring cells of each class by quantile.
+
+    Returns the new cell of each old one (-1 if it is empty), and the new cells' classes, keys and
+    weights.
+    """
     cell_of, medians = np.full(len(keys), -1), []
     totals: list[Array] = []
     for side in range(2):

@@ -29,13 +29,13 @@ _CALLS_PER_METRIC = 8
 
 @dataclass(frozen=True)
 class Draws:
-    """One metric. Each array has a first axis of models.
+    """The values and replicates of one metric. Each array has a first axis of models.
 
     Attributes:
         left_out: The values under the jackknife.
         scheme: How the resamples differ from exact N out of N, if they do.
         error_bounds: How far the values can be from the exact ones, if they can.
-        errors: Of a distance: in each resample, the least and the most by which it overshoots.
+        errors: For a calibration distance, the least and the most that each resample overshoots.
     """
 
     spec: MetricSpec
@@ -47,13 +47,19 @@ class Draws:
     error_bounds: Array | None = None
     errors: Array | None = None
 
-    def recentred(self, values: Array, scheme: tuple[str, ...]) -> "Draws":
-        """Replicates of a stand-in statistic, moved (in place) to lie around the true one."""
-        shift = (values - self.values)[:, None]
+    def recentred(self, exact: "Draws", scheme: tuple[str, ...]) -> "Draws":
+        """Shift a stand-in's replicates, in place, to lie around the `exact` values."""
+        shift = (exact.values - self.values)[:, None]
         replicates = np.add(self.replicates, shift, out=self.replicates)
         np.clip(replicates, *self.spec.bounds, out=replicates)
         left_out = None if self.left_out is None else self.left_out + shift
-        return replace(self, values=values, left_out=left_out, scheme=scheme)
+        return replace(
+            self,
+            values=exact.values,
+            left_out=left_out,
+            scheme=scheme,
+            error_bounds=exact.error_bounds,
+        )
 
 
 class Urn(NamedTuple):
@@ -82,7 +88,7 @@ def resampled(
     settings: Settings,
     advance: Advance = lambda share: None,
 ) -> list[list[Draws]]:
-    """`values`, which are by panel and metric, with their replicates."""
+    """Add replicates to the observed `values`, which are by panel and metric."""
     scorers = [scorer for panel in panels for scorer in panel]
     has_gaps = any(distance_of(spec) for scorer in scorers for spec in scorer.specs)
     as_they_are = _as_they_are(urn) if has_gaps else OBSERVED

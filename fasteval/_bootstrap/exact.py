@@ -33,7 +33,7 @@ Orders = Sequence[Mapping[Ranked, Order]]  # by model
 
 
 def reads_one_ranking(task: Task, settings: Settings) -> bool:
-    """Whether one ranking alone tells apart all the rows that the metrics and the strata do."""
+    """Whether all metrics and strata depend on one ranking only, so its runs can be the units."""
     is_single = len(task.models) == 1 and all(
         ranking_of(s) and s.is_of_one_class for s in task.specs
     )
@@ -42,6 +42,7 @@ def reads_one_ranking(task: Task, settings: Settings) -> bool:
 
 
 def joinable_for(specs: Sequence[MetricSpec]) -> int:
+    """Which runs of one class can merge without changing any of these metrics."""
     joins = all((ranking := ranking_of(spec)) and ranking.joins_positives for spec in specs)
     return ALL_RUNS if joins else NEGATIVE_RUNS
 
@@ -49,7 +50,7 @@ def joinable_for(specs: Sequence[MetricSpec]) -> int:
 def measure_exactly(
     sample: Sample, task: Task, settings: Settings, advance: Advance
 ) -> list[Measurement]:
-    """All the rows, and then each segment."""
+    """The measurement of all the rows, and then one for each segment."""
     is_alone = sample.design.is_independent and sample.by is None
     is_on_runs = is_alone and reads_one_ranking(task, settings)
     keep_rows = sample.design.has_columns or not (is_on_runs or task.is_of_labels)
@@ -123,6 +124,7 @@ def _panel(
 def _described(
     name: Any, sample: Sample, occurring: Classes, task: Task, orders: Orders, settings: Settings
 ) -> Measurement:
+    """A segment's measurement, which still lacks its draws."""
     proportions, variances = None, None
     if sample.design.is_independent and any(spec.is_proportion for spec in task.specs):
         proportions = Proportions(cells_of(sample), task.classes)
@@ -164,7 +166,7 @@ def _orders(
 def _sorted(
     sample: Sample, task: Task, settings: Settings, *, keep_rows: bool
 ) -> tuple[Sample, Orders]:
-    """Every ranking. Rows that are resampled one by one move into the order of the first.
+    """Sort every ranking. Rows that are resampled one by one move into the order of the first.
 
     That ranking then reads its counts in sequence, and those of similar models nearly so.
     """

@@ -1,4 +1,4 @@
-"""What the sample may have missed. Each question takes a pass over the rows, if it is asked."""
+"""How far rows that the sample missed could move a metric. Each answer takes a pass, on demand."""
 
 from functools import partial
 from typing import Any
@@ -46,7 +46,10 @@ class Exposures:
 
 
 def _size_trend(sample: Sample) -> Array:
-    """A score test of a trend with the logarithm of a group's size, on either side of a class."""
+    """Score tests of a trend in the outcomes with log group size, in negatives and positives.
+
+    Returns the two scores, and then their variances.
+    """
     sample = cell_by_cell(sample) if sample.classes.is_multilabel else sample
     model, groups = sample.models[0], sample.design.coded_groups.codes
     sizes = np.log(np.bincount(groups))

@@ -1,4 +1,4 @@
-"""The signed gaps behind a distance are resampled along with it, since they tell its bias."""
+"""Resample the signed gaps behind a calibration distance too, since they show its bias."""
 
 from dataclasses import replace
 from functools import cache
@@ -16,7 +16,7 @@ _DOUBT = 2.0  # A gap is taken to be this many standard errors nearer to 0 than 
 
 
 class GapReader:
-    """A scorer's values, followed by the gaps of each of its distances."""
+    """Reads a scorer's values, followed by the signed gaps of each of its distances."""
 
     def __init__(self, scorer: Scorer, as_they_are: Sheets) -> None:
         observed = {spec: own[:, :1].copy() for spec, own in gaps_of(scorer, as_they_are).items()}

@@ -31,9 +31,9 @@ class Grain(NamedTuple):
     """How fine to cut a ranking, and the sizes of its two classes.
 
     Attributes:
-        fineness: The even bins for each class. Finer ones close in on both ends.
+        fineness: The number of even bins for each class. Finer ones lie near both ends.
         is_among_many: Whether it is averaged with so many others that its own detail matters less.
-        spread: The sizes of independent samples whose rates would vary as much.
+        spread: The numbers of independent rows whose rates would vary as much as these do.
         support: The weight of all the labels' positives, where a row can have several.
     """
 

@@ -1,4 +1,4 @@
-"""The first look at large data that fits and smoothers take, to place the nodes of their grids."""
+"""A first pass over large data, which places the grid nodes for calibration fits and smoothers."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -18,7 +18,7 @@ _SCORES_AT_ONCE = 1 << 20
 
 
 def grids_for(source: Source, task: Task) -> dict[Any, Grids]:
-    """By segment. It takes one pass, and more only where the probabilities lie close together."""
+    """Each segment's grids. They take one pass, or more where probabilities lie close together."""
     summands = [own for own in summands_of(task.specs, task.classes) if isinstance(own, OnAGrid)]
     lenses: dict[Any, Lens] = {
         (name, (model, summand.key)): Lens()

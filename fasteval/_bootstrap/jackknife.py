@@ -19,7 +19,7 @@ _LEAST_SHARE_LEFT_OUT = 1e-7  # one observation in ten billion moves a metric by
 
 
 class Influences(NamedTuple):
-    """The standard error, skewness and excess kurtosis that influences give their sum."""
+    """A statistic's standard error, skewness and excess kurtosis, from its influence values."""
 
     standard_error: float = 0.0
     skewness: float = 0.0
@@ -28,7 +28,7 @@ class Influences(NamedTuple):
 
 @dataclass(frozen=True)
 class Jackknife:
-    """Lane j leaves out `removed[j]` of `weights[j]` alike things in stratum `strata[j]`."""
+    """Lane j leaves out `removed[j]` of `weights[j]` like observations or blocks in `strata[j]`."""
 
     weights: Array
     removed: Array
@@ -37,7 +37,7 @@ class Jackknife:
 
     @classmethod
     def of(cls, units: Units) -> "Jackknife":
-        """Exact for few units. Otherwise observations are dealt at random into blocks."""
+        """Leave out each unit if they are few, and otherwise random blocks of observations."""
         if len(units) > _MOST_ONE_BY_ONE:
             return cls.in_blocks(units.n_strata)
         sizes = units.sizes.astype(float)
@@ -66,7 +66,7 @@ class Jackknife:
         units.join_pieces(sheets)
 
     def influences(self, values: Array) -> Influences:
-        """Of the values under each lane. Influences are centred within strata."""
+        """Estimate the moments from each lane's value, centring the influences within strata."""
         defined = np.isfinite(values)
         weights, strata = self.weights[defined], self.strata[defined]
         if not len(weights):

@@ -19,11 +19,13 @@ _FEW_KEYS = 1 << 16
 
 @dataclass(frozen=True)
 class LabelSums:
-    """A key is `(truth * len(calls) + call) * n_places + place`. A place is a bucket or a moment.
+    """Sparse sums, under the keys `(truth * len(calls) + call) * n_places + place`.
+
+    A place is a bucket, or one of the three moments.
 
     Attributes:
-        calls: What is said of a row. Each is its predicted label, or whether its score reaches the
-            threshold, and then its result of 0 or 1. Either may be None.
+        calls: The distinct pairs of a decision (a predicted label, or whether the score reaches
+            the threshold) and a result of 0 or 1. Either may be None.
     """
 
     truths: tuple[Any, ...]
@@ -34,7 +36,7 @@ class LabelSums:
 
     @classmethod
     def of_moments(cls, sample: Sample) -> "LabelSums":
-        """The observations, their weights, and the squares of those."""
+        """Sum the observations, their weights and their squared weights, as places 0, 1 and 2."""
         design, (calls, pairs) = sample.design, _pairs(sample, with_calls=True)
         n_pairs, weights = len(sample.classes) * len(calls), design.observed_weights
         moments = [_summed(pairs, n_pairs, design.frequency)] * 3
@@ -73,12 +75,13 @@ class LabelSums:
 
 
 def indexes(values: Sequence[Any], among: Sequence[Any]) -> Array:
-    """-1 for a value that is not there, such as a class that was expected and never came."""
+    """Each value's index in `among`, or -1, as for a class that was expected and never came."""
     index = {value: place for place, value in enumerate(among)}
     return np.array([index.get(value, -1) for value in values], np.int64)
 
 
 def _pairs(sample: Sample, *, with_calls: bool) -> tuple[tuple[tuple[Any, Any], ...], Array]:
+    """The possible calls, and each row's code `truth * len(calls) + call`."""
     (model,), pairs = sample.models, sample.truth
     decisions: Sequence[Any] = [None]
     results: Sequence[Any] = [None]

@@ -18,7 +18,7 @@ from fasteval._rows.sheets import Sheets
 # Takes sheets, and returns an array whose last axis has an element for each of their lanes.
 Statistic: TypeAlias = Callable[[Sheets], Array]
 
-# A block has enough work to hide Python's share of it, unless its sheets would leave the cache.
+# A block has enough work to outweigh Python's overhead, unless its sheets would leave the cache.
 _BLOCK_WORK, _BLOCK_BYTES = 1 << 25, 1 << 22
 _CALL_WORK, _CALLS_HIDDEN, _MOST_BLOCK_BYTES = 1 << 20, 32, 1 << 25
 _SLOW_BYTES = 1 << 28
@@ -30,7 +30,9 @@ def n_sheets_for(n_lanes: int) -> int:
 
 @dataclass(frozen=True)
 class Resampler:
-    """Each sheet has its own random stream, so nothing depends on threads or on block sizes.
+    """Runs a statistic over resamples, a block of sheets at a time.
+
+    Each sheet has its own random stream, so nothing depends on threads or on block sizes.
 
     Attributes:
         work: About how many entries the statistic reads for one resample.

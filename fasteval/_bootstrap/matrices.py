@@ -20,7 +20,7 @@ def has_matrices(task: Task) -> bool:
 
 
 def matrices_of(sample: Sample) -> Array:
-    """Shape (models, classes, classes). They hold whole numbers unless the rows are weighted."""
+    """Confusion matrices of shape (models, classes, classes); integers unless rows are weighted."""
     design = sample.design
     weights = design.observed_weights if len(design.observed_weights) else None
     decisions = map(sample.decisions, sample.models)

@@ -18,12 +18,12 @@ from fasteval._metrics.scorer import decided_classes
 
 @dataclass(frozen=True)
 class Measurement:
-    """`draws` are by metric name. The segment None is all the rows.
+    """The results for one segment, where None is all the rows. `draws` are by metric name.
 
     Attributes:
         kept: Each model's rows, which only the segment None has.
         outlines: The curves of several models or, in a segment, that of the only model.
-        exposures: They take a pass over the rows, so they are asked only where they can matter.
+        exposures: Computed on demand, since each takes a pass over the rows.
         matrices: Each model's confusion matrix, for the segment None.
     """
 
@@ -38,7 +38,7 @@ class Measurement:
     matrices: Array | None = None
 
     def confusions(self, task: Task) -> list[Confusion]:
-        """By model, or none if the models predict no labels."""
+        """Each model's confusion matrix, or an empty list if the models predict no labels."""
         if self.matrices is None:
             return []
         classes = decided_classes(task.classes, not task.models[0].names_a_class)

@@ -27,7 +27,7 @@ Types = Mapping[str, np.dtype[Any]]
 
 
 class _Survey(NamedTuple):
-    """`types` are those of the scores, and `groups` is None once there are many."""
+    """What the first pass finds. `types` are the scores'; `groups` is None if there are many."""
 
     contents: Contents
     types: Types
@@ -82,7 +82,7 @@ class Partitioned:
         reading: ReadAs,
         n_threads: int,
     ) -> "Partitioned":
-        """`make_task` takes the distinct values of each column of labels."""
+        """Run the first pass. `make_task` is given the distinct values of each column of labels."""
 
         def run(function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
             for summary in in_threads(function, batches, n_threads, slow=True):

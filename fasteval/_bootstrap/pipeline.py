@@ -55,7 +55,7 @@ def measure(
 
 
 def _why_exact(source: Source, task: Task, settings: Settings) -> str | None:
-    """What keeps the rows from being approximated, or None."""
+    """The reason to resample exactly, as the subject of an error message, or None."""
     is_independent = not (source.is_grouped or source.is_weighted)
     is_in_memory = isinstance(source, InMemory)
     if source.rows[None] <= MOST_EXACT or (
@@ -123,7 +123,7 @@ def _merged(reason: str, left: Sample, right: Sample) -> Sample:
 def _approximately(
     source: Source, task: Task, settings: Settings, caveats: Caveats, advance: Advance
 ) -> list[Measurement] | None:
-    """None if rows in memory are too alike for bins to tell their models apart."""
+    """Measure through stand-ins. None if the rows are in memory and bins prove too coarse."""
     summarizer = Summarizer.of(
         source, task, settings.seed, draws=settings.n_resamples > 0, stratify=settings.stratify
     )
@@ -222,7 +222,7 @@ def _sort(source: InMemory, segments: Sequence[Segment], settings: Settings) -> 
 
 
 def _variances(approximation: Approximation) -> Mapping[Any, delong.Variances]:
-    """DeLong's variances from partitions, with bins that are fine enough beside them."""
+    """DeLong's variances from partitions, splitting bins until error bounds are small enough."""
     segments, source = approximation.segments, approximation.source
     (key,) = segments[0].task.rankings
     while True:

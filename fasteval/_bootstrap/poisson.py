@@ -22,11 +22,11 @@ _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in _COUNTS])
 
 
 class PoissonTables(NamedTuple):
-    """Indexed by a unit's size.
+    """Tables for `draw.draw_poisson`, with a row for each size of unit.
 
     Attributes:
         steps: Signed 16-bit levels; the count rises by one above each.
-        windows: The lowest count, the number of steps, and the level that leaves a lane over.
+        windows: The lowest count, the number of steps, and the level above which to draw again.
         leftovers: The cumulative distribution of the second draw.
     """
 
@@ -36,7 +36,7 @@ class PoissonTables(NamedTuple):
 
 
 def poisson_tables(sizes: Array, rate: float) -> tuple[PoissonTables, float]:
-    """Tables for means `rate * sizes`, and the most count per size that a window can give."""
+    """Tables for the means `rate * sizes`, and the highest count / size that a window can give."""
     means = rate * sizes[:, None]
     shares = _VALUES * np.exp(_COUNTS * np.log(means) - means - _LOG_FACTORIALS)
     likely = shares >= _LEAST_SHARE

@@ -24,8 +24,8 @@ _EVEN_BINS = 256
 _FEWER_BUCKETS = 8
 
 
-def of_independent_rows(segment: Segment, key: Ranked, model: int = 0) -> RankedRows:
-    """Each bin of the histogram is a row for each class, with its frequency."""
+def of_independent_rows(segment: Segment, key: Ranked, model: int) -> RankedRows:
+    """Turn a histogram into ranked rows: one for each bin and class, with its frequency."""
     rows, is_pooled = (
         segment.rankings[model, key],
         bool(segment.histograms[model, key].is_mixed.any()),
@@ -37,7 +37,7 @@ def of_independent_rows(segment: Segment, key: Ranked, model: int = 0) -> Ranked
 
 
 def folder_for(segment: Segment, which: Which, dealer: Dealer) -> Folder:
-    """The weight of each class in each of some bins and buckets."""
+    """A folder that sums the weight of each class by coarse bin and bucket."""
     rows = segment.rankings[which]
     edges = edges_at(rows.ranking, *segment.grain(which).marks(rows.ranking.totals(), _EVEN_BINS))
     if dealer.groups is None:
@@ -63,7 +63,7 @@ def _plus_each(left: Sequence[Folded], right: Sequence[Folded]) -> list[Folded]:
 
 
 def of_buckets(segment: Segment, folder: Folder, folded: Folded) -> RankedRows:
-    """Each bucket is a group, with a row for each of its bins and classes."""
+    """Turn those sums into ranked rows: one for each bin, class and bucket, grouped by bucket."""
     cells, buckets, weights = _spread_out(folder.dealer, *folded.cuts[""].entries())
     locator = folder.locator
     order = Order(
@@ -77,7 +77,10 @@ def of_buckets(segment: Segment, folder: Folder, folded: Folded) -> RankedRows:
 
 
 def _spread_out(dealer: Dealer, *entries: Array) -> list[Array]:
-    """Weight that is never resampled goes evenly to its stratum's buckets, whose total is fixed."""
+    """Spread the weight that is never resampled evenly over its stratum's buckets.
+
+    Their total count is fixed, so that weight stays constant.
+    """
     cells, buckets, weights = entries
     is_fixed = buckets >= dealer.n_drawn
     copies = np.where(is_fixed, dealer.width, 1)

@@ -18,12 +18,15 @@ class Proportions:
     classes: Classes
 
     def of(self, spec: MetricSpec, model: int) -> tuple[float, float]:
-        """Its successes and trials."""
+        """The numbers of successes and of trials behind a model's proportion."""
         success, trial = self._outcomes(spec, model)
         return float(self._count(success & trial)), float(self._count(trial))
 
     def changes(self, spec: MetricSpec, model: int) -> tuple[int, int, int] | None:
-        """For a proportion of fixed trials: the rows that raise it, that lower it, and in all."""
+        """The trials that the model gains on the baseline, those that it loses, and all of them.
+
+        None unless the metric is a proportion whose trials are the same for every model.
+        """
         if not (spec.is_proportion and spec.definition.has_fixed_trials):
             return None
         (old, trial), (new, _) = self._outcomes(spec, 0), self._outcomes(spec, model)

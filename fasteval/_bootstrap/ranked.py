@@ -29,7 +29,7 @@ from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import IN_ORDER, Ranking
 from fasteval._rows.summands import Entries, Ranked
 
-MOST_EXACT = 20_000  # So many rows or cells are resampled exactly at about the cost of a stand-in.
+MOST_EXACT = 20_000  # Resampling this many units exactly costs about as much as a stand-in.
 
 _LEAST_ROWS_FOR_BINS, _BINS_FOR_CURVES = 1_000_000, 2048
 _OUTLINE_POINTS, ROUGH_OUTLINE = 1024, 128
@@ -55,7 +55,7 @@ def outline(rows: Sorted, n_points: int = _OUTLINE_POINTS) -> Outline:
 
 
 def units_of(design: Design, truth: Array, n_strata: int | None) -> tuple[Units, Array]:
-    """What exact resampling draws, stratified by `truth` if at all, and each row's slot."""
+    """The units of exact resampling, and each row's slot. `n_strata` stratifies them by `truth`."""
     if design.groups is None:
         sizes = np.ones(len(truth), np.uint8) if design.frequency is None else design.frequency
         units = Units(sizes, truth if n_strata else None, n_strata or 1)
@@ -90,7 +90,7 @@ class Drawable(NamedTuple):
         return f"{name} ({BINS})" if self.is_binned else name
 
     def replicates(self, statistic: Statistic, settings: Settings, n_values: int) -> Array:
-        """`n_values` is about how many numbers the statistic holds for each resample."""
+        """Resample a statistic that holds about `n_values` numbers for each resample."""
         work = len(self.ranking.flags) + 8 * n_values
         with Progress("Resampling", 1, settings.progress) as bar:
             resampler = Resampler(self.units, settings.seed, settings.n_threads, work, bar.advance)
@@ -99,11 +99,11 @@ class Drawable(NamedTuple):
 
 @dataclass(frozen=True)
 class RankedRows:
-    """`design` is in the same order as the entries.
+    """One model's entries in descending order of score, with `design` in the same order.
 
     Attributes:
         classes: The negative class and the positive one.
-        n_rows: The rows behind the entries: more, where those summarize partitions.
+        n_rows: The number of rows, which exceeds that of entries if those summarize partitions.
         is_pooled: Whether some entries stand for several distinct scores.
     """
 
@@ -115,7 +115,7 @@ class RankedRows:
 
     @classmethod
     def of(cls, order: Order, design: Design, classes: Classes) -> "RankedRows":
-        """`design` is in the rows' own order, and `classes` are all of theirs."""
+        """Build it from a `design` in the rows' own order, and from all the rows' `classes`."""
         in_order = design[order.rows] if design.has_columns else design
         sides = classes.against_the_rest()
         return cls(replace(order, rows=IN_ORDER), in_order, sides, len(order.keys))
@@ -129,7 +129,7 @@ class RankedRows:
         return SampleSizes.of(Sample(self.order.flags & POSITIVE, self.classes, (), self.design))
 
     def exactly(self, joinable: int, settings: Settings) -> Drawable:
-        """Merged as far as `joinable` and the design allow."""
+        """Prepare exact resampling. Independent rows merge into runs, as `joinable` allows."""
         flags = self.order.flags
         if self.design.is_independent:
             cells = runs(self.observed, joinable, [0, len(flags)], settings.n_threads)
@@ -145,7 +145,7 @@ class RankedRows:
         fp_foci: Sequence[float],
         needed: Callable[[Edges], Array] | None = None,
     ) -> Drawable:
-        """For reading thresholds or rates off the curve.
+        """Prepare to resample thresholds or rates on the curve, in bins if the rows are many.
 
         Bins are finest near the foci, and are joined across any edge that is not `needed`.
         """
@@ -183,7 +183,7 @@ class RankedRows:
         return sizes.sides(sizes.effective, 1)
 
     def scores(self) -> Array:
-        """As doubles. A bin of several lies halfway from its lowest to that of the bin above."""
+        """The scores as doubles. A pooled bin's is estimated as its middle."""
         scores = self.order.scale.scores(self.order.keys).astype(float, copy=False)
         if not self.is_pooled:
             return scores
@@ -193,7 +193,7 @@ class RankedRows:
         return np.minimum(lowest + np.minimum(gaps[1:], gaps[:-1]) / 2, lowest[-1])[places]
 
     def thresholds_at(self, positions: Array) -> Array:
-        """The threshold above which that many entries lie, after a first one at infinity."""
+        """Infinity, and then the threshold that calls the first `position` entries, for each."""
         return self.order.scale.thresholds(self.order.keys[positions - 1])
 
     def threshold_at(self, position: int) -> Any:
@@ -206,7 +206,7 @@ class RankedRows:
         return self
 
     def as_probabilities(self) -> "RankedRows":
-        """From logits. Scores that differed still do, so the ranking stays as it is."""
+        """Convert logits to probabilities. Distinct scores stay distinct, so the ranking holds."""
         order, scale = self.order, Scale(np.dtype(float))
         is_new = np.append(True, order.keys[1:] != order.keys[:-1])
         keys = scale.keys(distinct_probabilities(order.scale.scores(order.keys), is_new))

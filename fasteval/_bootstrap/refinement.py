@@ -1,4 +1,4 @@
-"""Proven bounds on what the unknown order inside a histogram's bins can change, and their cure."""
+"""Bound the error from the unknown order inside a histogram's bins, and plan how to split them."""
 
 from collections.abc import Mapping
 
@@ -28,7 +28,7 @@ def pieces_for_values(histogram: Histogram, wanted: Mapping[MetricSpec, float]) 
             own = np.where(errors > 0, _PIECES_FOR_NO_ERROR, 1)
         elif kind_of(spec) == POINT:
             own = np.where(errors > bound, 4 * errors / bound, 1)
-        else:  # m pieces leave 1/m of a bin's error, and this needs the fewest in all.
+        else:  # m pieces leave 1/m of a bin's error, so m in proportion to its root is cheapest.
             roots = np.sqrt(errors)
             own = roots * (roots.sum() / bound) * (errors.sum() > bound)
         pieces = np.maximum(pieces, own)
@@ -36,7 +36,7 @@ def pieces_for_values(histogram: Histogram, wanted: Mapping[MetricSpec, float]) 
 
 
 def pieces_for_resampling(histogram: Histogram, specs: list[MetricSpec], grain: Grain) -> Array:
-    """The same, for a stand-in of that grain to be cut from the bins."""
+    """Into how many pieces to cut each bin, so that a stand-in of that grain can be built."""
     weights = histogram.weights
     if not weights.any(axis=0).all():
         return np.ones(len(histogram))

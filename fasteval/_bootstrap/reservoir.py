@@ -16,7 +16,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 class Reservoir(NamedTuple):
-    """A row's key is the share of its part that was taken before it. The lowest are kept."""
+    """A mergeable sample of rows, which keeps those with the lowest keys.
+
+    The i-th row picked from a batch of n has the key (i + 0.5) / n, so each batch is represented in
+    proportion to its size.
+    """
 
     keys: Array
     labels: Array

@@ -37,7 +37,7 @@ from fasteval._rows.summands import Ranked, Summand
 
 T = TypeVar("T")
 
-# Accumulators with different seeds must deal a group to the same bucket, so the deal has its own.
+# Accumulators with different seeds must deal a group to the same bucket, so its seed is fixed.
 _DEAL, _N_BUCKETS, _LEAST_WIDTH = 0, 2048, 64
 _MOST_BINS, _LEAST_BINS, _BINS_IN_ALL = 1 << 20, 1 << 8, 1 << 23  # 32 bytes each
 _ROWS_FOR_THREADS = 1 << 17
@@ -56,11 +56,11 @@ def takes_one_pass(spec: MetricSpec) -> bool:
 
 @dataclass(frozen=True)
 class Running:
-    """One segment. Its lists follow those of the `Recipe`, whose class indexes may yet change.
+    """The summary of one segment. Its lists are in the order of the `Recipe`'s.
 
     Attributes:
-        mistakes: By mean of results, `Exposure.mistake`, which the most extreme rows decide.
-        reservoir: For that of a metric of probabilities, which only typical rows can show.
+        mistakes: The highest `Exposure.mistake` so far, for each metric that averages results.
+        reservoir: Typical rows, from which metrics of probabilities get their `Exposure`.
         bucket_sizes: What `Summarizer.drawing` needs to keep a resample's size, where that matters.
     """
 
@@ -80,7 +80,7 @@ Segments = Mapping[Any, Running]  # None is all the rows
 
 @dataclass(frozen=True)
 class Recipe:
-    """What is kept of the rows. `task` has the classes that are known so far."""
+    """Decides what is kept of the rows, and merges it. `task` has the classes known so far."""
 
     task: Task
     has_fixed_classes: bool
@@ -99,17 +99,18 @@ class Recipe:
 
     @cached_property
     def summands(self) -> list[Summand]:
-        """Those that are summed as the rows arrive."""
+        """The summands that are summed as the rows arrive."""
         waiting = self.waiting_specs
         specs = [spec for spec in self.task.specs if not waiting or spec.needs != "labels"]
         return summands_of(specs, self.task.classes)
 
     @cached_property
     def waiting_specs(self) -> list[MetricSpec]:
+        """The metrics of labels, if they must wait for the classes to be known."""
         return [s for s in self.task.specs if s.needs == "labels" and not self.has_fixed_classes]
 
     def rankings_in(self, segment: Any) -> list[Ranked]:
-        """Those of the metrics come first. A curve can be kept only of independent rows."""
+        """The metrics' rankings and then, for independent rows, that of the curve to keep."""
         is_independent = not (self.is_grouped or self.is_weighted)
         return self.task.rankings_in(segment) if is_independent else self.task.rankings
 
@@ -195,7 +196,7 @@ class Recipe:
         )
 
     def _within_room(self, segments: Segments) -> Segments:
-        """New segments leave fewer bins for the old ones."""
+        """Coarsen any histogram that is over its share of the bins, which new segments shrink."""
         return {
             name: replace(own, histograms=[h.within(self._most_bins(name)) for h in own.histograms])
             for name, own in segments.items()
@@ -223,7 +224,7 @@ def _pairwise(merge: Callable[[T, T], T], left: Sequence[T], right: Sequence[T])
 
 
 def _first_id(sample: Sample, n_before: int) -> int:
-    """Where the rows' ids start, from which their buckets follow.
+    """The id of the batch's first row. Rows are dealt to buckets by their ids.
 
     Workers that all counted from 0 would deal their i-th rows to one bucket. If their rows were
     sorted alike, the buckets would then vary too much. So the start depends on the rows too.

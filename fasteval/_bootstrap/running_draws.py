@@ -17,7 +17,7 @@ from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.proportions import Proportions
 from fasteval._bootstrap.ranked import ROUGH_OUTLINE, outline
 from fasteval._bootstrap.running import Recipe, Running, Segments
-from fasteval._bootstrap.segment import Segment, _NoRows, standard_errors
+from fasteval._bootstrap.segment import NoRows, Segment, standard_errors
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.summary import Summed
 from fasteval._bootstrap.task import Task
@@ -39,7 +39,7 @@ _FINER, _MOST_FINE_RANKINGS = 32, 32
 
 
 class _KeptExposures(Exposures):
-    """The rows are gone, so these are the answers that were noted as they passed."""
+    """Exposures from what was recorded as the rows passed, since they cannot be read again."""
 
     def __init__(self, segments: Segments, task: Task) -> None:
         self._segments, self._task = segments, task
@@ -59,7 +59,7 @@ class _KeptExposures(Exposures):
 def measure_running(
     kept: Segments, recipe: Recipe, settings: Settings, caveats: Caveats, advance: Advance
 ) -> list[Measurement]:
-    """`recipe` has the classes of all the rows."""
+    """Measure all the rows, and then each segment. `recipe` must have the final classes."""
     names = [None, *sorted(name for name in kept if name is not None)]
     segments = [_segment(name, kept[name], recipe) for name in names]
     task, exposures = recipe.task, _KeptExposures(kept, recipe.task)
@@ -98,7 +98,7 @@ def _segment(name: Any, kept: Running, recipe: Recipe) -> Segment:
     summary = recipe.summarizer.summary(_first_fold(name, kept, recipe))
     segment = Segment(name, kept.n_rows, recipe.task, summary)
     for key, histogram in zip(recipe.rankings_in(name), kept.histograms, strict=True):
-        segment.histograms[0, key] = histogram if len(histogram) else _NoRows.on(histogram.scale)
+        segment.histograms[0, key] = histogram if len(histogram) else NoRows.on(histogram.scale)
     bounds = [segment.error_bounds(spec) for spec in recipe.task.specs]
     segment.rankings = {which: own.sorted() for which, own in segment.histograms.items()}
     values = zip(observed(segment.exact_panel()), bounds, strict=True)
@@ -140,13 +140,13 @@ def _first_fold(name: Any, kept: Running, recipe: Recipe) -> dict[Hashable, Any]
 
 
 def _moments(kept: Running, task: Task) -> list[Sample]:
-    """Rows that weigh their observations, their weights, and the squares of those."""
+    """Three samples, weighted by the counts, the summed weights and the summed squared weights."""
     rows, moment = _as_rows(kept.moments, task)
     return [rows[np.flatnonzero(moment == own)] for own in range(3)]
 
 
 def _as_rows(sums: LabelSums, task: Task) -> tuple[Sample, Array]:
-    """A row for each entry, which weighs its sum, and the entries' places."""
+    """A sample with a row for each sum, weighted by that sum, and the place of each."""
     (model,), (truth, call, places) = task.models, sums.columns()
     classes = counted_classes(task.classes)
     decisions, results = zip(*sums.calls, strict=True)
@@ -169,7 +169,7 @@ def _resampled(
     settings: Settings,
     advance: Advance,
 ) -> list[list[Draws]]:
-    """By segment and metric."""
+    """The values and replicates, by segment and metric."""
     drawing = _drawing(kept[None], segments[0], recipe)
     is_fine = len(segments) * len(recipe.task.rankings) <= _MOST_FINE_RANKINGS
     by_segment = [_panels(own, kept[own.name], drawing.slots, is_fine) for own in segments]
@@ -199,7 +199,7 @@ def _drawing(kept: Running, whole: Segment, recipe: Recipe) -> Drawing:
 
 
 def _panels(segment: Segment, kept: Running, slots: Array, is_fine: bool) -> list[Panel]:
-    """One for the metrics of sums and one for those of rankings, if there are any."""
+    """A panel for the metrics of sums and one for those of rankings, where there are any."""
     task, (scorer,) = segment.task, segment.exact_panel()
     panels: list[Panel] = []
     summed = segment.summary.summed[0]
@@ -227,7 +227,7 @@ def _panels(segment: Segment, kept: Running, slots: Array, is_fine: bool) -> lis
 
 def _recentred(drawn: Draws, exact: Draws, task: Task) -> Draws:
     scheme = (BINS, BUCKETS) if drawn.spec.rankings(task.classes) else (BUCKETS,)
-    return replace(drawn.recentred(exact.values, scheme), error_bounds=exact.error_bounds)
+    return drawn.recentred(exact, scheme)
 
 
 def _bound(draws: Draws) -> float:

@@ -1,4 +1,4 @@
-"""One segment on its way through the folds: its rankings, their stand-ins, and their checks."""
+"""One segment of large data: its rankings, their stand-ins, and the checks on those."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ from fasteval._rows.summands import Pooled, Ranked
 
 Which = tuple[int, Ranked]  # a model, and one of its rankings
 
-MOST_BLUR = 0.15  # of a standard error, which it then widens by 1%
+MOST_BLUR = 0.15  # Noise of this share of a standard error widens that error by 1%.
 MOST_FINENESS = 1 << 18
 
 _FINENESS, _FINER_FOR_PAIRS = 256, 8
@@ -43,10 +43,11 @@ _ROUNDING = 1e-13
 
 @dataclass
 class Segment:
-    """In memory it has `rankings` from the start. From partitions, they come from `histograms`.
+    """Rows in memory give it `rankings` at the start. Partitions give it `histograms` first.
 
     Attributes:
         wanted: By metric, the error bound to reach for each model.
+        factor: How many times finer than at first its stand-ins are cut.
         is_coarse: Whether the histograms must be split before a stand-in is cut from them.
     """
 
@@ -90,7 +91,7 @@ class Segment:
 
     @property
     def fineness(self) -> int:
-        """A difference varies less than its terms, so the same blur would show more in it."""
+        """The even bins for each class. A comparison gets more, as its differences vary less."""
         paired = _FINER_FOR_PAIRS if len(self.task.models) > 1 else 1
         return self.factor * paired * (_FINENESS // 4 if self._has_many else _FINENESS)
 
@@ -102,7 +103,7 @@ class Segment:
         sizes, key = self.summary.sizes, which[1]
         rows = key.sides(sizes.observations, sizes.n)
         effective = key.sides(sizes.effective[:-1], sizes.effective[-1])
-        # Rows of one group may be alike or not. `sharpen` learns which, if this guess is too bold.
+        # The design effect of groups is guessed, and `sharpen` corrects a guess that is too low.
         guess = np.maximum(effective, np.divide(rows, _LIKELY_DESIGN_EFFECT) * sizes.is_grouped)
         spread, support = self.spreads.get(which, tuple(guess)), None
         if sizes.classes.is_multilabel and sizes.weights is not None:
@@ -125,7 +126,7 @@ class Segment:
         values = {own.spec: own.values[which[0]] for own in self.values if own.spec in readers}
         rows = self.rankings[which]
         if not len(rows.highs):
-            rows = _NoRows.on(rows.scale).sorted()
+            rows = NoRows.on(rows.scale).sorted()
         return StandIn.of(rows, values, self.grain(which))
 
     def fold_job(self, which: Which, dealer: Dealer) -> Job:
@@ -133,7 +134,7 @@ class Segment:
         return Job(self.stand_ins[which].folder(*which, dealer).fold, Folded.plus, parts)
 
     def panels(self, slots: Array) -> Iterator[Panel]:
-        """Operating points read other cells than areas do, so they have scorers of their own."""
+        """A panel for the areas and sums, and one for operating points, which read other cells."""
         for kind in (AREA, POINT):
             if specs := [spec for spec in self.task.specs if kind_of(spec) == kind]:
                 models = range(len(self.task.models))
@@ -152,7 +153,9 @@ class Segment:
             folded = (self.folded[model, key] for key in spec.rankings(self.task.classes))
             if parts := [own.residuals[spec.name] for own in folded if spec.name in own.residuals]:
                 cells, buckets, sums = reduce(add, parts).entries()
-                residuals[spec.name] = CellSums(cells, 1, slots[buckets], sums * self._say(spec))
+                residuals[spec.name] = CellSums(
+                    cells, 1, slots[buckets], sums * self._weight_in_mean(spec)
+                )
         return replace(self._scorer(specs, model, slots, rankings), residuals=residuals)
 
     def _scorer(
@@ -168,12 +171,12 @@ class Segment:
         decided = decided_classes(self.summary.classes, task.models[model].threshold is not None)
         return Scorer(specs, task.classes, decided, tallies, rankings)
 
-    def _say(self, spec: MetricSpec) -> float:
-        """What each ranking counts for in a plain mean."""
+    def _weight_in_mean(self, spec: MetricSpec) -> float:
+        """The weight of each ranking in an unweighted average, and otherwise 1."""
         return 1 / len(spec.rankings(self.task.classes)) if spec.is_plain_mean else 1.0
 
     def sharpen(self, trial: Sequence[Draws]) -> bool:
-        """Whether the stand-ins fail their checks, in which case the next will be finer."""
+        """Check the stand-ins on a trial. If they fail, make the next finer and return True."""
         excess = max(map(self._excess_blur, trial))
         has_strayed = False
         for which, folded in self.folded.items():
@@ -188,13 +191,13 @@ class Segment:
         return has_strayed or excess > 1
 
     def _excess_blur(self, draws: Draws) -> float:
-        """The blur of the bins, over the most that is allowed."""
+        """The noise that binning adds to a metric, as a multiple of the most that is allowed."""
         spec, excess = draws.spec, 0.0
         own, least = standard_errors(draws, np.sqrt(0.5))  # Two blurs add as variances do.
         for model in np.flatnonzero(~np.isnan(own)).tolist():
             stand_ins = [self.stand_ins[model, key] for key in spec.rankings(self.task.classes)]
             blurs = [one.blurs.get(spec.name, 0.0) for one in stand_ins]
-            blur = float(np.linalg.norm(blurs)) * self._say(spec)
+            blur = float(np.linalg.norm(blurs)) * self._weight_in_mean(spec)
             if kind_of(spec) == POINT:
                 coarseness = max(one.coarseness for one in stand_ins)
                 excess, blur = max(excess, coarseness), max(blur, coarseness * own[model])
@@ -203,7 +206,7 @@ class Segment:
         return excess / MOST_BLUR
 
     def error_bounds(self, spec: MetricSpec) -> Array:
-        """By model. An average is never further off than the worst of its terms."""
+        """Each model's error bound. That of a weighted average is the worst of its terms'."""
         keys, combine = (
             spec.rankings(self.task.classes),
             np.mean if spec.is_plain_mean else max,
@@ -219,7 +222,7 @@ class Segment:
         )
 
     def pieces(self, which: Which) -> Array:
-        """Into how many to cut each bin of a histogram."""
+        """Into how many pieces to cut each bin of a histogram."""
         histogram, readers = self.histograms[which], self.readers[which[1]]
         wanted = {spec: self.wanted[spec][which[0]] for spec in readers if spec in self.wanted}
         pieces = refinement.pieces_for_values(histogram, wanted)
@@ -230,7 +233,7 @@ class Segment:
 
 
 def standard_errors(draws: Draws, share: float = 0.5) -> tuple[Array, Array]:
-    """By model: its own, and the least of that and its `share` of those of its differences.
+    """Each model's standard error, and the least of that and `share` times each difference's.
 
     Two models' error bounds add up in their difference, so each may use half of its allowance.
     """
@@ -253,22 +256,22 @@ def histogram_jobs(task: Task, segment: Any) -> dict[Hashable, Job]:
     return {which: Job(partial(_counted, _histogram, which), _joined, at_once) for which in whiches}
 
 
-class _NoRows(Histogram):
-    """For a ranking of classes that the rows lack. Its one negative leaves any area undefined."""
+class NoRows(Histogram):
+    """The histogram of a ranking with no rows. Its one negative leaves every area undefined."""
 
     @classmethod
-    def on(cls, scale: Scale) -> "_NoRows":
+    def on(cls, scale: Scale) -> "NoRows":
         return cls(scale, np.array([[0.0, 1.0]]), np.zeros((1, 2), np.int64))
 
 
 def _histogram(scores: Array, positive: Array, weights: Array) -> Histogram:
-    return Histogram.of(scores, positive, weights) if len(scores) else _NoRows.on(Scale.of(scores))
+    return Histogram.of(scores, positive, weights) if len(scores) else NoRows.on(Scale.of(scores))
 
 
 def _joined(left: Histogram, right: Histogram) -> Histogram:
-    if isinstance(left, _NoRows):
+    if isinstance(left, NoRows):
         return right
-    return left if isinstance(right, _NoRows) else left + right
+    return left if isinstance(right, NoRows) else left + right
 
 
 def split_job(which: Which, splitting: Splitting) -> Job:

@@ -25,10 +25,10 @@ class SampleSizes:
     Rows with several labels are counted in the classes of `memberships`.
 
     Attributes:
-        observations: For each class.
+        observations: The number in each class.
         units: How many units hold each class, and last how many there are in all.
-        effective: The same, less where their weights are uneven (Kish's effective size).
-        weights: Each class's total. A result keeps neither these nor the next.
+        effective: Kish's effective size for each of `units`, which uneven weights reduce.
+        weights: Each class's total weight. A stored result keeps neither this nor `mixed`.
         mixed: By label, the groups that hold that class and another, and their effective number.
     """
 
@@ -57,7 +57,7 @@ class SampleSizes:
 
     @classmethod
     def of_rows(cls, classes: Classes, sums: Array, is_weighted: bool) -> "SampleSizes":
-        """From the `moments` of independent rows."""
+        """The sizes of independent rows, from their `moments`."""
         units, weights, squares = np.column_stack([sums, in_all(sums, classes)])
         units = units.astype(np.int64)
         effective = np.nan_to_num(ratio(weights**2, squares)) if is_weighted else units
@@ -74,7 +74,7 @@ class SampleSizes:
         is_weighted: bool,
         n_buckets: int | None = None,
     ) -> "SampleSizes":
-        """From the weight of each class (`owner`) in each group that holds it.
+        """The sizes of groups, from the weight of each class (`owner`) in each that holds it.
 
         With `n_buckets`, the groups were dealt at random into buckets, and the sizes are estimated.
         """
@@ -94,14 +94,14 @@ class SampleSizes:
         return cls(classes, observations, units, effective, True, is_weighted, sums[:-1], mixed)
 
     def with_mixed(self, label: Any, weights: Array, n_buckets: int) -> "SampleSizes":
-        """From the weight in each bucket of the groups that hold that class and another."""
+        """Estimate `mixed` for a label, from the weight of its mixed groups in each bucket."""
         units, effective, _ = _counted(
             np.zeros(len(weights), int), weights, np.array([self.n]), n_buckets
         )
         return replace(self, mixed={**self.mixed, label: (units[0], effective[0])})
 
     def among(self, classes: Classes) -> "SampleSizes":
-        """Without the classes that do not occur."""
+        """The sizes of only these classes."""
         if classes.is_multilabel:
             return self
         index = {label: place for place, label in enumerate(self.classes.labels)}
@@ -134,7 +134,7 @@ class SampleSizes:
         return None if positive is None else int(self.observations[positive])
 
     def effective_rows(self) -> Array:
-        """Each class's observations, less where the weights of its units are uneven."""
+        """Each class's observations, reduced where the weights of its units are uneven."""
         return self.observations * self.effective[:-1] / np.maximum(self.units[:-1], 1)
 
     def scope(self, spec: MetricSpec) -> Scope | None:
@@ -143,7 +143,7 @@ class SampleSizes:
         return spec.definition.scope(spec, self.classes, self.weights)
 
     def behind(self, spec: MetricSpec, counts: Array) -> float:
-        """Of `units` or `effective`: the fewest in any class that the metric rests on."""
+        """The smallest of `counts` (`units` or `effective`) in a class that the metric rests on."""
         fewest, scope = self._in_classes(spec, counts), self.scope(spec)
         if mixed := self._mixed(spec):
             return fewest * mixed[1] / max(self._in_classes(spec, self.effective), 1)
@@ -186,7 +186,7 @@ class SampleSizes:
         return min(float(counts.get(rests_on, sides).min()), total)
 
     def shortfall(self, spec: MetricSpec, least: int = LEAST_UNITS) -> tuple[str, str] | None:
-        """If this metric rests on fewer than `least` units: a kind of cause, and its text."""
+        """If the metric rests on fewer than `least` units, the kind of cause and a text for it."""
         n_units, effective = self.behind(spec, self.units), self.behind(spec, self.effective)
         noun = "group" if self.is_grouped else "row"
         enough = f"and it takes about {least} to be reliable"
@@ -207,7 +207,7 @@ class SampleSizes:
         return None
 
     def sides(self, counts: Array, positive: int) -> tuple[float, float]:
-        """Of `units` or `effective`: those of one class, and those of the rest."""
+        """Split `counts` (`units` or `effective`) into those of one class and of the rest."""
         if self.classes.is_multilabel:
             return OfLabel(positive).sides(counts[:-1], counts[-1])
         rest = min(counts[:-1].sum() - counts[positive], counts[-1])
@@ -217,7 +217,7 @@ class SampleSizes:
 def _counted(
     owner: Array, weights: Array, most: Array, n_buckets: int | None = None
 ) -> tuple[Array, Array, Array]:
-    """For each owner: its groups, their effective number, and their weight."""
+    """For each class in `owner`: the number of groups, their effective number and their weight."""
     units = np.bincount(owner, minlength=len(most))
     sums, squares = (np.bincount(owner, own, len(most)) * 1.0 for own in (weights, weights**2))
     if n_buckets is not None:  # The spread among buckets is that of a sum of random groups.
@@ -237,7 +237,7 @@ def is_within_one_class(spec: MetricSpec, classes: Classes) -> bool:
 
 
 def moments(sample: Sample) -> Array:
-    """For each class: its observations, their weights, and the squares of those."""
+    """For each class: the number of observations, and the sums of their weights and squares."""
     if sample.classes.is_multilabel:
         return np.sum([moments(memberships(own)[0]) for own in sample.chunks(STRETCH)], axis=0)
     design, truth, k = sample.design, sample.truth, len(sample.classes)

@@ -16,12 +16,12 @@ _WIDE, _MOST_GROWTH = 64, 16
 
 
 def in_chunks(sample: Sample) -> Iterable[Sample]:
-    """Wide rows get larger chunks, or the few in each would not repay the cost of a summary."""
+    """Cut rows into chunks. Wide rows get more values in each, to repay the cost of a summary."""
     return sample.chunks(_CHUNK * min(max(sample.width // _WIDE, 1), _MOST_GROWTH))
 
 
 def in_column_chunks(sample: Sample) -> Iterable[Sample]:
-    """For a job that reads one column of scores, however many there are."""
+    """Cut rows into chunks for a job that reads one column of scores, however many there are."""
     return (sample[rows] for rows in stretches(len(sample), _CHUNK))
 
 
@@ -30,7 +30,7 @@ def at_once(sample: Sample) -> Iterable[Sample]:
 
 
 class Job(NamedTuple):
-    """What to make of some rows, how to merge two such things, and how to cut the rows.
+    """How to summarize some rows, how to merge two summaries, and how to cut rows into parts.
 
     `absorb` is a faster merge that may change its first operand.
     """
@@ -49,7 +49,7 @@ class Source(Protocol):
 
     @property
     def rows(self) -> Mapping[Any, int]:
-        """How many there are: in all, under None, and then in each segment in order."""
+        """The number of rows in all, under the key None, and then in each segment in order."""
 
     @property
     def few_groups(self) -> Array | None:
@@ -62,7 +62,7 @@ class Source(Protocol):
     def is_weighted(self) -> bool: ...
 
     def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
-        """One pass over the rows."""
+        """Run the jobs in one pass over the rows, and return each one's merged summary."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class InMemory:
 
 
 def fold(jobs: Mapping[Key, Job], segments: Mapping[Any, Sample], n_threads: int) -> dict[Key, Any]:
-    """Summaries merge in the order of the rows, so the threads change nothing."""
+    """Run jobs on rows in memory. Summaries merge in row order, so threads change no result."""
 
     def tasks() -> Iterator[tuple[Key, Sample]]:
         for key, job in jobs.items():

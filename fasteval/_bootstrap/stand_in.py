@@ -33,13 +33,13 @@ _FEWER_AMONG_MANY = 4
 
 
 class Cut(NamedTuple):
-    """Cells, each of one class in one step. Those that are not `live` are held constant."""
+    """A ranking cut into cells, each one class of one bin. Only `live` cells are resampled."""
 
     edges: Edges
     live: Array
 
     def cell_of(self, fine: Edges) -> Array:
-        """The cell of each place among finer bins."""
+        """The cell that holds each place (2 * bin + class) of the finer bins."""
         steps = self.edges.positions.searchsorted(fine.positions[:-1], "right") - 1
         return (2 * steps[:, None] + np.arange(2)).ravel()
 
@@ -67,7 +67,9 @@ class Folded(NamedTuple):
 
 
 class Folder(NamedTuple):
-    """What a worker needs to fold its rows. Each table is by place; a cell of -1 is not live.
+    """What a worker needs to fold its rows into a stand-in.
+
+    `cells` and `residuals` are indexed by place (2 * bin + class). A cell of -1 is not live.
 
     Attributes:
         shares: About what share of the rows each cell gets.
@@ -104,13 +106,13 @@ class Folder(NamedTuple):
 
 @dataclass(frozen=True)
 class StandIn:
-    """For one ranking of one model.
+    """The plan of the stand-in for one ranking of one model.
 
     Attributes:
         fine: The bins that rows are placed in.
-        residuals: By area: what a row of each place adds, beyond what it does in its cell.
+        residuals: By area metric, the influence of a row in each place that its cell leaves out.
         blurs: By metric, the standard error that pooling scores in bins adds.
-        coarseness: The highest of its windows.
+        coarseness: The highest `Window.coarseness` among its windows.
         borders: Where windows begin and end, among the edges of their cut.
     """
 
@@ -124,7 +126,7 @@ class StandIn:
 
     @classmethod
     def of(cls, rows: Sorted, values: Mapping[MetricSpec, float], grain: Grain) -> "StandIn":
-        """`values` has the metrics that read this ranking, which may be averages over several."""
+        """Plan a stand-in for the metrics in `values`, which may average over several rankings."""
         totals = rows.ranking.totals()
         fine = edges_at(rows.ranking, *grain.marks(totals, grain.fineness))
         cuts, residuals, blurs, borders = {}, {}, {}, np.empty(0, np.int64)
@@ -155,7 +157,7 @@ class StandIn:
         return Folder(model, key, dealer, self.locator, cells, shares, self.residuals)
 
     def spread(self, folded: Folded) -> Pair:
-        """`Grain.spread`, as the buckets show it at the borders of the windows."""
+        """Estimate `Grain.spread` from how the buckets' rates vary at the windows' borders."""
         sizes = [np.inf, np.inf]
         if not len(self.borders):
             return sizes[0], sizes[1]
@@ -194,6 +196,7 @@ def _ends(fine: Edges, grain: Grain) -> Cut:
 def _residual(
     rows: Sorted, fine: Edges, cut: Cut, spec: MetricSpec, value: float, grain: Grain
 ) -> tuple[Array, float]:
+    """An area's influence in each place beyond that of the live cells, and the blur of the bins."""
     definition, totals = definition_of(spec), np.array([fine.tp[-1], fine.fp[-1]])
     assert definition.influence is not None
     ranking = fine.ranking
@@ -205,7 +208,7 @@ def _residual(
     ranges = (padded[2:] - padded[:-2]) * rows.is_mixed(fine.positions)[:, None]
     unit = (totals / grain.effective)[::-1]
     blur = float(np.sqrt((fine.weights * ranges**2).sum(axis=0) @ unit / 12))
-    if spec.average == "weighted":  # A positive also adds to its class's say in the average.
+    if spec.average == "weighted":  # A positive also adds to its class's weight in the mean.
         own = definition.compute(Sweep(ranking, OBSERVED), *spec.parameters)[0]
         residual *= totals[0]
         residual[1::2] += (own - value) * ~cut.live[cell_of[1::2]]

@@ -33,7 +33,10 @@ _NO_HASH = np.iinfo(np.uint64).max
 
 
 class Summed(NamedTuple):
-    """One set of terms. The totals are summed apart, so that a value never depends on the seed."""
+    """The sums of one `Terms`, in all and by bucket.
+
+    The totals are summed separately, so that a value never depends on the seed.
+    """
 
     totals: Array
     sums: Sums | None
@@ -72,7 +75,7 @@ class Summed(NamedTuple):
         return Summed(self.totals + other.totals, sums, self.grid)
 
     def tally(self, slots: Array | None = None) -> CellSums:
-        """Over the buckets in those `slots` or, without them, as observed."""
+        """The sums to resample, given the buckets' `slots`. Without those, the observed totals."""
         n_cells = len(self.totals)
         if slots is None or self.sums is None:
             tally = CellSums(np.arange(n_cells), n_cells, weights=self.totals)
@@ -84,7 +87,10 @@ class Summed(NamedTuple):
 
 @dataclass(frozen=True)
 class SegmentSummary:
-    """`summed` is by model, and `classes` are those that occur. `cells` is of independent rows."""
+    """The first fold's result. `summed` is by model, and `classes` are those that occur.
+
+    `cells` is kept only for proportions of independent rows.
+    """
 
     summed: Sequence[Mapping[Summand, Sequence[Summed]]]
     sizes: SampleSizes
@@ -157,7 +163,7 @@ class Summarizer:
         return SegmentSummary(summed, sizes, classes, folded.get("cells"))
 
     def drawing(self, folded: Mapping[Hashable, Any], sizes: SampleSizes) -> Drawing:
-        """From the summary of all the rows."""
+        """How to resample the buckets, given the first fold and the sizes of all the rows."""
         dealer = self.dealer
         if self._fixes_size:
             firmness = self._firmness(folded["lowest"], sizes) if self.is_grouped else 1.0
@@ -170,8 +176,9 @@ class Summarizer:
         return Drawing.plain(dealer, owners[np.argsort(groups)])
 
     def _firmness(self, lowest: Array, sizes: SampleSizes) -> float:
-        # A group of two classes has the same place in two strata. Those that come first there
-        # are a random sample of all the groups, and the check sees only them.
+        """The `firmness` for `Drawing.of_fixed_size`: 1 for even groups, and less for uneven."""
+        # A group of two classes has the same hash in two strata. Only each bucket's lowest hash is
+        # known, so this checks a random sample of the groups.
         seen = lowest[lowest != _NO_HASH]
         if len(np.unique(seen)) < len(seen):
             raise mixed_group("one")

@@ -15,7 +15,7 @@ _LISTED, _SKIPPED = -1, -2
 
 @dataclass(frozen=True)
 class Sums:
-    """A cell with many entries has a sum for every bucket. The other entries are listed.
+    """Sums by cell and bucket. Cells with many entries are `dense`, and the others are `listed`.
 
     Attributes:
         listed: Arrays of `cell * n_buckets + bucket`, with their values. A key may repeat.
@@ -50,7 +50,7 @@ class Sums:
     def looked_up(
         cls, places: Array, table: Array, buckets: Array, weights: Array, n: int
     ) -> "Sums":
-        """One cell, to which each entry adds `table[place]` times its weight."""
+        """The sums of a single cell, to which each entry adds `table[place]` times its weight."""
         if 4 * len(places) < n:
             return cls(n, {}, [(buckets.astype(np.int64), product(table[places], weights))])
         sums = np.zeros(n)
@@ -59,7 +59,7 @@ class Sums:
 
     @classmethod
     def pooled(cls, parts: Sequence[tuple["Sums", Array]]) -> "Sums":
-        """The total of some sums, each beside the new cell for each of its own."""
+        """Add up several `Sums`, each paired with an array that maps its cells to the new ones."""
         n, listed = parts[0][0].n_buckets, []
         for own, cell_of in parts:
             for keys, values in own.listed:

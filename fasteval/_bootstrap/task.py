@@ -52,10 +52,12 @@ class Model:
 
 @dataclass(frozen=True)
 class Task:
-    """It holds no column, so it can go to a worker. The first model is a comparison's baseline.
+    """What to measure. It holds no column, so it can go to a worker.
+
+    The first model is a comparison's baseline.
 
     Attributes:
-        may_narrow: Whether a segment has only the classes that occur in it, as a call would.
+        may_narrow: Whether a segment keeps only its own classes, as a call on its rows would.
     """
 
     models: Sequence[Model]
@@ -85,7 +87,7 @@ class Task:
 
     @property
     def is_of_labels(self) -> bool:
-        """Whether rows merge into a few cells, which those of several labels do not."""
+        """Whether the metrics read one label a row, so that the rows merge into a few cells."""
         return not self.classes.is_multilabel and all(s.needs == "labels" for s in self.specs)
 
     def classes_among(self, seen: Array) -> Classes:
@@ -98,7 +100,7 @@ class Task:
         return Classes(labels, None if positive is None else kept.index(positive))
 
     def sample(self, columns: Columns, partition: int | None = None, n_threads: int = 1) -> Sample:
-        """Of all the rows, or of one partition of them."""
+        """Build the sample of all the rows, or of one partition of them."""
         classes, numeric, coded = self.classes, columns.numeric, columns.coded
         epsilon = shared_epsilon(numeric[model.scores] for model in self.models if model.scores)
         models = [self._predictions(model, columns, epsilon, n_threads) for model in self.models]
@@ -146,7 +148,7 @@ class Task:
         )
 
     def _laid_out(self, scores: Array) -> Array:
-        """Many columns that are each ranked are copied once to lie along memory."""
+        """Copy the scores to column-major order, if many columns are each to be ranked."""
         if len(self.rankings) <= _MOST_STRIDED_COLUMNS or scores.flags.f_contiguous:
             return scores
         by_column = np.empty(scores.shape, scores.dtype, order="F")
@@ -156,7 +158,7 @@ class Task:
 
 
 def _highest(scores: Array) -> Array:
-    """A tie goes to the first class. NumPy would copy all the scores, if they lie by column."""
+    """Each row's argmax, taken in chunks because NumPy would copy all of a column-major array."""
     labels = np.empty(len(scores), code_type(scores.shape[1]))
     for rows in stretches(len(scores), max(STRETCH // scores.shape[1], 1)):
         labels[rows] = scores[rows].argmax(axis=1)

@@ -74,7 +74,7 @@ class Units:
         return Sheets(narrow, np.empty((n_sheets, len(self.wide_units), LANES)))
 
     def fill_observed(self, sheets: Sheets) -> None:
-        """The data as they are, in every lane."""
+        """Fill every lane with the observed counts."""
         sheets.narrow[:] = self.row_sizes[:, None]
         sheets.wide[:] = self.sizes[self.wide_units, None]
 
@@ -119,7 +119,7 @@ class Units:
         return np.bincount(self.strata[units], values, self.n_strata)
 
     def _lay_out_narrow(self, wide_sizes: Array) -> None:
-        """A row for each unit (of size 0 if it is wide), then the pieces; sorted by stratum."""
+        """Lay out a row for each unit (empty if it is wide) and each piece, sorted by stratum."""
         n, n_pieces = len(self), self._n_pieces
         stops = n + np.cumsum(n_pieces)
         row_sizes = np.full(n + n_pieces.sum(), LARGEST_SIZE, np.uint8)

@@ -23,12 +23,14 @@ def window_of(spec: MetricSpec, tp: Array, fp: Array, grain: Grain) -> Array:
 
 
 class Window(NamedTuple):
-    """A point is read at an edge, which can be up to a cell away from its true place.
+    """The cells in which an operating point can fall.
+
+    The point is read at an edge, which can be up to a cell away from its true place.
 
     Attributes:
         borders: The positions where the window begins and ends.
         blur: The standard error that this adds, judged by the cell of the observed point.
-        coarseness: The same as a share of the metric's own, judged by all the cells.
+        coarseness: That error as a share of the metric's standard error, judged by all the cells.
     """
 
     edges: Edges
