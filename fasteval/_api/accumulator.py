@@ -10,7 +10,7 @@ from fasteval._api.batch_options import Options
 from fasteval._api.batches import Batch, Headed, Seen, joined, n_rows, read_batch
 from fasteval._api.evaluate import evaluate, evaluation_of
 from fasteval._api.evaluation import Evaluation
-from fasteval._api.run import _require_room
+from fasteval._api.run import require_room
 from fasteval._bootstrap.running import Segments
 from fasteval._bootstrap.running_draws import measure_running
 from fasteval._bootstrap.running_stored import SEGMENTS
@@ -220,10 +220,10 @@ class Accumulator(Stored):
         """
         options, seen = self._options, self._seen
         if not seen.columns:
-            omitted = f" {plural(seen.n_omitted, 'row')} had a missing value." * (
-                seen.n_omitted > 0
-            )
-            raise InputError(f"The accumulator has no rows. Add some with update().{omitted}")
+            message = "The accumulator has no rows. Add some with update()."
+            if seen.n_omitted:
+                message += f" {plural(seen.n_omitted, 'row')} had a missing value."
+            raise InputError(message)
         if self._folded is None:
             columns: dict[str, Any] = dict(joined(self._held))
             given = dict(options.given)
@@ -236,7 +236,7 @@ class Accumulator(Stored):
         folded = self._fold(seen, self._held, self._folded) if self._held else self._folded
         caveats, settings = Caveats(), options.settings
         task = options.task(seen, folded.contents, caveats)
-        _require_room(task, len(seen.segments), settings)
+        require_room(task, len(seen.segments), settings)
         with Progress("Resampling", 1, settings.progress) as bar:
             recipe = options.recipe(task, seen)
             found = measure_running(folded.segments, recipe, settings, caveats, bar.advance)

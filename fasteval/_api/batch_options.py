@@ -180,7 +180,7 @@ class Options:
             # A mean has a formula if its results turn out to be 0 or 1.
             specs = [spec for spec in self.specs or () if spec.needs != "results"]
             if specs and self.settings.is_analytic:
-                request._analytic_specs(specs)
+                request.analytic_specs(specs)
 
 
 def _identities(specs: list[MetricSpec] | None) -> list[Any]:

@@ -117,7 +117,8 @@ class Seen:
         for name, labels in self.labels.items():
             if all(isinstance(own, int | float) for own in labels):
                 low, high = int(min(labels)), int(max(labels))
-                ranges |= {name: (low, high)} if high - low + 1 == len(labels) else {}
+                if high - low + 1 == len(labels):
+                    ranges[name] = (low, high)
         return ranges
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.curve import is_class
 from fasteval._api.request import Request
 from fasteval._api.run import read
 from fasteval._bootstrap.loop import Resampler
@@ -31,9 +30,6 @@ from fasteval._rows.locator import Locator
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import CellSums, Sheets
-
-_FEWER = "Lower `n_resamples`"
-_FEWER_THRESHOLDS = "Pass a shorter list as `thresholds=`, or lower `n_resamples`"
 
 
 @with_shared_options
@@ -133,7 +129,7 @@ def _checked_thresholds(thresholds: Any) -> list[Any]:
 
 def _of_labels(sample: Sample, settings: Settings) -> Array:
     k = len(sample.classes)
-    matrix = _blank((k, k), sample.design, settings, _FEWER)
+    matrix = _blank((k, k), sample.design, settings, "Lower `n_resamples`.")
     if sample.design.is_independent:
         sample = sample.cells()
     predicted = sample.models[0].called(sample.classes)
@@ -145,9 +141,10 @@ def _of_labels(sample: Sample, settings: Settings) -> Array:
 def _at_thresholds(sample: Sample, thresholds: list[Any] | None, settings: Settings) -> Array:
     classes, design = sample.classes, sample.design
     scores = sample.models[0].scores_for(classes.require_positive("A threshold"))
-    positive = is_class(sample.truth, classes, classes.positive)
+    positive = sample.is_class(classes.positive)
     cuts, reached = _cuts(scores, positive, thresholds, settings)
-    matrix = _blank((len(reached), 2, 2), design, settings, _FEWER_THRESHOLDS)
+    remedy = "Pass a shorter list as `thresholds=`, or lower `n_resamples`."
+    matrix = _blank((len(reached), 2, 2), design, settings, remedy)
 
     # A row's interval is the number of cuts that it misses.
     intervals = Locator(Scale.of(scores), np.append(cuts, np.iinfo(np.int64).max)).bins(scores)
@@ -192,9 +189,7 @@ def _cuts(
 def _blank(shape: tuple[int, ...], design: Design, settings: Settings, remedy: str) -> Array:
     shape = (settings.n_resamples, *shape)
     n_lanes = max(settings.n_resamples, 4 * LANES)  # a sheet's worth, in its working copies
-    require_memory(
-        8 * n_lanes * int(np.prod(shape[1:])), f"Matrices of shape {shape}", f"{remedy}."
-    )
+    require_memory(8 * n_lanes * int(np.prod(shape[1:])), f"Matrices of shape {shape}", remedy)
     return np.empty(shape, np.int64 if design.weights is None else float)
 
 

@@ -38,7 +38,7 @@ class Margin(NamedTuple):
             )
         return cls(size, is_relative)
 
-    def beside(self, difference: Difference) -> float:
+    def in_units_of(self, difference: Difference) -> float:
         value = difference.baseline_estimate.value
         if self.is_relative and value == 0:
             segment = difference.segment
@@ -58,15 +58,16 @@ def parse_margins(findings: Findings, given: Any, name: str) -> dict[MetricSpec,
             f"{{{findings.metrics[0]!r}: 0.005}}, not {given!r:.60}."
         )
     margins = {}
-    for spec, margin in ((s, m) for key, m in given.items() for s in _named(findings, key)):
-        if spec.higher_is_better is None:
-            raise InputError(
-                f"{spec.name!r} is neither better high nor low, so it has no loss. Take it out "
-                f"of `{name}`."
-            )
-        if spec in margins:
-            raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
-        margins[spec] = Margin.of(margin, name)
+    for wanted, margin in given.items():
+        for spec in _named(findings, wanted):
+            if spec.higher_is_better is None:
+                raise InputError(
+                    f"{spec.name!r} is neither better high nor low, so it has no loss. Take it "
+                    f"out of `{name}`."
+                )
+            if spec in margins:
+                raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
+            margins[spec] = Margin.of(margin, name)
     return margins
 
 
@@ -99,7 +100,7 @@ class Check(NamedTuple):
             or sizes.behind(spec, sizes.units) >= LEAST_UNITS_FOR_AUTO
         )
         sign = -1 if spec.higher_is_better else 1
-        return cls(difference, margin.beside(difference), sign, is_reliable)
+        return cls(difference, margin.in_units_of(difference), sign, is_reliable)
 
     def row(self, n_checks: int) -> Row:
         difference, verdict = self.difference, "inconclusive"
@@ -109,7 +110,8 @@ class Check(NamedTuple):
             verdict = "pass"
         elif self.is_reliable and loss > self.margin:
             least = self._least_loss(n_checks)
-            verdict, bound = ("fail", least) if least > self.margin else (verdict, bound)
+            if least > self.margin:
+                verdict, bound = "fail", least
         needed = self._size_needed(n_checks, loss, bound) if verdict == "inconclusive" else None
         return {
             "model": difference.model,

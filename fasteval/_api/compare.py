@@ -7,7 +7,7 @@ import numpy as np
 
 from fasteval._api.comparison import Comparison
 from fasteval._api.curve import Curve, curve_of
-from fasteval._api.request import Request, without_functions
+from fasteval._api.request import Request
 from fasteval._api.run import run
 from fasteval._bootstrap.settings import Settings
 from fasteval._inference.diagnostics import Cautions
@@ -24,6 +24,7 @@ from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import Seed
 from fasteval._metrics.names import MetricLike
+from fasteval._metrics.stored import without_functions
 from fasteval._metrics.totals import counting_rows
 from fasteval._rows.logits import sigmoid
 
@@ -123,7 +124,8 @@ def compare(
     task, n_omitted, measurements = run(request, settings, caveats)
 
     cautions = Cautions(caveats)
-    totals = counting_rows(task.asked, measurements[0].confusions(task))
+    overall = measurements[0]
+    totals = counting_rows(task.asked, overall.confusions(task))
     differences, sizes = {}, {}
     outlines: dict[Any, Curve] = {}
     for measurement in measurements:
@@ -147,9 +149,9 @@ def compare(
         differences,
         outlines,
         request.specs is None,
-        pair_tables(measurements[0], task.asked) if len(models) > 2 else {},
-        dict(zip(models, measurements[0].curves(task), strict=False)),
-        dict(zip(models, measurements[0].confusions(task), strict=False)),
+        pair_tables(overall, task.asked) if len(models) > 2 else {},
+        dict(zip(models, overall.curves(task), strict=False)),
+        dict(zip(models, overall.confusions(task), strict=False)),
     )
 
 

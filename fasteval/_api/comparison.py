@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from fasteval._api import margins
+from fasteval._api import margin_warnings
 from fasteval._api.curve import Curve
 from fasteval._api.curve_estimate import CurveEstimate, CurveKind, curve_estimate
 from fasteval._api.curve_plots import plot_curves, refuse_unless
@@ -13,6 +13,7 @@ from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
 from fasteval._api.gate import Gate, gate
 from fasteval._api.leaderboard import Leaderboard, leaderboard
+from fasteval._api.margin_warnings import DEFAULT_MARGIN
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
@@ -90,12 +91,6 @@ class Comparison(Findings):
         if found is None:
             raise NotInResult(f"There is no model {model!r}. {suggestion(model, self.models)}")
         return found
-
-    def __contains__(self, key: Any) -> bool:
-        try:
-            return self[key] is not None
-        except NotInResult:
-            return False
 
     def __iter__(self) -> Iterator[Difference]:
         return iter(self._differences.values())
@@ -213,7 +208,7 @@ class Comparison(Findings):
         """
         spec = self._singled_out(metric)
         name = spec.name
-        tolerated = margins.DEFAULT_MARGIN if margin is None else real_number(margin, "margin")
+        tolerated = DEFAULT_MARGIN if margin is None else real_number(margin, "margin")
         if not 0 <= tolerated < math.inf:
             raise InputError(f"`margin` is the loss to tolerate, so 0 or more, not {margin!r}.")
         if spec.higher_is_better is None:
@@ -221,14 +216,15 @@ class Comparison(Findings):
         differences = [self[model, name] for model in self.models]
         bounds = (d._gate_bounds or (d.low, d.high) for d in differences)
         passes = all((-low if spec.higher_is_better else high) <= tolerated for low, high in bounds)
-        doubts = list(margins.of_any_margin(spec, tolerated, len(self._sizes[None].classes)))
+        n_classes = len(self._sizes[None].classes)
+        messages = list(margin_warnings.of_any_margin(spec, tolerated, n_classes))
         if margin is None:
-            doubts += margins.of_default_margin(spec, differences)
+            messages += margin_warnings.of_default_margin(spec, differences)
         if passes:
             parts = [d for d in self if d.metric == name and d.segment is not None]
-            doubts += margins.of_segments(spec, tolerated, parts)
-        for doubt in doubts:
-            warn(doubt)
+            messages += margin_warnings.of_segments(spec, tolerated, parts)
+        for message in messages:
+            warn(message)
         if passes:
             return "pass"
         joint = (difference._joint_bounds for difference in differences)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fasteval._api.forests import chosen_metrics, entry_of
@@ -71,12 +71,6 @@ class Contrast(Findings):
             )
         return found
 
-    def __contains__(self, key: Any) -> bool:
-        try:
-            return self[key] is not None
-        except NotInResult:
-            return False
-
     def __iter__(self) -> Iterator[Gap]:
         return iter(self._gaps.values())
 
@@ -140,8 +134,7 @@ class Contrast(Findings):
         rows = [gap._shown() for gap in shown]
         table = Table.from_dicts(rows, shown[0]._title, notes + self._notes(shown))
         starts = [i for i in range(1, len(shown)) if shown[i].metric != shown[i - 1].metric]
-        rules = starts if len(self.segments) > 1 else ()
-        return Table(table.header, table.rows, table.title, table.notes, rules)
+        return replace(table, rules=starts if len(self.segments) > 1 else ())
 
 
 def contrast(

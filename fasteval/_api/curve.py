@@ -10,8 +10,7 @@ import numpy as np
 
 from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, require_both_classes
 from fasteval._api.digits import shortest_threshold
-from fasteval._api.mirror import mirrored
-from fasteval._api.point import Point, marked, point_at
+from fasteval._api.point import Point, mirrored, point_at
 from fasteval._inference.direction import is_below_chance, is_weighted_below_chance
 from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes, find_classes
@@ -36,6 +35,7 @@ from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table
 from fasteval._rows.order import sort_scores
+from fasteval._rows.sample import is_class
 from fasteval._rows.sheets import OBSERVED, Ranking
 from fasteval._rows.sweep import Sweep
 from fasteval._stored.state import Field
@@ -218,7 +218,9 @@ class Curve(Result):
         if kind in AREAS:
             with suppress(InputError):  # a family whose recall falls has no average precision
                 area = self.metric(AREAS[kind])
-        return plot_curves(ax, kind, [(label, self, area)], metrics=metrics, point=marked(point))
+        if point is not None and not isinstance(point, Point):
+            raise InputError(f"`point` must be what best_threshold() returns, not {point!r:.60}.")
+        return plot_curves(ax, kind, [(label, self, area)], metrics=metrics, point=point)
 
     def to_dicts(self) -> list[Row]:
         """A row for each point.
@@ -257,14 +259,13 @@ class Curve(Result):
         return is_below_chance(auc, positives, negatives)
 
     def _confusion(self, points: Any) -> Confusion:
+        tp, fp = self._tp[points], self._fp[points]
         if self._fn is not None and self._tn is not None:
-            cells = [counts[points] for counts in (self._tn, self._fp, self._fn, self._tp)]
-            return of_cells(cells, self._classes)
-        positives, negatives = (
-            np.broadcast_to(total, len(self))[points]
-            for total in (self._positives, self._negatives)
-        )
-        return two_by_two(self._tp[points], self._fp[points], positives, negatives, self._classes)
+            fn, tn = self._fn[points], self._tn[points]
+        else:
+            fn = np.maximum(np.broadcast_to(self._positives, len(self))[points] - tp, 0)
+            tn = np.maximum(np.broadcast_to(self._negatives, len(self))[points] - fp, 0)
+        return of_cells([tn, fp, fn, tp], self._classes)
 
     def _ranking(self, spec: MetricSpec) -> Ranking:
         """The points from (0, 0) to (1, 1) in order of false positive rate, as steps."""
@@ -296,21 +297,24 @@ class Curve(Result):
         return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
     def _tables(self) -> Sequence[Table]:
-        return [_table(self.to_dicts(), "ROC curve", self._notes())]
+        return [self._table(self.to_dicts(), [])]
 
     def _preview(self) -> Sequence[Table]:
         if len(self) <= _POINTS_SHOWN:
             return self._tables()
         rows = self._rows(np.linspace(0, len(self) - 1, _POINTS_SHOWN).round().astype(int))
-        note = f"{_POINTS_SHOWN} of {len(self):,} points are shown."
-        return [_table(rows, "ROC curve", [note, *self._notes()])]
+        return [self._table(rows, [f"{_POINTS_SHOWN} of {len(self):,} points are shown."])]
 
-    def _notes(self) -> list[str]:
-        omitted = f"{plural(self.n_omitted, 'row')} with a missing value left out."
+    def _table(self, rows: list[Row], notes: list[str]) -> Table:
+        for row in rows:
+            # Thresholds are shown in full, since a rounded one would be another classifier.
+            if isinstance(row["threshold"], numbers.Real):
+                row["threshold"] = Figure(str(row["threshold"]))
         side = ", at or below a threshold" * self._lower_is_positive
-        return [f"Positive class: {self._classes.pos_label}{side}."] + [omitted] * (
-            self.n_omitted > 0
-        )
+        notes.append(f"Positive class: {self._classes.pos_label}{side}.")
+        if self.n_omitted:
+            notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
+        return Table.from_dicts(rows, "ROC curve", notes)
 
 
 @with_shared_options
@@ -375,8 +379,7 @@ def roc_curve(
     if falls:
         curve._set(thresholds=negated(curve.thresholds), _lower_is_positive=True)
     if weights is not None:
-        fn, tn = _from_the_bottom(ranking).curve()
-        curve._set(_fn=fn[::-1], _tn=tn[::-1])
+        _set_counts_below(curve, ranking)
     return curve
 
 
@@ -384,15 +387,16 @@ def whole_curve(ranking: Ranking, classes: Classes, thresholds: Array) -> Curve:
     """Every step of a ranking, with the weight on each side of it summed apart."""
     curve = curve_of(*ranking.curve(), classes, thresholds)
     if len(ranking.weights):
-        fn, tn = _from_the_bottom(ranking).curve()
-        curve._set(_fn=fn[::-1], _tn=tn[::-1])
+        _set_counts_below(curve, ranking)
     return curve
 
 
-def _from_the_bottom(ranking: Ranking) -> Ranking:
-    """The same steps in ascending order, with only the flags that `Ranking.curve` reads."""
+def _set_counts_below(curve: Curve, ranking: Ranking) -> None:
+    """Sum fn and tn from the lowest score upwards, so that small weights are not rounded away."""
+    # The reversed ranking has only the flags that `Ranking.curve` reads.
     flags = (ranking.flags & POSITIVE) | np.roll(ranking.flags & CLOSES, 1)
-    return Ranking(flags[::-1].copy(), weights=ranking.weights[::-1].astype(float))
+    fn, tn = Ranking(flags[::-1].copy(), weights=ranking.weights[::-1].astype(float)).curve()
+    curve._set(_fn=fn[::-1], _tn=tn[::-1])
 
 
 def curve_of(
@@ -404,27 +408,5 @@ def curve_of(
     return curve
 
 
-def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
-    """A byte for each row: whether it is of that class."""
-    if index == 1 and len(classes) == 2 and truth.dtype == np.uint8:
-        return truth
-    return (truth == index).view(np.uint8)
-
-
-def two_by_two(tp: Any, fp: Any, positives: Any, negatives: Any, classes: Classes) -> Confusion:
-    tn, fn = np.maximum(negatives - fp, 0), np.maximum(positives - tp, 0)
-    return of_cells([tn, fp, fn, tp], classes)
-
-
 def of_cells(cells: Sequence[Any], classes: Classes) -> Confusion:
     return trusted(np.stack(cells, axis=-1).reshape(*np.shape(cells[0]), 2, 2), classes)
-
-
-def threshold_cell(threshold: Any) -> Any:
-    """A threshold in full, since a rounded one would be another classifier."""
-    return Figure(str(threshold)) if isinstance(threshold, numbers.Real) else threshold
-
-
-def _table(rows: list[Row], title: str, notes: Sequence[str] = ()) -> Table:
-    shown = [row | {"threshold": threshold_cell(row["threshold"])} for row in rows]
-    return Table.from_dicts(shown, title, notes)

@@ -168,7 +168,7 @@ def curve_estimate(
         trace = traces.decision if kind == "decision" else traces.precision_recall
         value, make_trace = trace(ranked, points)
     else:
-        lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
+        lowest, highest = _score_range(ranked)
         is_inside = (at is None) | ((points >= lowest) & (points <= highest))
         if not is_inside.any():
             raise InputError(
@@ -212,10 +212,14 @@ def without_band(
 def why_not_probabilities(ranked: RankedRows, *, falls: bool) -> str | None:
     if falls:
         return "`lower_is_positive` makes the scores a marker. Give 1 - p in place of that option"
-    lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
+    lowest, highest = _score_range(ranked)
     if lowest >= 0 and highest <= 1:
         return None
     return f"the scores run from {lowest:g} to {highest:g}. Convert them to lie from 0 to 1"
+
+
+def _score_range(ranked: RankedRows) -> Any:
+    return ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
 
 
 def plot_traced(

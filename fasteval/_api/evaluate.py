@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fasteval._api.evaluation import Evaluation
 from fasteval._api.published import as_rows
-from fasteval._api.request import Request, without_functions
+from fasteval._api.request import Request
 from fasteval._api.run import run
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.settings import Settings
@@ -23,6 +23,7 @@ from fasteval._inputs.errors import Caveats
 from fasteval._inputs.options import Seed
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import MetricLike
+from fasteval._metrics.stored import without_functions
 from fasteval._metrics.totals import counting_rows
 
 
@@ -122,8 +123,9 @@ def evaluation_of(
     measurements: Sequence[Measurement],
 ) -> Evaluation:
     cautions = Cautions(caveats)
-    totals = counting_rows(task.asked, measurements[0].confusions(task))
-    estimates, sizes, whole = {}, {}, measurements[0]
+    overall = measurements[0]
+    totals = counting_rows(task.asked, overall.confusions(task))
+    estimates, sizes = {}, {}
     for measurement in measurements:
         inference = Inference(measurement, settings, cautions, totals)
         for spec in task.asked:
@@ -137,9 +139,9 @@ def evaluation_of(
         without_functions(task.asked),
         sizes,
         estimates,
-        next(iter(whole.curves(task)), None),
+        next(iter(overall.curves(task)), None),
         _what_a_curve_needs(task),
-        next(iter(whole.confusions(task)), None),
+        next(iter(overall.confusions(task)), None),
         {own.segment: own.outlines[0][:2] for own in measurements[1:] if own.outlines},
     )
 

@@ -14,8 +14,7 @@ from fasteval._api.curve_estimate import NAMES, CurveEstimate, CurveKind, curve_
 from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
-from fasteval._api.mirror import mirrored
-from fasteval._api.point import Point
+from fasteval._api.point import Point, mirrored
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
@@ -25,7 +24,7 @@ from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import Column, with_shared_options
-from fasteval._inputs.errors import InputError, NotInResult, listing, warn
+from fasteval._inputs.errors import InputError, listing, warn
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._inputs.segments import segment_text
@@ -38,7 +37,7 @@ from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._stored.state import Field, keyed_by
 
-MOST_SEGMENT_CURVES = 28  # so many styles of line differ
+_MOST_SEGMENT_CURVES = 28  # so many styles of line differ
 
 _FAINT, _NEARLY_CERTAIN = 1e-300, 1e-9
 
@@ -81,12 +80,6 @@ class Evaluation(Findings):
     def __getitem__(self, key: Any) -> Estimate:
         metric, *segment = key if isinstance(key, tuple) and len(key) == 2 else (key,)
         return self._estimates[self._metric(metric), self._segment(*segment)]
-
-    def __contains__(self, key: Any) -> bool:
-        try:
-            return self[key] is not None
-        except NotInResult:
-            return False
 
     def __iter__(self) -> Iterator[Estimate]:
         return iter(self._estimates.values())
@@ -331,10 +324,10 @@ class Evaluation(Findings):
         if not names or any(name not in drawable for name in names):
             lacking = [name for name in names or self.segments if name not in drawable]
             raise InputError(f"There is no ROC curve of {listing(lacking)}: it takes both classes.")
-        if len(names) > MOST_SEGMENT_CURVES:
+        if len(names) > _MOST_SEGMENT_CURVES:
             raise InputError(
                 f"{len(names):,} curves are too many to tell apart. List up to "
-                f"{MOST_SEGMENT_CURVES} as `segments`."
+                f"{_MOST_SEGMENT_CURVES} as `segments`."
             )
         curves = []
         for name in names:

@@ -1,5 +1,6 @@
 """From estimates to the lines of a forest plot."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -32,16 +33,15 @@ def plot_estimates(
                 entries.append(entry_of(": ".join(group), name, estimate, bool(segments)))
 
     first = owned[0][1]
-    is_difference = isinstance(first, Difference)
-    caption = "Value"
+    caption, reference = "Value", None
     if isinstance(first, Difference):
-        caption = f"Difference from {short_name(first.baseline)}"
+        caption, reference = f"Difference from {short_name(first.baseline)}", 0
     if any(entry.low <= entry.high for entry in entries):
         caption += f", with {100 * first.confidence_level:.10g}% interval"
     if len(segments) < len(findings.segments):
         shown = f"The {len(segments)} largest" if len(segments) > 1 else "None"
         caption += f"\n{shown} of {len(findings.segments):,} segments are shown."
-    return draw_forest(ax, entries, caption, 0 if is_difference else None)
+    return draw_forest(ax, entries, caption, reference)
 
 
 def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
@@ -65,10 +65,9 @@ def _largest(findings: Findings, most: int) -> list[Any]:
 def entry_of(group: str, name: str, estimate: Estimate, has_segments: bool = False) -> Entry:
     text = estimate._figure(estimate.value).text
     if estimate.low <= estimate.high:
-        text += (
-            f" ({estimate._figure(estimate.low).text} to {estimate._figure(estimate.high).text})"
-        )
-    elif estimate.method != "none" and estimate.value == estimate.value:
+        low, high = estimate._figure(estimate.low), estimate._figure(estimate.high)
+        text += f" ({low.text} to {high.text})"
+    elif estimate.method != "none" and not math.isnan(estimate.value):
         text += " (no interval)"
     is_overall = has_segments and estimate.segment is None
     return Entry(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fasteval._api import margins as doubts
+from fasteval._api import margin_warnings
 from fasteval._api.checks import Check, Verdict, parse_margins, rows_of, verdict_of
 from fasteval._api.result import Findings
 from fasteval._inference.estimate import Difference
@@ -20,7 +20,7 @@ from fasteval._present.table import Figure, Table
 from fasteval._stored.state import Field, Form
 
 # These keep the Markdown under 50 lines, however many checks there are.
-_MOST_ROWS, _MOST_UNTOLD, _MOST_WARNINGS = 24, 30, 5
+_MOST_ROWS, _MOST_SEGMENTS_NAMED, _MOST_WARNINGS = 24, 30, 5
 _MOST_DRAWN = 60
 _ORDER = ("fail", "inconclusive", "pass")
 
@@ -131,12 +131,9 @@ class Gate(Result):
             losses = [check.sign * x for x in (own.value, *(own.low, own.high)[:: check.sign])]
             value, low, high = (x / check.margin if is_scaled else x - check.margin for x in losses)
             name = "(all)" if own.segment is None else short_name(segment_text(own.segment))
-            heading = _heading(row, self.models)
-            entries.append(
-                Entry(
-                    heading, name, row["verdict"], value, low, high, is_overall=own.segment is None
-                )
-            )
+            heading, verdict = _heading(row, self.models), row["verdict"]
+            is_overall = own.segment is None
+            entries.append(Entry(heading, name, verdict, value, low, high, is_overall=is_overall))
         caption = "Loss as a multiple of its margin" if is_scaled else "Loss beyond its margin"
         caption += f", with {100 * self._checks[0].difference.confidence_level:.10g}% interval"
         if len(shown) < len(ranked):
@@ -179,7 +176,12 @@ class Gate(Result):
 
     def _tables(self) -> Sequence[Table]:
         ranked = self._worst_first()
-        listed = [p for p in ranked if _is_listed(p[1])]
+        # A segment's check gets a line only if its observed loss is beyond the margin.
+        listed = [
+            (check, row)
+            for check, row in ranked
+            if row["segment"] is None or row["loss"] > row["margin"]
+        ]
         notes = []
         if len(listed) > _MOST_ROWS:
             notes.append(f"Not listed: {plural(len(listed) - _MOST_ROWS, 'more check')}.")
@@ -215,20 +217,21 @@ class Gate(Result):
 
     def _about_segments(self, rows: Sequence[Row]) -> list[str]:
         """The checks that passed as a count, and the segments that are too small by name."""
+        if not rows:
+            return []
         n_passed = sum(row["verdict"] == "pass" for row in rows)
         needed: dict[Any, int | None] = {}
         blocking = {row["segment"] for row in rows if row["verdict"] == "fail"}
         for row in rows:
             if row["verdict"] == "inconclusive" and row["segment"] not in blocking:
                 needed.setdefault(row["segment"], row["size_needed"])  # that of its worst check
-        notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed."] * bool(
-            rows
-        )
+        notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed."]
         names = [
             segment_text(segment) + (f" ({size:,})" if size else "")
-            for segment, size in list(needed.items())[:_MOST_UNTOLD]
+            for segment, size in list(needed.items())[:_MOST_SEGMENTS_NAMED]
         ]
-        names += [f"and {len(needed) - _MOST_UNTOLD:,} more"] * (len(needed) > _MOST_UNTOLD)
+        if len(needed) > _MOST_SEGMENTS_NAMED:
+            names.append(f"and {len(needed) - _MOST_SEGMENTS_NAMED:,} more")
         if needed:
             notes.append(
                 "Too small to tell, and so not blocking (in brackets, about how many "
@@ -249,11 +252,6 @@ def _within_view(entries: Sequence[Entry]) -> list[Entry]:
         )
         for entry in entries
     ]
-
-
-def _is_listed(row: Row) -> bool:
-    """Of the segments, only those that seem to lose too much get a line of the table."""
-    return row["segment"] is None or row["loss"] > row["margin"]
 
 
 def _heading(row: Row, models: Sequence[Any]) -> str:
@@ -286,10 +284,9 @@ def gate(
             checks.append(Check.of(findings, wanted[0], difference, wanted[1]))
     caveats, n_classes = Caveats(), len(findings._sizes[None].classes)
     for spec, margin in (*overall.items(), *within.items()):
-        for doubt in (
-            () if margin.is_relative else doubts.of_any_margin(spec, margin.size, n_classes)
-        ):
-            caveats.add(doubt.replace("`margin`", "margin"))
+        if not margin.is_relative:
+            for message in margin_warnings.of_any_margin(spec, margin.size, n_classes):
+                caveats.add(message.replace("`margin`", "margin"))
     rows = rows_of(checks)
     notes = f"{findings._about_the_data()}.", *findings._notes([c.difference for c in checks])
     unit = "group" if findings._options["groups"] else "row"

@@ -113,12 +113,6 @@ class Leaderboard(Findings):
             raise NotInResult(f"A difference needs two models, not {key[0]!r} twice.")
         return self._pairs.difference(*map(models.index, key))
 
-    def __contains__(self, key: Any) -> bool:
-        try:
-            return self[key] is not None
-        except NotInResult:
-            return False
-
     def __iter__(self) -> Iterator[Standing]:
         return iter(self._standings)
 

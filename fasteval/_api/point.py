@@ -1,19 +1,21 @@
-"""One classifier of a curve, and what it can be the best at."""
+"""One classifier of a curve: its threshold and its counts."""
 
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fasteval._inference.direction import REVERSED
 from fasteval._inputs.arrays import ratio
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.falling import negated
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Figure, Table
+
+AnyPoint = TypeVar("AnyPoint", bound="Point")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,7 +81,12 @@ def point_at(cm: Confusion, criterion: MetricSpec, index: int | None, threshold:
     return Point(criterion.name, index, threshold, rates[0], rates[1], cm)
 
 
-def marked(point: Any) -> Point | None:
-    if point is not None and not isinstance(point, Point):
-        raise InputError(f"`point` must be what best_threshold() returns, not {point!r:.60}.")
-    return point
+def mirrored(point: AnyPoint) -> AnyPoint:
+    """A point that was found on negated scores, with its thresholds back in the scores' units."""
+    texts = tuple((negated(value), _negated_text(text)) for value, text in point._texts)
+    changes = {"threshold": negated(point.threshold), "_texts": texts}
+    return replace(point, **changes, **point._mirrored_bounds(), _lower_is_positive=True)
+
+
+def _negated_text(text: str) -> str:
+    return text[1:] if text.startswith("-") else text if float(text) == 0 else f"-{text}"

@@ -185,35 +185,36 @@ class Request:
         self._check_single_columns(list(wide))
         arrangement = arrange(wide, classes, caveats, is_declared=is_declared)
         classes = arrangement.classes
-        for name, extent in () if self.is_of_results else extents.items():
-            self._check_scores(name, extent, classes, found["y_true"], caveats)
+        if not self.is_of_results:
+            for name, extent in extents.items():
+                self._check_scores(name, extent, classes, found["y_true"], caveats)
         for message in signs.warnings(arrangement, is_declared=is_declared, are_logits=self.logits):
             caveats.add(message)
-        by_class = {extent.width > 1 for extent in extents.values()}
-        if self.needs_probabilities and len(by_class) > 1 and len(classes) > 2:
+        by_class = bool(wide) and len(wide) == len(extents)
+        if self.needs_probabilities and wide and not by_class and len(classes) > 2:
             raise InputError(
                 f"{self._of_probabilities} would cover all the classes given a column for each, "
                 "but one class against the rest given a single column. Give every `y_score` the "
                 "same shape."
             )
-        specs = expanded(self.specs or self._default_specs(classes, by_class == {True}), classes)
+        specs = expanded(self.specs or self._default_specs(classes, by_class), classes)
         specs = specs if self._first.scores else list(map(without_scores, specs))
         is_binary = any(spec.needs == "results" for spec in specs) and all(
             extent.is_binary for extent in extents.values()
         )
         specs = list(map(as_proportion, specs)) if is_binary else specs
         if analytic:
-            specs = self._analytic_specs(specs)
-        takes_highest = by_class == {True} and not self._first.decides
+            specs = self.analytic_specs(specs)
+        takes_highest = by_class and not self._first.decides
         takes_highest = takes_highest and any(spec.needs == "labels" for spec in specs)
         for spec in specs:
-            self._check_metric(spec, classes, by_class == {True})
+            self._check_metric(spec, classes, by_class)
         if analytic and len(rankings_of(specs, classes)) > 1:
             raise InputError(
                 '`method="analytic"` takes the AUC of one class at a time. Name one, or use '
                 '`method="auto"`.'
             )
-        may_narrow = len(classes) > 2 and self.labels is None and True not in by_class
+        may_narrow = len(classes) > 2 and not is_declared and not wide
         models = [
             replace(
                 model,
@@ -347,7 +348,7 @@ class Request:
             specs += default_metrics(n_classes, labels=True, scores=False)
         return specs
 
-    def _analytic_specs(self, specs: Sequence[MetricSpec]) -> list[MetricSpec]:
+    def analytic_specs(self, specs: Sequence[MetricSpec]) -> list[MetricSpec]:
         """Default metrics that have no formula are left out; any that were asked for must."""
         for name in ("groups", "sample_weight"):
             if self.has(name):
@@ -395,15 +396,3 @@ class Request:
         has_threshold = any(own.threshold is not None for own in self.models)
         has_threshold = has_threshold and not self.multilabel
         spec.check(Given(classes, by_class, has_threshold, self.has("groups")))
-
-
-def without_functions(specs: Sequence[MetricSpec]) -> tuple[MetricSpec, ...]:
-    """What a result keeps of its metrics: a user's function may not pickle."""
-    return tuple(
-        replace(spec, custom=replace(spec.custom, function=_not_kept)) if spec.custom else spec
-        for spec in specs
-    )
-
-
-def _not_kept(_: Any) -> Any:
-    raise InputError("A result does not keep the function of a Metric. Pass the Metric itself.")

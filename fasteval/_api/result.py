@@ -1,8 +1,9 @@
 """What an Evaluation and a Comparison share: look-ups, and the account of how they were made."""
 
+from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,6 +63,15 @@ class Findings(Result):
         """The values of `by`, sorted."""
         return [segment for segment in self._sizes if segment is not None]
 
+    @abstractmethod
+    def __getitem__(self, key: Any) -> Any: ...
+
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return self[key] is not None
+        except NotInResult:
+            return False
+
     def _metric(self, wanted: Any) -> str:
         name = find_metric(wanted, self._specs)
         if name is None:
@@ -100,7 +110,7 @@ class Findings(Result):
             ]
         table = Table.from_dicts(rows, title, notes)
         has_blocks = len(starts) + 1 < len(rows)
-        return Table(table.header, table.rows, title, notes, starts if has_blocks else ())
+        return replace(table, rules=starts if has_blocks else ())
 
     def _preview(self) -> Sequence[Table]:
         return [shortened(table) for table in self._tables()]
@@ -136,10 +146,8 @@ class Findings(Result):
             notes.append("A lower score means positive.")
         if settings.n_resamples:
             units = "whole groups" if self._options["groups"] else "the rows"
-            how = (
-                ", within each class" * settings.stratify
-                + ", weighted" * (self._options["sample_weight"])
-            )
+            how = ", within each class" * settings.stratify
+            how += ", weighted" * self._options["sample_weight"]
             resamples = plural(settings.n_resamples, "resample")
             notes.append(f"{resamples} of {units}{how}; seed {settings.seed}.")
         if any(BINS in estimate.method for estimate in estimates):
@@ -157,5 +165,4 @@ def shortened(table: Table) -> Table:
     if len(table.rows) <= _MOST_ROWS_SHOWN:
         return table
     note = f"The first {_MOST_ROWS_SHOWN} of {len(table.rows):,} rows are shown."
-    rows = table.rows[:_MOST_ROWS_SHOWN]
-    return Table(table.header, rows, table.title, [note, *table.notes], table.rules)
+    return replace(table, rows=table.rows[:_MOST_ROWS_SHOWN], notes=[note, *table.notes])

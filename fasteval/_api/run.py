@@ -28,7 +28,7 @@ def run(
         return _run_in_passes(request, settings, caveats)
     columns, task = read(request, settings, caveats)
     by = columns.coded.get("by")
-    _require_room(task, 0 if by is None else len(by.values), settings)
+    require_room(task, 0 if by is None else len(by.values), settings)
     source = InMemory(task.sample(columns, n_threads=settings.n_threads), settings.n_threads)
     with Progress("Resampling", 1, settings.progress) as progress:
         return task, columns.n_omitted, measure(source, task, settings, caveats, progress.advance)
@@ -54,11 +54,11 @@ def _run_in_passes(
             n_threads=settings.n_threads,
         )
         task = source.task
-        _require_room(task, len(source.rows) - 1, settings)
+        require_room(task, len(source.rows) - 1, settings)
         return task, source.n_omitted, measure(source, task, settings, caveats, progress.advance)
 
 
-def _require_room(task: Task, n_segments: int, settings: Settings) -> None:
+def require_room(task: Task, n_segments: int, settings: Settings) -> None:
     require_few_segments(n_segments)
     n_estimates = (2 * len(task.models) - 1) * len(task.specs) * (n_segments + 1)
     require_memory(

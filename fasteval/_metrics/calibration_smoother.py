@@ -30,8 +30,8 @@ class Smoother(Grid):
         if not len(risks.probabilities):
             risks = Risks(np.zeros(1), np.ones((1, 2)), 1)
         points, weights = risks.probabilities, risks.weights
-        self.nodes = _some(risks, _MOST_OWN_NODES, _NODES)
-        self._fitted_at = at = np.union1d(self.nodes, _some(risks, _MOST_OWN_FITS, _FITS))
+        self.nodes = _chosen_scores(risks, _MOST_OWN_NODES, _NODES)
+        self._fitted_at = at = np.union1d(self.nodes, _chosen_scores(risks, _MOST_OWN_FITS, _FITS))
         sums = np.empty((5, len(at)))
         tricube_sums(points, weights, at, _reaches(risks, at), sums)
         self._fits = _local_line(sums)
@@ -60,8 +60,10 @@ class Smoother(Grid):
         zeroth, first, second = self._kernels @ self._weights
         variance = zeroth * second - first**2
         tilted = ratio(self._kernels[0] * second - self._kernels[1] * first, variance)
-        says = np.where(variance > _ROUNDING * zeroth * second, tilted, self._kernels[0] / zeroth)
-        return 1 / (says**2 @ self._weights)[:, 0]
+        influence = np.where(
+            variance > _ROUNDING * zeroth * second, tilted, self._kernels[0] / zeroth
+        )
+        return 1 / (influence**2 @ self._weights)[:, 0]
 
     def place(self, probabilities: Array) -> Array:
         return probabilities.astype(float, copy=False)
@@ -83,7 +85,7 @@ def _both_classes(sums: Array) -> Array:
     return sums[:-4:2] + sums[1:-4:2]
 
 
-def _some(risks: Risks, most: int, n: int) -> Array:
+def _chosen_scores(risks: Risks, most: int, n: int) -> Array:
     """All the scores if they are few, or else some at even steps of weight and of probability."""
     points = risks.probabilities
     if len(points) <= most:

@@ -64,12 +64,12 @@ class BinnedGaps(Summand):
     n_bins: int
 
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
-        scores, outcomes = confidences(sample, model)
+        scores, outcomes = _confidences(sample, model)
         gaps = np.subtract(outcomes, scores, dtype=float)
-        return [Terms(bins_of(scores, self.n_bins), self.n_bins, gaps)]
+        return [Terms(_bins_of(scores, self.n_bins), self.n_bins, gaps)]
 
 
-def confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
+def _confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
     """The positive class's probability or, of more than two, the highest; and whether it is so."""
     assert model.scores is not None
     if _has_a_column_each(model) and len(sample.classes) > 2:
@@ -79,7 +79,7 @@ def confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
     return model.probabilities_for(positive), sample.is_class(positive)
 
 
-def bins_of(scores: Array, n_bins: int) -> Array:
+def _bins_of(scores: Array, n_bins: int) -> Array:
     """The edges have the scores' precision, so that a float32 of 0.1 lies in the first of ten."""
     edges = (np.arange(n_bins + 1) / n_bins).astype(
         scores.dtype if scores.dtype.kind == "f" else float

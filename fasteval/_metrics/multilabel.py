@@ -73,12 +73,12 @@ HAMMING_LOSS = _OfCells(
 DEFINITIONS = [HAMMING_LOSS]
 
 
-def _of_cells(loss: losses.LossDefinition) -> Definition:
+def _averaged_over_cells(loss: losses.LossDefinition) -> Definition:
     given = {own.name: getattr(loss, own.name) for own in fields(loss)}
     return replace(_LossOfCells(**given), bounds=(0.0, loss.binary_span or loss.bounds[1]))
 
 
-_LOSSES = {own.key: _of_cells(own) for own in losses.DEFINITIONS}
+_LOSSES = {own.key: _averaged_over_cells(own) for own in losses.DEFINITIONS}
 
 
 def for_multilabel(spec: MetricSpec) -> MetricSpec:

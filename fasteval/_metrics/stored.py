@@ -1,5 +1,6 @@
 """The stored forms of classes and of requested metrics."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -44,6 +45,14 @@ def _restore_metric(name: str, is_custom: bool, higher_is_better: bool | None) -
     spec = parse_metric(Metric(name, _not_kept, bool(higher_is_better)))
     # A validation keeps the direction in its scores, and only the name here.
     return replace(spec, custom=None) if higher_is_better is None else spec
+
+
+def without_functions(specs: Sequence[MetricSpec]) -> tuple[MetricSpec, ...]:
+    """The specs as a result keeps them: without users' functions, which may not pickle."""
+    return tuple(
+        replace(spec, custom=replace(spec.custom, function=_not_kept)) if spec.custom else spec
+        for spec in specs
+    )
 
 
 def _not_kept(_: Any) -> NoReturn:
