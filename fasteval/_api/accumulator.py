@@ -37,7 +37,7 @@ from fasteval._stored.state import AS_IS, Field, Form, Plain, Stored, dict_of, r
 MOST_HELD = 1_000_000
 
 _MOST_SCORES_HELD = 1 << 24
-_MOST_BATCHES_HELD = 4096  # Beyond these, the arrays' own headers would outweigh small batches.
+_MOST_BATCHES_HELD = 4096  # More are joined, as each array's overhead outweighs a small batch.
 _COLUMNS = ("y_true", "y_pred", "y_score", "sample_weight", "frequency", "groups", "by")
 
 
@@ -273,7 +273,7 @@ class Accumulator(Stored):
         return f"<Accumulator of {plural(self._n_held + n_folded, 'row')}>"
 
     def _add(self, seen: Seen, new: list[Batch], n_new: int, folded: _Summarized | None) -> None:
-        """Nothing changes until all that can fail has been done."""
+        """Hold or fold the new rows. The state changes last, so an error leaves it as it was."""
         n_held = self._n_held + n_new
         if n_held > MOST_HELD or (
             n_held * seen.width > _MOST_SCORES_HELD and self._may_fold_early(seen, folded)
@@ -287,7 +287,11 @@ class Accumulator(Stored):
             self._held = [joined(self._held)]
 
     def _may_fold_early(self, seen: Seen, folded: _Summarized | None) -> bool:
-        """Sums are exact at any size, so only a ranking needs its first rows held."""
+        """Whether wide rows may be folded before there are `MOST_HELD` of them.
+
+        Folding keeps sums exact, so it is allowed once the classes are known, unless some metric
+        needs a ranking.
+        """
         if folded:
             return True
         task, is_known = self._options.task_so_far(seen, None)

@@ -149,9 +149,10 @@ def _checked_rates(fpr: Any) -> Array:
 
 
 def _widened(rates: Array, tpr: Array, quantiles: CurveQuantiles) -> tuple[Array, Array]:
-    """Where few positives lie on one side, the curve is at least as uncertain as their proportion.
+    """The band's bounds, widened where resamples understate the uncertainty.
 
-    At a rate beyond which the sample may well hold no negative, it can lie anywhere on that side.
+    With few true positives or false negatives, the band is at least the Wilson interval. At a
+    rate so extreme that the sample may well hold no negative beyond it, a bound goes to 0 or 1.
     """
     positives, negatives, tail = quantiles.positives, quantiles.negatives, quantiles.tail
     low, high = quantiles.at_least_binomial(tpr, positives)

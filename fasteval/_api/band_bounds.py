@@ -14,14 +14,18 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.limits import require_memory
 
-MOST_FOCI = 128
-FEW_ROWS = 10
+MOST_FOCI = 128  # Up to this many points, the bins of scores are made finest near them.
+FEW_ROWS = 10  # With fewer successes or failures, resamples vary a proportion too little.
 
 _ENOUGH_FOR_JOINT = 150
 
 
 class CurveQuantiles(NamedTuple):
-    """Of the resampled curves, with the share in each `tail` and the classes' effective sizes."""
+    """Pointwise quantiles of the resampled curves.
+
+    `tail` is the probability beyond each bound. `positives` and `negatives` are the effective sizes
+    of the classes.
+    """
 
     low: Array
     high: Array
@@ -33,7 +37,7 @@ class CurveQuantiles(NamedTuple):
         return wilson_bounds(share, trials, 1 - 2 * self.tail)  # type: ignore[arg-type]
 
     def at_least_binomial(self, share: Array, trials: Array | float) -> tuple[Array, Array]:
-        """Widened where a share has too few successes or failures for resamples to vary it."""
+        """The quantiles, widened to the Wilson interval where successes or failures are few."""
         least, most = self.binomial(share, trials)
         is_few = np.minimum(share, 1 - share) * trials < FEW_ROWS
         low = np.where(is_few, np.minimum(self.low, least), self.low)
@@ -60,7 +64,7 @@ class Bounds(NamedTuple):
 def bounds_of(
     trace: Trace, ranked: RankedRows, settings: Settings, simultaneous: bool, names: tuple[str, str]
 ) -> Bounds:
-    """`names` are what the points are called, and the argument that gives them."""
+    """Resample a curve for its band. `names` are the points' noun and argument, for messages."""
     n_points, remedy = len(trace.value), f"fewer {names[0]} as `{names[1]}`"
     subject = f"A band at {n_points:,} {names[0]}"
     require_memory(3 * 8 * n_points * settings.n_resamples, subject, f"Give {remedy}.")
@@ -80,9 +84,10 @@ def bounds_of(
 
 
 def _joint_tail(curves: Array, risk: float) -> float:
-    """The share to leave in each tail at a point, so that `risk` of the curves leave anywhere."""
+    """The pointwise tail probability at which a share `risk` of the curves leave the band."""
     n = curves.shape[1]
-    depths = np.full(n, n)  # a curve's fewest others, itself included, as far out at some point
+    # A curve's depth is its most extreme rank at any point, counted from the nearer end.
+    depths = np.full(n, n)
     for heights in curves:
         order = np.argsort(heights)
         ordered = heights[order]
@@ -90,7 +95,7 @@ def _joint_tail(curves: Array, risk: float) -> float:
             ordered.searchsorted(ordered, "right"), n - ordered.searchsorted(ordered)
         )
         depths[order] = np.minimum(depths[order], outer)
-    # One rank further in, as resampled curves are rougher than sampled ones and so stray more.
+    # Resampled curves are rougher than sampled ones and stray more, so go one rank further in.
     return (float(np.quantile(depths, risk, method="lower")) + 1) / (n + 1)
 
 

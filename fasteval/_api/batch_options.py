@@ -107,7 +107,7 @@ class Options:
         return request
 
     def request_for(self, seen: Seen) -> Request:
-        """With an empty stand-in for each column."""
+        """A request with an empty placeholder for each column that has been seen."""
         columns: dict[str, Any] = {name.partition("[")[0]: () for name in seen.columns}
         if seen.headers:
             headed = "y_true" if self.given["multilabel"] else "y_score"
@@ -115,15 +115,16 @@ class Options:
         return self.request(columns)
 
     def task(self, seen: Seen, contents: Contents, caveats: Caveats) -> Task:
-        """With the classes that were seen, as `evaluate` would find them."""
+        """The task that `evaluate` would make of the classes seen so far."""
         found = {name: objects(sorted_values(own, name)) for name, own in seen.labels.items()}
         analytic = self.settings.is_analytic
         return self.request_for(seen).task(found, contents, caveats, analytic=analytic)
 
     def task_so_far(self, seen: Seen, extent: Extent | None) -> tuple[Task, bool]:
-        """A task, and whether it needed no made-up class.
+        """A provisional task, and whether all of its classes are known.
 
-        It raises only for a fault that no later class could mend.
+        Placeholders stand for classes that have yet to appear, so this raises only for a fault
+        that no later batch could mend.
         """
         extents = {"y_score": extent or Extent(seen.width)} if seen.has("y_score") else {}
         if self.given["multilabel"]:
@@ -159,7 +160,7 @@ class Options:
         return Recipe(task, is_fixed, *design, len(seen.segments), settings.n_threads)
 
     def _made_up(self, present: set[Any], least: int) -> list[Any]:
-        """The classes that the options name, and others to make up the `least` number."""
+        """The classes seen or named in the options, plus placeholders until there are `least`."""
         pos_label, is_numeric = self.given["pos_label"], all(map(is_number, present))
         labels = present | ({pos_label} - {None})
         named = {spec.label for spec in self.specs or ()} - {None, EVERY_CLASS, *map(str, labels)}
@@ -184,7 +185,11 @@ class Options:
 
 
 def _identities(specs: list[MetricSpec] | None) -> list[Any]:
-    """A function that went to a worker by value is a new object there, with the same code."""
+    """What tells whether two accumulators have the same metrics.
+
+    Custom functions are compared by their code, because one that was pickled by value is a new
+    object on each worker.
+    """
     return [
         (spec, spec.higher_is_better, spec.custom and _code_of(spec.custom.function))
         for spec in specs or ()

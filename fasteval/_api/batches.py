@@ -34,11 +34,11 @@ class Seen:
     """All that a later batch must agree with.
 
     Attributes:
-        columns: The names of those given, or none before the first row.
-        width: Of the scores or, where rows have several labels, of the truth.
-        headers: Of a frame of scores, or the names of those labels.
+        columns: The names of the columns given. It is empty before the first row.
+        width: The number of columns of scores or, with `multilabel`, of the truth.
+        headers: The column names of a frame of scores or, with `multilabel`, the labels' names.
         labels: The distinct values of each column of labels.
-        totals: Of the weights and the frequencies.
+        totals: The sums of the weights and of the frequencies.
     """
 
     columns: tuple[str, ...] = ()
@@ -86,7 +86,7 @@ class Seen:
                 )
 
     def routine_batch(self, given: Mapping[str, Any], *, as_probabilities: bool) -> Batch | None:
-        """The usual batch of a loop, with only the checks that it needs. None for any other."""
+        """The fast path: a copy of plain arrays that hold nothing new, and otherwise None."""
         if tuple(given) != self.columns or self.headers:
             return None
         batch: dict[str, Array] = {}
@@ -106,13 +106,13 @@ class Seen:
         shape = (self.width,) if self.width > 1 else ()
         if scores.dtype != self.score_type or not scores.ndim or scores.shape[1:] != shape:
             return False
-        # The place of the first NaN counts as that of either extreme.
+        # argmin and argmax both point at a NaN if there is one, which then fails the test.
         low, high = scores.item(scores.argmin()), scores.item(scores.argmax())
         return 0 <= low <= high <= 1 if as_probabilities else -math.inf < low <= high < math.inf
 
     @cached_property
     def _ranges(self) -> dict[str, tuple[int, int]]:
-        """For each column whose labels so far are all the whole numbers in a range."""
+        """The lowest and highest label of each column whose labels are consecutive integers."""
         ranges: dict[str, tuple[int, int]] = {}
         for name, labels in self.labels.items():
             if all(isinstance(own, int | float) for own in labels):
@@ -151,7 +151,8 @@ def read_batch(request: Request) -> tuple[Batch, Seen, Extent | None]:
     if request.multilabel:
         truth, names = batch["y_true"], request.labels and tuple(map(str, request.labels))
         seen = replace(seen, width=len(classes_of(truth.shape[1], request.labels)), headers=names)
-        if (is_missing := truth == MISSING).any():  # The batch will be read again.
+        # The batch will be read as input again, where a missing cell must be NaN.
+        if (is_missing := truth == MISSING).any():
             batch["y_true"] = np.where(is_missing, np.float16("nan"), truth)
     if "y_score" not in batch:
         return batch, seen, None
@@ -182,6 +183,7 @@ class Headed:
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """This must be a property, because a frame is recognized by its type having `columns`."""
         return self.names
 
     @property
@@ -193,7 +195,7 @@ class Headed:
 
 
 def _joined(parts: Sequence[Array]) -> Array:
-    """Signed and unsigned labels would otherwise become floats, which round the large ones."""
+    """Concatenate. A mix of uint64 and signed labels becomes objects, as floats would round it."""
     kinds = {own.dtype for own in parts}
     is_rounded = np.dtype(np.uint64) in kinds and any(kind.kind == "i" for kind in kinds)
     return np.concatenate(parts, dtype=object if is_rounded else None)
@@ -213,7 +215,7 @@ def _compact(labels: Array, low: int, high: int) -> Array:
 
 
 def _as_floats(scores: Array) -> Array:
-    """Batches of any type then share one scale."""
+    """Integer scores become doubles, so that batches of any type share one scale."""
     is_float = scores.dtype.kind == "f"
     if scores.itemsize > 8 or (
         not is_float and max(-int(scores.min()), int(scores.max())) > _MOST_EXACT_INTEGER
@@ -226,5 +228,5 @@ def _as_floats(scores: Array) -> Array:
 
 
 def _require_small_totals(totals: Mapping[str, float]) -> None:
-    """Totals that are too small may yet grow."""
+    """Refuse only totals that are too large, since later batches may raise one that is small."""
     require_usable_totals({name: max(own, WEIGHT_TOTALS[0]) for name, own in totals.items()})

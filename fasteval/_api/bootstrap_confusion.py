@@ -93,7 +93,8 @@ def bootstrap_confusion(
     if (y_pred is None) == (y_score is None) or (y_score is None and thresholds is not None):
         raise InputError("Give either `y_pred`, or `y_score` with any `thresholds`.")
     chosen = None if thresholds is None else _checked_thresholds(thresholds)
-    metric = OF_SCORES if y_pred is None else OF_LABELS  # which need what the matrices need
+    # The metric is never computed. It makes the request check the columns that the matrices need.
+    metric = OF_SCORES if y_pred is None else OF_LABELS
     request = Request.of(
         y_true, metrics=metric, labels=labels, pos_label=pos_label, nan_policy=nan_policy
     )
@@ -119,7 +120,7 @@ def bootstrap_confusion(
 
 
 def _checked_thresholds(thresholds: Any) -> list[Any]:
-    """Each keeps its type, which decides how it compares with the scores."""
+    """Each threshold keeps its type, which decides how it compares with the scores."""
     is_list = np.iterable(thresholds) and not isinstance(thresholds, str | bytes | set | dict)
     values = list(thresholds) if is_list else [thresholds]
     if not values:
@@ -167,7 +168,8 @@ def _at_thresholds(sample: Sample, thresholds: list[Any] | None, settings: Setti
         above, below = np.cumsum(pairs, axis=0), np.cumsum(pairs[::-1], axis=0)[::-1]
         return np.stack([below[reached + 1], above[reached]], axis=2)
 
-    cells = 2 * (intervals + 1) + positive  # after an empty pair, for a threshold that none reaches
+    # The first pair of cells stays empty, for a threshold that no score reaches.
+    cells = 2 * (intervals + 1) + positive
     _fill(matrix, sample, cells, 2 * (len(cuts) + 2), matrices, settings)
     return matrix
 
@@ -188,7 +190,8 @@ def _cuts(
 
 def _blank(shape: tuple[int, ...], design: Design, settings: Settings, remedy: str) -> Array:
     shape = (settings.n_resamples, *shape)
-    n_lanes = max(settings.n_resamples, 4 * LANES)  # a sheet's worth, in its working copies
+    # However few the resamples, a whole sheet of them is computed, with its working copies.
+    n_lanes = max(settings.n_resamples, 4 * LANES)
     require_memory(8 * n_lanes * int(np.prod(shape[1:])), f"Matrices of shape {shape}", remedy)
     return np.empty(shape, np.int64 if design.weights is None else float)
 

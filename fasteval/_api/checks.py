@@ -1,4 +1,4 @@
-"""The checks of a gate: margins as users write them, and what each difference shows against one."""
+"""The checks of a gate: parsing margins, and testing each difference against its margin."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -82,7 +82,11 @@ def _named(findings: Findings, wanted: Any) -> list[MetricSpec]:
 
 
 class Check(NamedTuple):
-    """`sign` turns the difference into a loss. `is_reliable` is false where a segment is tiny."""
+    """One difference and the margin that it is tested against.
+
+    `sign` turns the difference into a loss. `is_reliable` is false where a segment is too small for
+    its interval to be trusted.
+    """
 
     difference: Difference
     margin: float
@@ -131,11 +135,14 @@ class Check(NamedTuple):
         return 1 - (1 - self.difference.confidence_level) / n_checks
 
     def _least_loss(self, n_checks: int) -> float:
+        """The lower confidence bound of the loss, Bonferroni-adjusted for all the checks."""
         difference = self.difference
-        if math.isnan(difference.low):  # Every resample may show this very loss.
+        if math.isnan(difference.low):
+            # There is no interval if every resample shows the same loss, which is then certain.
             is_certain = difference.standard_error == 0 and difference.n >= LEAST_UNITS
             return self.sign * difference.value if is_certain else math.nan
-        # Far out, the tails of resamples and of score intervals for small counts are too thin.
+        # At extreme levels, bootstrap intervals and score intervals of small counts are too
+        # narrow. So the usual interval is also stretched to that level, and the wider one counts.
         intervals = (difference._at_any_level(), difference._stretched())
         level = self._joint_level(n_checks)
         return min(self.sign * own.bounds(level)[self.sign < 0] for own in intervals)
@@ -153,7 +160,7 @@ class Check(NamedTuple):
             growth = planning.growth_for_reach(interval, level, self.sign < 0, gap)
         else:
             growth = planning.growth_for_reach(interval, level, self.sign > 0, gap)
-            # What a gate allows for unseen rows shrinks in proportion to the rows.
+            # The gate's allowance for unseen rows shrinks as 1 / n, not as 1 / √n.
             growth = max(growth, (bound - loss) / gap)
         size = max(growth, 1.1) * difference._n_units
         size = size if self.is_reliable else max(size, 2 * difference._n_units, LEAST_UNITS)

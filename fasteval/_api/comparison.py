@@ -383,7 +383,7 @@ class Comparison(Findings):
         return self._kept[model].sorted()
 
     def _falls(self, model: Any) -> bool:
-        """Whether the rows that are kept hold its marker negated."""
+        """Whether the model's scores were negated, as `lower_is_positive` does."""
         falls = self._options.get("lower_is_positive", False)
         return bool(falls[model] if isinstance(falls, dict) else falls)
 

@@ -108,7 +108,7 @@ def _merge(left: _Summary, right: _Summary) -> _Summary:
 
 
 def _count_pairs(columns: Columns) -> Counter[tuple[Any, Any]]:
-    """By the labels themselves, since each partition codes them in its own way."""
+    """Counts by (true, predicted) label and not by code, since each partition has its own codes."""
     truth, predicted = columns.coded.values()
     size = max(len(truth.values), len(predicted.values))
     matrix = count_matrix(truth.codes, predicted.codes, size, columns.numeric.get("sample_weight"))

@@ -119,7 +119,7 @@ class Contrast(Findings):
         return [self._table_of(list(self), [])]
 
     def _preview(self) -> Sequence[Table]:
-        """A long one keeps the worst segments of every metric."""
+        """A long contrast shows only the worst segments of each metric."""
         most = max(120 // len(self._specs), _LEAST_DRAWN_FOR_A_METRIC)
         if len(self.segments) <= most:
             return self._tables()
@@ -195,6 +195,7 @@ def _has_enough(findings: Findings, spec: MetricSpec, estimate: Estimate) -> boo
 
 
 def _place(gap: Gap, higher_is_better: bool | None) -> float:
+    """A sort key that puts the worst gap first, and NaN last."""
     change = gap.value
     if gap.is_ratio and not math.isnan(change):
         change = math.log(change) if change else -math.inf
@@ -204,7 +205,7 @@ def _place(gap: Gap, higher_is_better: bool | None) -> float:
 
 
 def _explain(own: Sequence[Gap], caveats: Caveats) -> None:
-    """What is missing from the gaps, but not from the estimates that they are made of."""
+    """Warn of gaps that lack a value or an interval although their estimates have one."""
     metric, other = own[0].metric, own[0].baseline_estimate
     known = [gap for gap in own if not math.isnan(gap.model_estimate.value + other.value)]
     if undefined := [gap.segment for gap in known if math.isnan(gap.value)]:

@@ -75,10 +75,11 @@ class Curve(Result):
     n_omitted: int
     _tp: Array
     _fp: Array
+    # The class totals: one number for the thresholds of one score, and otherwise one per point.
     _positives: Array
     _negatives: Array
     _classes: Classes
-    # Kept where the totals less tp and fp would round small weights away.
+    # These are kept where subtracting tp and fp from the totals would round small weights away.
     _fn: Array | None = None
     _tn: Array | None = None
     _lower_is_positive: bool = False
@@ -384,7 +385,7 @@ def roc_curve(
 
 
 def whole_curve(ranking: Ranking, classes: Classes, thresholds: Array) -> Curve:
-    """Every step of a ranking, with the weight on each side of it summed apart."""
+    """A Curve with a point for every step of a ranking."""
     curve = curve_of(*ranking.curve(), classes, thresholds)
     if len(ranking.weights):
         _set_counts_below(curve, ranking)

@@ -30,7 +30,7 @@ NAMES = {
 }
 
 _MOST_DOTS = 20
-_RARE = 0.2  # If few probabilities are higher, thresholds up to 1 would show nothing.
+_RARE = 0.2  # If few probabilities exceed this, a decision curve's thresholds stop short of 1.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,7 +85,7 @@ class CurveEstimate(Result):
     seed: int
     n_undefined: int
     warnings: tuple[str, ...]
-    _upper_end: float = 1.0  # of the axis of probabilities
+    _upper_end: float = 1.0  # where a plot's axis of probabilities ends
     _histogram: tuple[Array, ...] | None = None
     _binned_points: tuple[Array, Array] | None = None
 
@@ -149,7 +149,7 @@ def curve_estimate(
     model: Any = None,
     falls: bool = False,
 ) -> CurveEstimate:
-    """With `falls`, the rows hold a marker that was negated."""
+    """`falls` says that the scores were negated, as `lower_is_positive` does."""
     if kind == "roc":
         raise InputError("The ROC curve's band comes from `roc_band()` of an Evaluation.")
     kind, simultaneous = choice(kind, "kind", tuple(NAMES)), flag(simultaneous, "simultaneous")

@@ -119,7 +119,8 @@ def _mark(kind: str, point: Point | None) -> curves.Mark | None:
 
 def point_label(point: Point) -> str:
     at = f"point {point.index}" if point.threshold is None else point.threshold
-    if isinstance(at, float) and float(f"{at:.4g}") not in (at, 1):  # 0.99999 is far from 1
+    # A threshold such as 0.99999 is not rounded to 1, which would be a very different classifier.
+    if isinstance(at, float) and float(f"{at:.4g}") not in (at, 1):
         at = f"about {at:.4g}"
     if not point.criterion:
         return f"Threshold: {short_name(at)}"
@@ -130,12 +131,14 @@ def _line(kind: str, label: str, curve: Plottable) -> curves.Line:
     tpr = curve.tpr
     x, y = (curve.fpr, tpr) if kind == "roc" else (tpr, ratio(curve._tp, curve._tp + curve._fp))
     dots = None
-    if curve._positives.ndim:  # any family of classifiers, joined in the order that its area takes
+    if curve._positives.ndim:
+        # A family of separate classifiers is joined in the same order as for its area.
         dots = (x, y) if len(x) <= _MOST_DOTS else None
         order = np.lexsort((y if kind == "roc" else -y, x.round(14)))
         x, y = np.append(0, x[order]), np.append(0 if kind == "roc" else np.nan, y[order])
         x, y = (np.append(x, 1), np.append(y, 1)) if kind == "roc" else (x, y)
-    if kind != "roc":  # no precision without a positive prediction: the first step starts level
+    if kind != "roc":
+        # Precision is undefined until a row is predicted positive, so the line starts level.
         start = int(np.isnan(y).argmin())
         y[:start] = y[start]
     return curves.Line(label, x, y, dots)
@@ -175,7 +178,7 @@ def _plot_thresholds(
 
 
 def _landmarks(curve: Plottable) -> Array:
-    """Points between which no count of the matrix moves by 0.2%, and so no metric visibly."""
+    """The points to draw. Between them no count moves by 0.2%, so no metric moves visibly."""
     if len(curve) <= _MOST_EVALUATED or curve._positives.ndim:
         return np.arange(len(curve))
     shares = np.concatenate([_FROM_AN_END, 1 - _FROM_AN_END])

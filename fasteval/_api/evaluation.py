@@ -37,7 +37,7 @@ from fasteval._present.result import Row
 from fasteval._present.table import Table
 from fasteval._stored.state import Field, keyed_by
 
-_MOST_SEGMENT_CURVES = 28  # so many styles of line differ
+_MOST_SEGMENT_CURVES = 28  # the number of distinct styles of line
 
 _FAINT, _NEARLY_CERTAIN = 1e-300, 1e-9
 
@@ -262,7 +262,8 @@ class Evaluation(Findings):
         if picture in RISK_KINDS:
             shown = Shown(label, ranked, self._falls, marked)
             return plot_risks(ax, picture, [shown], self._settings, ribbon)
-        if picture == "threshold":  # where scores are sparse, the outline's steps would show
+        if picture == "threshold":
+            # The outline skips thresholds, which would show as steps where the scores are sparse.
             curve = whole_curve(ranked.observed, ranked.classes, ranked.order.thresholds())
         else:
             curve = _outline_of(ranked)
@@ -300,7 +301,7 @@ class Evaluation(Findings):
 
     @property
     def _falls(self) -> bool:
-        """Whether the rows that are kept hold the marker negated."""
+        """Whether the kept scores were negated, as `lower_is_positive` does."""
         return bool(self._options.get("lower_is_positive"))
 
     def _outline(self) -> Curve | None:

@@ -31,7 +31,7 @@ def flat_dict(owned: Iterable[tuple[Any, Estimate]]) -> dict[str, float]:
 
 
 def _keys(names: Iterable[Any], suffixes: tuple[str, ...] = ()) -> Mapping[Any, str]:
-    """Names that would be cut short or mistaken for each other end in a digest of themselves."""
+    """Each name's part of a key. One that is too long or ambiguous gets a digest as a suffix."""
     plain = {name: _spelled(name) for name in dict.fromkeys(names) if name is not None}
     counts = Counter(key.lower() for key in plain.values())  # Some trackers' files ignore case.
     keys = {}

@@ -55,7 +55,7 @@ def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
 
 
 def _largest(findings: Findings, most: int) -> list[Any]:
-    """Chosen by size, since a choice by value would show the luckiest and the unluckiest."""
+    """The largest segments. Choosing by value would show the luckiest and the unluckiest."""
     segments = findings.segments
     by_size = sorted(segments, key=lambda segment: -findings._sizes[segment].n)
     kept = set(by_size[:most] if most > 1 else ())

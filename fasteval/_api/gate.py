@@ -113,7 +113,7 @@ class Gate(Result):
         """
         text = super().to_markdown(digits=digits)
         text = text.replace(f"Verdict: {self.verdict}.", f"**Verdict: {self.verdict}.**", 1)
-        return re.sub(r"(?<![^\W_])@", "@<!-- -->", text)  # A name must not notify anyone.
+        return re.sub(r"(?<![^\W_])@", "@<!-- -->", text)  # An @ would mention a GitHub user.
 
     @with_shared_options
     def plot(self, ax: "Axes | None" = None) -> Axes:
@@ -216,7 +216,7 @@ class Gate(Result):
         }
 
     def _about_segments(self, rows: Sequence[Row]) -> list[str]:
-        """The checks that passed as a count, and the segments that are too small by name."""
+        """Notes that count the segments' passed checks, and name the segments too small to tell."""
         if not rows:
             return []
         n_passed = sum(row["verdict"] == "pass" for row in rows)
@@ -224,7 +224,7 @@ class Gate(Result):
         blocking = {row["segment"] for row in rows if row["verdict"] == "fail"}
         for row in rows:
             if row["verdict"] == "inconclusive" and row["segment"] not in blocking:
-                needed.setdefault(row["segment"], row["size_needed"])  # that of its worst check
+                needed.setdefault(row["segment"], row["size_needed"])  # The worst check is first.
         notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed."]
         names = [
             segment_text(segment) + (f" ({size:,})" if size else "")
@@ -241,7 +241,7 @@ class Gate(Result):
 
 
 def _within_view(entries: Sequence[Entry]) -> list[Entry]:
-    """A tiny segment's interval would set the scale, so it runs off the edge as an arrow."""
+    """Make the far bounds of tiny segments infinite, so that they do not set the plot's scale."""
     told = [entry for entry in entries if entry.is_overall or entry.text != "inconclusive"]
     ends = [x for entry in told for x in (entry.low, entry.high)] + [e.value for e in entries]
     reach = 2 * max((abs(x) for x in ends if math.isfinite(x)), default=math.inf)

@@ -1,4 +1,4 @@
-"""Reasons why a verdict may not mean what it seems to."""
+"""Warnings that a verdict's margin makes it mean less than it seems to."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,10 @@ def of_default_margin(spec: MetricSpec, overall: Sequence[Difference]) -> Iterat
 
 
 def of_segments(spec: MetricSpec, margin: float, parts: Sequence[Difference]) -> Iterator[str]:
-    """For a pass. `parts` are the differences of every model in every segment."""
+    """Warn if an overall pass hides a segment whose loss is clearly beyond the margin.
+
+    `parts` are the differences of every model in every segment.
+    """
     if not parts:
         return
     # The joint bounds allow for the models. They are widened to allow for the segments too.

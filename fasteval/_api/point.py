@@ -49,7 +49,8 @@ class Point(Result):
     sensitivity: float
     specificity: float
     confusion: Confusion
-    _texts: tuple[tuple[Any, str], ...] = field(default=(), kw_only=True)  # of thresholds, in short
+    # Pairs of a threshold and the shortest text that makes the same classifier.
+    _texts: tuple[tuple[Any, str], ...] = field(default=(), kw_only=True)
     _is_reversed: bool = field(default=False, kw_only=True)  # the AUC is clearly below chance
     _lower_is_positive: bool = field(default=False, kw_only=True)
 

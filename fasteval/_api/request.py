@@ -28,7 +28,7 @@ from fasteval._metrics.scorer import rankings_of
 from fasteval._rows.keys import checked_threshold
 
 _ROW_SUM_SLACK = 0.01  # rounded probabilities may miss 1 by this much
-_TOO_MANY_FOR_CHANCE = 50  # logits that all lie from 0 to 1
+_TOO_MANY_FOR_CHANCE = 50  # So many logits that all lie from 0 to 1 are likely probabilities.
 _NO_TRUTH = Classes((None,), None)
 
 
@@ -44,7 +44,7 @@ class Request:
     multilabel: bool = False
     models: list[Model] = field(default_factory=list)
     given: dict[str, tuple[Any, Kind]] = field(default_factory=dict)
-    has_moved_truth: bool = False  # whether its columns were put in the order of `labels`
+    has_moved_truth: bool = False  # whether y_true's columns were reordered to match `labels`
 
     @classmethod
     def of(
@@ -142,7 +142,8 @@ class Request:
         self.given |= {name: (column, "key") for name, column in segment_columns(by).items()}
 
     def has(self, name: str) -> bool:
-        return name not in self.given or self.given[name][0] is not None  # `by` may be in parts
+        # A `by` of several columns is held under their own names, so it is given but not a key.
+        return name not in self.given or self.given[name][0] is not None
 
     @property
     def is_of_results(self) -> bool:
@@ -349,7 +350,7 @@ class Request:
         return specs
 
     def analytic_specs(self, specs: Sequence[MetricSpec]) -> list[MetricSpec]:
-        """Default metrics that have no formula are left out; any that were asked for must."""
+        """The metrics that have a formula. Other defaults are dropped, and named ones refused."""
         for name in ("groups", "sample_weight"):
             if self.has(name):
                 raise InputError(

@@ -1,4 +1,4 @@
-"""What an Evaluation and a Comparison share: look-ups, and the account of how they were made."""
+"""The base of the results of a test set: look-ups, and notes on how they were made."""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
@@ -79,7 +79,7 @@ class Findings(Result):
         return name
 
     def _segment(self, wanted: Any = None) -> Any:
-        if isinstance(wanted, list):  # as JSON holds a combination
+        if isinstance(wanted, list):  # JSON turns the tuple of a combined segment into a list.
             wanted = tuple(wanted)
         if isinstance(wanted, np.generic):
             (wanted,) = segment_names(np.array([wanted]))
@@ -97,7 +97,7 @@ class Findings(Result):
     def _table(
         self, estimates: Sequence[Estimate], rows: list[Row], title: str, notes: Sequence[str]
     ) -> Table:
-        """With segments, each starts under a rule and shows its counts."""
+        """A table in which each segment starts under a rule and shows its counts."""
         starts = [
             i for i in range(1, len(rows)) if estimates[i].segment != estimates[i - 1].segment
         ]

@@ -32,7 +32,7 @@ RISK_KINDS = ("calibration", "decision", "distribution")
 
 
 class Shown(NamedTuple):
-    """One model's rows, whether they hold its marker negated, and the point to mark."""
+    """One model's rows, whether its scores were negated, and the point to mark."""
 
     label: Any
     ranked: RankedRows
@@ -41,7 +41,7 @@ class Shown(NamedTuple):
 
 
 def point_of(point: Any, ranked: RankedRows, *, falls: bool) -> Point | None:
-    """A `Point` as it is, or that of a threshold in the marker's own units."""
+    """A `Point` as it is, or the `Point` at a threshold that is in the user's own units."""
     if point is None or isinstance(point, Point):
         return point
     if not isinstance(point, numbers.Real):
@@ -72,7 +72,7 @@ def plot_risks(
 
 
 def _mark(shown: Shown, curve: CurveEstimate, settings: Settings) -> Mark | None:
-    """None where the threshold lies beyond the curve."""
+    """The mark of the model's threshold on its curve, or None if it lies beyond the curve."""
     if shown.point is None or shown.point.threshold is None:
         return None
     at = float(shown.point.threshold)

@@ -91,7 +91,7 @@ def score(
 
 
 def one_metric(metric: Any) -> MetricSpec:
-    """A metric that has one value, and needs only the truth and what is said of each row."""
+    """Parse a metric, and refuse one that has several values or needs `groups`."""
     if isinstance(metric, list | tuple | np.ndarray):
         raise InputError(
             "The first argument is one metric, such as 'roc_auc'. For several, use "
@@ -121,7 +121,7 @@ def _plain_area(name: str) -> RankingDefinition | None:
 
 
 def _short_ranking(y_true: Any, y_score: Any) -> Ranking | None:
-    """None unless the input is short and so clean that `evaluate` would have nothing to say."""
+    """The fast path's ranking, or None if the input is long or `evaluate` might object to it."""
     truth, scores = _short_column(y_true, "y_true"), _short_column(y_score, "y_score")
     if truth is None or scores is None or len(truth) != len(scores):
         return None

@@ -12,7 +12,7 @@ from fasteval._metrics.calibration_risks import Risks
 from fasteval._present.plots.risks import RiskShares
 
 _N_BINS, _N_POINTS = 40, 10
-_LEFT_OUT = 0.025  # of either class
+_LEFT_OUT = 0.025  # the share of either class that may lie beyond the end of an axis
 _ENDS = (1.0, 2.0, 3.0, 4.0, 5.0, 10.0)
 
 
@@ -30,7 +30,10 @@ def upper_end(ranked: RankedRows) -> float:
 
 
 def edges_for(models: Sequence[tuple[RankedRows, bool]], *, are_probabilities: bool) -> Array:
-    """Of bins for each model's rows, which may be negated. A few whole numbers each get one."""
+    """Histogram edges that suit all the models. Scores that are a few integers get a bin each.
+
+    Each model's rows come with whether their scores were negated.
+    """
     if are_probabilities:
         return np.linspace(0, max(upper_end(rows) for rows, _ in models), _N_BINS + 1)
     columns = (-rows.scores() if falls else rows.scores() for rows, falls in models)
@@ -54,7 +57,7 @@ def histogram_of(ranked: RankedRows, edges: Array) -> RiskShares:
 
 
 def binned_points(risks: Risks) -> tuple[Array, Array]:
-    """The mean probability and the share of positives in each tenth of the rows, or tie."""
+    """The mean probability and the share of positives in each decile. Ties are never split."""
     weights = risks.weights.sum(axis=1)
     middles = (weights.cumsum() - weights / 2) / weights.sum()
     _, tenths = np.unique(np.minimum(middles * _N_POINTS // 1, _N_POINTS - 1), return_inverse=True)

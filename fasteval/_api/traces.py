@@ -21,7 +21,7 @@ from fasteval._rows.sheets import OBSERVED, CellSums, Ranking, Sheets
 from fasteval._rows.summands import Entries, Terms
 from fasteval._rows.sweep import Sweep
 
-# A curve's heights, and what makes its `Trace`, which only a band needs.
+# A curve's heights, and a function that builds its `Trace`, which is called only for a band.
 Traced = tuple[Array, Callable[[Settings], Trace]]
 
 _ROUNDING = 1e-12
@@ -36,7 +36,8 @@ def precision_recall(ranked: RankedRows, recalls: Array) -> Traced:
     def widened(quantiles: CurveQuantiles) -> tuple[Array, Array]:
         called = recalls * quantiles.positives / np.maximum(value, _ROUNDING)
         low, high = quantiles.at_least_binomial(value, np.maximum(called * (value > 0), 1))
-        # The sample may well lack the positives that would push the threshold to the very bottom.
+        # Near a recall of 1, the sample may well lack the lowest-scoring positives. They would
+        # bring the precision down to the prevalence, so the lower bound reaches that far.
         share = np.array(positives / (positives + negatives))
         floor, _ = quantiles.binomial(share, quantiles.positives / float(share))
         low = np.where(recalls**quantiles.positives > quantiles.tail, np.minimum(low, floor), low)
@@ -80,7 +81,7 @@ def decision(ranked: RankedRows, thresholds: Array) -> Traced:
     value = benefits(observed)[:, 0]
 
     def widened(quantiles: CurveQuantiles) -> tuple[Array, Array]:
-        """Where few rows of a class are treated, their share is at least a binomial one."""
+        """Where few rows of a class are treated, widen the band by Wilson intervals."""
         tp, fp, total = (own.ravel() for own in counts(observed))
         n, odds = float(ranked.sizes.effective[-1]), thresholds / (1 - thresholds)
         gain, loss = tp / total, fp / total

@@ -61,7 +61,7 @@ def _are_numbers(classes: Classes) -> bool:
 
 
 def _grades(classes: Classes) -> Array:
-    """Each class's place in the order. The headers of scores may have put numbers out of theirs."""
+    """Each class's rank. Undeclared numbers are sorted, as headers may have reordered them."""
     if classes.is_declared or not _are_numbers(classes):
         return np.arange(len(classes), dtype=np.int32)
     return np.argsort(np.argsort(classes.labels)).astype(np.int32)
@@ -74,8 +74,12 @@ def _kappa(cost: Array, true: Array, called: Array, power: int) -> Array:
 
 
 def _cost_from_above(upper: Array, lower: Array, power: int) -> Array:
-    """Over the pairs in which `upper` has the higher grade. It only adds, so a 0 is exact."""
-    distances = lower.cumsum(axis=-1).cumsum(axis=-1)  # from the next grade up
+    """The cost over the pairs in which `upper` has the higher grade.
+
+    Nothing is subtracted, so a cost of 0 is exact.
+    """
+    # Entry g is the weighted distance from grade g + 1 to all the grades below it.
+    distances = lower.cumsum(axis=-1).cumsum(axis=-1)
     if power == 2:  # A square is the sum of two triangular numbers.
         distances = distances.cumsum(axis=-1)
         distances[..., 1:] += distances[..., :-1].copy()

@@ -22,7 +22,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Fits(OnAGrid):
-    """It gives the calibration intercept and the calibration slope."""
+    """The summand whose grid gives the calibration intercept and the calibration slope."""
 
     def grid(self, risks: Risks) -> Grid:
         return _FitGrid(risks.of_logits or risks, are_logits=risks.of_logits is not None)
@@ -67,7 +67,7 @@ class _FitGrid(Grid):
         negatives, positives = finite.sum(axis=1).T
         alone, both = np.ones((2, len(weights), 2))
         alone[:, 0], both[:] = self._starts[0], self._starts[1:, 0]
-        # No shift moves a probability of 0 or 1, so the other rows make up for its mistakes.
+        # No intercept moves a probability of 0 or 1, so the other rows must offset its errors.
         surplus = missed - false
         slack = _ROUNDING * (missed + false)
         alone[(positives + surplus <= slack) | (negatives - surplus <= slack)] = np.nan
@@ -77,7 +77,10 @@ class _FitGrid(Grid):
         return np.stack([alone[:, 0], *both.T])
 
     def _nodes(self, x: Array, weights: Array, n_nodes: int) -> Array:
-        """Closest where either fit has most information, as the error of a chord asks."""
+        """Nodes that are densest where either fit has most Fisher information.
+
+        A density that follows its cube root minimizes the error of linear interpolation.
+        """
         shift, a, b = self._starts[:, 0]
         gaps, chosen = np.diff(x), [np.array([0, len(x) - 1])]
         for logits in (x + shift, a + b * (x - self._centre) / self._spread):
@@ -99,7 +102,7 @@ def _centre_and_spread(x: Array, weights: Array) -> tuple[float, float]:
 
 
 def _overlap(occurs: Array) -> Array:
-    """Whether each class has a point below one of the other's, as a finite slope needs."""
+    """Whether the classes' logits overlap. If they are separated, the slope is infinite."""
     if not occurs.shape[1]:
         return np.zeros(len(occurs), bool)
     first, last = occurs.argmax(axis=1), occurs.shape[1] - 1 - occurs[:, ::-1].argmax(axis=1)

@@ -23,11 +23,11 @@ class Grid(ABC):
 
     @abstractmethod
     def place(self, probabilities: Array) -> Array:
-        """On the scale of the nodes."""
+        """The probabilities on the scale of the nodes."""
 
     @abstractmethod
     def read(self, sums: Array) -> Array:
-        """From sums of shape (cells, resamples) to what the metrics take, likewise."""
+        """Turn sums of shape (cells, resamples) into what the metrics read, resamples last."""
 
     def terms(self, entries: Entries) -> "GridTerms":
         n = len(entries.scores)
@@ -39,7 +39,7 @@ class Grid(ABC):
         return terms
 
     def sums_of(self, probabilities: Array, weights: Array) -> Array:
-        """Of points that each have a weight of (negatives, positives). Shape (cells, 1)."""
+        """The sums, of shape (cells, 1), of points with weights of (negatives, positives)."""
         terms = self.terms(Entries(probabilities, np.zeros(len(probabilities), np.uint8)))
         sums = np.zeros(terms.n_cells)
         for side in (0, 1):
@@ -57,7 +57,7 @@ class GridTerms(Terms):
 
 @dataclass(frozen=True)
 class GridSums(CellSums):
-    """Its sums come back as the grid reads them."""
+    """A tally whose sums are passed through `Grid.read`."""
 
     grid: Grid = field(kw_only=True)
 
@@ -78,7 +78,11 @@ class GridSums(CellSums):
 
 @dataclass(frozen=True)
 class OnAGrid(Summand):
-    """`terms` takes all the rows of a segment. Parts of one go through the `grid` of the whole."""
+    """A summand whose terms depend on a grid that is fitted to the data.
+
+    `terms` needs all the rows of a segment. Where they come in parts, the `grid` of the whole is
+    made first, and each part's terms come from that.
+    """
 
     key: Ranked
 
@@ -86,7 +90,7 @@ class OnAGrid(Summand):
     def grid(self, risks: Risks) -> Grid: ...
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
-        """As its grid places them."""
+        """The rows' scores, in the form that the grid's `place` takes."""
         return self.key.probabilities(sample, model)
 
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:

@@ -53,7 +53,8 @@ class Outcomes(NamedTuple):
 class Risks:
     """Distinct probabilities in ascending order, with the weight of (negatives, positives).
 
-    Where logits were given, `of_logits` has the same for those, which rounding has not merged.
+    Where logits were given, `of_logits` holds the distinct logits in the same way. It keeps apart
+    those whose probabilities round to one number.
     """
 
     probabilities: Array
@@ -85,7 +86,7 @@ class Risks:
 
 
 class Lens(NamedTuple):
-    """The logit at which a sketch's cells are narrowest, and how far they stay about so."""
+    """The logit at which a sketch's cells are narrowest, and the scale on which they widen."""
 
     centre: float = 0.0
     scale: float = 4.0
@@ -126,7 +127,7 @@ class Sketch:
         return self._occupied(self.lens, table, n, self.are_logits)
 
     def closer_lens(self) -> Lens | None:
-        """For another sketch, if the middle of the rows lies in too few cells of this one."""
+        """A lens for a finer sketch, or None if this one resolves the middle rows well enough."""
         is_finite = np.isfinite(self.table[:, 1])
         if not is_finite.any():
             return None

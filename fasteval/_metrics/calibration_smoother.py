@@ -16,14 +16,14 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Smoothed(OnAGrid):
-    """It gives each node's signed share of the mean distance from the diagonal."""
+    """The summand whose grid gives each node's signed share of the mean calibration error."""
 
     def grid(self, risks: Risks) -> Grid:
         return Smoother(risks)
 
 
 class Smoother(Grid):
-    """Resamples keep the windows of the data as they are."""
+    """The smoothed calibration curve. Every resample reuses the observed data's windows."""
 
     def __init__(self, risks: Risks) -> None:
         # A part of the rows may have no weight. Any grid serves it, as its sums are all 0.
@@ -56,7 +56,7 @@ class Smoother(Grid):
         return self._smoothed(sums) - self._on_grid
 
     def effective_shares(self) -> Array:
-        """At each node: the share of the rows whose plain mean would be as certain as the fit."""
+        """The effective sample size of the fit at each node, as a share of all the rows."""
         zeroth, first, second = self._kernels @ self._weights
         variance = zeroth * second - first**2
         tilted = ratio(self._kernels[0] * second - self._kernels[1] * first, variance)
@@ -82,6 +82,7 @@ class Smoother(Grid):
 
 
 def _both_classes(sums: Array) -> Array:
+    """The weight at each node. The last four cells, for infinite values, are left out."""
     return sums[:-4:2] + sums[1:-4:2]
 
 
@@ -111,7 +112,10 @@ def _reaches(risks: Risks, at: Array) -> Array:
 
 
 def _local_line(sums: Array) -> Array:
-    """Its height at the window's centre, from `tricube_sums`. With one score it is level."""
+    """The local linear fit at each window's centre, from the sums of `tricube_sums`.
+
+    In a window with only one distinct score, the line is level.
+    """
     distance, square, outcome, product = ratio(sums[1:], sums[0])
     variance = square - distance**2
     slope = ratio(product - distance * outcome, variance)

@@ -70,7 +70,10 @@ class BinnedGaps(Summand):
 
 
 def _confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
-    """The positive class's probability or, of more than two, the highest; and whether it is so."""
+    """Each row's probability of one class, and whether the row is of that class.
+
+    That is the positive class or, given columns for more than two, the most probable one.
+    """
     assert model.scores is not None
     if _has_a_column_each(model) and len(sample.classes) > 2:
         highest = model.scores.argmax(axis=1)

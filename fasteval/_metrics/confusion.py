@@ -22,7 +22,7 @@ from fasteval._present.table import Figure, Table, format_number
 from fasteval._stored.state import Field
 
 _MOST_CLASSES_SHOWN, _MISTAKES_SHOWN, _CLASSES_DRAWN_OF_MANY = 30, 20, 16
-_BYTES_IN_A_ROW = 400  # of a dict with its values
+_BYTES_IN_A_ROW = 400  # roughly the size of one row's dict and its values
 
 
 @with_shared_options
@@ -306,7 +306,7 @@ class Confusion(Result):
         return Table(["truth / predicted", *names], rows, title, self._notes())
 
     def _mistakes(self, matrix: Array, title: str) -> Table:
-        """What stands for a grid that would be too wide to read."""
+        """A list of the largest errors, in place of a grid that would be too wide to read."""
         labels, totals = self._classes.labels, matrix.sum(axis=1)
         rows = [
             [str(labels[i]), str(labels[j]), matrix[i, j].item(), _share(matrix[i, j], totals[i])]

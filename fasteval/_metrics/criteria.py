@@ -1,4 +1,4 @@
-"""What a threshold can be the best at."""
+"""The criteria by which a best threshold is chosen."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def _distance_to_corner(cm: Confusion) -> Array:
 
 
 def parse_criterion(criterion: MetricLike) -> MetricSpec:
-    """What a best threshold is best at."""
+    """Parse 'closest', or a label metric that has a better direction."""
     if isinstance(criterion, str) and criterion.lower() == "closest":
         return parse_metric(Metric("closest", _distance_to_corner, higher_is_better=False))
     try:
@@ -68,7 +68,7 @@ def no_best_threshold(criterion: MetricSpec) -> InputError:
 
 
 def compiled_goal(criterion: MetricSpec) -> Optimum | None:
-    """The usual criteria have a kernel."""
+    """The kernel's objective for this criterion, or None if no kernel optimizes it."""
     definition = criterion.definition
     if isinstance(definition, LabelDefinition) and definition.goal is not None:
         return Optimum(definition.goal) if criterion.label is None else None

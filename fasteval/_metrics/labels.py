@@ -114,7 +114,7 @@ class LabelDefinition(Definition):
         return np.clip(values, *self.bounds)
 
     def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> Fraction:
-        """The formula of each row's own margins."""
+        """Each row's success and trial, from applying the formula to that row alone."""
         truth, predicted, classes = sample.decisions(model)
         if spec.is_of_one_class:
             positive = spec.positive_class(classes)
@@ -126,7 +126,7 @@ class LabelDefinition(Definition):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OfWholeRows(LabelDefinition):
-    """It asks only whether each row is right, which among many classes is far less to sum."""
+    """A metric that needs only whether each row is right. With many classes that is faster."""
 
     def summands(self, spec: MetricSpec, classes: Classes) -> Sequence[Summand]:
         is_wide = classes.is_multilabel or len(classes) > _MOST_CLASSES_DENSE

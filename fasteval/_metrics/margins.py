@@ -29,15 +29,16 @@ class Margins(NamedTuple):
         fp, fn = matrix.sum(-2, where=wrong), matrix.sum(-1, where=wrong)
         if matrix.dtype.kind != "f":
             return cls.of_errors(tp, fp, fn)
-        tn = np.zeros(tp.shape)  # by addition alone: a difference of weights is never exactly 0
+        # With weights, tn is found by addition alone, as a difference would not be exactly 0.
+        tn = np.zeros(tp.shape)
         for rows in stretches(len(wrong), 64):
             tn += _sum_of_others(matrix[..., rows, :]).sum(-2, where=wrong[rows])
         return cls(tp, fp, fn, tn)
 
     @classmethod
     def of_errors(cls, tp: Array, fp: Array, fn: Array) -> "Margins":
-        # tn can be found by taking away either kind of error. The lighter one rounds the least, so
-        # that no heavy cell swamps it, and only beside that one can rounding leave a trace of a 0.
+        # tn can be found by subtracting either fp or fn, and the smaller one rounds the least. A
+        # result that is tiny beside what was subtracted is a rounding error, and is set to 0.
         tn = np.where(fp <= fn, _sum_of_others(tp + fn) - fp, _sum_of_others(tp + fp) - fn)
         if tn.dtype.kind == "f":
             lighter = np.minimum(fp, fn)

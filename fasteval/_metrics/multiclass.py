@@ -37,7 +37,7 @@ class InTheTop(Summand):
 
 
 def _count(marks: Array) -> Array:
-    return marks.view(np.uint8).sum(axis=1, dtype=np.uint16)  # No more classes are allowed.
+    return marks.view(np.uint8).sum(axis=1, dtype=np.uint16)  # The limit on classes fits 16 bits.
 
 
 def _require_a_column_for_each_class(spec: MetricSpec, given: Given) -> None:

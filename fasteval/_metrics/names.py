@@ -87,7 +87,7 @@ def parse_metrics(metrics: Any) -> list[MetricSpec]:
 
 
 def expanded(specs: Iterable[MetricSpec], classes: Classes) -> list[MetricSpec]:
-    """With a metric for each class in the place of one such as `recall[*]`."""
+    """The specs, with each one such as `recall[*]` replaced by a spec for every class."""
     by_name: dict[str, MetricSpec] = {}
     for spec in specs:
         for own in _for_each_class(spec, classes) if spec.label == EVERY_CLASS else [spec]:

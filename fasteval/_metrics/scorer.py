@@ -48,7 +48,7 @@ class Scorer:
         weights: Array = NOTHING,
         occurring: Classes | None = None,
     ) -> "Scorer":
-        """With an entry for each row. `slots` and `weights` are in the rows' own order."""
+        """A scorer with an entry for each row. `slots` and `weights` are in the rows' order."""
         weights = weights.astype(float, copy=False)
         tallies = {
             summand: [
@@ -157,7 +157,7 @@ def rankings_of(specs: Iterable[MetricSpec], classes: Classes) -> list[Ranked]:
 
 
 def observed_values(specs: Sequence[MetricSpec], sample: Sample, n_threads: int = 1) -> Array:
-    """Each metric's value for the first model of rows that have been checked. NaN is silent."""
+    """Each metric's value for the sample's first model. A NaN comes with no warning."""
     model, weights = sample.models[0], sample.design.observed_weights
     orders = {
         key: key.entries(sample, model).sorted(keep_rows=len(weights) > 0, n_threads=n_threads)

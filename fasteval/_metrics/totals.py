@@ -1,4 +1,4 @@
-"""Which metrics would be another quantity in a larger test set, as a total cost is."""
+"""Which metrics grow with the number of rows, as a total cost does and a rate does not."""
 
 from collections.abc import Sequence
 
