@@ -1,4 +1,4 @@
-"""The checks of a gate: margins as users write them, and what each difference shows against one."""
+"""The checks of a gate: parsing margins, and testing each difference against its margin."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,7 @@ class Margin(NamedTuple):
             )
         return cls(size, is_relative)
 
-    def beside(self, difference: Difference) -> float:
+    def in_units_of(self, difference: Difference) -> float:
         value = difference.baseline_estimate.value
         if self.is_relative and value == 0:
             segment = difference.segment
@@ -58,15 +58,16 @@ def parse_margins(findings: Findings, given: Any, name: str) -> dict[MetricSpec,
             f"{{{findings.metrics[0]!r}: 0.005}}, not {given!r:.60}."
         )
     margins = {}
-    for spec, margin in ((s, m) for key, m in given.items() for s in _named(findings, key)):
-        if spec.higher_is_better is None:
-            raise InputError(
-                f"{spec.name!r} is neither better high nor low, so it has no loss. Take it out "
-                f"of `{name}`."
-            )
-        if spec in margins:
-            raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
-        margins[spec] = Margin.of(margin, name)
+    for wanted, margin in given.items():
+        for spec in _named(findings, wanted):
+            if spec.higher_is_better is None:
+                raise InputError(
+                    f"{spec.name!r} is neither better high nor low, so it has no loss. Take it "
+                    f"out of `{name}`."
+                )
+            if spec in margins:
+                raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
+            margins[spec] = Margin.of(margin, name)
     return margins
 
 
@@ -81,7 +82,11 @@ def _named(findings: Findings, wanted: Any) -> list[MetricSpec]:
 
 
 class Check(NamedTuple):
-    """`sign` turns the difference into a loss. `is_reliable` is false where a segment is tiny."""
+    """One difference and the margin that it is tested against.
+
+    `sign` turns the difference into a loss. `is_reliable` is false where a segment is too small for
+    its interval to be trusted.
+    """
 
     difference: Difference
     margin: float
@@ -99,7 +104,7 @@ class Check(NamedTuple):
             or sizes.behind(spec, sizes.units) >= LEAST_UNITS_FOR_AUTO
         )
         sign = -1 if spec.higher_is_better else 1
-        return cls(difference, margin.beside(difference), sign, is_reliable)
+        return cls(difference, margin.in_units_of(difference), sign, is_reliable)
 
     def row(self, n_checks: int) -> Row:
         difference, verdict = self.difference, "inconclusive"
@@ -109,7 +114,8 @@ class Check(NamedTuple):
             verdict = "pass"
         elif self.is_reliable and loss > self.margin:
             least = self._least_loss(n_checks)
-            verdict, bound = ("fail", least) if least > self.margin else (verdict, bound)
+            if least > self.margin:
+                verdict, bound = "fail", least
         needed = self._size_needed(n_checks, loss, bound) if verdict == "inconclusive" else None
         return {
             "model": difference.model,
@@ -129,11 +135,14 @@ class Check(NamedTuple):
         return 1 - (1 - self.difference.confidence_level) / n_checks
 
     def _least_loss(self, n_checks: int) -> float:
+        """The lower confidence bound of the loss, Bonferroni-adjusted for all the checks."""
         difference = self.difference
-        if math.isnan(difference.low):  # Every resample may show this very loss.
+        if math.isnan(difference.low):
+            # There is no interval if every resample shows the same loss, which is then certain.
             is_certain = difference.standard_error == 0 and difference.n >= LEAST_UNITS
             return self.sign * difference.value if is_certain else math.nan
-        # Far out, the tails of resamples and of score intervals for small counts are too thin.
+        # At extreme levels, bootstrap intervals and score intervals of small counts are too
+        # narrow. So the usual interval is also stretched to that level, and the wider one counts.
         intervals = (difference._at_any_level(), difference._stretched())
         level = self._joint_level(n_checks)
         return min(self.sign * own.bounds(level)[self.sign < 0] for own in intervals)
@@ -151,7 +160,7 @@ class Check(NamedTuple):
             growth = planning.growth_for_reach(interval, level, self.sign < 0, gap)
         else:
             growth = planning.growth_for_reach(interval, level, self.sign > 0, gap)
-            # What a gate allows for unseen rows shrinks in proportion to the rows.
+            # The gate's allowance for unseen rows shrinks as 1 / n, not as 1 / √n.
             growth = max(growth, (bound - loss) / gap)
         size = max(growth, 1.1) * difference._n_units
         size = size if self.is_reliable else max(size, 2 * difference._n_units, LEAST_UNITS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fasteval._api.forests import chosen_metrics, entry_of
@@ -71,12 +71,6 @@ class Contrast(Findings):
             )
         return found
 
-    def __contains__(self, key: Any) -> bool:
-        try:
-            return self[key] is not None
-        except NotInResult:
-            return False
-
     def __iter__(self) -> Iterator[Gap]:
         return iter(self._gaps.values())
 
@@ -125,7 +119,7 @@ class Contrast(Findings):
         return [self._table_of(list(self), [])]
 
     def _preview(self) -> Sequence[Table]:
-        """A long one keeps the worst segments of every metric."""
+        """A long contrast shows only the worst segments of each metric."""
         most = max(120 // len(self._specs), _LEAST_DRAWN_FOR_A_METRIC)
         if len(self.segments) <= most:
             return self._tables()
@@ -140,8 +134,7 @@ class Contrast(Findings):
         rows = [gap._shown() for gap in shown]
         table = Table.from_dicts(rows, shown[0]._title, notes + self._notes(shown))
         starts = [i for i in range(1, len(shown)) if shown[i].metric != shown[i - 1].metric]
-        rules = starts if len(self.segments) > 1 else ()
-        return Table(table.header, table.rows, table.title, table.notes, rules)
+        return replace(table, rules=starts if len(self.segments) > 1 else ())
 
 
 def contrast(
@@ -202,6 +195,7 @@ def _has_enough(findings: Findings, spec: MetricSpec, estimate: Estimate) -> boo
 
 
 def _place(gap: Gap, higher_is_better: bool | None) -> float:
+    """A sort key that puts the worst gap first, and NaN last."""
     change = gap.value
     if gap.is_ratio and not math.isnan(change):
         change = math.log(change) if change else -math.inf
@@ -211,7 +205,7 @@ def _place(gap: Gap, higher_is_better: bool | None) -> float:
 
 
 def _explain(own: Sequence[Gap], caveats: Caveats) -> None:
-    """What is missing from the gaps, but not from the estimates that they are made of."""
+    """Warn of gaps that lack a value or an interval although their estimates have one."""
     metric, other = own[0].metric, own[0].baseline_estimate
     known = [gap for gap in own if not math.isnan(gap.model_estimate.value + other.value)]
     if undefined := [gap.segment for gap in known if math.isnan(gap.value)]:

@@ -30,7 +30,7 @@ NAMES = {
 }
 
 _MOST_DOTS = 20
-_RARE = 0.2  # If few probabilities are higher, thresholds up to 1 would show nothing.
+_RARE = 0.2  # If few probabilities exceed this, a decision curve's thresholds stop short of 1.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,7 +85,7 @@ class CurveEstimate(Result):
     seed: int
     n_undefined: int
     warnings: tuple[str, ...]
-    _upper_end: float = 1.0  # of the axis of probabilities
+    _upper_end: float = 1.0  # where a plot's axis of probabilities ends
     _histogram: tuple[Array, ...] | None = None
     _binned_points: tuple[Array, Array] | None = None
 
@@ -149,7 +149,7 @@ def curve_estimate(
     model: Any = None,
     falls: bool = False,
 ) -> CurveEstimate:
-    """With `falls`, the rows hold a marker that was negated."""
+    """`falls` says that the scores were negated, as `lower_is_positive` does."""
     if kind == "roc":
         raise InputError("The ROC curve's band comes from `roc_band()` of an Evaluation.")
     kind, simultaneous = choice(kind, "kind", tuple(NAMES)), flag(simultaneous, "simultaneous")
@@ -168,7 +168,7 @@ def curve_estimate(
         trace = traces.decision if kind == "decision" else traces.precision_recall
         value, make_trace = trace(ranked, points)
     else:
-        lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
+        lowest, highest = _score_range(ranked)
         is_inside = (at is None) | ((points >= lowest) & (points <= highest))
         if not is_inside.any():
             raise InputError(
@@ -212,10 +212,14 @@ def without_band(
 def why_not_probabilities(ranked: RankedRows, *, falls: bool) -> str | None:
     if falls:
         return "`lower_is_positive` makes the scores a marker. Give 1 - p in place of that option"
-    lowest, highest = ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
+    lowest, highest = _score_range(ranked)
     if lowest >= 0 and highest <= 1:
         return None
     return f"the scores run from {lowest:g} to {highest:g}. Convert them to lie from 0 to 1"
+
+
+def _score_range(ranked: RankedRows) -> Any:
+    return ranked.order.scale.scores(ranked.order.keys[[-1, 0]]).tolist()
 
 
 def plot_traced(
