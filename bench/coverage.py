@@ -5,14 +5,15 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 
+import numpy as np
 from scipy import stats
 
 from bench.results import DOCS, markdown, replace_section
 from bench.study.sets import SETS
-from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, study
+from bench.study.trials import DIFFERENCE, OF_BCA, OWN, PASS, REJECTION, study
 from bench.study.truths import FAMILIES
 
-_LEAST_QUIET = 50
+_LEAST_QUIET, _MOST_COVERAGE = 50, 0.98
 _TARGETS = {OWN: 0.93, DIFFERENCE: 0.93, REJECTION: 0.07, PASS: 0.04}
 
 
@@ -55,12 +56,38 @@ def table(name, found):
         f'{metric} ({kind}) in "{population}", {percent([rate])}'
         for population, rates in found.items()
         for (kind, metric), rate in rates.items()
-        if rate.n_quiet >= _LEAST_QUIET and misses(kind, rate)
+        if kind in _TARGETS and rate.n_quiet >= _LEAST_QUIET and misses(kind, rate)
     ]
-    n_cases = sum(map(len, found.values()))
+    n_cases = sum(kind in _TARGETS for rates in found.values() for kind, _ in rates)
     note = f"Of {n_cases:,} cases, {len(missed)} miss their target by more than simulation error"
     note += f": {'; '.join(missed)}." if missed else "."
-    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}"
+    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}{beside_bca(found)}"
+
+
+def beside_bca(found):
+    """What the coverage costs in width, from 300 rows up."""
+    pairs = [
+        (rates[kind, metric], rate)
+        for population, rates in found.items()
+        for kind, of_bca in OF_BCA.items()
+        for (own_kind, metric), rate in rates.items()
+        if own_kind == of_bca and ", 100 " not in population and rate.n_quiet >= _LEAST_QUIET
+    ]
+    pairs = [(ours, bca) for ours, bca in pairs if bca.width > 0]
+    if not pairs:
+        return ""
+    ratios = np.array([ours.width / bca.width for ours, bca in pairs])
+    is_short = np.array([bca.n_hits < _TARGETS[OWN] * bca.n_quiet for _, bca in pairs])
+    n_high = sum(
+        stats.binomtest(ours.n_hits, ours.n_quiet, _MOST_COVERAGE, "greater").pvalue < 0.025
+        for ours, _ in pairs
+    )
+    return (
+        f"\n\nFrom 300 rows up, the bootstrap score interval is {np.median(ratios):.2f} times as "
+        f"wide as BCa in the median of {len(pairs)} cases, and {ratios.max():.2f} times at most. It "
+        f"is over 10% wider in {(ratios > 1.1).sum()}, in {(is_short & (ratios > 1.1)).sum()} of "
+        f"which BCa covers under 93%. It covers clearly over 98% in {n_high}."
+    )
 
 
 def main():

@@ -49,6 +49,14 @@ def gumbel(shift):
     return Law(stats.gumbel_r.cdf, stats.gumbel_r(shift).cdf, 0.7 * shift)
 
 
+def logistic(shift):
+    return Law(stats.logistic.cdf, stats.logistic(shift).cdf, shift / 2)
+
+
+def laplace(shift):
+    return Law(stats.laplace.cdf, stats.laplace(shift).cdf, shift / 2)
+
+
 def mislabelled(positives, negatives, shift):
     """These shares of each class look just like the other class."""
     low, high = stats.norm(), stats.norm(shift)

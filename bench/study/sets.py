@@ -15,6 +15,8 @@ from bench.study.populations import (
     equal,
     exponential,
     gumbel,
+    laplace,
+    logistic,
     lognormal,
     lognormal_sizes,
     mislabelled,
@@ -86,9 +88,6 @@ DEVELOPMENT = {
     "20 classes": Multiclass(CLASSES, 20, 1500, 0.9, 0.6),
     "20 classes, strong": Multiclass(CLASSES, 20, 700, 0.98, 0.92),
     "100 even classes": Multiclass(CLASSES, 100, 2500, 0.75, 0.75, power=0.0),
-}
-
-HELD_OUT = {
     "Gumbel 0.985": Binary(NEAR_ONE, gumbel(4.2), 500, 0.25),
     "1.5% and 0.5% mislabelled": Binary(NEAR_ONE, mislabelled(0.015, 0.005, 4.5), 600, 0.4),
     "wide positives 0.99": Binary(NEAR_ONE, binormal(0.99, 2.0), 400, 0.2),
@@ -123,6 +122,45 @@ HELD_OUT = {
     "40,000 rows": Binary(LARGE, gumbel(3), 40_000, 0.1, between=0.98),
     "40,000 weighted rows": Binary(LARGE, student(2.5, 4), 40_000, weights=lognormal(1.5)),
     "12,000 groups": Binary(LARGE, binormal(0.9, 1.3), power_law(12_000, 2.0, 500), 0.2),
+}
+
+HELD_OUT = {
+    "exponential 0.98": Binary(NEAR_ONE, exponential(0.98), 450, 0.35),
+    "3% hard positives": Binary(NEAR_ONE, mislabelled(0.03, 0.002, 4.2), 800, 0.2),
+    "logistic 0.99": Binary(NEAR_ONE, logistic(6.5), 600, 0.45),
+    "rare, logistic": Binary(RARE, logistic(3), 3500, 0.015),
+    "rare, narrow": Binary(RARE, binormal(0.88, 0.7), 2000, 0.025),
+    "Laplace 0.8": Binary(SKEWED, laplace(1.5), 350, 0.35),
+    "t with 4 degrees": Binary(SKEWED, student(2.2, 4), 500, 0.15),
+    "two thirds positive": Binary(SKEWED, gumbel(1.8), 300, 0.67),
+    "70 rows": Binary(SMALL, logistic(2.6), 70, 0.25),
+    "six grades": Binary(ORDINAL, logistic(2.5), 400, 0.3, step=2.0, gain=0.8),
+    "four grades": Binary(ORDINAL, binormal(0.83, 1.2), 700, 0.25, step=1.4),
+    "confident, Laplace": Binary(CONFIDENT, laplace(4), 450, 0.45, gain=4),
+    "0.7% flipped": Binary(CONFIDENT, mislabelled(0.007, 0.003, 3.8), 500, 0.4, gain=5),
+    "Pareto 1.8": Binary(WEIGHTS, logistic(3), 900, 0.35, weights=pareto(1.8)),
+    "10% weigh 12": Binary(WEIGHTS, binormal(0.86, 1.4), 1000, weights=two_weights(0.1, 12)),
+    "lognormal 1.3": Binary(WEIGHTS, laplace(2.4), 800, 0.2, weights=lognormal(1.3)),
+    "10 groups": Binary(FEW_GROUPS, logistic(2.8), equal(10, 50), 0.35, within=0.25),
+    "16 groups": Binary(FEW_GROUPS, binormal(0.85, 1.3), lognormal_sizes(16, 35, 0.6), 0.4),
+    "25 groups": Binary(FEW_GROUPS, laplace(2.2), equal(25, 30), 0.2, within=0.35),
+    "Zipf, 90": Binary(UNEVEN_GROUPS, logistic(3), zipf(90, 200, 0.85), 0.35),
+    "lognormal sizes, 250": Binary(
+        UNEVEN_GROUPS, binormal(0.87, 1.2), lognormal_sizes(250, 2, 1.2)
+    ),
+    "power law 2.4": Binary(UNEVEN_GROUPS, gumbel(2.4), power_law(500, 2.4), within=0.35),
+    "twins, logistic": Binary(TWINS, logistic(3), 900, 0.25, between=0.9995),
+    "differ on 1.5%": Binary(TWINS, gumbel(2.3), 800, 0.4, between=0.2, differing=0.015),
+    "1% score low": Binary(DAMAGED, logistic(3.4), 900, 0.25, between=0.999, damaged=0.01),
+    "0.7% score high": Binary(
+        DAMAGED, exponential(0.88), 1400, 0.45, between=0.998, damaged=0.007, damage=0.99
+    ),
+    "8 classes": Multiclass(CLASSES, 8, 400, 0.88, 0.6),
+    "40 classes": Multiclass(CLASSES, 40, 3000, 0.9, 0.65, power=0.7),
+    "150 even classes": Multiclass(CLASSES, 150, 4000, 0.8, 0.7, power=0.0),
+    "30,000 rows": Binary(LARGE, logistic(3.5), 30_000, 0.15, between=0.99),
+    "25,000 weighted rows": Binary(LARGE, laplace(2), 25_000, weights=pareto(1.7)),
+    "9,000 groups": Binary(LARGE, gumbel(2.4), power_law(9000, 2.1, 400), 0.25),
 }
 
 

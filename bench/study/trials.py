@@ -13,6 +13,7 @@ from bench.study.populations import Binary
 from fasteval._inference import diagnostics
 
 OWN, DIFFERENCE, REJECTION, PASS = "own", "difference", "rejection", "pass"
+OF_BCA = {OWN: "own by BCa", DIFFERENCE: "difference by BCa"}
 THRESHOLD, BAND = "Youden threshold", "simultaneous band"
 # The metrics of the gate, each with the sign of a gain.
 _GATED = {"roc_auc": 1, "average_precision": 1, "f1": 1, "accuracy": 1, "log_loss": -1, "brier": -1}
@@ -23,18 +24,21 @@ class Outcome(NamedTuple):
 
     is_hit: bool
     is_warned: bool = False
+    width: float = 0.0
 
 
 class Rate(NamedTuple):
-    """Among the calls that gave no warning, and then among all."""
+    """The hits and the median width are those of the calls that gave no warning."""
 
     n_hits: int
     n_quiet: int
     n_calls: int
+    width: float
 
 
 def _holds(found, truth, is_warned):
-    return Outcome(bool(found.low - 1e-12 <= truth <= found.high + 1e-12), is_warned)
+    is_hit = bool(found.low - 1e-12 <= truth <= found.high + 1e-12)
+    return Outcome(is_hit, is_warned, found.high - found.low)
 
 
 def trial(population, truths, rng, n_resamples):
@@ -42,12 +46,19 @@ def trial(population, truths, rng, n_resamples):
     given = population.draw(rng) | {"rng": rng, "n_resamples": n_resamples, "n_jobs": 1}
     compared = fe.compare(**given, metrics=list(truths["a"]), progress=False)
     said, found = " ".join(compared.warnings), {}
+    is_binormal = isinstance(population, Binary) and population.pure
+    if is_binormal:  # There the textbook interval is the yardstick for width.
+        by_bca = fe.compare(**given, metrics=list(truths["a"]), method="bca", progress=False)
     for metric, value in truths["a"].items():
         difference, gap = compared["b", metric], truths["b"][metric] - value
         warned = bool(re.search(rf"(?<![\w@]){re.escape(metric)} for 'a'", said))
         found[OWN, metric] = _holds(difference.baseline_estimate, value, warned)
         warned |= f"{metric} for 'b'" in said
         found[DIFFERENCE, metric] = _holds(difference, gap, warned)
+        if is_binormal and difference.baseline_estimate.method.startswith("bootstrap score"):
+            other, is_warned = by_bca["b", metric], found[OWN, metric].is_warned
+            found[OF_BCA[OWN], metric] = _holds(other.baseline_estimate, value, is_warned)
+            found[OF_BCA[DIFFERENCE], metric] = _holds(other, gap, warned)
         if not gap:
             found[REJECTION, metric] = Outcome(difference.pvalue <= 0.05, warned)
         elif gap * _GATED.get(metric, 0) < 0:
@@ -59,7 +70,7 @@ def trial(population, truths, rng, n_resamples):
         point, (below, best) = evaluation.best_threshold("youden"), population.youden_thresholds
         is_hit = bool(point.low <= best and below < point.high)
         found[OWN, THRESHOLD] = Outcome(is_hit, bool(point.warnings))
-        if population.pure:  # The band is studied on the binormal populations.
+        if is_binormal:
             band = evaluation.roc_band(simultaneous=True)
             curve = population.masses().height(band.fpr)
             is_hit = bool(((band.low - 1e-6 <= curve) & (curve <= band.high + 1e-6)).all())
@@ -82,5 +93,11 @@ def study(population, n_trials, seed=0, n_resamples=640, metrics=None):
         for _ in range(n_trials):
             for key, found in trial(population, truths, rng, n_resamples).items():
                 outcomes[key].append(found)
-    quiet = {key: [o.is_hit for o in found if not o.is_warned] for key, found in outcomes.items()}
-    return {key: Rate(sum(hits), len(hits), len(outcomes[key])) for key, hits in quiet.items()}
+    return {key: _rate(found) for key, found in outcomes.items()}
+
+
+def _rate(outcomes):
+    quiet = [own for own in outcomes if not own.is_warned]
+    widths = [own.width for own in quiet if np.isfinite(own.width)]
+    n_hits = sum(own.is_hit for own in quiet)
+    return Rate(n_hits, len(quiet), len(outcomes), float(np.median(widths or [np.nan])))

@@ -13,6 +13,7 @@ from fasteval._bootstrap.settings import Settings
 from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.inference import Inference
 from fasteval._inference.pairs import pair_tables
+from fasteval._inputs.containers import column_names
 from fasteval._inputs.documented import (
     Column,
     Frame,
@@ -163,9 +164,7 @@ def _by_model(given: Any, name: str) -> dict[Any, Any]:
             f"`{name}` must give each model's column by name, as in {{'old': a, 'new': b}}, "
             f"not as a {type(given).__name__}."
         )
-    keys = list(
-        given if isinstance(given, Mapping) else getattr(given, "column_names", given.columns)
-    )
+    keys = list(given if isinstance(given, Mapping) else column_names(given))
     if len(set(keys)) < len(keys) or any(key is None or given[key] is None for key in keys):
         raise InputError(
             f"`{name}` has the models {listing(keys)}. Give each a name of its own and a column."

@@ -54,9 +54,7 @@ class Auto:
         if not sizes.is_independent:
             inverse_df += 1 / (n_units - 1)
         if self._is_rough and not (is_paired or is_maximum):
-            low, high = Bootstrap(statistic.ordered).bounds(self.level)
-            z = critical_value(self.level)
-            errors = max(centre - low, 0) / z, max(high - centre, 0) / z
+            errors = self._errors_from_quantiles()
         if not is_paired:
             low, high = statistic.limits
             if low < centre < high:  # The variance is taken to vanish at the bounds.
@@ -73,6 +71,13 @@ class Auto:
         # The spread of a class's total can hide that the few rows at the top show none.
         onset = ONSET / 2 if sizes.scope(self._spec) else ONSET
         return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else onset)
+
+    def _errors_from_quantiles(self) -> tuple[float, float]:
+        """The spread on each side. Quantiles repeat a value's bias, so it is allowed for twice."""
+        low, high = Bootstrap(self.statistic.ordered).bounds(self.level)
+        low, high = low - 2 * max(self._clear_bias, 0), high - 2 * min(self._clear_bias, 0)
+        z = critical_value(self.level)
+        return max(self._centre - low, 0) / z, max(high - self._centre, 0) / z
 
     def _of_a_distance(self, by_model: Array) -> BootstrapScore:
         statistic, sizes = self.statistic, self.measurement.sizes
@@ -166,12 +171,15 @@ class Auto:
         statistic = self.statistic
         if self._is_rough and (statistic.subject.is_difference or not self._is_maximum):
             return statistic.value
-        bias = statistic.ordered.mean() - statistic.value
-        if self._is_maximum:  # Resampling shows only a part of it.
-            bias *= _BIAS_OF_A_MAXIMUM
-        elif abs(bias) > 1e-150:
-            bias /= 1 + (_LEAST_BIAS * self._error / bias) ** 2
-        return float(np.clip(statistic.value - bias, *statistic.limits))
+        return float(np.clip(statistic.value - self._clear_bias, *statistic.limits))
+
+    @cached_property
+    def _clear_bias(self) -> float:
+        """The replicates' bias, shrunk to 0 where it does not stand out from their noise."""
+        bias = self.statistic.ordered.mean() - self.statistic.value
+        if self._is_maximum:  # Resampling shows only a part of a maximum's bias.
+            return bias * _BIAS_OF_A_MAXIMUM
+        return bias / (1 + (_LEAST_BIAS * self._error / bias) ** 2) if abs(bias) > 1e-150 else bias
 
     @property
     def _error(self) -> float:

@@ -94,7 +94,11 @@ class _Intercept(_OfOneClass):
             entries = key.probabilities(sample, sample.models[0])
             p = entries.scores.astype(float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
             share = entries.positive.mean()  # The row is counted among the rarer class.
-            scales.append(min(share, 1 - share) / np.mean(p * (1 - p)))
+            if 0 < share < 1:
+                odds = (
+                    p / (1 - p) * share / (1 - share) * (1 / p.mean() - 1)
+                )  # roughly recalibrated
+                scales.append(min(share, 1 - share) / np.mean(odds / (1 + odds) ** 2))
         return Exposure(mistake, change * max(scales))
 
 
