@@ -84,9 +84,9 @@ def beside_bca(found):
     )
     return (
         f"\n\nFrom 300 rows up, the bootstrap score interval is {np.median(ratios):.2f} times as "
-        f"wide as BCa in the median of {len(pairs)} cases, and {ratios.max():.2f} times at most. It "
-        f"is over 10% wider in {(ratios > 1.1).sum()}, in {(is_short & (ratios > 1.1)).sum()} of "
-        f"which BCa covers under 93%. It covers clearly over 98% in {n_high}."
+        f"wide as BCa in the median of {len(pairs)} cases, and {ratios.max():.2f} times at most. "
+        f"It is over 10% wider in {(ratios > 1.1).sum()}, in {(is_short & (ratios > 1.1)).sum()} "
+        f"of which BCa covers under 93%. It covers clearly over 98% in {n_high}."
     )
 
 
