@@ -181,6 +181,8 @@ def test_labels_argument_in_any_container(form):
 def test_a_pandas_column_may_be_called_column_names():
     pd = pytest.importorskip("pandas")
     truth = pd.DataFrame({"column_names": Y})
+    compared = fe.compare(Y, y_pred=truth.assign(other=Y), metrics="accuracy", n_resamples=0)
+    assert compared["other", "accuracy"].baseline == "column_names"
     assert fe.confusion_matrix(truth, P).matrix.tolist() == [[2, 1], [1, 2]]
     by = {"column_names": list("aaabbb"), "site": list("xxxyyy")}
     of_frame, of_dict = (
