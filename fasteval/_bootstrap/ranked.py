@@ -31,7 +31,7 @@ from fasteval._rows.summands import Entries, Ranked
 
 MOST_EXACT = 20_000  # Resampling this many units exactly costs about as much as a stand-in.
 
-_LEAST_ROWS_FOR_BINS, _BINS_FOR_CURVES = 1_000_000, 2048
+_LEAST_ROWS_FOR_BINS, _BINS_FOR_CURVES, _BINS_FOR_THRESHOLDS = 1_000_000, 2048, 512
 _OUTLINE_POINTS, ROUGH_OUTLINE = 1024, 128
 
 
@@ -156,9 +156,8 @@ class RankedRows:
         if not (may_pool and 2 * totals[0] > MOST_EXACT and totals[1]):
             return self.exactly(joinable, settings)._replace(is_binned=self.is_pooled)
         pairs = zip(totals, (tp_foci, fp_foci), strict=True)
-        edges = edges_at(
-            rows, *(graded_marks(total, _BINS_FOR_CURVES, foci) for total, foci in pairs)
-        )
+        n_even = _BINS_FOR_THRESHOLDS if needed else _BINS_FOR_CURVES
+        edges = edges_at(rows, *(graded_marks(total, n_even, foci) for total, foci in pairs))
         if needed:
             edges = edges.at(np.union1d(np.flatnonzero(needed(edges)), [0, len(edges.tp) - 1]))
         return Drawable.of_cells(edges.pooled(), stratify=settings.stratify, is_binned=True)

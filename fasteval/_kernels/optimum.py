@@ -59,13 +59,18 @@ def matrices_at(
 ) -> None:
     """The (tn, fp, fn, tp) of each resample at its own position, from `running_totals`.
 
-    On entry `out` holds the matrices at the earlier positions `starts`, from which a sum resumes
-    if they are near. Sums always run in the same order, so an empty cell comes out exactly 0.
+    On entry `out` holds the matrices at the earlier positions `starts`, and a sum resumes from
+    there or from the previous position, if that is near. Sums always run in the same order, so an
+    empty cell comes out exactly 0.
     """
     for index in range(len(positions)):
         sheet, lane = divmod(resamples[index], totals.shape[2])
         block = positions[index] // BLOCK
         start, tp, fp = starts[index], out[3, index], out[1, index]
+        before = index - 1
+        is_same = index > 0 and resamples[before] == resamples[index]
+        if is_same and start < positions[before] <= positions[index]:
+            start, tp, fp = positions[before], out[3, before], out[1, before]
         if start < block * BLOCK:
             start = block * BLOCK
             tp, fp = totals[sheet, 2 * block, lane], totals[sheet, 2 * block + 1, lane]

@@ -50,7 +50,10 @@ class ThresholdSearch:
         def visit(points: Array, resamples: Array, earlier: Known | None = None) -> Array:
             cells = self._cells(sheets, totals, points, resamples, earlier)
             merits = self._merits(cells)
-            np.fmax.at(best, resamples, merits)
+            if len(best) == 1:
+                best[0] = np.fmax.reduce(merits, initial=best[0])
+            else:
+                np.fmax.at(best, resamples, merits)
             near = np.flatnonzero(merits >= _less(best, NOISE)[resamples])
             candidates.append((points[near], resamples[near], merits[near]))
             return cells
@@ -58,12 +61,15 @@ class ThresholdSearch:
         first, last = np.zeros_like(every), np.full_like(every, len(self._ends) - 1)
         top, bottom = visit(first, every), visit(last, every)
         spans: list[tuple[Array, ...]] = [(first, last, every, top, bottom)]
+        if not self._is_monotone:  # No span can be ruled out, so every point is tried in order.
+            spans = []
+            for part in stretches(len(every) * len(self._ends), _SPANS_AT_ONCE):
+                owners, points = np.divmod(np.arange(part.start, part.stop), len(self._ends))
+                visit(points, owners)
         while spans:
             low, high, owners, above, below = span = spans.pop()
-            is_open = high - low > 1
-            if self._is_monotone:
-                is_open &= ~(self._bounds(above, below) < _less(best, _SLACK)[owners])
-            kept = np.flatnonzero(is_open)
+            is_hopeless = self._bounds(above, below) < _less(best, _SLACK)[owners]
+            kept = np.flatnonzero((high - low > 1) & ~is_hopeless)
             for part in stretches(len(kept), _SPANS_AT_ONCE):
                 low, high, owners, above, below = (own.take(kept[part], axis=-1) for own in span)
                 middle = (low + high) // 2

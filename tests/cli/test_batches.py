@@ -75,3 +75,17 @@ def test_a_file_that_grows_between_passes_is_refused(save):
         save(text + "1,1,1,1,1,1\n")
         with pytest.raises(InputError, match="changed"):
             list(batches.read())
+
+
+def test_wide_rows_come_in_shorter_batches(parquet, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 1000)
+    path = parquet(
+        "SELECT sin(i) s, list_transform(range(64), k -> k / 64) p FROM range(70000) t(i)"
+    )
+    lengths = {}
+    for name in ("s", "p"):
+        with open_files([path], [name], Dialect()) as sources:
+            column = read_table(sources, {name: NumberColumn(name)}, whole=False).columns[name]
+            lengths[name] = [len(batch[name]) for batch in column.batches.read()]
+    assert lengths == {"s": [70_000], "p": [65_536, 4464]}
