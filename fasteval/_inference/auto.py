@@ -129,8 +129,7 @@ class Auto:
             if math.isfinite(room):
                 is_known = has_exposure or math.isfinite(span)
                 ranking = ranking_of(self._spec)
-                leverage = ranking.leverage(n_rows) if ranking and ranking.leverage else 1
-                leverage = 1 if side else max(leverage, 1)
+                leverage = ranking.leverage if ranking and not side else 1
                 return is_known * _UNSEEN_MISTAKE * min(room, 1) * leverage / n_rows
             is_needed = has_exposure and _LARGEST_MISTAKE / n_rows > least
             return float(self._exposure.mistake[statistic.index]) / n_rows if is_needed else 0.0

@@ -4,8 +4,6 @@ In the influence functions, `totals` are the weights of the positives and of the
 results come in the same order.
 """
 
-import math
-
 import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio
@@ -89,7 +87,7 @@ AVERAGE_PRECISION = RankingDefinition(
     compute=Sweep.average_precision,
     influence=_precision_influence,
     bin_errors=_precision_errors,
-    leverage=math.log,  # A negative at the top takes 1/(k + 1) from the k-th precision.
+    leverage=2.0,  # A negative near the top lowers the precision of every positive below it.
     needs_nested_sets=True,
 )
 

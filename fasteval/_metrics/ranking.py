@@ -70,8 +70,7 @@ class RankingDefinition(Definition):
         chance: The value of useless scores, if a lower one shows that they run the wrong way.
         has_delong: Whether DeLong's variance is its own.
         is_maximum: Whether it is the best of many noisy points, and so biased upwards.
-        leverage: Of the size of the rarer class: how many times its even share of the value one
-            badly ranked row can take away.
+        leverage: How many times its even share of the value a badly ranked row can take away.
         needs_nested_sets: Whether each point must call all the positives of the one before.
     """
 
@@ -84,7 +83,7 @@ class RankingDefinition(Definition):
     chance: float | None = None
     has_delong: bool = False
     is_maximum: bool = False
-    leverage: Callable[[float], float] | None = None
+    leverage: float = 1.0
     needs_nested_sets: bool = False
     needs: Needs = "scores"
     undefined_when: str = ONE_CLASS

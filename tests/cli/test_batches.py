@@ -80,9 +80,7 @@ def test_a_file_that_grows_between_passes_is_refused(save):
 def test_wide_rows_come_in_shorter_batches(parquet, monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 1000)
-    path = parquet(
-        "SELECT sin(i) s, list_transform(range(64), k -> k / 64) p FROM range(70000) t(i)"
-    )
+    path = parquet("SELECT sin(i) s, range(64) p FROM range(70000) t(i)")
     lengths = {}
     for name in ("s", "p"):
         with open_files([path], [name], Dialect()) as sources:
