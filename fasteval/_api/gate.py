@@ -225,7 +225,9 @@ class Gate(Result):
         for row in rows:
             if row["verdict"] == "inconclusive" and row["segment"] not in blocking:
                 needed.setdefault(row["segment"], row["size_needed"])  # The worst check is first.
-        notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed."]
+        n_failed = sum(row["verdict"] == "fail" for row in rows)
+        failed = "" if n_passed == len(rows) else f", and {n_failed or 'none'} failed"
+        notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed{failed}."]
         names = [
             segment_text(segment) + (f" ({size:,})" if size else "")
             for segment, size in list(needed.items())[:_MOST_SEGMENTS_NAMED]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fasteval._api.evaluate import evaluate
+from fasteval._api.evaluation import Evaluation
 from fasteval._bootstrap.running import summands_in_general
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.containers import is_tensor, to_array
@@ -19,6 +20,7 @@ from fasteval._metrics.ranking import RankingDefinition
 from fasteval._rows.sheets import OBSERVED, Ranking
 from fasteval._rows.sweep import Sweep
 
+_OMIT = '`nan_policy="omit"`'
 _MOST_SHORT = 1 << 12
 _SCORE_TYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.int64)))
 _TRUTH_TYPES = _SCORE_TYPES | frozenset(map(np.dtype, (bool, np.uint8, np.int8, np.int32)))
@@ -70,7 +72,7 @@ def score(
         if ranking is not None:
             low, high = area.bounds
             return min(max(area.compute(Sweep(ranking, OBSERVED)).item(), low), high)
-    (estimate,) = evaluate(
+    (estimate,) = _evaluate(
         y_true,
         y_pred=y_pred,
         y_score=y_score,
@@ -88,6 +90,14 @@ def score(
         progress=False,
     )
     return estimate.value
+
+
+def _evaluate(y_true: Any, **options: Any) -> Evaluation:
+    try:
+        return evaluate(y_true, **options)
+    except InputError as error:  # `score` has no such argument, so say where to find it.
+        error.args = (str(error).replace(_OMIT, f"fasteval.evaluate and {_OMIT}"),)
+        raise
 
 
 def one_metric(metric: Any) -> MetricSpec:

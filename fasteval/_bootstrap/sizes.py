@@ -133,6 +133,13 @@ class SampleSizes:
         positive = self.classes.positive
         return None if positive is None else int(self.observations[positive])
 
+    def counts_for(self, spec: MetricSpec) -> tuple[int, int | None]:
+        """`n` and `n_positive`. A metric of one label among several counts that label's cells."""
+        if not (self.classes.is_multilabel and spec.is_of_one_class):
+            return self.n, self.n_positive
+        positives, negatives = by_side(self.observations)[:, spec.positive_class(self.classes)]
+        return int(positives + negatives), int(positives)
+
     def effective_rows(self) -> Array:
         """Each class's observations, reduced where the weights of its units are uneven."""
         return self.observations * self.effective[:-1] / np.maximum(self.units[:-1], 1)

@@ -12,7 +12,7 @@ from fasteval._cli.files.join import Join
 from fasteval._cli.files.labels import ClassReader
 from fasteval._cli.files.numbers import NumberColumn
 from fasteval._cli.files.source import TableFile
-from fasteval._cli.files.table import column_names, read_table
+from fasteval._cli.files.table import column_names, read_table, require_columns
 from fasteval._cli.flags import OneTestSetFlags
 from fasteval._cli.inputs import open_tables
 from fasteval._cli.output import Warn
@@ -61,6 +61,7 @@ def library_arguments(
         column.takes_booleans = "y_true" not in wanted
     wanted = {**wanted, **_shared_columns(flags)}
     with open_tables(flags, column_names(wanted), flags.drop_missing, n_threads) as sources:
+        require_columns(sources, column_names(wanted))
         if "y_true" in wanted:
             _refuse_truth_as_prediction(sources[0], outcomes, len(set(flags.truth or ())))
         table = read_table(

@@ -24,6 +24,7 @@ from fasteval._cli.output import Answer, Warn
 from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.headers import classes_named, loose_conflict
+from fasteval._metrics.criteria import parse_criterion
 
 
 def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
@@ -39,6 +40,7 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
             "Without --truth, give each row's result as one --score. To set several against each "
             "other, use fasteval compare."
         )
+    _check_criterion(flags)
     has_contrast = _wants_contrast(flags)
     if flags.pred and flags.multilabel:
         wanted["y_pred"] = label_columns(flags, "--pred", flags.pred)
@@ -56,15 +58,29 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
         with library_errors():
             result = fe.evaluate(arguments.pop("y_true"), threshold=threshold, **arguments)
         facts, appendix = facts_about(result, warn), []
-        if [column.n_items for column in classes.scores] == [1] and flags.format is not Format.CSV:
-            with suppress(InputError):  # There is no best threshold if only one class occurs.
-                appendix.append(result.best_threshold("closest"))
+        has_one_score = [column.n_items for column in classes.scores] == [1]
+        if flags.criterion or (has_one_score and flags.format is not Format.CSV):
+            # There is no best threshold if only one class occurs, which matters only if asked for.
+            with library_errors() if flags.criterion else suppress(InputError):
+                appendix.append(result.best_threshold(flags.criterion or "closest"))
                 facts["best_threshold"] = appendix[0].to_dicts()[0]
     if not has_contrast:
         return Answer(result, facts, appendix)
     with library_errors():
         contrast = result.contrast(_reference(flags, result.segments), ratio=flags.ratio)
     return Answer(result, facts | {"contrast": contrast.to_dicts()}, appendix, derived=[contrast])
+
+
+def _check_criterion(flags: EvaluateFlags) -> None:
+    if flags.criterion is None:
+        return
+    if len(flags.score or ()) != 1 or flags.multilabel or flags.format is Format.CSV:
+        raise InputError(
+            "--criterion chooses the best threshold, which takes one --score and is not part of "
+            "--format csv. Leave it out."
+        )
+    with library_errors():
+        parse_criterion(flags.criterion)
 
 
 def _wants_contrast(flags: EvaluateFlags) -> bool:

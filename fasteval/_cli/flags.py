@@ -117,6 +117,10 @@ class EvaluateFlags(OneTestSetFlags):
         _takes(COLUMN, "Scores, higher for positive. Repeat it for each class's probability."),
     ] = None
     threshold: Annotated[str | None, _takes("T", "Predict positive where score >= T.")] = None
+    criterion: Annotated[
+        str | None,
+        _takes("NAME", "What the best threshold is best at: closest (default), youden, f1, ..."),
+    ] = None
     contrast: Annotated[
         bool, _switch("--contrast", "Test each segment against all the rows, or --reference.")
     ] = False

@@ -84,7 +84,7 @@ def _report(answer: Answer, path: Path, issued: Sequence[str]) -> None:
     results = [answer.result, *answer.derived]
     listed = {in_flags(text) for own in results for text in getattr(own, "warnings", ())}
     notes = [answer.conclusion, *(text for text in issued if text not in listed)]
-    write_page(answer.result, path, list(filter(None, notes)), answer.derived)
+    write_page(answer.result, path, list(filter(None, notes)), answer.derived, in_flags)
 
 
 def _reason(error: Exception) -> str:

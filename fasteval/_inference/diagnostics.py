@@ -151,7 +151,8 @@ class Cautions:
     ) -> None:
         reason, by_class = subject.spec.why_undefined(), sizes.units[:-1]
         can_vanish = bool(((by_class > 0) & (by_class < _NEVER_VANISHES)).any())
-        can_vanish = can_vanish and not sizes.classes.is_multilabel
+        has_mixed_groups = by_class.sum() > sizes.units[-1]  # which cannot be stratified
+        can_vanish = can_vanish and not (sizes.classes.is_multilabel or has_mixed_groups)
         remedy = " `stratify=True` keeps every class in each resample."
         self.undefined(
             ("resamples", reason),

@@ -55,7 +55,8 @@ class Estimate(Result):
     replicates : ndarray
         The value in each resample, NaN where it is undefined.
     n : int
-        The number of observations: the rows, or the sum of their frequencies.
+        The number of observations: the rows, or the sum of their frequencies. For one label of
+        several, rows that lack that label do not count.
     n_positive : int or None
         Those of the positive class, or None if there is no such class.
     n_undefined : int

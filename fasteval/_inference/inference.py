@@ -230,6 +230,7 @@ class Inference:
         error = statistic.standard_error if len(replicates) else choice.standard_error
         if choice is not _NO_INTERVAL:
             self._check(statistic, choice, n_undefined, has_bounds=not math.isnan(low))
+        n, n_positive = sizes.counts_for(statistic.subject.spec)
         scheme = ", ".join(statistic.draws.scheme)
         is_resampled = len(replicates) and choice.name not in _FORMULAS
         return {
@@ -242,8 +243,8 @@ class Inference:
             "method": f"{choice.name} ({scheme})" if scheme and is_resampled else choice.name,
             "confidence_level": self._level,
             "replicates": replicates,
-            "n": sizes.n,
-            "n_positive": sizes.n_positive,
+            "n": n,
+            "n_positive": n_positive,
             "n_undefined": n_undefined,
             "error_bound": statistic.error_bound,
             "_interval": as_plain(choice.interval),

@@ -33,7 +33,7 @@ MISSING = 2  # This marks a cell of multilabel truth that is left out.
 _OF_LABELS = ("marks", "label scores")
 
 _REMEDIES = {
-    "missing": 'Fill them in, or drop those rows with `nan_policy="omit"`.',
+    "missing": 'Fill them in, or leave them out with `nan_policy="omit"`.',
     "non-numeric": "Convert the column to numbers first.",
     "infinite": "Replace them with finite numbers.",
     "non-binary": "With `multilabel=True` a label is 0 or 1, or missing where it is not known.",

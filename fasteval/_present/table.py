@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from fasteval._present.escaping import latex_text, markdown_text, printable
 MOST_DIGITS = 17
 
 _DIGITS: ContextVar[int | None] = ContextVar("digits", default=None)
+
+_EXPONENT = re.compile(r"(?<=\d)e(?:(-)|\+)0*(\d+)")
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,8 @@ class Table:
                 return "" if cell is None else escape(str(cell))
             text = cell.text if isinstance(cell, Figure) else format_number(cell)
             if escape is latex_text:
-                text = escape(text).replace("-", "$-$")
+                text = _EXPONENT.sub(r"$\\times 10^{\1\2}$", escape(text))
+                text = re.sub(r"(?<!\^\{)-", "$-$", text)
             elif escape is not markdown_text:
                 text = escape(text)
             return bold.format(text) if _is_bold(cell) else text

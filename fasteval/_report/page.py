@@ -125,10 +125,14 @@ def write_page(
     path: str | os.PathLike[str],
     notes: Sequence[str],
     derived: Sequence[Result] = (),
+    reword: Callable[[str], str] = str,
 ) -> None:
-    """Write the page. The findings and pictures of the `derived` results come first."""
+    """Write the page. The findings and pictures of the `derived` results come first.
+
+    `reword` is applied to each warning, so that the command line can name its flags.
+    """
     target = _checked(path)
-    _write(_page(result, notes, derived).encode(errors="backslashreplace"), target)
+    _write(_page(result, notes, derived, reword).encode(errors="backslashreplace"), target)
 
 
 def _contents(result: Result, derived: Sequence[Result] = ()) -> PageContents:
@@ -144,7 +148,9 @@ def _contents(result: Result, derived: Sequence[Result] = ()) -> PageContents:
     return contents
 
 
-def _page(result: Result, notes: Sequence[str], derived: Sequence[Result]) -> str:
+def _page(
+    result: Result, notes: Sequence[str], derived: Sequence[Result], reword: Callable[[str], str]
+) -> str:
     jinja2 = require("jinja2", extra="plot")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", StatisticalWarning)  # the page lists them
@@ -152,7 +158,8 @@ def _page(result: Result, notes: Sequence[str], derived: Sequence[Result]) -> st
         contents = _contents(result, derived)
     results = [result, *contents.extras]
     issued = [text for part in results for text in getattr(part, "warnings", ())]
-    issued = list(dict.fromkeys([*issued, *contents.warnings]))
+    issued += contents.warnings
+    listed = list(dict.fromkeys(map(reword, issued)))
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -163,8 +170,8 @@ def _page(result: Result, notes: Sequence[str], derived: Sequence[Result]) -> st
     return environment.from_string(template).render(
         title=contents.title,
         findings=[*contents.findings, *map(str, notes)],
-        warnings=issued[:_MOST_WARNINGS],
-        n_warnings=len(issued),
+        warnings=listed[:_MOST_WARNINGS],
+        n_warnings=len(listed),
         pictures=[_image(picture) for picture in contents.pictures],
         tables=[_shown(table, issued).to_html() for part in results for table in part._preview()],
         method={name: repr(value) for name, value in contents.method.items()},

@@ -59,13 +59,13 @@ class Design:
         classes = np.empty(len(self.coded_groups.values), truth.dtype)
         classes[codes] = truth
         if len(mixed := np.flatnonzero(classes[codes] != truth)):
-            raise mixed_group(f"that of row {mixed[0]:,}")
+            raise mixed_group(f"that of row {mixed[0]:,}", " (rows count from 0)")
         return classes
 
 
-def mixed_group(which: str) -> InputError:
+def mixed_group(which: str, aside: str = "") -> InputError:
     return InputError(
-        f"`stratify=True` needs each group to hold one class, but {which} holds several. "
+        f"`stratify=True` needs each group to hold one class, but {which} holds several{aside}. "
         "Leave it out."
     )
 

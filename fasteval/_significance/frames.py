@@ -20,6 +20,11 @@ _RESET_INDEX = ("index", "level_0")
 _ADD = "Add the result, or leave out that data set or that model."
 _ADD_OR_OMIT = 'Add the result, or keep only what every model has with `nan_policy="omit"`.'
 
+_WITH_SPREAD = (
+    "Keep only the first number of each such cell, or give the file to `fasteval rank`, which "
+    "reads them."
+)
+
 
 class Arranged(NamedTuple):
     """Each model's column of scores, in which data set i takes up `n_splits[i]` rows.
@@ -342,6 +347,8 @@ def _scores(
     remedies = {"missing": remedy, "non-numeric": f"Scores must be numbers.{advice}"}
     for fault in sorted(columns.faults, key=lambda fault: fault.problem != "non-numeric"):
         shown = "" if fault.problem == "missing" else f" ({fault.value!r})"
+        if re.match(r"\s*[-+]?[\d.]+\s*(±|\+/?-|\()", str(fault.value)):
+            remedies["non-numeric"] = _WITH_SPREAD
         ending = remedies.get(fault.problem, "Scores must be finite numbers that fit in 64 bits.")
         if ending:
             raise InputError(

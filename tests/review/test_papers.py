@@ -106,7 +106,7 @@ def test_digits_fix_the_decimals_of_all_but_pvalues(form):
     board = fe.Scoreboard({"a": P[:9], "b": P[9:18]})
     for result in cmp, board.means():
         text = getattr(result, form)(digits=5)
-        assert set(map(len, re.findall(r"\d\.(\d+)\b(?!e)", text))) == {5}
+        assert set(map(len, re.findall(r"\d\.(\d+)\b(?!e|\$\\times)", text))) == {5}
     assert f"{cmp['b', 'accuracy'].pvalue:.3g}".split("e")[0] in getattr(cmp, form)(digits=0)
     assert f"{P[0]:.5f}" in getattr(board, form)(digits=5)
     assert f"{P[0]:.5f}" not in getattr(board, form)()

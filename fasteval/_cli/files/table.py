@@ -92,14 +92,29 @@ def _flattened(wanted: Wanted) -> list[Column[Any]]:
     return [column for entry in entries for column in entry]
 
 
+def require_columns(sources: Sequence[TableFile | Join], names: Sequence[str]) -> None:
+    files = [source for source in sources if isinstance(source, TableFile)]
+    for source in sources:
+        try:
+            source.find_all(names)
+        except InputError as error:
+            is_spread = all(any(file.has(name) for file in files) for name in names)
+            if is_spread and not any(all(map(file.has, names)) for file in files):
+                raise InputError(
+                    f"{error} Several files are stacked, so each needs every column. To match "
+                    "their rows instead, give the others with --join, and their key with --on."
+                ) from None
+            raise
+
+
 class _Reader:
     def __init__(
         self, sources: Sequence[TableFile | Join], wanted: Wanted, classes: Collection[str]
     ) -> None:
         self._sources, self._wanted, self._classes = sources, wanted, classes
         self._columns = _flattened(wanted)
-        for source in sources:  # Report a missing column before a long file is read.
-            source.find_all([column.name for column in self._columns])
+        # Report a missing column before a long file is read.
+        require_columns(sources, [column.name for column in self._columns])
 
     def first_pass(self, most_kept: int | None) -> tuple[list[_Parsed] | None, int]:
         """Inspect every cell. Returns the parsed chunks (None if too many) and the row count."""
