@@ -107,7 +107,7 @@ class RankingDefinition(Definition):
             if ranks.size:
                 moves = np.maximum(moves, abs(ranks - ranks[0]).max(axis=1) / ranks.shape[1])
         span = self.span(len(sample.classes))
-        return Exposure(np.full(len(moves), span), span * moves)
+        return Exposure(np.full(len(moves), span), np.where(moves, span, 0) * moves)
 
     @property
     def is_at_a_limit(self) -> bool:

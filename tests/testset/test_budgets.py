@@ -1,5 +1,6 @@
 """Precision, recall and lift among the highest rows, and recall at a precision."""
 
+import warnings
 from unittest.mock import patch
 
 import numpy as np
@@ -123,3 +124,14 @@ def test_classifiers_that_are_not_nested_have_no_highest_rows():
     family = fe.Confusion.from_counts(tp=[8, 5], fn=[2, 5], fp=[1, 4], tn=[9, 6])
     with pytest.raises(fe.InputError, match="lift@rows=3 needs a recall that never falls"):
         fe.Curve(family).metric("lift@rows=3")
+
+
+def test_a_metric_without_a_bound_is_compared_beside_others_in_silence():
+    rng = np.random.default_rng(0)
+    truth = rng.random(300) < 0.4
+    scores = rng.normal(size=300) + truth
+    models = {"old": scores, "new": scores + rng.normal(0, 0.05, 300)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        found = fe.compare(truth, y_score=models, metrics=["roc_auc", "lift@share=0.2"], rng=0)
+    assert all(own.low < own.value < own.high for own in found)
