@@ -37,6 +37,7 @@ from fasteval._stored.state import AS_IS, Field, Form, Plain, Stored, dict_of, r
 MOST_HELD = 1_000_000
 
 _MOST_SCORES_HELD = 1 << 24
+_NARROW_BYTES = 5  # A label takes one byte, and a float32 score takes four.
 _MOST_BATCHES_HELD = 4096  # More are joined, as each array's overhead outweighs a small batch.
 _COLUMNS = ("y_true", "y_pred", "y_score", "sample_weight", "frequency", "groups", "by")
 
@@ -71,6 +72,12 @@ _SEEN = _plain(
     Seen, "columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"
 )
 _HELD = Form(lambda held: joined(held) if held else {}, lambda batch: [batch] if batch else [])
+
+
+def _most_rows(batch: Batch, folded: _Summarized | None) -> int:
+    """How many such rows to hold. A fold rewrites the histograms, so narrow rows wait for more."""
+    row_bytes = sum(own.nbytes for own in batch.values()) // n_rows(batch)
+    return 2 * MOST_HELD if folded and row_bytes <= _NARROW_BYTES else MOST_HELD
 
 
 def _restore_options(given: Plain) -> Options:
@@ -192,10 +199,8 @@ class Accumulator(Stored):
         InputError
             If the batch has a bad value, or does not fit the options or the earlier batches.
         """
-        columns = zip(
-            _COLUMNS, (y_true, y_pred, y_score, sample_weight, frequency, groups, by), strict=True
-        )
-        given = {name: column for name, column in columns if column is not None}
+        columns = (y_true, y_pred, y_score, sample_weight, frequency, groups, by)
+        given = {_COLUMNS[i]: column for i, column in enumerate(columns) if column is not None}
         options, seen = self._options, self._seen
         batch = seen.routine_batch(given, as_probabilities=options.needs_probabilities)
         if batch is None:
@@ -275,7 +280,7 @@ class Accumulator(Stored):
     def _add(self, seen: Seen, new: list[Batch], n_new: int, folded: _Summarized | None) -> None:
         """Hold or fold the new rows. The state changes last, so an error leaves it as it was."""
         n_held = self._n_held + n_new
-        if n_held > MOST_HELD or (
+        if (n_held > MOST_HELD and n_held > _most_rows((new or self._held)[-1], folded)) or (
             n_held * seen.width > _MOST_SCORES_HELD and self._may_fold_early(seen, folded)
         ):
             folded = self._fold(seen, self._held + new, folded)
@@ -321,7 +326,7 @@ class Accumulator(Stored):
         self, seen: Seen, batches: Sequence[Batch], folded: _Summarized | None
     ) -> _Summarized:
         options, rows = self._options, joined(batches)
-        size = min(MOST_HELD * 5 // 4, 2 * _MOST_SCORES_HELD // seen.width)
+        size = min(_most_rows(rows, folded) * 5 // 4, 2 * _MOST_SCORES_HELD // seen.width)
         for part in stretches(n_rows(rows), size):
             batch = {name: own[part] for name, own in rows.items()}
             if seen.score_type:

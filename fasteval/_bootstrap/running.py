@@ -164,9 +164,10 @@ class Recipe:
         digests, n_buckets = [], self.summarizer.dealer.n_buckets
         for index, key in enumerate(keys):
             entries = key.entries(sample, sample.models[0])
-            entries = entries._replace(scores=entries.scores.astype(float, copy=False))
+            if entries.scores.dtype != np.float32:
+                entries = entries._replace(scores=entries.scores.astype(float, copy=False))
             order = entries.sorted(keep_rows=len(weights) > 0, n_threads=self.n_threads)
-            rows = Sorted.of(order, weights)
+            rows = Sorted.of(order.as_doubles(), weights)
             steps: list[Callable[[], Any]] = [
                 partial(histograms[index].with_rows, rows, self._most_bins(name))
             ]

@@ -31,10 +31,13 @@ def plain_array(values: Any) -> Array | None:
     """A fast path that reads a NumPy array or a tensor. It gives None for anything else."""
     if type(values) is np.ndarray:
         return values
-    if not is_tensor(values):
-        return None
     try:
-        return _from_tensor(values)
+        if type(values).__module__ == "torch":  # A plain tensor needs only its cheapest call.
+            return cast(Array, values.numpy(force=values.requires_grad))
+    except Exception:  # It is on a GPU, or of a type that NumPy lacks.
+        pass
+    try:
+        return _from_tensor(values) if is_tensor(values) else None
     except Exception:  # `to_array` will say why.
         return None
 

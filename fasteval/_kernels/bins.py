@@ -8,8 +8,9 @@ from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import helper, kernel
 from fasteval._kernels.random import GAMMA
 from fasteval._kernels.sort import signed_magnitude
-from fasteval._kernels.steps import POSITIVE
+from fasteval._kernels.steps import CLOSES, OPENS_TIE, POSITIVE, TIED
 
+_HIGHEST = 2**63 - 1
 _HALF, _ONE = 0x3FE << 52, 0x3FF << 52  # the bits of 0.5 and of 1.0
 _NEAR_ONE = 52 << 52  # The distances from 1 of the doubles from a half up span 52 powers of two.
 
@@ -37,6 +38,14 @@ def stretch(keys: Array) -> None:
         keys[i] = _stretched(keys[i])
 
 
+@helper
+def _prefix_at(extremes: Array, i: Any, shift: int, is_stretched: bool) -> Any:
+    """The leading bits of bin i. Past the last bin, it is a value that no prefix exceeds."""
+    if i == np.uint64(len(extremes)):
+        return _HIGHEST
+    return (_stretched(extremes[i, 0]) if is_stretched else extremes[i, 0]) >> shift
+
+
 @kernel(writes="merged_extremes merged_weights")
 def merge_bins(
     extremes: Array,
@@ -60,34 +69,63 @@ def merge_bins(
     shift -= is_stretched
     one, n, n_other = np.uint64(1), np.uint64(len(extremes)), np.uint64(len(other_extremes))
     i = j = count = np.uint64(0)
-    prefix = 0
+    own = _prefix_at(extremes, i, shift, is_stretched)
+    other = _prefix_at(other_extremes, j, shift, is_stretched)
     while i < n or j < n_other:
-        if j == n_other or (i < n and extremes[i, 0] <= other_extremes[j, 0]):
-            low, high, gain, loss = extremes[i, 0], extremes[i, 1], weights[i, 0], weights[i, 1]
-            i += one
-        elif len(flags):
-            weight = other_weights[j, 0] if len(other_weights) else 1.0
-            low = high = other_extremes[j, 0]
-            gain = weight * (flags[j] & POSITIVE)
-            loss = weight - gain
-            j += one
-        else:
-            low, high = other_extremes[j, 0], other_extremes[j, 1]
-            gain, loss = other_weights[j, 0], other_weights[j, 1]
-            j += one
-        own = (_stretched(low) if is_stretched else low) >> shift
-        if count and own == prefix:
-            last = count - one
-            merged_extremes[last, 1] = max(merged_extremes[last, 1], high)
-            merged_weights[last, 0] += gain
-            merged_weights[last, 1] += loss
-        elif count < np.uint64(len(merged_weights)):
-            merged_extremes[count, 0], merged_extremes[count, 1] = low, high
-            merged_weights[count, 0], merged_weights[count, 1] = gain, loss
-            count, prefix = count + one, own
-        else:
+        if count == np.uint64(len(merged_weights)):
             return -1
+        prefix, low, high, gain, loss = min(own, other), _HIGHEST, ~_HIGHEST, 0.0, 0.0
+        while own == prefix and i < n:
+            low, high = min(low, extremes[i, 0]), extremes[i, 1]
+            gain, loss = gain + weights[i, 0], loss + weights[i, 1]
+            i += one
+            own = _prefix_at(extremes, i, shift, is_stretched)
+        while other == prefix and j < n_other:
+            low = min(low, other_extremes[j, 0])
+            if len(flags):
+                weight = other_weights[j, 0] if len(other_weights) else 1.0
+                share = weight * (flags[j] & POSITIVE)
+                high, gain, loss = (
+                    max(high, other_extremes[j, 0]),
+                    gain + share,
+                    loss + (weight - share),
+                )
+            else:
+                high = max(high, other_extremes[j, 1])
+                gain, loss = gain + other_weights[j, 0], loss + other_weights[j, 1]
+            j += one
+            other = _prefix_at(other_extremes, j, shift, is_stretched)
+        merged_extremes[count, 0], merged_extremes[count, 1] = low, high
+        merged_weights[count, 0], merged_weights[count, 1] = gain, loss
+        count += one
     return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel(writes="flags entry_weights lows highs")
+def list_entries(
+    extremes: Array, weights: Array, flags: Array, entry_weights: Array, lows: Array, highs: Array
+) -> None:
+    """Make each bin a step of a ranking, with an entry for each class that it holds.
+
+    An empty class is written too and then overwritten, so the outputs need one spare place.
+    """
+    count = np.uint64(0)
+    for i in range(len(weights)):
+        has_positives, has_negatives = weights[i, 0] != 0, weights[i, 1] != 0
+        flags[count] = OPENS_TIE if has_positives else CLOSES
+        entry_weights[count], lows[count], highs[count] = (
+            weights[i, 1],
+            extremes[i, 0],
+            extremes[i, 1],
+        )
+        count += np.uint64(has_negatives)
+        flags[count] = POSITIVE + CLOSES + TIED * has_negatives
+        entry_weights[count], lows[count], highs[count] = (
+            weights[i, 0],
+            extremes[i, 0],
+            extremes[i, 1],
+        )
+        count += np.uint64(has_positives)
 
 
 @kernel(writes="table left_over")

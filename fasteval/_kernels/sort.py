@@ -10,6 +10,7 @@ from fasteval._kernels.jit import helper, kernel
 BUCKET_LEVELS = 8
 N_BUCKETS = 1 << BUCKET_LEVELS
 
+_BELOW_SIGN_32, _BELOW_SIGN_64 = 2**31 - 1, 2**63 - 1
 _LEFT_TO_INSERTION = 24
 _MOST_SLOT_BITS = 16  # the slots' counts still fit in the second-level cache
 _FAN_OUT_BITS = 8  # for a range too long for that cache
@@ -53,6 +54,37 @@ def fill_buckets(
         cursors[buckets[i]] += 1
         keys[place] = ~signed_magnitude(bits[i], floating)
         payload[place] = given[i]
+
+
+@kernel(writes="packed")
+def pack_classes(bits: Array, positive: Array, packed: Array) -> int:
+    """Turn float32 bits into keys that end in the class, for which the sign bit makes room.
+
+    The keys that were negative come first, and their number is returned.
+    """
+    front, back = np.uint64(0), np.uint64(len(bits) - 1)
+    for i in range(len(bits)):
+        key = ~signed_magnitude(np.int64(bits[i]), _BELOW_SIGN_32)
+        packed[front] = packed[back] = key << 1 | positive[i]
+        front += np.uint64(key < 0)
+        back -= np.uint64(key >= 0)
+    return np.int64(front)  # type: ignore[return-value]
+
+
+@kernel(writes="keys positive")
+def unpack_classes(keys: Array, n_negative: int, positive: Array) -> None:
+    """Undo `pack_classes` in place."""
+    for i in range(len(keys)):
+        positive[i] = keys[i] & 1
+        keys[i] = (keys[i] >> 1 & _BELOW_SIGN_32) | (i < n_negative) << 31
+
+
+@kernel(writes="wide")
+def widen_keys(keys: Array, wide: Array) -> None:
+    """From the keys of float32 scores to those of the same scores as doubles."""
+    for i in range(len(keys)):
+        score = np.int32(signed_magnitude(~np.int64(keys[i]), _BELOW_SIGN_32)).view(np.float32)
+        wide[i] = ~signed_magnitude(np.float64(score).view(np.int64), _BELOW_SIGN_64)
 
 
 def workspace(length: int, keys: Array, payload: Array) -> tuple[Array, Array, Array, Array]:

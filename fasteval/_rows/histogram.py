@@ -11,7 +11,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.partitioned import rows_changed
-from fasteval._kernels.bins import count_gaps, count_prefixes, merge_bins, stretch
+from fasteval._kernels.bins import count_gaps, count_prefixes, list_entries, merge_bins, stretch
 from fasteval._kernels.locate import replace_by_pieces
 from fasteval._rows.keys import Scale
 from fasteval._rows.locator import Locator
@@ -135,8 +135,11 @@ class Histogram:
 
     def sorted(self) -> Sorted:
         """A ranking with a tied step for each bin, whose threshold is the bin's lowest score."""
-        lows, highs = self.extremes.take(np.flatnonzero(self.weights != 0) >> 1, axis=0).T
-        return Sorted(self.scale, Ranking.of_steps(*self.weights.T), highs, lows)
+        room = np.count_nonzero(self.weights != 0) + 1
+        columns = [np.empty(room, kind) for kind in (np.uint8, float, np.int64, np.int64)]
+        list_entries(self.extremes, self.weights, *columns)
+        flags, weights, lows, highs = (column[:-1] for column in columns)
+        return Sorted(self.scale, Ranking(flags, weights=weights), highs, lows)
 
     def curve(self) -> tuple[Array, Array]:
         """The cumulative tp and fp at the edges of the bins."""

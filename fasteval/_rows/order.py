@@ -16,6 +16,7 @@ from fasteval._rows.picking import at_rows
 from fasteval._rows.sheets import Ranking
 
 _ONE_BUCKET = 1 << 16
+_MOST_PACKED = 1 << 22  # A longer sort should use the threads, and must not delay Ctrl-C.
 _SAMPLES_PER_BUCKET = 32
 _STRETCH = 1 << 18
 _NO_ROWS = np.empty(0, np.int32)
@@ -42,6 +43,14 @@ class Order:
     def thresholds(self) -> Array:
         """Infinity, then the score of each step."""
         return self.scale.thresholds(self.keys[(self.flags & steps.CLOSES) > 0])
+
+    def as_doubles(self) -> "Order":
+        """The same order of floating-point scores, with the keys that they have as doubles."""
+        keys = self.keys
+        if self.scale.key_type is np.int32:
+            keys = np.empty(len(keys), np.int64)
+            sort.widen_keys(self.keys, keys)
+        return Order(Scale(np.dtype(float)), keys, self.flags, self.rows)
 
 
 class Sorted(NamedTuple):
@@ -74,6 +83,8 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
     scale = Scale.of(scores)
     if not n:
         return Order(scale, np.empty(0, np.int64), positive, _NO_ROWS)
+    if scores.dtype == np.float32 and n <= _MOST_PACKED and not keep_rows:
+        return _sorted_packed(scale, scores, positive)
     if n <= _ONE_BUCKET:
         keys, sizes, n_threads = scale.keys(scores), np.array([n]), 1
         payload = np.arange(n, dtype=np.int32) if keep_rows else positive.copy()
@@ -95,6 +106,18 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
     batches = stretches(len(sizes), max(1, len(sizes) * _STRETCH // (2 * n)))
     list(in_threads(finish, batches, n_threads))
     return Order(scale, keys, flags, payload if keep_rows else _NO_ROWS)
+
+
+def _sorted_packed(scale: Scale, scores: Array, positive: Array) -> Order:
+    """Sort float32 scores with NumPy, whose vectorized sort is faster but carries no payload."""
+    packed, flags = np.empty(len(scores), np.uint32), np.empty(len(scores), np.uint8)
+    border = sort.pack_classes(scores.view(np.int32), positive, packed)
+    packed[:border].sort()
+    packed[border:].sort()
+    keys = packed.view(np.int32)
+    sort.unpack_classes(keys, border, flags)
+    steps.mark_steps(keys, flags, _NO_ROWS)
+    return Order(scale, keys, flags, _NO_ROWS)
 
 
 def _into_buckets(

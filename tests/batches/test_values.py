@@ -65,6 +65,22 @@ def test_held_rows_give_the_very_result_of_evaluate():
     )
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_float32_scores_fill_the_bins_that_their_doubles_do(coarse, weighted):
+    rng = np.random.default_rng(0)
+    narrow = (rng.normal(size=N) * 10.0 ** rng.integers(-44, 37, N)).astype(np.float32)
+    narrow[:4] = [0.0, -0.0, 1.0, 0.5]
+    columns = {"y_true": rng.integers(0, 2, N)}
+    columns |= {"sample_weight": rng.integers(1, 4, N)} if weighted else {}
+    options = {"metrics": ["roc_auc", "average_precision"], "n_resamples": 0}
+    found, expected = (
+        quietly(fed(columns | {"y_score": scores}, **options).result)
+        for scores in (narrow, narrow.astype(float))
+    )
+    assert all(own.error_bound > 0 for own in expected)
+    assert [(e.value, e.error_bound) for e in found] == [(e.value, e.error_bound) for e in expected]
+
+
 @pytest.mark.parametrize("design", ["", "sample_weight", "frequency", "groups sample_weight by"])
 def test_every_metric_of_two_classes(forgetful, design):
     rng = np.random.default_rng(1)

@@ -28,6 +28,10 @@ SCORES = {
     "signed float32": lambda rng, n: np.append(
         rng.normal(size=n - 4), [0.0, -0.0, 3e38, -3e38]
     ).astype(np.float32),
+    "tied float32": lambda rng, n: rng.choice(
+        np.array([-3.4e38, -1, -1e-45, -0.0, 0.0, 1e-45, 1, 3.4e38], np.float32), n
+    ),
+    "negative float32": lambda rng, n: -1 - rng.random(n, dtype=np.float32),
     "longdouble": lambda rng, n: 1 + rng.integers(9999, size=n) * np.finfo(np.longdouble).eps,
 }
 
