@@ -202,13 +202,16 @@ CASES = {
         designs.macro_auc,
         (Peer("scikit-learn, the value", "sklearn", designs.sklearn_macro_auc, 3),),
     ),
-    "custom_threshold": Case(
-        "Best threshold by a `Metric` of your own: 100,000 rows, 2,000 resamples",
-        partial(data.scored, 100_000),
-        2000,
-        partial(c.best_threshold, is_custom=True),
-        (ourselves("built in", partial(c.best_threshold, is_custom=False), 1 / 3),),
-    ),
+    **{
+        f"custom_threshold_{n_rows}": Case(
+            f"AUC and best threshold by a `Metric` of your own: {n_rows:,} rows, 2,000 resamples",
+            partial(data.scored, n_rows),
+            2000,
+            partial(c.best_threshold, is_custom=True),
+            (ourselves("built in", partial(c.best_threshold, is_custom=False), 1 / 3),),
+        )
+        for n_rows in (1000, 100_000, 10 * MILLION)
+    },
     "matrices": Case(
         "Confusion matrices: 1,000,000 rows, 10,000 resamples",
         _million,

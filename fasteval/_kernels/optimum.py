@@ -44,47 +44,6 @@ def running_totals(
             store(out, offset(out, sheet, 2 * (start // BLOCK) + 3), fp)
 
 
-@kernel(writes="out")
-def matrices_at(
-    flags: Array,
-    units: Array,
-    weights: Array,
-    narrow: Any,
-    wide: Any,
-    totals: Array,
-    starts: Array,
-    positions: Array,
-    resamples: Array,
-    out: Array,
-) -> None:
-    """The (tn, fp, fn, tp) of each resample at its own position, from `running_totals`.
-
-    On entry `out` holds the matrices at the earlier positions `starts`, and a sum resumes from
-    there or from the previous position, if that is near. Sums always run in the same order, so an
-    empty cell comes out exactly 0.
-    """
-    for index in range(len(positions)):
-        sheet, lane = divmod(resamples[index], totals.shape[2])
-        block = positions[index] // BLOCK
-        start, tp, fp = starts[index], out[3, index], out[1, index]
-        before = index - 1
-        is_same = index > 0 and resamples[before] == resamples[index]
-        if is_same and start < positions[before] <= positions[index]:
-            start, tp, fp = positions[before], out[3, before], out[1, before]
-        if start < block * BLOCK:
-            start = block * BLOCK
-            tp, fp = totals[sheet, 2 * block, lane], totals[sheet, 2 * block + 1, lane]
-        for i in range(start, positions[index]):
-            weight = weights[i] if len(weights) else 1.0
-            if narrow is not None:
-                unit = units[i] if len(units) else i
-                weight *= narrow[sheet, unit, lane] if unit >= 0 else wide[sheet, ~unit, lane]
-            tp += weight * (flags[i] & POSITIVE)
-            fp += weight * (~flags[i] & POSITIVE)
-        out[0, index], out[1, index] = max(totals[sheet, -1, lane] - fp, 0), fp
-        out[2, index], out[3, index] = max(totals[sheet, -2, lane] - tp, 0), tp
-
-
 @helper
 def _objective(goal: int, tp: Any, fp: Any, totals: Any) -> Any:
     """The goal's value at (tp, fp), or -inf where that point breaks the limits."""

@@ -1,24 +1,26 @@
 """The best threshold of a ranking under many resamples at once."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import NOTHING, Array, stretches
 from fasteval._inputs.classes import Classes
-from fasteval._kernels import optimum, steps
+from fasteval._kernels import optimum, spans, steps
 from fasteval._metrics.confusion import trusted
 from fasteval._metrics.criteria import NOISE, compiled_goal, merit
 from fasteval._metrics.definition import MetricSpec
-from fasteval._rows.sheets import OBSERVED, Ranking, Sheets
+from fasteval._rows.sheets import OBSERVED, Ranking, Sheets, by_resample
 from fasteval._rows.sweep import Sweep
 
 _SLACK = 1e-9  # a span is searched unless it loses by more than any rounding error
-_SPANS_AT_ONCE = 1 << 14
+_AT_ONCE = 16_000  # So many matrices stay in the cache, whose sets a power of two would crowd.
 _MOST_CHECKED = 1 << 16
 _MOST_LUCK = 7  # standard deviations
 
-Known = tuple[Array, Array]  # points of the curve, and the (tn, fp, fn, tp) at each
+Swept = tuple[Array, Array, Array, Any, Any, Array]  # the first six arguments of `spans.halve`
 
 
 class ThresholdSearch:
@@ -44,42 +46,34 @@ class ThresholdSearch:
         """How many entries lie above the first best threshold; NaN if there is none."""
         if goal := compiled_goal(self._criterion):
             return Sweep(self.ranking, sheets).best(goal)[1]
-        totals, every = self.ranking.running_totals(sheets), np.arange(np.prod(sheets.shape))
-        best, candidates = np.full(len(every), -np.inf), []
+        totals = self.ranking.running_totals(sheets)
+        swept = (self.ranking.flags, self.ranking.units, self._weights, *sheets, totals)
+        positives, negatives = by_resample(totals[:, -2:])
+        best, zeros = _Best(self._merits, len(positives)), np.zeros_like(positives)
+        best.visit_each(np.stack([negatives, zeros, positives, zeros]), 0)
+        if self._is_monotone:
+            best.visit_each(np.stack([zeros, negatives, zeros, positives]), len(self.ranking.flags))
+            self._search_spans(swept, best, positives, negatives)
+        else:  # No span can be ruled out, so every point is tried.
+            n_blocks = len(positives) * (totals.shape[1] // 2 - 1)
+            for part in stretches(n_blocks, _AT_ONCE // optimum.BLOCK):
+                best.visit_listed(spans.every_point(*swept, part.start, part.stop, *best.listed))
+        return np.where((positives != 0) & (negatives != 0), best.places, np.nan)
 
-        def visit(points: Array, resamples: Array, earlier: Known | None = None) -> Array:
-            cells = self._cells(sheets, totals, points, resamples, earlier)
-            merits = self._merits(cells)
-            if len(best) == 1:
-                best[0] = np.fmax.reduce(merits, initial=best[0])
-            else:
-                np.fmax.at(best, resamples, merits)
-            near = np.flatnonzero(merits >= _less(best, NOISE)[resamples])
-            candidates.append((points[near], resamples[near], merits[near]))
-            return cells
-
-        first, last = np.zeros_like(every), np.full_like(every, len(self._ends) - 1)
-        top, bottom = visit(first, every), visit(last, every)
-        spans: list[tuple[Array, ...]] = [(first, last, every, top, bottom)]
-        if not self._is_monotone:  # No span can be ruled out, so every point is tried in order.
-            spans = []
-            for part in stretches(len(every) * len(self._ends), _SPANS_AT_ONCE):
-                owners, points = np.divmod(np.arange(part.start, part.stop), len(self._ends))
-                visit(points, owners)
-        while spans:
-            low, high, owners, above, below = span = spans.pop()
-            is_hopeless = self._bounds(above, below) < _less(best, _SLACK)[owners]
-            kept = np.flatnonzero((high - low > 1) & ~is_hopeless)
-            for part in stretches(len(kept), _SPANS_AT_ONCE):
-                low, high, owners, above, below = (own.take(kept[part], axis=-1) for own in span)
-                middle = (low + high) // 2
-                cells = visit(middle, owners, (low, above))
-                halves = (low, middle, owners, above, cells), (middle, high, owners, cells, below)
-                spans.append(tuple(np.concatenate(pair, -1) for pair in zip(*halves, strict=True)))
-        points, owners, merits = map(np.concatenate, zip(*candidates, strict=True))
-        wins, found = merits >= _less(best, NOISE)[owners], np.full(len(every), np.nan)
-        np.fmin.at(found, owners[wins], self._ends[points[wins]].astype(float))
-        return np.where(bottom[1::2].all(axis=0), found, np.nan)
+    def _search_spans(
+        self, swept: Swept, best: "_Best", positives: Array, negatives: Array
+    ) -> None:
+        n_spans, halves = len(positives), np.empty((_AT_ONCE, 6))
+        stack = np.empty((n_spans + 2 * _AT_ONCE, 8))
+        whole = (0, len(self._ends) - 1, 0, 0, positives, negatives, np.arange(n_spans), np.inf)
+        stack[:n_spans] = np.stack(np.broadcast_arrays(*whole), axis=1)
+        while n_spans:
+            n_spans, count = spans.halve(*swept, self._ends, stack[:n_spans], halves, *best.listed)
+            if n_spans + count > len(stack):
+                stack = np.concatenate([stack, np.empty_like(stack)])
+            bounds, (_, positions, owners) = best.visit_listed(count), best.listed
+            floors, room = _less(best.merits, _SLACK), stack[n_spans:]
+            n_spans += spans.push_hopeful(bounds, positions, owners, halves, floors, room)
 
     def seems_monotone(self) -> bool:
         """Whether, all along the observed curve and at every scale, corners bound their spans."""
@@ -87,7 +81,7 @@ class ThresholdSearch:
             return True
         n_points = len(self._ends)
         points = np.linspace(0, n_points - 1, min(n_points, _MOST_CHECKED)).astype(np.int64)
-        cells = self._cells(OBSERVED, self.ranking.running_totals(OBSERVED), points, 0 * points)
+        cells = self._observed(points)
         highest = self._merits(cells)
         for width in 2 ** np.arange((len(points) - 1).bit_length()):
             step = (width + 1) // 2
@@ -113,11 +107,11 @@ class ThresholdSearch:
 
     def within_reach(self, place: int, positives: float, negatives: float) -> tuple[int, int]:
         """The first and last places that so much more weight, next to `place`, would make best."""
-        totals, point = self.ranking.running_totals(OBSERVED), int(self._ends.searchsorted(place))
+        point = int(self._ends.searchsorted(place))
         points = np.arange(
             max(point - _MOST_CHECKED, 0), min(point + _MOST_CHECKED, len(self._ends))
         )
-        cells = self._cells(OBSERVED, totals, points, 0 * points)
+        cells = self._observed(points)
         best, reached = cells[:, points == point], points == point
         # Negatives above the place and positives below it are wrong there, and right farther out.
         for side, wrong, right, weight in ((-1, 1, 0, negatives), (1, 2, 3, positives)):
@@ -135,20 +129,15 @@ class ThresholdSearch:
         """The entries above each point of the curve."""
         return np.flatnonzero(np.append(True, self.ranking.flags & steps.CLOSES > 0))
 
-    def _cells(
-        self,
-        sheets: Sheets,
-        totals: Array,
-        points: Array,
-        resamples: Array,
-        earlier: Known | None = None,
-    ) -> Array:
-        starts, known = earlier or (0 * points, np.zeros((4, len(points))))
-        ranking, out = self.ranking, known.copy()
-        entries = (ranking.flags, ranking.units, ranking.weights.astype(float, copy=False))
-        where = (self._ends[starts], self._ends[points], resamples)
-        optimum.matrices_at(*entries, *sheets, totals, *where, out)
-        return out
+    @cached_property
+    def _weights(self) -> Array:
+        return self.ranking.weights.astype(float, copy=False)
+
+    def _observed(self, points: Array) -> Array:
+        """The observed (tn, fp, fn, tp) at ascending points."""
+        totals, cells = self.ranking.running_totals(OBSERVED), np.empty((4, len(points)))
+        spans.observed_at(self.ranking.flags, self._weights, totals, self._ends[points], cells)
+        return cells
 
     def _bounds(self, above: Array, below: Array) -> Array:
         """The merit of a span's best corner: its first tn and fp, with its last fn and tp."""
@@ -156,6 +145,35 @@ class ThresholdSearch:
 
     def _merits(self, cells: Array) -> Array:
         return merit(trusted(cells.T.reshape(-1, 2, 2), self._classes), self._criterion)
+
+
+class _Best:
+    """Each resample's highest merit so far, and the first place that has it.
+
+    Attributes:
+        listed: Room for matrices, with the position and the resample of each. Kernels fill it again
+            and again, since fresh pages would cost more than the search itself.
+    """
+
+    def __init__(self, merits_of: Callable[[Array], Array], n_resamples: int) -> None:
+        self._merits_of = merits_of
+        self.merits, self.places = np.full(n_resamples, -np.inf), np.full(n_resamples, np.nan)
+        positions, owners = np.empty((2, _AT_ONCE), np.int32)
+        self.listed = np.empty((4, _AT_ONCE)), positions, owners
+
+    def visit_each(self, matrices: Array, position: int) -> None:
+        """Try one matrix for each resample."""
+        owners = np.arange(len(self.merits), dtype=np.int32)
+        self._visit(matrices, np.full_like(owners, position), owners)
+
+    def visit_listed(self, count: int) -> Array:
+        """Try the first `count` matrices of `listed`, and return their merits."""
+        return self._visit(*(own[..., :count] for own in self.listed)) if count else NOTHING
+
+    def _visit(self, matrices: Array, positions: Array, owners: Array) -> Array:
+        merits = self._merits_of(matrices)
+        spans.keep_best(merits, positions, owners, NOISE, self.merits, self.places)
+        return merits
 
 
 def _less(merits: Array, share: float) -> Array:

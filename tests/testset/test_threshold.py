@@ -1,5 +1,7 @@
 """The best threshold: on the data, inside resamples and out of bag."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -82,6 +84,43 @@ def test_equals_the_curves_inside_resamples(names, gap):
         search = ThresholdSearch(ranking, parse_criterion(criterion), Classes((0, 1), 1))
         found = thresholds[search.places(sheets)[:8].astype(int)]
         assert found.tolist() == [c.best_threshold(criterion).threshold for c in drawn], criterion
+
+
+def flat(cm):
+    return np.minimum(cm.tp, 1)
+
+
+def gapped(cm):
+    return np.where(cm.tp > 0.4 * (cm.tp + cm.fn), cm.tp / (cm.fp + 1), np.nan)
+
+
+def wavy(cm):
+    return np.sin(cm.tp / 7) * np.cos(cm.fp / 5)
+
+
+def odds(cm):
+    return np.where(cm.fp > 0, cm.tp / cm.fp, np.nan)
+
+
+@pytest.mark.parametrize("function", [flat, gapped, wavy, odds])
+@pytest.mark.parametrize(("n", "digits"), [(9, 9), (63, 9), (2000, 1), (2000, 9)])
+def test_every_resample_finds_what_trying_all_thresholds_does(function, n, digits):
+    y, scores = scored(n, digits=digits)
+    counts = np.random.default_rng(n).poisson(1, (3 * LANES, n))
+    order = sort_scores(scores, y.astype(np.uint8), keep_rows=True, n_threads=1)
+    narrow = counts.reshape(3, LANES, n).transpose(0, 2, 1).astype(np.uint8, order="C")
+    criterion = parse_criterion(fe.Metric("mine", function))
+    given = (Ranking(order.flags, order.rows), criterion, Classes((0, 1), 1))
+    search = ThresholdSearch(*given, is_monotone=function is not wavy)
+    found = search.places(Sheets(narrow, np.empty((3, 0, LANES))))
+
+    called = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, None]
+    tp, fp = ((counts * side).astype(float) @ called.T for side in (y == 1, y == 0))
+    with np.errstate(all="ignore"):
+        merits = function(SimpleNamespace(tp=tp, fp=fp, fn=tp[:, -1:] - tp))
+    first = (merits >= np.fmax.reduce(merits, axis=1)[:, None]).argmax(axis=1)
+    has_both = (tp[:, -1] > 0) & (fp[:, -1] > 0)
+    np.testing.assert_equal(found, np.where(has_both, called.sum(axis=1)[first], np.nan))
 
 
 @pytest.mark.parametrize("criterion", ["npv", "lr_negative", "mcc", "lr_positive_macro"])
