@@ -5,9 +5,10 @@ merges what comes back. The order of merging is fixed, so the outcome does not d
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
+from fasteval._inputs.arrays import stretches
 from fasteval._inputs.batches import BatchColumn, Batches
 from fasteval._inputs.columns import Kind
 from fasteval._inputs.dask_pieces import Pieces
@@ -17,7 +18,9 @@ Given: TypeAlias = Mapping[str, tuple[Any, Kind]]
 Summary = TypeVar("Summary")
 Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-_FAN_IN = 2  # Merging in pairs leaves the fewest summaries waiting in a worker's memory.
+# A summary waits in a worker's memory at each level of a tree of merges, but only one waits in a
+# chain. So runs of this many partitions are merged one by one, and only the runs form a tree.
+_CHAIN = 16
 
 
 class Partitions(Protocol):
@@ -115,9 +118,9 @@ class _DaskPartitions:
             dask.delayed(_summarize_partition)(shared, index, *columns)
             for index, columns in enumerate(self._parts)
         ]
+        merged, length = partial(dask.delayed(_merge_summaries), merging), _CHAIN
         while len(level) > 1:
-            runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [dask.delayed(_merge_summaries)(merging, *run) for run in runs]
+            level, length = [reduce(merged, level[run]) for run in stretches(len(level), length)], 2
         return level[0].compute()
 
 
@@ -134,6 +137,5 @@ def _summarize_partition(shared: _Opaque, index: int, *columns: Any) -> _Opaque 
     return _Opaque(function(index, given))
 
 
-def _merge_summaries(merge: _Opaque, *summaries: _Opaque | None) -> _Opaque | None:
-    contents = [summary.content for summary in summaries if summary]
-    return _Opaque(reduce(merge.content, contents)) if all(summaries) else None
+def _merge_summaries(merge: _Opaque, left: _Opaque | None, right: _Opaque | None) -> _Opaque | None:
+    return _Opaque(merge.content(left.content, right.content)) if left and right else None
