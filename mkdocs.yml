@@ -10,6 +10,9 @@ theme:
   highlightjs: false  # It would be loaded from another site.
   navigation_depth: 3
 
+markdown_extensions:
+  - codehilite: {noclasses: true, guess_lang: false}
+
 validation:
   omitted_files: warn
   absolute_links: warn

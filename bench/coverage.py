@@ -10,7 +10,7 @@ from scipy import stats
 
 from bench.results import DOCS, markdown, replace_section
 from bench.study.sets import SETS
-from bench.study.trials import DIFFERENCE, OF_BCA, OWN, PASS, REJECTION, study
+from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, YARDSTICKS, study
 from bench.study.truths import FAMILIES
 
 _LEAST_QUIET, _MOST_COVERAGE = 50, 0.98
@@ -61,32 +61,35 @@ def table(name, found):
     n_cases = sum(kind in _TARGETS for rates in found.values() for kind, _ in rates)
     note = f"Of {n_cases:,} cases, {len(missed)} miss their target by more than simulation error"
     note += f": {'; '.join(missed)}." if missed else "."
-    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}{beside_bca(found)}"
+    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}{beside_the_textbook(found)}"
 
 
-def beside_bca(found):
+def beside_the_textbook(found):
     """What the coverage costs in width, from 300 rows up."""
-    pairs = [
-        (rates[kind, metric], rate)
+    cases = [
+        (f'{metric} ({kind}) in "{population}"', rates[kind, metric], rate)
         for population, rates in found.items()
-        for kind, of_bca in OF_BCA.items()
+        for kind, yardstick in YARDSTICKS.items()
         for (own_kind, metric), rate in rates.items()
-        if own_kind == of_bca and ", 100 " not in population and rate.n_quiet >= _LEAST_QUIET
+        if own_kind == yardstick and ", 100 " not in population and rate.n_quiet >= _LEAST_QUIET
+        if rate.width > 0
     ]
-    pairs = [(ours, bca) for ours, bca in pairs if bca.width > 0]
-    if not pairs:
+    if not cases:
         return ""
-    ratios = np.array([ours.width / bca.width for ours, bca in pairs])
-    is_short = np.array([bca.n_hits < _TARGETS[OWN] * bca.n_quiet for _, bca in pairs])
+    ratios = [ours.width / theirs.width for _, ours, theirs in cases]
+    wide = [(*case, ratio) for case, ratio in zip(cases, ratios, strict=True) if ratio > 1.1]
+    for name, ours, theirs, ratio in wide:
+        print(f"{name}: {ratio:.2f} x as wide, {percent([ours])} against {percent([theirs])}")
+    n_short = sum(theirs.n_hits < _TARGETS[OWN] * theirs.n_quiet for _, _, theirs, _ in wide)
     n_high = sum(
         stats.binomtest(ours.n_hits, ours.n_quiet, _MOST_COVERAGE, "greater").pvalue < 0.025
-        for ours, _ in pairs
+        for _, ours, _ in cases
     )
     return (
         f"\n\nFrom 300 rows up, the bootstrap score interval is {np.median(ratios):.2f} times as "
-        f"wide as BCa in the median of {len(pairs)} cases, and {ratios.max():.2f} times at most. "
-        f"It is over 10% wider in {(ratios > 1.1).sum()}, in {(is_short & (ratios > 1.1)).sum()} "
-        f"of which BCa covers under 93%. It covers clearly over 98% in {n_high}."
+        f"wide as the yardstick in the median of {len(cases)} cases, and {max(ratios):.2f} times "
+        f"at most. It is over 10% wider in {len(wide)}, in {n_short} of which the yardstick covers "
+        f"under 93%. It covers clearly over 98% in {n_high}."
     )
 
 

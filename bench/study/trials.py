@@ -10,10 +10,11 @@ import numpy as np
 
 import fasteval as fe
 from bench.study.populations import Binary
+from bench.study.yardstick import expanded_bounds, units_behind
 from fasteval._inference import diagnostics
 
 OWN, DIFFERENCE, REJECTION, PASS = "own", "difference", "rejection", "pass"
-OF_BCA = {OWN: "own by BCa", DIFFERENCE: "difference by BCa"}
+YARDSTICKS = {OWN: "own, by the textbook", DIFFERENCE: "difference, by the textbook"}
 THRESHOLD, BAND = "Youden threshold", "simultaneous band"
 # The metrics of the gate, each with the sign of a gain.
 _GATED = {"roc_auc": 1, "average_precision": 1, "f1": 1, "accuracy": 1, "log_loss": -1, "brier": -1}
@@ -37,8 +38,11 @@ class Rate(NamedTuple):
 
 
 def _holds(found, truth, is_warned):
-    is_hit = bool(found.low - 1e-12 <= truth <= found.high + 1e-12)
-    return Outcome(is_hit, is_warned, found.high - found.low)
+    return _within(found.low, found.high, truth, is_warned)
+
+
+def _within(low, high, truth, is_warned):
+    return Outcome(bool(low - 1e-12 <= truth <= high + 1e-12), is_warned, high - low)
 
 
 def trial(population, truths, rng, n_resamples):
@@ -56,9 +60,10 @@ def trial(population, truths, rng, n_resamples):
         warned |= f"{metric} for 'b'" in said
         found[DIFFERENCE, metric] = _holds(difference, gap, warned)
         if is_binormal and difference.baseline_estimate.method.startswith("bootstrap score"):
-            other, is_warned = by_bca["b", metric], found[OWN, metric].is_warned
-            found[OF_BCA[OWN], metric] = _holds(other.baseline_estimate, value, is_warned)
-            found[OF_BCA[DIFFERENCE], metric] = _holds(other, gap, warned)
+            n_units = units_behind(metric, given["y_true"], given.get("groups"))
+            own, paired = expanded_bounds(by_bca["b", metric], n_units)
+            found[YARDSTICKS[OWN], metric] = _within(*own, value, found[OWN, metric].is_warned)
+            found[YARDSTICKS[DIFFERENCE], metric] = _within(*paired, gap, warned)
         if not gap:
             found[REJECTION, metric] = Outcome(difference.pvalue <= 0.05, warned)
         elif gap * _GATED.get(metric, 0) < 0:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fasteval._inference.direction import REVERSED
+from fasteval._inference.direction import REVERSED_NOTE
 from fasteval._inputs.arrays import ratio
 from fasteval._inputs.falling import negated
 from fasteval._metrics.confusion import Confusion
@@ -67,7 +67,7 @@ class Point(Result):
 
     def _notes(self) -> list[str]:
         side = "Scores at or below the threshold are predicted positive."
-        return [side] * self._lower_is_positive + [REVERSED] * self._is_reversed
+        return [side] * self._lower_is_positive + [REVERSED_NOTE] * self._is_reversed
 
     def _mirrored_bounds(self) -> dict[str, Any]:
         """The fields, other than the threshold, that change when the scores are negated."""

@@ -22,17 +22,21 @@ from fasteval._metrics.ranking import ranking_of
 _NEGLIGIBLE = 0.25  # of the onset
 _UNSEEN_CHANGE = 2.0  # times the largest change that the sample shows
 _UNSEEN_MISTAKE = 0.75  # of the way to the metric's bound
-_LEAST_BIAS = 0.3  # of a standard error; a smaller one is mostly noise
+_LEAST_BIAS = 0.3  # A bias under this share of a standard error is mostly noise.
 _SKEWNESS_OF_A_DIFFERENCE, _KURTOSIS, _KURTOSIS_OF_A_DIFFERENCE = 0.5, 0.4, 0.25
 _SLOPE_AT_A_POINT, _LEAST_ERROR_OF_A_MAXIMUM = 0.5, 0.9
-_BIAS_OF_A_MAXIMUM, _SLOPE_OF_A_MAXIMUM, _ERROR_OF_A_MAXIMUM = 1.5, 2.0, 1.05
+_BIAS_OF_A_MAXIMUM, _SLOPE_OF_A_MAXIMUM, _ERROR_OF_A_MAXIMUM = 1.5, 1.5, 1.05
+_SLOPE_OF_A_COLLAPSE = 0.5
 _LARGEST_MISTAKE = 40.0  # No clipped log loss is larger.
 _FEWEST_DF, _ENOUGH_HEAVY_ROWS = 2.0, 300
+_FEW_ROWS, _CLEARLY_UNEVEN = 30, 1 / 3
 _DAMAGED_ROWS, _ENOUGH_TO_SHOW_DAMAGE = 3.0, 2000
 
 
 @dataclass(frozen=True)
 class Auto:
+    """Builds a `BootstrapScore` from range, degrees of freedom, an unseen row and bias."""
+
     statistic: Statistic
     measurement: Measurement
     level: float
@@ -52,7 +56,7 @@ class Auto:
             inverse_df = weight * max(influences.kurtosis, 0)
             skew = influences.skewness * error * (_SKEWNESS_OF_A_DIFFERENCE if is_paired else 1)
         if not sizes.is_independent:
-            inverse_df += 1 / (n_units - 1)
+            inverse_df = self._with_few_units(inverse_df, n_units)
         if self._is_rough and not (is_paired or is_maximum):
             errors = self._errors_from_quantiles()
         if not is_paired:
@@ -64,13 +68,36 @@ class Auto:
         stretch = math.sqrt(n_units / (n_units - 1)) * (_ERROR_OF_A_MAXIMUM if is_maximum else 1)
         errors = errors[0] * stretch, errors[1] * stretch
         df = max(1 / inverse_df, _FEWEST_DF) if inverse_df else math.inf
-        slopes = max(-slope, -skew), max(slope, skew)
+        slopes, ranking = (max(-slope, -skew), max(slope, skew)), ranking_of(self._spec)
+        if ranking and ranking.can_collapse and not is_paired and centre > 0:
+            # A curve that runs along its limit crosses it late by luck, however low the truth is.
+            slopes = max(slopes[0], _SLOPE_OF_A_COLLAPSE * error**2 / centre), slopes[1]
         # A macro average's bias comes from chance in the classes' sizes, which may have been fixed.
         may_be_unbiased = len(sizes.classes) > 2
         seen = BootstrapScore(statistic.value, centre, errors, slopes, df, may_be_unbiased)
-        # The spread of a class's total can hide that the few rows at the top show none.
-        onset = ONSET / 2 if sizes.scope(self._spec) else ONSET
-        return self._allowing(seen, ONSET_OF_A_DIFFERENCE if is_paired else onset)
+        return self._allowing(seen, self._onset)
+
+    @property
+    def _onset(self) -> float:
+        """How many standard errors an unseen row's effect must reach for half of it to count."""
+        is_paired = self.statistic.subject.is_difference
+        onset = ONSET_OF_A_DIFFERENCE if is_paired else ONSET
+        if self.measurement.sizes.scope(self._spec):
+            # The spread of a class's total can hide that the few rows at the top show none.
+            return onset if is_paired else onset / 2
+        # Among a few dozen rows, one row rivals the standard error even if none was missed.
+        return onset * min(1 + (_FEW_ROWS / self._n_rows) ** 2, 2)
+
+    def _with_few_units(self, from_kurtosis: float, n_units: float) -> float:
+        """The inverse degrees of freedom of groups or weighted rows.
+
+        A class with few equal units also has a high kurtosis, and that must count only once. If
+        the units are uneven, the sample may lack the largest, and the two shares add up.
+        """
+        sizes, from_units = self.measurement.sizes, 1 / (n_units - 1)
+        unevenness = 1 - n_units / max(sizes.behind(self._spec, sizes.units), n_units)
+        smaller, larger = sorted((from_kurtosis, from_units))
+        return larger + smaller * min(unevenness / _CLEARLY_UNEVEN, 1)
 
     def _errors_from_quantiles(self) -> tuple[float, float]:
         """The spread on each side. Quantiles repeat a value's bias, so it is allowed for twice."""
@@ -103,7 +130,7 @@ class Auto:
         return min(low, interval.value - reach), max(high, interval.value + reach)
 
     def _allowing(self, interval: BootstrapScore, onset: float) -> BootstrapScore:
-        """For a row that the sample may have missed, if its effect rivals the standard error."""
+        """Widen for a row that the sample may have missed, if its effect rivals the error."""
         slopes = list(interval.slopes)
         for side, error in enumerate(interval.errors):
             least = _NEGLIGIBLE * onset * error
@@ -145,7 +172,7 @@ class Auto:
 
     @cached_property
     def _n_rows(self) -> float:
-        """The rows among which one more would be counted, less where their weights are uneven."""
+        """The number of rows that one more row would join. Uneven weights make it smaller."""
         spec, sizes, draws = self._spec, self.measurement.sizes, self.statistic.draws
         rows, effective, units = (
             sizes.behind(spec, counts)

@@ -19,12 +19,14 @@ _LEAST_IN_A_TAIL = 2.5
 _ENOUGH_FOR_A_MAXIMUM = 5000
 _UNEVEN, _VERY_UNEVEN, _ENOUGH_HEAVY_GROUPS = 3, 10, 150
 _ENOUGH_MISRANKED = 5
-_MOST_ZEROS = 0.01  # all of four or fewer rows are left out of a resample more often than this
-_NEVER_VANISHES = 15
+_MOST_ZEROS = 0.01  # A resample leaves out all of four given rows more often than this.
+_NEVER_VANISHES = 15  # A class of so many units is in practically every resample.
 _MOST_NAMED = 5
 
 
 class Cautions:
+    """Collects a call's warnings. Those of one kind become one message that names the others."""
+
     def __init__(self, caveats: Caveats) -> None:
         self._caveats = caveats
         self._alike: dict[Hashable, tuple[str, type[Warning], list[str]]] = {}
@@ -76,15 +78,14 @@ class Cautions:
                 self.add(
                     "operating point",
                     subject,
-                    f"The value of {subject} rests on the {beyond} "
-                    f"{side} rows beyond its operating "
-                    f"point. With fewer than {_LEAST_BEYOND} it is biased, and its interval "
-                    "unreliable. Use a less extreme point, or more data.",
+                    f"The value of {subject} rests on the {beyond} {side} rows beyond its "
+                    f"operating point. With fewer than {_LEAST_BEYOND} it is biased, and its "
+                    "interval unreliable. Use a less extreme point, or more data.",
                 )
                 return
 
     def check_units(self, subject: Subject, measurement: Measurement) -> None:
-        """What even the default interval cannot make up for."""
+        """Warn of too few or too uneven units, which even the default interval cannot mend."""
         sizes = measurement.sizes
         if shortfall := sizes.shortfall(subject.spec, LEAST_UNITS_FOR_AUTO):
             kind, cause = shortfall
@@ -100,7 +101,7 @@ class Cautions:
             )
 
     def check_evidence(self, subject: Subject, sizes: SampleSizes) -> None:
-        """For an interval that is only as good as the sample is large."""
+        """Warn of too few units for a textbook interval, which assumes a large sample."""
         if shortfall := sizes.shortfall(subject.spec):
             kind, cause = shortfall
             self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
@@ -108,7 +109,7 @@ class Cautions:
     def check_known_weaknesses(
         self, subject: Subject, sizes: SampleSizes, value: float, ordered: Ordered
     ) -> None:
-        """Where the textbook intervals miss their level despite 30 units."""
+        """Warn where the textbook intervals miss their level even with 30 units."""
         spec, fewest = subject.spec, sizes.behind(subject.spec, sizes.effective)
         ranking = ranking_of(spec)
         noun = "groups" if sizes.is_grouped else "rows"
@@ -151,7 +152,7 @@ class Cautions:
     ) -> None:
         reason, by_class = subject.spec.why_undefined(), sizes.units[:-1]
         can_vanish = bool(((by_class > 0) & (by_class < _NEVER_VANISHES)).any())
-        has_mixed_groups = by_class.sum() > sizes.units[-1]  # which cannot be stratified
+        has_mixed_groups = by_class.sum() > sizes.units[-1]  # These cannot be stratified.
         can_vanish = can_vanish and not (sizes.classes.is_multilabel or has_mixed_groups)
         remedy = " `stratify=True` keeps every class in each resample."
         self.undefined(

@@ -10,12 +10,14 @@ REVERSED = (
     "The AUC is below 0.5: these scores run the wrong way, so no threshold of them is of use as "
     "it stands. Check which class is positive, and whether `lower_is_positive` should be set."
 )
+# The command line puts its flags into warnings, but prints a table's notes as they are.
+REVERSED_NOTE = f"{REVERSED} On the command line, that is --lower-is-positive."
 
 _FAR_BELOW = 0.4
 
 
 def is_below_chance(auc: float, positives: float, negatives: float, level: float = 0.95) -> bool:
-    """For an AUC without an interval, by the spread that Mann and Whitney give useless scores."""
+    """Judge an AUC that has no interval by the Mann-Whitney variance of useless scores."""
     if not (positives and negatives):
         return False
     spread = math.sqrt((positives + negatives + 1) / (12 * positives * negatives))
@@ -23,7 +25,7 @@ def is_below_chance(auc: float, positives: float, negatives: float, level: float
 
 
 def is_weighted_below_chance(auc: float, gains: Array, losses: Array) -> bool:
-    """From each step's weight of positives and of negatives, by Kish's effective sizes.
+    """The same test at Kish's effective sizes, from each step's weights of the two classes.
 
     A step of tied rows counts as one row, so an AUC far below chance counts at any size.
     """

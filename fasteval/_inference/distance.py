@@ -16,7 +16,7 @@ from fasteval._inputs.arrays import Array
 def distance_interval(
     value: float, errors: Array, baseline: Array | None, level: float
 ) -> BootstrapScore:
-    """From a model's `Draws.errors` and, for a difference, the baseline's."""
+    """`errors` are a model's `Draws.errors`. A difference also takes those of the `baseline`."""
     least, most = errors
     if baseline is not None:
         # Even models that share their noise need not share their bias, unless they are the same.

@@ -180,7 +180,7 @@ class Estimate(Result):
         return Stretched(self.value, self.low, self.high, self.confidence_level)
 
     def _smooth(self) -> IntervalRule:
-        """An interval that shrinks steadily to a point as its level falls."""
+        """This interval, or one like it that shrinks steadily to a point as its level falls."""
         interval = self._at_any_level()
         if isinstance(interval, ClopperPearson):
             return Wilson(interval.successes, interval.trials)
@@ -194,7 +194,7 @@ class Estimate(Result):
         return [Table.from_dicts([self._shown()])]
 
     def _shown(self) -> Row:
-        """The row for people."""
+        """The row as it is printed."""
         return {
             "segment": None if self.segment is None else segment_text(self.segment),
             "metric": self.metric,
@@ -255,7 +255,7 @@ class Difference(Estimate):
     model_estimate: Estimate
     baseline_estimate: Estimate
     _joint_bounds: tuple[float, float]  # Bonferroni-adjusted over the models
-    _gate_bounds: tuple[float, float] | None = None  # if a pass takes more than `low` and `high`
+    _gate_bounds: tuple[float, float] | None = None  # These are wider than `low` and `high`.
     _is_max_t: bool = field(default=False, kw_only=True)  # how `pvalue_adjusted` was found
 
     def _growth_for_effect(self, effect: float, power: float) -> float:
@@ -317,7 +317,7 @@ class Difference(Estimate):
         return self.test != "mcnemar" and n_defined > 0 and self.pvalue <= 2 / (n_defined + 1)
 
     def _pvalue_figure(self, pvalue: float) -> Figure:
-        # Holm's method multiplies the floor, and the largest replicate does not.
+        # Holm's method multiplies the floor, so its result is a bound too. Max-t's is not.
         if self._is_at_floor and pvalue < 1 and (pvalue == self.pvalue or not self._is_max_t):
             bound = Context(2, ROUND_CEILING).create_decimal(f"{pvalue:.12g}")
             return Figure(f"<{float(bound):g}")

@@ -151,7 +151,7 @@ class _Against:
         reference, value = self.reference, self._difference(part)
         if math.isnan(value) or "none" in (part.method, reference.method):
             return None
-        # A ratio's replicates have no order if the reference reaches 0, so it takes Fieller's way.
+        # If the reference reaches 0, a ratio's replicates have no order, and Mover is used.
         reaches_zero = self.is_ratio and (reference.replicates <= 0).any()
         if self.method in ("bca", "percentile") and not reaches_zero:
             if not error:

@@ -33,7 +33,7 @@ from fasteval._significance.holm import holm
 
 _AUTO = "bootstrap score"
 _FORMULAS = ("none", "wilson", "clopper-pearson", "tango", "koopman", "cornfield")
-_FEWEST_FOR_WILSON = 3  # with fewer successes or failures, it covers too seldom
+_FEWEST_FOR_WILSON = 3  # With fewer successes or failures, it covers too seldom.
 
 
 class _Choice(NamedTuple):
@@ -47,6 +47,8 @@ _NO_INTERVAL = _Choice("none")
 
 @dataclass(frozen=True)
 class Inference:
+    """Makes the estimates and differences of one segment, and notes what to warn of."""
+
     measurement: Measurement
     settings: Settings
     cautions: Cautions
@@ -67,7 +69,7 @@ class Inference:
         return found
 
     def differences(self, spec: MetricSpec, models: list[Any]) -> list[Difference]:
-        """Each later model against the first."""
+        """The difference of each later model from the first."""
         own = [self.estimate(spec, index, model) for index, model in enumerate(models)]
         joint_level = 1 - (1 - self.settings.confidence_level) / (len(models) - 1)
         found = []
@@ -279,7 +281,7 @@ class Inference:
 
 
 def _bounds(statistic: Statistic, choice: _Choice, level: float) -> tuple[float, float]:
-    """Within the metric's range, and NaN if they have no width."""
+    """The bounds, clipped to the metric's range. They are NaN if the interval has no width."""
     if choice.interval is None:
         return math.nan, math.nan
     low, high = choice.interval.bounds(level)

@@ -11,7 +11,7 @@ import numpy as np
 from fasteval._inference.ordered import Ordered
 from fasteval._inputs.arrays import Array
 
-_NOISE = 1e-12  # values this close, relative to the largest, differ by rounding only
+_NOISE = 1e-12  # Values this close, relative to the largest, differ only by rounding.
 _LARGEST_Z = 7.0  # Beyond this, a confidence level is too near 1 for a double.
 
 
@@ -41,7 +41,7 @@ def bounds_at(interval: IntervalRule, z: float) -> tuple[float, float]:
 
 
 def crossing(rising: Callable[[float], float], target: float, most: float = math.inf) -> float:
-    """Where a function that rises from 0, nearly in proportion, reaches the target."""
+    """The z at which a function that rises from 0, roughly in proportion, reaches the target."""
     low, high, z = 0.0, math.inf, 2.0
     last_z = last = 0.0
     for _ in range(200):
@@ -94,7 +94,7 @@ class Bootstrap:
     def corrected(cls, ordered: Ordered, value: float, acceleration: float) -> "Bootstrap":
         noise = _NOISE * abs(value)
         below = ordered.n_below(value - noise) + ordered.n_up_to(value + noise)
-        halves = min(max(below, 1), 2 * len(ordered) - 1)  # a tie counts half
+        halves = min(max(below, 1), 2 * len(ordered) - 1)  # A tie counts half.
         return cls(ordered, normal_quantile(halves / (2 * len(ordered))), acceleration)
 
     def bounds(self, level: float) -> tuple[float, float]:

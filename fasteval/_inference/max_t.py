@@ -8,7 +8,7 @@ from fasteval._inputs.arrays import Array
 
 
 def standardised(replicates: Array, noise: float = 0.0) -> tuple[Array, Array]:
-    """Each row's deviations over its standard deviation, and that.
+    """Each row's deviations divided by its standard deviation, and the standard deviations.
 
     Undefined replicates count as 0, as do all those of a row that varies by no more than `noise`.
     """
@@ -28,7 +28,7 @@ def standardised(replicates: Array, noise: float = 0.0) -> tuple[Array, Array]:
 
 
 def largest(blocks: Iterable[Array]) -> Array:
-    """In each resample, the largest size among the rows of some blocks of standardised ones."""
+    """Each resample's largest absolute value, over all blocks of standardised replicates."""
     return np.max([np.maximum(own.max(axis=0), -own.min(axis=0)) for own in blocks], axis=0)
 
 

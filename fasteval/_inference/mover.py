@@ -13,7 +13,7 @@ from fasteval._inference.intervals import IntervalRule
 
 @dataclass(frozen=True)
 class Mover:
-    """The interval of the first value less, or over, the second."""
+    """The interval of the first value minus the second, or of the first divided by the second."""
 
     values: tuple[float, float]
     parts: tuple[IntervalRule, IntervalRule]
@@ -40,7 +40,7 @@ class Mover:
         return math.sqrt(max(one * one + other * other - 2 * self.correlation * one * other, 0))
 
     def _lowest_ratio(self, top: float, down: float, bottom: float, up: float) -> float:
-        """Fieller's: the least ratio r at which the interval of top - r * bottom holds 0."""
+        """Fieller's bound: the least r at which the interval of top - r * bottom holds 0."""
         if down >= top or math.isinf(up):
             return 0.0
         constant, linear = top * top - down * down, top * bottom - self.correlation * down * up

@@ -27,7 +27,7 @@ class Ordered:
     def __getitem__(self, index: int) -> float:
         if self._is_whole:
             return float(self._first[index])
-        # The first few, sorted, bracket the answer; few of the others lie in the bracket.
+        # The sorted first replicates bracket the answer, so only those in the bracket are sorted.
         pivots = [-math.inf, *self._first.tolist(), math.inf]
         place = bisect.bisect_right(pivots, index, key=self.n_up_to)
         if index >= self.n_below(pivots[place]):
@@ -51,7 +51,7 @@ class Ordered:
             return sum(float(np.nansum(part)) for part in self._parts()) / len(self)
 
     def standard_deviation(self) -> float:
-        """Exactly 0 if all are equal."""
+        """It is exactly 0 if all the replicates are equal."""
         if len(self) < 2:
             return math.nan
         middle = self[len(self) // 2]
@@ -63,7 +63,7 @@ class Ordered:
         return math.sqrt(max(squares - total * total / len(self), 0) / (len(self) - 1))
 
     def skewness(self) -> float:
-        """0 where it is undefined."""
+        """It is 0 where it would be undefined."""
         mean, spread = self.mean(), self.standard_deviation()
         if not 0 < spread < math.inf:
             return 0.0

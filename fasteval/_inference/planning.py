@@ -16,7 +16,7 @@ def growth_for_width(interval: IntervalRule, level: float, width: float) -> floa
 
 
 def growth_for_reach(interval: IntervalRule, level: float, side: int, reach: float) -> float:
-    """Likewise for its low (0) or high (1) bound to come that close to the value."""
+    """The growth that brings the low (0) or high (1) bound within `reach` of the value."""
     start = bounds_at(interval, 0)[side]
     return _growth(lambda z: abs(bounds_at(interval, z)[side] - start), level, reach)
 
@@ -24,7 +24,7 @@ def growth_for_reach(interval: IntervalRule, level: float, side: int, reach: flo
 def growth_for_effect(
     interval: IntervalRule, error: float, level: float, effect: float, z_power: float
 ) -> float:
-    """Likewise for the interval to exclude no difference with that power, given a true effect."""
+    """The growth at which the interval excludes 0 with that power, given a true `effect`."""
     pull = z_power * error / critical_value(level)
     return _growth(lambda z: _width(interval, z) / 2 + pull * z, level, effect)
 
@@ -42,7 +42,7 @@ def growth_for_mcnemar(
 
 
 def _width(interval: IntervalRule, z: float) -> float:
-    """Less any allowance for bias, which fades faster than the rest."""
+    """The width without any allowance for bias, which fades faster than the rest as data grow."""
     (low, high), (start, end) = bounds_at(interval, z), bounds_at(interval, 0)
     return high - low - (end - start)
 

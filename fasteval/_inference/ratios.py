@@ -35,7 +35,7 @@ class RatioInterval:
 
     @property
     def standard_error(self) -> float:
-        """By the delta method, from that of the ratio's logarithm."""
+        """The delta method's standard error, from that of the ratio's logarithm."""
         (top, bottom), n, m = self.shares, self.top_trials[0], self.bottom_trials[0]
         if not bottom or (self.spec.definition.is_of_odds and top == 1):
             return math.nan
@@ -79,7 +79,7 @@ class Cornfield:
 
 
 def _lowest_odds_ratio(top: float, bottom: float, n: float, m: float, z: float) -> float:
-    """That of the farthest table with the same margins that Pearson's test does not reject."""
+    """The lowest odds ratio of a table with these margins that Pearson's test does not reject."""
     a, b, c, d = n * top, n * (1 - top), m * bottom, m * (1 - bottom)
     if not (a and d):
         return 0.0

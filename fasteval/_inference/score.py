@@ -104,7 +104,7 @@ def _lowest_ratio(top: float, bottom: float, n: float, m: float, z: float) -> fl
 
 
 def _border(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """Where `holds` stops being true, by bisection."""
+    """Find by bisection the point where `holds` stops being true."""
     for _ in range(60):
         middle = (low + high) / 2
         low, high = (middle, high) if holds(middle) else (low, middle)

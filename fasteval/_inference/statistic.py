@@ -12,7 +12,7 @@ from fasteval._inference.ordered import Ordered
 from fasteval._inputs.arrays import Array
 from fasteval._metrics.definition import MetricSpec
 
-ROUNDING = 1e-14  # two values this close, relative to their size, are the same
+ROUNDING = 1e-14  # Two values this close, relative to their size, are the same.
 
 
 class Subject(NamedTuple):
@@ -31,7 +31,7 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True)
 class Statistic:
-    """Of the model at `index` in `draws` and, for a difference, less the first model's."""
+    """The metric of the model at `index` in `draws`, minus the first model's for a difference."""
 
     subject: Subject
     draws: Draws
@@ -71,7 +71,7 @@ class Statistic:
 
     @property
     def scale(self) -> float:
-        """The size of what was subtracted."""
+        """The largest size of the models' own values, by which rounding errors are judged."""
         return float(abs(self.draws.values[self._models]).max())
 
     @property
@@ -84,7 +84,7 @@ class Statistic:
 
 
 def minus(own: Array, baseline: Array) -> Array:
-    """Exactly 0 where the two differ by rounding only, as sums taken in another order do."""
+    """Subtract, giving exactly 0 where the two differ only by rounding, as reordered sums do."""
     with np.errstate(invalid="ignore"):
         difference = own - baseline
         difference[abs(difference) < ROUNDING * abs(own)] = 0

@@ -15,7 +15,7 @@ from fasteval._metrics.ranking import Envelope, RankingDefinition
 from fasteval._rows.multilabel import in_all
 from fasteval._rows.sweep import Sweep
 
-# Of the weight of the positives found, of the rows taken, of all positives, and of all rows.
+# It takes the weights of the positives found, the rows taken, all positives and all rows.
 Formula = Callable[[Any, Any, Any, Any], Array]
 
 

@@ -34,6 +34,7 @@ from fasteval._rows.sample import Sample
 from fasteval._rows.summands import Summand, Weight
 
 _BINS, _MOST_BINS = 10, 1000
+_LEAST_PROBABILITY = 1e-9
 
 Sums = Callable[[Summand], Sequence[Array]]
 
@@ -95,9 +96,8 @@ class _Intercept(_OfOneClass):
             p = entries.scores.astype(float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
             share = entries.positive.mean()  # The row is counted among the rarer class.
             if 0 < share < 1:
-                odds = (
-                    p / (1 - p) * share / (1 - share) * (1 / p.mean() - 1)
-                )  # roughly recalibrated
+                # These odds are shifted to match the prevalence, roughly as the fit would.
+                odds = p / (1 - p) * share / (1 - share) * (1 / p.mean() - 1)
                 scales.append(min(share, 1 - share) / np.mean(odds / (1 + odds) ** 2))
         return Exposure(mistake, change * max(scales))
 
@@ -156,7 +156,7 @@ class _AgainstPrevalence(_OfProbabilities):
         return self.formula(ratio(loss[0], total), self.of_shares(ratio(weights, total)))
 
     def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        """That of the loss, for a row that is counted among those of the rarer of two classes."""
+        """The loss's exposure, rescaled for a row that joins the rarer of two classes."""
         (truths,) = Truths().terms(sample, sample.models[0])
         counts = np.bincount(truths.cells, minlength=truths.n_cells) + 0.5
         shares = counts / counts.sum()
@@ -175,7 +175,7 @@ class DistanceDefinition(_OfProbabilities):
 
     @abstractmethod
     def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:
-        """Shape (gaps, resamples)."""
+        """The signed gaps, of shape (gaps, resamples)."""
 
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
         return abs(self.gaps(spec, reading.classes, reading.sums)).sum(axis=0)
@@ -204,9 +204,11 @@ class _FromTheSmoother(DistanceDefinition):
 
     def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:
         keys = spec.keys(classes)
-        says = np.array([sums(Sides(k))[0][1] if spec.average == "weighted" else 1 for k in keys])
-        pairs = zip(keys, ratio(says, says.sum(axis=0)), strict=True)
-        return np.concatenate([sums(Smoothed(key))[0] * say for key, say in pairs])
+        support = np.array(
+            [sums(Sides(k))[0][1] if spec.average == "weighted" else 1 for k in keys]
+        )
+        pairs = zip(keys, ratio(support, support.sum(axis=0)), strict=True)
+        return np.concatenate([sums(Smoothed(key))[0] * share for key, share in pairs])
 
 
 def distance_of(spec: MetricSpec) -> DistanceDefinition | None:
@@ -222,7 +224,7 @@ def _benefit_of_labels(m: Margins, threshold: float) -> tuple[Array, Array]:
 
 
 def without_scores(spec: MetricSpec) -> MetricSpec:
-    """The metric as it is defined on predicted labels, if it also is."""
+    """The metric's definition on predicted labels, if it has one, and otherwise the metric."""
     return replace(spec, definition=_OF_LABELS) if spec.definition is _NET_BENEFIT else spec
 
 
@@ -239,7 +241,6 @@ def _nagelkerke(loss: Array, entropy: Array) -> Array:
     return ratio(np.expm1(2 * (loss - entropy)), np.expm1(-2 * entropy))
 
 
-_LEAST_PROBABILITY = 1e-9
 _AT_MOST_ONE = (-math.inf, 1.0)
 _BENEFIT: dict[str, Any] = {
     "key": "net_benefit@threshold",

@@ -85,14 +85,14 @@ class Given(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """Of a mean over a `share` of the rows, each of which scores from 0 to the `ceiling`."""
+    """Describes a mean over a `share` of the rows, each scoring from 0 to the `ceiling`."""
 
     share: float
     ceiling: float
 
 
 class Exposure(NamedTuple):
-    """For each model, in the metric's units, of a row on its own.
+    """What one row on its own could do to each model's metric, in the metric's units.
 
     Attributes:
         mistake: What a row with the wrong truth would score, where the metric has no upper bound.
@@ -144,7 +144,7 @@ class Definition(ABC):
         has_exact_test: Whether a paired difference gets McNemar's exact test.
         ratio_of: The keys of two proportions, of different classes, whose ratio it is.
         is_of_odds: Whether that is the ratio of their odds.
-        from_ratio: Of that ratio and the parameter: the metric, if it only rises or falls with it.
+        from_ratio: Gives the metric from that ratio and the parameter. It must be monotone.
         counts_rows: Whether it changes when every weight is multiplied by one number.
     """
 
@@ -185,7 +185,7 @@ class Definition(ABC):
         return
 
     def scope(self, spec: "MetricSpec", classes: Classes, weights: Array) -> Scope | None:
-        """Only where its range hides what one row can do. `weights` are the classes' totals."""
+        """None unless its range hides what one row can do. `weights` are the classes' totals."""
         return None
 
     def summands(self, spec: "MetricSpec", classes: Classes) -> Sequence[Summand]:

@@ -61,7 +61,7 @@ def largest_moves(sample: Sample) -> Array:
 
 
 def exposure_of(loss: Summand, sample: Sample) -> Exposure:
-    """Each row is also scored as if its truth were another class."""
+    """The exposure of a mean loss, found by also scoring each row as if it had another class."""
     positive, k = sample.classes.positive or 0, len(sample.classes)
     other = np.where(sample.truth == positive, (positive + 1) % k, positive)
     true, wrong = (

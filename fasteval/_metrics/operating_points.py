@@ -31,7 +31,7 @@ def _bounds(optimum: Optimum, rates: Envelope) -> tuple[Array, float]:
 
 
 def _objective(optimum: Optimum, tpr: Array, fpr: Array, odds: float) -> Array:
-    """-inf at points outside the optimum's limits."""
+    """The goal's value at each point, or -inf where the point breaks the optimum's limits."""
     if optimum.goal == PRECISION:
         value = np.nan_to_num(ratio(tpr * odds, tpr * odds + fpr))
     else:
@@ -110,5 +110,6 @@ DEFINITIONS = [
         lambda precision: Optimum(SENSITIVITY, least_precision=precision),
         usual_name="recall",
         parameter=Parameter("precision", 0.5),
+        can_collapse=True,
     ),
 ]

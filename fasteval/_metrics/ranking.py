@@ -36,7 +36,7 @@ class Envelope(NamedTuple):
         reach: float,
         units: Sequence[float] = (1, 1),
     ) -> "Envelope":
-        """If classes stray by `reach` standard deviations.
+        """The envelope if each class strays by at most `reach` standard deviations.
 
         Their rates vary as in samples of these `sizes`, and their totals as counts of `units` do.
         """
@@ -59,17 +59,18 @@ class RankingDefinition(Definition):
     `window`. Otherwise it is always computed and resampled exactly.
 
     Attributes:
-        compute: Of a `Sweep`: the value in each resample.
-        influence: Of a `Ranking` and its two totals: how the value moves with the weight of a
-            (positive, negative) in each step.
-        window: Of an `Envelope`: the bins inside which the order of the rows can matter.
-        bin_errors: Of the cumulative tp and fp at the edges of bins: the most by which the order
-            inside each can move the value. These add up, unless the metric has a `window`.
-        beyond: The class whose rate fixes an operating point, and the share of it past the point.
+        compute: Takes a `Sweep`, and gives the value in each resample.
+        influence: Takes a `Ranking` and its two totals, and gives how the value moves with the
+            weight of a positive, and of a negative, in each step.
+        window: Takes an `Envelope`, and marks the bins in which the rows' order can matter.
+        bin_errors: Takes the cumulative tp and fp at the edges of bins, and gives the most by which
+            the order inside each can move the value. These add up, unless there is a `window`.
+        beyond: Gives the class whose rate fixes an operating point, and its share past the point.
         joins_positives: Whether the order among neighbouring positives makes no difference.
         chance: The value of useless scores, if a lower one shows that they run the wrong way.
         has_delong: Whether DeLong's variance is its own.
         is_maximum: Whether it is the best of many noisy points, and so biased upwards.
+        can_collapse: Whether its limit can be out of reach, which drops the value to 0.
         leverage: How many times its even share of the value a badly ranked row can take away.
         needs_nested_sets: Whether each point must call all the positives of the one before.
     """
@@ -83,6 +84,7 @@ class RankingDefinition(Definition):
     chance: float | None = None
     has_delong: bool = False
     is_maximum: bool = False
+    can_collapse: bool = False
     leverage: float = 1.0
     needs_nested_sets: bool = False
     needs: Needs = "scores"

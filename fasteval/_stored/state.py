@@ -74,7 +74,7 @@ def dict_of(form: Form) -> Form:
 
 
 def keyed_by(*attributes: str) -> Form:
-    """A dict of results under some of their own attributes, stored as a list of the results."""
+    """The form of a dict whose keys are attributes of its results. Only the results are stored."""
     key = attrgetter(*attributes)
     return Form(lambda items: list(items.values()), lambda plain: {key(r): r for r in plain})
 
@@ -137,7 +137,7 @@ class Stored:
 
 @cache
 def _fields(kind: type) -> dict[str, Field]:
-    """By attribute, in the order of their annotations."""
+    """A class's stored fields by attribute, in the order of their annotations."""
     fields = {}
     bases = [base for base in reversed(kind.__mro__) if base.__module__ == _PACKAGE]
     for base in bases:
