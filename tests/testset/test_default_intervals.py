@@ -139,3 +139,10 @@ def test_a_macro_average_of_small_classes_is_covered_however_they_were_sampled(i
         result = fe.evaluate(y, y_pred=predicted, metrics="f1_macro", n_resamples=320, rng=seed)
         covered += result["f1_macro"].low <= truth <= result["f1_macro"].high
     assert covered >= 55
+
+
+@pytest.mark.large
+def test_a_recall_whose_precision_is_barely_within_reach_is_covered():
+    metric = "recall@precision=0.5"
+    rate = study(DEVELOPMENT["small, weak"], 400, n_resamples=256, metrics=[metric])[OWN, metric]
+    assert rate.n_hits >= 0.925 * rate.n_quiet > 300
