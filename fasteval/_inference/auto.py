@@ -35,7 +35,7 @@ _DAMAGED_ROWS, _ENOUGH_TO_SHOW_DAMAGE = 3.0, 2000
 
 @dataclass(frozen=True)
 class Auto:
-    """Builds a `BootstrapScore` from range, degrees of freedom, an unseen row and bias."""
+    """Builds a `BootstrapScore` that allows for skew, few units, an unseen row and bias."""
 
     statistic: Statistic
     measurement: Measurement
@@ -70,7 +70,7 @@ class Auto:
         df = max(1 / inverse_df, _FEWEST_DF) if inverse_df else math.inf
         slopes, ranking = (max(-slope, -skew), max(slope, skew)), ranking_of(self._spec)
         if ranking and ranking.can_collapse and not is_paired and centre > 0:
-            # A curve that runs along its limit crosses it late by luck, however low the truth is.
+            # A curve that runs along its limit can cross it late by luck, so the low side widens.
             slopes = max(slopes[0], _SLOPE_OF_A_COLLAPSE * error**2 / centre), slopes[1]
         # A macro average's bias comes from chance in the classes' sizes, which may have been fixed.
         may_be_unbiased = len(sizes.classes) > 2

@@ -60,7 +60,8 @@ def fill_buckets(
 def pack_classes(bits: Array, positive: Array, packed: Array) -> int:
     """Turn float32 bits into keys that end in the class, for which the sign bit makes room.
 
-    The keys that were negative come first, and their number is returned.
+    The keys whose sign bit was set, which are those of scores from 0 up, come first. Their number
+    is returned.
     """
     front, back = np.uint64(0), np.uint64(len(bits) - 1)
     for i in range(len(bits)):

@@ -1,11 +1,11 @@
 """Confusion matrices along a ranking, one resample at a time, for criteria that Python computes.
 
-The first five arguments are as in `sweep`, and `totals` come from `optimum.running_totals`. A
+The entries and the counts are as in `sweep`, and `totals` come from `optimum.running_totals`. A
 position is a number of entries. Matrices are the columns of an array with rows tn, fp, fn and tp.
 Sums always run in the same order, so an empty cell comes out exactly 0.
 
-A *span* of the curve is a row of eight numbers: its first and last points, the tp and fp at the
-first and then at the last, its resample, and the merit of its best corner.
+A *span* of the curve is a row of seven numbers: its first and last points, the tp and fp at the
+first and then at the last, and its resample.
 """
 
 from typing import Any
@@ -152,27 +152,27 @@ def halve(
 ) -> tuple[int, int]:
     """Take spans off the stack, and list each one's middle point and halves, while there is room.
 
-    A span's matrix is its best corner, which has its first fp and its last tp. `ends` are the
-    points' positions. Returns how many spans are left, and how many matrices were listed.
+    A half's matrix is its best corner, which has its first fp and its last tp, and its position is
+    -1. A short span lists all its inner points instead. `ends` are the points' positions. Returns
+    how many spans are left, and how many matrices were listed.
     """
     entries, count, n_left = (flags, units, weights), np.uint64(0), len(stack)
     while n_left and np.int64(count) + _SHORT_SPAN <= len(positions):
         n_left -= 1
         low, high = np.int64(stack[n_left, 0]), np.int64(stack[n_left, 1])
         top, bottom = (stack[n_left, 2], stack[n_left, 3]), (stack[n_left, 4], stack[n_left, 5])
-        owner, bound = int(stack[n_left, 6]), stack[n_left, 7]
+        owner = int(stack[n_left, 6])
         sides, (tp, fp) = _class_totals(totals, owner, narrow), top
         if ends[high] - ends[low] <= _SHORT_SPAN:
-            # Negatives alone cannot give a better point, unless the one before may have no merit.
-            lists_all, listed_tp = (bound != bound) | (tp == 0) | (fp == 0), tp
             sheet, lane = _sheet_and_lane(owner, narrow)
+            is_new = False  # A step whose rows were not drawn repeats the point before it.
             for i in range(np.uint64(ends[low]), np.uint64(ends[high] - 1)):
                 gain, loss = _gains(i, entries, narrow, wide, sheet, lane)
                 tp, fp = tp + gain, fp + loss
                 _write(matrices, count, tp, fp, sides)
                 positions[count], owners[count] = np.int64(i) + 1, owner
-                is_listed = ((flags[i] & CLOSES) != 0) & (lists_all | (tp > listed_tp))
-                count, listed_tp = count + np.uint64(is_listed), tp if is_listed else listed_tp
+                is_new, closes = is_new | (gain + loss != 0), (flags[i] & CLOSES) != 0
+                count, is_new = count + np.uint64(is_new & closes), is_new & (not closes)
         elif high - low > 1:
             middle = (low + high) >> 1
             known = ends[low], tp, fp
@@ -203,6 +203,6 @@ def push_hopeful(
         if (positions[i] < 0) & (not bounds[i] < floors[np.uint64(owners[i])]):
             for field in range(6):
                 stack[count, field] = halves[i, field]
-            stack[count, 6], stack[count, 7] = owners[i], bounds[i]
+            stack[count, 6] = owners[i]
             count += 1
     return count

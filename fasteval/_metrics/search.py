@@ -16,7 +16,8 @@ from fasteval._rows.sheets import OBSERVED, Ranking, Sheets, by_resample
 from fasteval._rows.sweep import Sweep
 
 _SLACK = 1e-9  # a span is searched unless it loses by more than any rounding error
-_AT_ONCE = 16_000  # So many matrices stay in the cache, whose sets a power of two would crowd.
+# So many matrices stay in the cache. With a power of two, their cells would compete for its sets.
+_AT_ONCE = 16_000
 _MOST_CHECKED = 1 << 16
 _MOST_LUCK = 7  # standard deviations
 
@@ -64,8 +65,8 @@ class ThresholdSearch:
         self, swept: Swept, best: "_Best", positives: Array, negatives: Array
     ) -> None:
         n_spans, halves = len(positives), np.empty((_AT_ONCE, 6))
-        stack = np.empty((n_spans + 2 * _AT_ONCE, 8))
-        whole = (0, len(self._ends) - 1, 0, 0, positives, negatives, np.arange(n_spans), np.inf)
+        stack = np.empty((n_spans + 2 * _AT_ONCE, 7))
+        whole = (0, len(self._ends) - 1, 0, 0, positives, negatives, np.arange(n_spans))
         stack[:n_spans] = np.stack(np.broadcast_arrays(*whole), axis=1)
         while n_spans:
             n_spans, count = spans.halve(*swept, self._ends, stack[:n_spans], halves, *best.listed)

@@ -56,7 +56,7 @@ def _run(
 ) -> Array:
     codes, units, weights = entries
     n_sheets, n_lanes = sheets.shape
-    # Sums that start on a cache line are added to a fifth faster.
+    # Adding is about 20% faster when the sums start on a cache line.
     size = n_sheets * n_values * n_lanes
     room = np.zeros(size + 7)
     out = room[-room.ctypes.data % 64 // 8 :][:size].reshape(n_sheets, n_values, n_lanes)

@@ -102,7 +102,11 @@ def odds(cm):
     return np.where(cm.fp > 0, cm.tp / cm.fp, np.nan)
 
 
-@pytest.mark.parametrize("function", [flat, gapped, wavy, odds])
+def precision_of_enough(cm):
+    return np.where(cm.tp + cm.fp >= 20, cm.tp / (cm.tp + cm.fp), np.nan)
+
+
+@pytest.mark.parametrize("function", [flat, gapped, wavy, odds, precision_of_enough])
 @pytest.mark.parametrize(("n", "digits"), [(9, 9), (63, 9), (2000, 1), (2000, 9)])
 def test_every_resample_finds_what_trying_all_thresholds_does(function, n, digits):
     y, scores = scored(n, digits=digits)
@@ -119,8 +123,8 @@ def test_every_resample_finds_what_trying_all_thresholds_does(function, n, digit
     with np.errstate(all="ignore"):
         merits = function(SimpleNamespace(tp=tp, fp=fp, fn=tp[:, -1:] - tp))
     first = (merits >= np.fmax.reduce(merits, axis=1)[:, None]).argmax(axis=1)
-    has_both = (tp[:, -1] > 0) & (fp[:, -1] > 0)
-    np.testing.assert_equal(found, np.where(has_both, called.sum(axis=1)[first], np.nan))
+    is_defined = (tp[:, -1] > 0) & (fp[:, -1] > 0) & ~np.isnan(merits).all(axis=1)
+    np.testing.assert_equal(found, np.where(is_defined, called.sum(axis=1)[first], np.nan))
 
 
 @pytest.mark.parametrize("criterion", ["npv", "lr_negative", "mcc", "lr_positive_macro"])
