@@ -82,11 +82,14 @@ class Auto:
         """How many standard errors an unseen row's effect must reach for half of it to count."""
         is_paired = self.statistic.subject.is_difference
         onset = ONSET_OF_A_DIFFERENCE if is_paired else ONSET
-        if self.measurement.sizes.scope(self._spec):
+        sizes = self.measurement.sizes
+        if sizes.scope(self._spec):
             # The spread of a class's total can hide that the few rows at the top show none.
             return onset if is_paired else onset / 2
-        # Among a few dozen rows, one row rivals the standard error even if none was missed.
-        return onset * min(1 + (_FEW_ROWS / self._n_rows) ** 2, 2)
+        # Among a few dozen rows, one row rivals the standard error even if none was missed. Uneven
+        # weights do not make the rows few in this sense, since a missed row may be a heavy one.
+        rows = sizes.behind(self._spec, np.append(sizes.observations, sizes.n))
+        return onset * min(1 + (_FEW_ROWS / max(rows, self._n_rows)) ** 2, 2)
 
     def _with_few_units(self, from_kurtosis: float, n_units: float) -> float:
         """The inverse degrees of freedom of groups or weighted rows.
