@@ -121,6 +121,7 @@ def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any
         drawable,
         lambda sheets: Sweep(drawable.ranking, sheets).sensitivities(rates),
         partial(_widened, rates, tpr),
+        errs_wide=True,
     )
     found = bounds_of(trace, ranked, settings, simultaneous, ("rates", "fpr"))
     return Band(

@@ -45,12 +45,16 @@ class CurveQuantiles(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """A curve's heights at some points, and how to find them in resamples of the `drawable`."""
+    """A curve's heights at some points, and how to find them in resamples of the `drawable`.
+
+    `errs_wide` is whether its simultaneous band is known to be too wide where a class is small.
+    """
 
     value: Array
     drawable: Drawable
     statistic: Statistic
     widened: Callable[[CurveQuantiles], tuple[Array, Array]]
+    errs_wide: bool = False
 
 
 class Bounds(NamedTuple):
@@ -77,7 +81,8 @@ def bounds_of(
         tail = (1 - settings.confidence_level) / 2
         if simultaneous:
             tail = min(tail, _joint_tail(curves, 2 * tail))
-            _check_joint_band(tail * (curves.shape[1] + 1), min(sizes), remedy, caveats)
+            n_outside = tail * (curves.shape[1] + 1)
+            _check_joint_band(trace, n_outside, min(sizes), remedy, caveats)
         low, high = np.quantile(curves, [tail, 1 - tail], axis=1, method="weibull")
         low, high = trace.widened(CurveQuantiles(low, high, tail, *sizes))
     return Bounds(low, high, trace.drawable.method("percentile"), n_undefined, caveats.issue())
@@ -99,14 +104,17 @@ def _joint_tail(curves: Array, risk: float) -> float:
     return (float(np.quantile(depths, risk, method="lower")) + 1) / (n + 1)
 
 
-def _check_joint_band(n_outside: float, n_units: float, remedy: str, caveats: Caveats) -> None:
+def _check_joint_band(
+    trace: Trace, n_outside: float, n_units: float, remedy: str, caveats: Caveats
+) -> None:
     if round(n_outside) <= 2:
         caveats.add(
             "The simultaneous band may be too narrow: it rests on the outermost resamples alone. "
             f"Raise `n_resamples`, or give {remedy}."
         )
     elif LEAST_UNITS <= n_units < _ENOUGH_FOR_JOINT:
+        fault = "errs on the wide side" if trace.errs_wide else "may be too narrow"
         caveats.add(
-            "The simultaneous band errs on the wide side with fewer than "
+            f"The simultaneous band {fault} with fewer than "
             f"{_ENOUGH_FOR_JOINT} independent rows or groups in a class."
         )

@@ -167,3 +167,12 @@ def test_a_comparison_names_what_it_lacks():
     earlier.__setstate__(state)
     with pytest.raises(fe.InputError, match="earlier release"):
         earlier.curve("decision", "new")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_simultaneous_band_of_few_events_is_not_called_wide(kind):
+    rng = np.random.default_rng(0)
+    p = rng.beta(1, 6, 500)
+    ev = fe.evaluate(rng.random(500) < p, y_score=p, metrics="brier", rng=0)
+    (warning,) = ev.curve(kind, AT, simultaneous=True).warnings
+    assert "may be too narrow with fewer than 150" in warning
