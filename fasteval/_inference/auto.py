@@ -82,14 +82,12 @@ class Auto:
         """How many standard errors an unseen row's effect must reach for half of it to count."""
         is_paired = self.statistic.subject.is_difference
         onset = ONSET_OF_A_DIFFERENCE if is_paired else ONSET
-        sizes = self.measurement.sizes
-        if sizes.scope(self._spec):
+        if self.measurement.sizes.scope(self._spec):
             # The spread of a class's total can hide that the few rows at the top show none.
             return onset if is_paired else onset / 2
         # Among a few dozen rows, one row rivals the standard error even if none was missed. Uneven
         # weights do not make the rows few in this sense, since a missed row may be a heavy one.
-        rows = sizes.behind(self._spec, np.append(sizes.observations, sizes.n))
-        return onset * min(1 + (_FEW_ROWS / max(rows, self._n_rows)) ** 2, 2)
+        return onset * min(1 + (_FEW_ROWS / max(self._n_observations, self._n_rows)) ** 2, 2)
 
     def _with_few_units(self, from_kurtosis: float, n_units: float) -> float:
         """The inverse degrees of freedom of groups or weighted rows.
@@ -174,14 +172,17 @@ class Auto:
         return change / n_rows
 
     @cached_property
+    def _n_observations(self) -> float:
+        """The rows of the smallest class that the metric rests on, whatever their weights."""
+        sizes = self.measurement.sizes
+        return sizes.behind(self._spec, np.append(sizes.observations, sizes.n))
+
+    @cached_property
     def _n_rows(self) -> float:
         """The number of rows that one more row would join. Uneven weights make it smaller."""
         spec, sizes, draws = self._spec, self.measurement.sizes, self.statistic.draws
-        rows, effective, units = (
-            sizes.behind(spec, counts)
-            for counts in (np.append(sizes.observations, sizes.n), sizes.effective, sizes.units)
-        )
-        n_rows = max(rows * effective / max(units, 1), 1)
+        effective, units = sizes.behind(spec, sizes.effective), sizes.behind(spec, sizes.units)
+        n_rows = max(self._n_observations * effective / max(units, 1), 1)
         if spec.is_plain_mean and ranking_of(spec) and not spec.is_of_one_class:
             n_rows *= max(len(sizes.classes) / 2, 1)  # A row can move two classes' values, no more.
         if sizes.scope(spec):

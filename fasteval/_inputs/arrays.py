@@ -1,6 +1,7 @@
 """The array type, and small helpers for arrays that every layer needs."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,3 +35,10 @@ def mid_ranks(values: Array) -> Array:
     """Ranks that run from 1/2 to n - 1/2. Tied values share their mean rank."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places]
+
+
+def on_a_cache_line(make: Callable[..., Array], shape: tuple[int, ...], dtype: Any) -> Array:
+    """An array from `np.empty` or `np.zeros` that starts on a line. Its items must take 8 bytes."""
+    size = math.prod(shape)
+    memory = make(size + 7, dtype)
+    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(shape)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import Array, on_a_cache_line, stretches
 from fasteval._kernels import locate
 from fasteval._rows.locator import Locator
 
@@ -24,8 +24,7 @@ def empty_pieces(n: int) -> Array:
 
 def _aligned(n: int) -> Array:
     """An uninitialized table whose rows each lie in one cache line, so one prefetch gets a row."""
-    memory = np.empty(4 * n + 3, np.int64)
-    return memory[-memory.ctypes.data % 32 // 8 :][: 4 * n].reshape(n, 4)
+    return on_a_cache_line(np.empty, (n, 4), np.int64)
 
 
 class Hits(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array, stretches
+from fasteval._inputs.arrays import NOTHING, Array, on_a_cache_line, stretches
 from fasteval._kernels import optimum, steps, sweep
 from fasteval._kernels.lanes import LANES
 
@@ -57,9 +57,7 @@ def _run(
     codes, units, weights = entries
     n_sheets, n_lanes = sheets.shape
     # Adding is about 20% faster when the sums start on a cache line.
-    size = n_sheets * n_values * n_lanes
-    room = np.zeros(size + 7)
-    out = room[-room.ctypes.data % 64 // 8 :][:size].reshape(n_sheets, n_values, n_lanes)
+    out = on_a_cache_line(np.zeros, (n_sheets, n_values, n_lanes), float)
     kernel(codes, units, weights.astype(float, copy=False), *sheets, *more, out)
     return out
 
