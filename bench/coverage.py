@@ -13,7 +13,7 @@ from bench.study.sets import SETS
 from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, YARDSTICKS, study
 from bench.study.truths import FAMILIES
 
-_LEAST_QUIET, _MOST_COVERAGE = 50, 0.98
+_LEAST_QUIET, _MOST_COVERAGE, _WIDEST = 50, 0.98, 1.1
 _TARGETS = {OWN: 0.93, DIFFERENCE: 0.93, REJECTION: 0.07, PASS: 0.04}
 
 
@@ -61,36 +61,42 @@ def table(name, found):
     n_cases = sum(kind in _TARGETS for rates in found.values() for kind, _ in rates)
     note = f"Of {n_cases:,} cases, {len(missed)} miss their target by more than simulation error"
     note += f": {'; '.join(missed)}." if missed else "."
-    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}{beside_the_textbook(found)}"
+    note += beside_the_textbook(found) if name == "binormal" else ""
+    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}"
 
 
 def beside_the_textbook(found):
-    """What the coverage costs in width, from 300 rows up."""
+    """What the coverage costs in width, and where it is higher than it need be."""
     cases = [
         (f'{metric} ({kind}) in "{population}"', rates[kind, metric], rate)
         for population, rates in found.items()
         for kind, yardstick in YARDSTICKS.items()
         for (own_kind, metric), rate in rates.items()
-        if own_kind == yardstick and ", 100 " not in population and rate.n_quiet >= _LEAST_QUIET
-        if rate.width > 0
+        if own_kind == yardstick and rate.n_quiet >= _LEAST_QUIET and rate.width > 0
     ]
     if not cases:
         return ""
-    ratios = [ours.width / theirs.width for _, ours, theirs in cases]
-    wide = [(*case, ratio) for case, ratio in zip(cases, ratios, strict=True) if ratio > 1.1]
-    for name, ours, theirs, ratio in wide:
-        print(f"{name}: {ratio:.2f} x as wide, {percent([ours])} against {percent([theirs])}")
-    n_short = sum(theirs.n_hits < _TARGETS[OWN] * theirs.n_quiet for _, _, theirs, _ in wide)
-    n_high = sum(
-        stats.binomtest(ours.n_hits, ours.n_quiet, _MOST_COVERAGE, "greater").pvalue < 0.025
-        for _, ours, _ in cases
-    )
+    large = [(name, ours, theirs) for name, ours, theirs in cases if ", 100 " not in name]
+    ratios = [ours.width / theirs.width for _, ours, theirs in large]
+    wide = [
+        f"{name}, {ratio:.2f} times, covering {percent([ours])} against {percent([theirs])}"
+        for (name, ours, theirs), ratio in zip(large, ratios, strict=True)
+        if ratio > _WIDEST
+    ]
+    high = [(name, ours, theirs) for name, ours, theirs in cases if is_high(ours)]
+    for name, ours, theirs in high:
+        print(f"{name}: {percent([ours])}, {ours.width / theirs.width:.2f} times as wide")
     return (
         f"\n\nFrom 300 rows up, the bootstrap score interval is {np.median(ratios):.2f} times as "
-        f"wide as the yardstick in the median of {len(cases)} cases, and {max(ratios):.2f} times "
-        f"at most. It is over 10% wider in {len(wide)}, in {n_short} of which the yardstick covers "
-        f"under 93%. It covers clearly over 98% in {n_high}."
+        f"wide as the yardstick in the median of {len(large)} cases. It is over 10% wider in "
+        f"{len(wide)}{': ' * bool(wide)}{'; '.join(wide)}.\n\nOf the {len(cases)} cases at all "
+        f"sizes, it covers clearly over 98% in {len(high)}, and the yardstick does in "
+        f"{sum(is_high(theirs) for _, _, theirs in cases)}."
     )
+
+
+def is_high(rate):
+    return stats.binomtest(rate.n_hits, rate.n_quiet, _MOST_COVERAGE, "greater").pvalue < 0.025
 
 
 def main():

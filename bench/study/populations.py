@@ -12,9 +12,10 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special, stats
 
-from bench.study.truths import AT_A_COUNT, BINARY, IN_GROUPS, MULTICLASS, Masses
+from bench.study.truths import AT_A_COUNT, BINARY, IN_GROUPS, MULTICLASS, OVER_CLASSES, Masses
 
 MARKERS = np.sinh(np.linspace(-6, 6, 60_001))
+TINY = 1e-300  # A mass of this size keeps the precision defined in an empty tail.
 
 
 def mixture(*parts):
@@ -256,3 +257,38 @@ class Multiclass:
         }
         labels = list(range(self.n_classes))
         return {"y_true": truth, "y_pred": models, "labels": labels, **self.options}
+
+
+@dataclass(frozen=True)
+class ScoredClasses(Multiclass):
+    """Each class has a score: noise, plus a shift from `best` to `worst` in the class's own rows.
+
+    The second model's shifts are `second` times the first's.
+    """
+
+    second: float = 1.0
+    noise: stats.rv_continuous = stats.norm
+
+    def _shifts(self, model):
+        return self._skills * (self.second if model == "b" else 1)
+
+    def truths(self, model="a"):
+        cuts, shares = MARKERS[::-1], self._shares
+        rest = np.diff(self.noise.sf(cuts), prepend=0) + TINY
+        classes = [
+            Masses(cuts, p * np.diff(self.noise.sf(cuts - shift), prepend=0), (1 - p) * rest, 0)
+            for p, shift in zip(shares, self._shifts(model), strict=True)
+        ]
+        return {name: float(truth(classes)) for name, truth in OVER_CLASSES.items()}
+
+    def draw(self, rng):
+        truth = rng.choice(self.n_classes, self.rows, p=self._shares)
+        is_own = truth[:, None] == np.arange(self.n_classes)
+        shared, *own = rng.normal(size=(3, *is_own.shape))
+        models = {
+            name: self.noise.ppf(special.ndtr(0.8 * shared + 0.6 * latent))
+            + is_own * self._shifts(name)
+            for name, latent in zip("ab", own, strict=True)
+        }
+        labels = list(range(self.n_classes))
+        return {"y_true": truth, "y_score": models, "labels": labels, **self.options}

@@ -6,11 +6,12 @@ whoever tunes a method on it must first move it to `DEVELOPMENT` and write a new
 
 import itertools
 
-from scipy import special
+from scipy import special, stats
 
 from bench.study.populations import (
     Binary,
     Multiclass,
+    ScoredClasses,
     binormal,
     equal,
     exponential,
@@ -39,6 +40,7 @@ UNEVEN_GROUPS = "Groups of very uneven size"
 TWINS = "Nearly identical models"
 DAMAGED = "A few damaged rows"
 CLASSES = "Many classes"
+SCORED = "Scores of many classes"
 LARGE = "Approximate resampling"
 
 DEVELOPMENT = {
@@ -56,6 +58,7 @@ DEVELOPMENT = {
     "exponential 0.8": Binary(SKEWED, exponential(0.8), 300),
     "t 0.8": Binary(SKEWED, student(1.5, 3), 1500),
     "small t": Binary(SKEWED, student(3, 3), 150),
+    "barely any signal": Binary(SKEWED, binormal(0.52), 1000),
     "small, weak": Binary(SKEWED, binormal(0.6), 200),
     "12 positives": Binary(SMALL, binormal(0.85), 100, 0.12),
     "40 rows": Binary(SMALL, exponential(0.85), 40, 0.45),
@@ -88,6 +91,15 @@ DEVELOPMENT = {
     "20 classes": Multiclass(CLASSES, 20, 1500, 0.9, 0.6),
     "20 classes, strong": Multiclass(CLASSES, 20, 700, 0.98, 0.92),
     "100 even classes": Multiclass(CLASSES, 100, 2500, 0.75, 0.75, power=0.0),
+    "3 scored classes": ScoredClasses(SCORED, 3, 150, 2.0, 1.0, power=0.5),
+    "10 scored classes": ScoredClasses(SCORED, 10, 600, 2.5, 1.2, second=0.8),
+    "10 strong classes": ScoredClasses(SCORED, 10, 500, 4.0, 3.0, power=0.0),
+    "50 scored classes": ScoredClasses(SCORED, 50, 1500, 2.0, 2.0, power=0.0, second=0.25),
+    "50 small classes": ScoredClasses(SCORED, 50, 900, 1.5, 0.5, power=0.0, second=1.5),
+    "8 nearly perfect classes": ScoredClasses(SCORED, 8, 800, 5.0, 4.0, power=0.0),
+    "5 classes at their budget": ScoredClasses(SCORED, 5, 1000, 5.0, 4.5, power=0.0, second=0.6),
+    "25 middling classes": ScoredClasses(SCORED, 25, 1000, 2.0, 1.0, power=0.0, second=1.5),
+    "20 weak classes": ScoredClasses(SCORED, 20, 2000, 0.5, 0.1, power=0.5),
     "Gumbel 0.985": Binary(NEAR_ONE, gumbel(4.2), 500, 0.25),
     "1.5% and 0.5% mislabelled": Binary(NEAR_ONE, mislabelled(0.015, 0.005, 4.5), 600, 0.4),
     "wide positives 0.99": Binary(NEAR_ONE, binormal(0.99, 2.0), 400, 0.2),
@@ -122,9 +134,6 @@ DEVELOPMENT = {
     "40,000 rows": Binary(LARGE, gumbel(3), 40_000, 0.1, between=0.98),
     "40,000 weighted rows": Binary(LARGE, student(2.5, 4), 40_000, weights=lognormal(1.5)),
     "12,000 groups": Binary(LARGE, binormal(0.9, 1.3), power_law(12_000, 2.0, 500), 0.2),
-}
-
-HELD_OUT = {
     "exponential 0.98": Binary(NEAR_ONE, exponential(0.98), 450, 0.35),
     "3% hard positives": Binary(NEAR_ONE, mislabelled(0.03, 0.002, 4.2), 800, 0.2),
     "logistic 0.99": Binary(NEAR_ONE, logistic(6.5), 600, 0.45),
@@ -161,6 +170,49 @@ HELD_OUT = {
     "30,000 rows": Binary(LARGE, logistic(3.5), 30_000, 0.15, between=0.99),
     "25,000 weighted rows": Binary(LARGE, laplace(2), 25_000, weights=pareto(1.7)),
     "9,000 groups": Binary(LARGE, gumbel(2.4), power_law(9000, 2.1, 400), 0.25),
+}
+
+HELD_OUT = {
+    "Laplace 0.985": Binary(NEAR_ONE, laplace(5.6), 520, 0.28),
+    "2.5% hard, 0.4% easy": Binary(NEAR_ONE, mislabelled(0.025, 0.004, 4.8), 650, 0.33),
+    "narrow positives 0.98": Binary(NEAR_ONE, binormal(0.98, 0.75), 380, 0.22),
+    "rare, Laplace": Binary(RARE, laplace(3.2), 4500, 0.012),
+    "rare, t with 5 degrees": Binary(RARE, student(2.6, 5), 2200, 0.035),
+    "logistic 0.74": Binary(SKEWED, logistic(1.6), 320, 0.3),
+    "exponential 0.92": Binary(SKEWED, exponential(0.92), 420, 0.12),
+    "three quarters positive": Binary(SKEWED, student(2.4, 3), 360, 0.75),
+    "80 rows": Binary(SMALL, laplace(2.1), 80, 0.22),
+    "eight grades": Binary(ORDINAL, student(2, 6), 450, 0.28, step=1.0),
+    "five wide grades": Binary(ORDINAL, gumbel(2.3), 600, 0.2, step=1.7),
+    "confident, logistic": Binary(CONFIDENT, logistic(5.2), 400, 0.35, gain=3.5),
+    "0.6% flipped": Binary(CONFIDENT, mislabelled(0.006, 0.006, 4.1), 600, 0.45, gain=5.5),
+    "Pareto 1.6": Binary(WEIGHTS, gumbel(2.5), 1100, 0.28, weights=pareto(1.6)),
+    "8% weigh 15": Binary(WEIGHTS, logistic(2.7), 1300, 0.35, weights=two_weights(0.08, 15)),
+    "lognormal 1.4": Binary(WEIGHTS, binormal(0.91, 1.2), 1000, 0.25, weights=lognormal(1.4)),
+    "11 groups": Binary(FEW_GROUPS, student(2.1, 5), equal(11, 45), 0.32, within=0.3),
+    "18 groups": Binary(FEW_GROUPS, gumbel(2.3), lognormal_sizes(18, 30, 0.55), 0.27),
+    "24 groups": Binary(FEW_GROUPS, exponential(0.9), equal(24, 25), 0.38, within=0.4),
+    "120 patients": Binary(FEW_GROUPS, logistic(3.3), equal(120, 4), 0.18, within=0.6, pure=True),
+    "Zipf, 150": Binary(UNEVEN_GROUPS, laplace(2.3), zipf(150, 180, 0.9), 0.25),
+    "lognormal sizes, 200": Binary(UNEVEN_GROUPS, logistic(2.6), lognormal_sizes(200, 3, 1.1), 0.4),
+    "power law 2.3": Binary(UNEVEN_GROUPS, student(2.2, 5), power_law(550, 2.3), within=0.3),
+    "twins, Laplace": Binary(TWINS, laplace(2.3), 850, 0.33, between=0.9993),
+    "differ on 1.2%": Binary(TWINS, logistic(2.9), 950, 0.27, between=0.1, differing=0.012),
+    "0.9% score low": Binary(DAMAGED, student(2.4, 5), 1100, 0.2, between=0.9992, damaged=0.009),
+    "0.6% score high": Binary(
+        DAMAGED, gumbel(2.6), 1300, 0.5, between=0.9985, damaged=0.006, damage=0.995
+    ),
+    "7 classes": Multiclass(CLASSES, 7, 350, 0.92, 0.62, power=0.9),
+    "25 classes": Multiclass(CLASSES, 25, 1800, 0.88, 0.66, power=0.6),
+    "120 even classes": Multiclass(CLASSES, 120, 3600, 0.82, 0.66, power=0.0),
+    "5 logistic scores": ScoredClasses(SCORED, 5, 300, 4.0, 2.0, 0.7, noise=stats.logistic),
+    "12 Laplace scores": ScoredClasses(SCORED, 12, 900, 6.0, 4.0, 0.3, noise=stats.laplace),
+    "30 Gumbel scores": ScoredClasses(
+        SCORED, 30, 1200, 2.5, 1.0, 0.2, second=0.7, noise=stats.gumbel_r
+    ),
+    "35,000 rows": Binary(LARGE, laplace(3), 35_000, 0.12, between=0.985),
+    "28,000 weighted rows": Binary(LARGE, logistic(2.8), 28_000, 0.25, weights=lognormal(1.4)),
+    "10,000 groups": Binary(LARGE, student(2.3, 5), power_law(10_000, 2.15, 450), 0.3),
 }
 
 

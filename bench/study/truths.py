@@ -183,4 +183,33 @@ MULTICLASS = {
     "kappa": lambda m: 1 - (1 - np.trace(m)) / (1 - m.sum(0) @ m.sum(1)),
 }
 
-FAMILIES = {"core": [*CORE, *MULTICLASS], "decisions": [*DECISIONS, *AT_A_COUNT, *IN_GROUPS]}
+
+def averaged(truth, average):
+    def of_classes(classes):
+        weights = [p.prevalence for p in classes] if average == "weighted" else None
+        return np.average([truth(p) for p in classes], weights=weights)
+
+    return of_classes
+
+
+# Each takes a list of `Masses`, of each class against the rest.
+MEAN_CURVES = {
+    f"{metric}_{average}": averaged(CORE[metric], average)
+    for metric in ("roc_auc", "average_precision", "ks")
+    for average in ("macro", "weighted")
+}
+MEAN_POINTS = {
+    metric.replace("@", "_macro@"): averaged(BINARY[metric], "macro")
+    for metric in (
+        "sensitivity@specificity=0.8",
+        "precision@recall=0.6",
+        "recall@precision=0.5",
+        "precision@share=0.2",
+    )
+}
+OVER_CLASSES = MEAN_CURVES | MEAN_POINTS
+
+FAMILIES = {
+    "core": [*CORE, *MULTICLASS, *MEAN_CURVES],
+    "decisions": [*DECISIONS, *AT_A_COUNT, *IN_GROUPS, *MEAN_POINTS],
+}

@@ -87,7 +87,7 @@ AVERAGE_PRECISION = RankingDefinition(
     compute=Sweep.average_precision,
     influence=_precision_influence,
     bin_errors=_precision_errors,
-    leverage=2.0,  # A negative near the top lowers the precision of every positive below it.
+    leverage=3.5,  # A negative near the top lowers the precision of every positive below it.
     needs_nested_sets=True,
 )
 

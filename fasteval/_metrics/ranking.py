@@ -90,6 +90,11 @@ class RankingDefinition(Definition):
     needs: Needs = "scores"
     undefined_when: str = ONE_CLASS
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether it is read at one point of a ranking, where a jackknife is mostly noise."""
+        return self.window is not None
+
     def rankings(self, spec: MetricSpec, classes: Classes) -> Sequence[Ranked]:
         return spec.keys(classes)
 

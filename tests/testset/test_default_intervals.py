@@ -146,3 +146,68 @@ def test_a_recall_whose_precision_is_barely_within_reach_is_covered():
     metric = "recall@precision=0.5"
     rate = study(DEVELOPMENT["small, weak"], 400, n_resamples=256, metrics=[metric])[OWN, metric]
     assert rate.n_hits >= 0.925 * rate.n_quiet > 300
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("name", "kind", "metric"),
+    [
+        ("small t", OWN, "average_precision"),
+        ("15 groups", OWN, "average_precision"),
+        ("four grades", DIFFERENCE, "recall@precision=0.5"),
+    ],
+)
+def test_rankings_that_can_jump_are_covered(name, kind, metric):
+    rate = study(DEVELOPMENT[name], 400, n_resamples=256, metrics=[metric])[kind, metric]
+    assert rate.n_hits >= 0.92 * rate.n_quiet > 300
+
+
+@pytest.mark.parametrize("n", [200, 2000])
+def test_the_ks_of_useless_scores_reaches_zero(n):
+    y, rng = np.arange(n) % 3 == 0, np.random.default_rng(0)
+    found = [
+        fe.evaluate(y, y_score=rng.random(n), metrics="ks", n_resamples=256, rng=rng)["ks"]
+        for _ in range(200)
+    ]
+    assert np.mean([ks.low == 0 for ks in found]) >= 0.91
+    # With no signal, the 99.9th percentile of the statistic is about 4 / sqrt(n).
+    assert max(ks.high for ks in found) < 8 / math.sqrt(n)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("name", "metrics", "n_trials", "least"),
+    [
+        ("50 scored classes", ["ks_macro", "average_precision_macro"], 60, 0.88),
+        ("8 nearly perfect classes", ["ks_macro"], 400, 0.915),
+        ("25 middling classes", ["recall_macro@precision=0.5"], 100, 0.88),
+        ("5 classes at their budget", ["precision_macro@share=0.2"], 150, 0.9),
+    ],
+)
+def test_rankings_averaged_over_classes_are_covered(name, metrics, n_trials, least):
+    rates = study(DEVELOPMENT[name], n_trials, n_resamples=256, metrics=metrics)
+    for metric in metrics:
+        assert rates[OWN, metric].n_hits >= least * n_trials, metric
+        assert rates[DIFFERENCE, metric].n_hits >= 0.88 * n_trials, metric
+
+
+@pytest.mark.large
+def test_the_mean_ks_of_two_labels_is_covered():
+    rng, truth, n_hits = np.random.default_rng(0), 2 * stats.norm.cdf(0.75) - 1, 0
+    for _ in range(500):
+        y = rng.random((600, 2)) < [0.04, 0.15]
+        given = {"y_score": 1.5 * y + rng.normal(size=y.shape), "multilabel": True, "rng": rng}
+        found = fe.evaluate(y, **given, metrics="ks_macro", n_resamples=256)["ks_macro"]
+        n_hits += found.low <= truth <= found.high
+    assert n_hits >= 0.93 * 500
+
+
+@quiet
+def test_uneven_weights_leave_an_adjusted_test_its_power():
+    rng, by, n_found = np.random.default_rng(0), np.arange(4000) % 20, 0
+    for _ in range(60):
+        y, weights = rng.random(4000) < 0.2, rng.lognormal(0, 0.8, 4000)
+        given = {"y_score": 3 * y * (by != 1) + rng.normal(size=4000), "sample_weight": weights}
+        found = fe.evaluate(y, **given, by=by, metrics="roc_auc", rng=rng)
+        n_found += found.contrast()["roc_auc", 1].pvalue_adjusted < 0.05
+    assert n_found >= 44
