@@ -67,6 +67,7 @@ def peak_for_resamples(n_resamples):
 
 
 def test_memory_for_ten_times_the_resamples(found):
+    in_own_process(peak_for_resamples, 200_000)  # so that no compiler adds to the peak
     few, many = (in_own_process(peak_for_resamples, n) for n in (200_000, 2_000_000))
     times = (many - few) / (2 * 8 * 1_800_000)
     row = (
@@ -74,7 +75,7 @@ def test_memory_for_ten_times_the_resamples(found):
         f"{times:.2f} x the new replicates",
     )
     found.scale.append((*row, "1 x"))
-    assert times <= 1.15  # the allocator's granularity
+    assert 0.5 <= times <= 1.15  # The slack is for the allocator's granularity.
 
 
 def partition(index):
