@@ -12,6 +12,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.draw import STEPS_AT_ONCE
+from fasteval._kernels.lanes import LANES
 
 LARGEST_SIZE = 128  # a count of 255 or more then has a probability below 1e-22
 
@@ -47,7 +48,8 @@ def poisson_tables(sizes: Array, rate: float) -> tuple[PoissonTables, float]:
     levels = np.cumsum(whole, axis=1) - (_VALUES // 2 + 1)
     leftovers = np.cumsum(shares - whole, axis=1)
 
-    n_rows, width = int(sizes.max()) + 1, int(n_steps.max())
+    # The kernel may read past a window's end, where only the bits that it draws again are higher.
+    n_rows, width = int(sizes.max()) + 1, max(int(n_steps.max()) + STEPS_AT_ONCE, LANES)
     tables = PoissonTables(
         np.full((n_rows, width), 2**15 - 1, np.int16),
         np.tile(np.array([0, 0, 2**15 - 1], np.int16), (n_rows, 1)),  # size 0 always draws 0

@@ -12,9 +12,12 @@ from fasteval._kernels.jit import helper, kernel
 from fasteval._kernels.lanes import (
     LANES,
     any_lane,
+    can_look_up,
     convert,
     filled,
     load,
+    look_up,
+    next_lane,
     prefetch,
     reinterpret,
     store,
@@ -24,6 +27,7 @@ from fasteval._kernels.random import GAMMA, binomial, mix, unit_interval
 
 STEPS_AT_ONCE = 6  # steps of a Poisson table that are compared without a branch
 
+_MOST_COMPARED = 12  # A longer table is quicker to bisect.
 _WORDS = 16  # 64-bit words that give each lane 16 random bits
 _WORD_OFFSETS = np.arange(_WORDS, dtype=np.uint64) * GAMMA
 _ROWS_PER_FLUSH = 256  # the most byte counts that a 16-bit total can hold
@@ -89,17 +93,18 @@ def draw_poisson(
                     size = sizes[row]
                     counts = zero + windows[size, 0]
                     step = 0
-                    while True:
+                    if can_look_up() and windows[size, 1] > _MOST_COMPARED:
+                        counts += _bisect(load(steps, size * steps.shape[1], zero), bits)
+                        step = LANES - 1
+                    while step < windows[size, 1]:
                         for _ in range(STEPS_AT_ONCE):
                             counts = where(bits > steps[size, np.uint64(step)], counts + 1, counts)
                             step += 1
-                        if step >= windows[size, 1]:
-                            break
                     at = (sheet * narrow.shape[1] + row) * LANES
                     undecided = bits > windows[size, 2]
                     if any_lane(undecided):
-                        store(narrow, at, convert(where(undecided, 255, counts), np.uint8))
-                        peak = _settle(narrow, sheet, row, leftovers, size, state)
+                        store(narrow, at, convert(counts, np.uint8))
+                        peak = _settle(narrow, sheet, row, undecided, leftovers, size, state)
                         peaks[sheet] = max(peaks[sheet], peak)
                         counts = convert(load(narrow, at, zero), np.int16)
                     store(narrow, at, convert(counts, np.uint8))
@@ -109,17 +114,28 @@ def draw_poisson(
 
 
 @helper
-def _settle(narrow: Array, sheet: int, row: int, leftovers: Array, size: int, state: int) -> float:
-    """Draw the lanes marked 255 from the leftover distribution. Returns the peak count / size."""
-    peak = 0
-    for lane in range(LANES):
-        if narrow[sheet, row, lane] == 255:
-            u = unit_interval(mix(mix(~state) + np.uint64(lane) * GAMMA))
-            count = 0
-            for shift in range(7, -1, -1):
-                count += (leftovers[size, count + (1 << shift) - 1] <= u) << shift
-            narrow[sheet, row, lane] = count
-            peak = max(peak, count)
+def _bisect(steps: Any, bits: Any) -> Any:
+    """How many of the first 63 steps lie below each lane's bits."""
+    below = filled(np.int16(0), bits)
+    for shift in range(5, -1, -1):
+        is_above = bits > look_up(steps, below + ((1 << shift) - 1))
+        below = where(is_above, below + (1 << shift), below)
+    return below
+
+
+@helper
+def _settle(
+    narrow: Array, sheet: int, row: int, undecided: Any, leftovers: Array, size: int, state: int
+) -> float:
+    """Draw the undecided lanes from the leftover distribution. Returns the peak count / size."""
+    peak, lane = 0, next_lane(undecided, 0)
+    while lane < LANES:
+        u = unit_interval(mix(mix(~state) + np.uint64(lane) * GAMMA))
+        count = 0
+        for shift in range(7, -1, -1):
+            count += (leftovers[size, np.uint64(count + (1 << shift) - 1)] <= u) << shift
+        narrow[sheet, row, lane] = count
+        peak, lane = max(peak, count), next_lane(undecided, lane + 1)
     return peak / size
 
 
@@ -170,14 +186,13 @@ def mend_totals(
             for lane in range(LANES):
                 short = np.int64(shortfalls[sheet, stratum, lane])
                 while short:
-                    # Picks go in batches, each stage fetching what the next will read.
+                    # Picks go in batches, so that their cache misses overlap.
                     n_picks = min(short if short > 0 else -4 * short, picks.shape[1])
                     for pick in range(n_picks):
-                        state += GAMMA
-                        bits = mix(state)
+                        bits = mix(state + np.uint64(pick + 1) * GAMMA)
                         slot = first + np.int64(unit_interval(bits) * n_slots)
                         picks[0, pick], picks[1, pick] = slot, np.int64(bits) & (slot_size - 1)
-                        prefetch(owners, slot * (len(owners) > 0))
+                    state += np.uint64(n_picks) * GAMMA
                     for pick in range(n_picks):
                         slot = np.uint64(picks[0, pick])
                         row = np.int64(owners[slot]) if len(owners) else np.int64(slot)

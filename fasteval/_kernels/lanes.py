@@ -188,3 +188,52 @@ def any_lane(_: Any, mask: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(values[0], bits), bits(0))
 
     return types.boolean(mask), generate
+
+
+@intrinsic
+def next_lane(_: Any, mask: Any, first: Any) -> Any:
+    """The lowest lane from `first` up that is set in a mask of 64, or 64 if there is none."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = ir.IntType(2 * LANES)  # Its upper half stops the search.
+        bits = builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), wide)
+        rest = builder.lshr(builder.or_(bits, wide(1 << LANES)), builder.zext(values[1], wide))
+        gap = builder.trunc(builder.cttz(rest, cgutils.true_bit), values[1].type)
+        return builder.add(values[1], gap)
+
+    return types.intp(mask, types.intp), generate
+
+
+def _has_permutes(context: Any) -> bool:
+    return "+avx512bw" in context.codegen().magic_tuple()[2].split(",")
+
+
+@intrinsic
+def can_look_up(_: Any) -> Any:
+    """Whether the processor has the instruction that `look_up` needs. It is a constant."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.boolean, _has_permutes(context))
+
+    return types.boolean(), generate
+
+
+@intrinsic
+def look_up(_: Any, table: Any, places: Any) -> Any:
+    """`table[places]` for 64 lanes of 16 bits. Call it only under `if can_look_up()`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def pick(first: Any, second: Any, lanes: range) -> Any:
+            order = ir.VectorType(_INT32, len(lanes))(list(lanes))
+            return builder.shuffle_vector(first, second, order)
+
+        if not _has_permutes(context):  # The branch that holds this call is never taken.
+            return context.get_constant_undef(table)
+        low, high, *halves = (pick(v, v, range(i, i + 32)) for v in values for i in (0, 32))
+        kind, name = ir.FunctionType(low.type, [low.type] * 3), "llvm.x86.avx512.vpermi2var.hi.512"
+        permute = cgutils.get_or_insert_function(builder.module, kind, name)
+        first, second = (builder.call(permute, [low, half, high]) for half in halves)
+        return pick(first, second, range(LANES))
+
+    matches = table == places == Lanes(types.int16, LANES)
+    return (table(table, places), generate) if matches else None

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import fasteval as fe
+from tests.robustness.common import finish, start
 from tests.testset.common import (
     RARE,
     SIGMAS,
@@ -121,6 +122,19 @@ def test_groups_are_drawn_evenly_whatever_their_size():
     assert (draws[:, ::2].sum(1) == 18).all()
     for row in (0, 35):
         assert_follows(draws[:, row], stats.binom(18, 1 / 18))
+
+
+def test_every_processor_draws_the_same_counts(tmp_path):
+    """With AVX-512 a long table is bisected, and otherwise each of its steps is compared."""
+    code = """
+import hashlib, numpy as np, fasteval as fe
+truth, predicted = np.divmod(np.arange(400), 20)
+sizes = np.arange(400) % 128 + 1
+batch = fe.bootstrap_confusion(truth, y_pred=predicted, frequency=sizes, rng=0)
+print(hashlib.sha256(batch.matrix.tobytes()).hexdigest())
+"""
+    generic = start(code, {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": tmp_path})
+    assert finish(start(code)) == finish(generic)
 
 
 def test_the_checks_can_fail():
