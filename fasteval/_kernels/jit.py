@@ -45,17 +45,23 @@ def kernel(*, writes: str = "") -> Callable[[Function], Function]:
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            values = [
-                np.ascontiguousarray(value) if isinstance(value, np.ndarray) and not out else value
-                for value, out in zip(arguments, written, strict=True)
-            ]
-            key = tuple(
-                (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
-                for value in values
-            )
-            if key not in versions:
-                versions[key] = _compile(function, tuple(map(_numba_type, values, written)))
-            return versions[key](*values)
+            # On short input this dispatch costs more than the kernel, so it makes a single pass.
+            values: list[Any] = []
+            types: list[Any] = []
+            for value, out in zip(arguments, written, strict=True):
+                if isinstance(value, np.ndarray):
+                    array = value if out else np.ascontiguousarray(value)
+                    values.append(array)
+                    types.append((array.dtype, array.ndim))
+                else:
+                    values.append(value)
+                    types.append(type(value))
+            key = tuple(types)
+            version = versions.get(key)
+            if version is None:
+                signature = tuple(map(_numba_type, values, written))
+                version = versions[key] = _compile(function, signature)
+            return version(*values)
 
         call.versions = versions  # type: ignore[attr-defined]
         return cast(Function, call)

@@ -56,8 +56,9 @@ def _run(
 ) -> Array:
     codes, units, weights = entries
     n_sheets, n_lanes = sheets.shape
-    # Adding is about 20% faster when the sums start on a cache line.
-    out = on_a_cache_line(np.zeros, (n_sheets, n_values, n_lanes), float)
+    shape = (n_sheets, n_values, n_lanes)
+    # Adding many lanes is about 20% faster when the sums start on a cache line.
+    out = on_a_cache_line(np.zeros, shape, float) if n_lanes > 1 else np.zeros(shape)
     kernel(codes, units, weights.astype(float, copy=False), *sheets, *more, out)
     return out
 

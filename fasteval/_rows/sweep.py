@@ -59,8 +59,9 @@ class Sweep:
 
     def area(self, max_fpr: float = 1.0) -> Array:
         if max_fpr == 1:
-            positives, negatives, wrong = self._discordance
-            return ratio(positives * negatives - wrong, positives * negatives)
+            sums = self._discordance  # Indexing an array is faster than unpacking it.
+            pairs = sums[0] * sums[1]
+            return ratio(pairs - sums[2], pairs)
         positives, negatives = self.totals
         limits = self.sheets.by_sheet(max_fpr * negatives)
         (area,) = self.ranking.sweep(sweep.partial_area, self.sheets, 1, limits)
