@@ -20,10 +20,10 @@ def rows(n):
 
 
 def check_floor(found, title, ours, peer, theirs, *, number, repeat):
-    def best(function):
-        return min(timeit.repeat(function, number=number, repeat=repeat)) / number
-
-    ratio = Ratio(Case(title, None, 0, ours, (peer,)), peer, best(ours), best(theirs))
+    # The two take turns, or one slow spell of the machine could cover every round of the faster.
+    rounds = [[timeit.timeit(own, number=number) for own in (ours, theirs)] for _ in range(repeat)]
+    best = np.min(rounds, axis=0) / number
+    ratio = Ratio(Case(title, None, 0, ours, (peer,)), peer, *best.tolist())
     found.ratios.append(ratio)
     assert not ratio.is_short, f"{ratio.times:.3g} x"
 
