@@ -125,7 +125,7 @@ def one_metric(metric: Any) -> MetricSpec:
 def _plain_area(name: str) -> RankingDefinition | None:
     """The definition, if it is an area under the whole of the positive class's ranking."""
     definition = parse_metric(name).definition
-    if type(definition) is not RankingDefinition or definition.window or definition.parameter:
+    if type(definition) is not RankingDefinition or definition.is_rough or definition.parameter:
         return None
     return definition if name in (definition.key, *definition.aliases) else None
 

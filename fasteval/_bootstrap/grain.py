@@ -19,7 +19,7 @@ Pair = tuple[float, float]  # of the positives and of the negatives
 
 def kind_of(spec: MetricSpec) -> str:
     definition = spec.definition
-    return POINT if isinstance(definition, RankingDefinition) and definition.window else AREA
+    return POINT if isinstance(definition, RankingDefinition) and definition.is_rough else AREA
 
 
 def definition_of(spec: MetricSpec) -> RankingDefinition:
