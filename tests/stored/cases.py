@@ -1,14 +1,14 @@
 """One small result of every kind and design, and the numbers that can be read from each.
 
-The fixtures of version 1 are made from these, so those listed in `IN_VERSION_1` use only calls
-that it had.
+The fixtures of each version are made from these, so those that `IN_VERSION` lists for it use only
+calls that it had.
 """
 
 import dataclasses
 import datetime
 import warnings
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 from operator import attrgetter
 
 import numpy as np
@@ -31,6 +31,8 @@ GUESSES = np.where(_random.random(N) < 0.6, ANIMALS, ANIMALS[::-1])
 CHANCES = _random.dirichlet([1, 1, 1], N)
 FOLDS = (_random.normal(0.8, 0.02, (3, 7, 4)) + np.array([0, 0.01, 0.05])[:, None, None]).round(3)
 MODELS = {"old": OTHER, "new": SCORE, "noise": SCORE[::-1]}
+RISK = 1 / (1 + np.exp(0.8 - SCORE))
+TAGS = (CHANCES + _random.normal(0, 0.2, (N, 3)) > 0.4).astype(float)
 MISSES = fe.Metric("misses", attrgetter("fn"), higher_is_better=False)
 
 
@@ -81,6 +83,40 @@ def raised(call):
 
 def scores_as(values, dtype):
     return lambda: evaluate(y_score=values.astype(dtype), metrics="roc_auc")
+
+
+def batch(n_rows, seed):
+    """Rows with text groups and segments. Few distinct scores keep a summary of them small."""
+    random = np.random.default_rng(seed)
+    user = random.integers(0, 60, n_rows)
+    y = random.random(n_rows) < 0.2 + user / 150
+    names = np.array([f"{'usér 用户 😀'[i % 9 :]}{i}@example.org" for i in range(60)])
+    return {
+        "y_true": np.where(y, "ill", "well"),
+        "y_score": (1 / (1 + np.exp(1 - y * user / 20 - random.normal(size=n_rows)))).round(1),
+        "groups": names[user],
+        "by": np.array(["north", "south"])[user % 2],
+    }
+
+
+def accumulator(n_rows):
+    metrics = ["roc_auc", "recall@fpr=0.2", "f1", "brier"]
+    options = {"pos_label": "ill", "threshold": 0.5, "n_resamples": 200, "rng": 5}
+    found = fe.Accumulator(metrics=metrics, **options)
+    found.update(**batch(n_rows, seed=0))
+    return found
+
+
+def accumulator_of_classes(n_rows):
+    found, rows = fe.Accumulator(metrics=["f1_macro", "log_loss"], rng=6), np.arange(n_rows) % N
+    weights = WEIGHTS[rows]
+    found.update(ANIMALS[rows], y_score=CHANCES[rows], sample_weight=weights, groups=GROUPS[rows])
+    return found
+
+
+def scorer():
+    pytest.importorskip("sklearn")
+    return fe.scorer("cost@fn=5", threshold=0.3)
 
 
 CASES = {
@@ -192,11 +228,50 @@ CASES = {
     "metric": lambda: MISSES,
     "splitter": lambda: fe.OutOfBag(2, random_state=5),
 }
-IN_VERSION_1 = list(CASES)
+IN_VERSION = {1: list(CASES)}
 CASES |= {
     "bayesian tests": lambda: board().bayesian(0.01, baseline="a", rng=0),
     "bayesian test": lambda: made("bayesian tests")["a", "c"],
+    "evaluation by two columns": lambda: evaluate(
+        threshold=0.5, metrics=["roc_auc", "recall"], by={"site": SITES, "high": OTHER > 0}
+    ),
+    "evaluation of a falling marker": lambda: evaluate(
+        y_score=-TIED, lower_is_positive=True, threshold=-0.5
+    ),
+    "evaluation of logits": lambda: evaluate(logits=True, metrics=["roc_auc", "log_loss"]),
+    "evaluation of risks": lambda: evaluate(
+        y_score=RISK, metrics=["calibration_slope", "oe_ratio", "ece", "net_benefit@threshold=0.3"]
+    ),
+    "evaluation of ratios": lambda: evaluate(threshold=0.5, metrics=["lr_positive", "dor"]),
+    "evaluation of results": lambda: evaluate(None, y_score=Y, metrics="mean", groups=GROUPS),
+    "evaluation of each class": lambda: evaluate(ANIMALS, y_score=CHANCES, metrics="recall[*]"),
+    "multilabel evaluation": lambda: evaluate(
+        np.where(np.arange(N)[:, None] == [3, 5, 8], np.nan, TAGS),
+        y_score=CHANCES,
+        multilabel=True,
+        labels=["sea", "sky", "tree"],
+        threshold=0.4,
+        nan_policy="omit",
+    ),
+    "evaluation of a table": lambda: fe.evaluate(
+        fe.Confusion.from_counts(tp=9, fn=10, fp=10, tn=15), n_resamples=64, rng=1
+    ),
+    "curve estimate": lambda: made("evaluation of risks").curve("calibration", [0.2, 0.5]),
+    "contrast": lambda: made("evaluation by two columns").contrast(),
+    "contrast of ratios": lambda: made("evaluation by two columns").contrast(
+        ("north", True), ratio=True
+    ),
+    "gap": lambda: made("contrast")["recall", ("south", False)],
+    "comparison by site": lambda: compare(metrics="roc_auc", by=SITES, n_resamples=400),
+    "gate": lambda: made("comparison by site").gate({"roc_auc": "2%"}),
+    "leaderboard": lambda: made("comparison by site").leaderboard(),
+    "standing": lambda: made("leaderboard")["new"],
+    "scorer": scorer,
+    "held accumulator": lambda: accumulator(500),
+    "folded accumulator": lambda: accumulator(1_000_100),
+    "folded accumulator of classes": lambda: accumulator_of_classes(1_200_000),
 }
+IN_VERSION[2] = list(CASES)
 
 
 @cache
@@ -230,11 +305,6 @@ def attempt(call):
         return "refused"
 
 
-def _verdicts(cmp):
-    margins = (0, 0.05, 0.3, 30)
-    return [attempt(partial(cmp.verdict, m, margin)) for m in cmp.metrics for margin in margins]
-
-
 def _best(ev):
     best = ev.best_threshold("youden")
     return [best.index, best.threshold, best.sensitivity, best.specificity, best.confusion]
@@ -256,7 +326,7 @@ _READINGS = {
         attempt(lambda: _best(ev)),
         attempt(lambda: ev.roc_band().tpr),
     ],
-    "Comparison": lambda cmp: [cmp, *_account(cmp), cmp.models, cmp.segments, _verdicts(cmp)],
+    "Comparison": lambda cmp: [cmp, *_account(cmp), cmp.models, cmp.segments],
     "Confusion": lambda cm: [cm, cm.labels, cm.pos_label, cm.seed, cm.metric("accuracy")],
     "Curve": lambda curve: [curve, curve.metric("roc_auc"), curve.best_threshold()],
     "WilcoxonResult": _interval,
@@ -277,6 +347,14 @@ _READINGS = {
         [v.predictions(model) for model in v.models],
         attempt(lambda: v.test("bayes", "tree").to_dicts()),
     ],
+    "Contrast": lambda gaps: [gaps, list(gaps), gaps.segments],
+    "Gate": lambda gate: [gate, bool(gate), gate.models],
+    "Leaderboard": lambda board: [board, list(board), board.models],
+    "Accumulator": lambda acc: [
+        repr(acc),
+        [[e.metric, e.segment, e.value, e.n] for e in acc.result()],
+    ],
+    "MetricScorer": lambda scorer: repr(scorer),
     "Splits": lambda splits: [splits, splits.test_train_ratio],
     "Metric": lambda m: [m.name, m.higher_is_better, made("curve").metric(m)],
     "OutOfBag": lambda cv: [cv.n_splits, cv.random_state, list(cv.split(np.zeros(6)))],

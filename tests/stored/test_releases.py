@@ -1,5 +1,6 @@
-"""Pickles written by commit 6fb5fc4 open whole, with the numbers that it gave."""
+"""Pickles written by earlier releases open whole, with the numbers that those gave."""
 
+import copy
 import json
 import os
 import pickle
@@ -8,29 +9,40 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fasteval as fe
-from tests.stored.cases import IN_VERSION_1, numbers, resampled_numbers
+from tests.stored.cases import IN_VERSION, attempt, batch, made, numbers, resampled_numbers
 from tests.stored.common import names_in, reopened
 
-ARCHIVE = Path(__file__).with_name("version1.zip")
-with zipfile.ZipFile(ARCHIVE) as archive:
-    FILES = {name: archive.read(name) for name in archive.namelist()}
+ARCHIVES = {version: Path(__file__).with_name(f"version{version}.zip") for version in IN_VERSION}
 
 # The bytes of a long double mean something only on machines of the same kind.
-NAMES = [n for n in IN_VERSION_1 if n != "extended scores" or np.finfo(np.longdouble).nmant == 63]
+NAMES = {
+    version: [n for n in names if n != "extended scores" or np.finfo(np.longdouble).nmant == 63]
+    for version, names in IN_VERSION.items()
+}
+FIXTURES = [(name, version) for version, names in NAMES.items() for name in names]
 
 
-def opened(name):
-    return pickle.loads(FILES[f"{name}.pickle"])
+def stored(name, version, suffix="pickle"):
+    return zipfile.Path(ARCHIVES[version], f"{name}.{suffix}").read_bytes()
 
 
-def recorded(name, part="numbers"):
-    return json.loads(FILES[f"{name}.json"])[part]
+def opened(name, version):
+    return pickle.loads(stored(name, version))
+
+
+def recorded(name, version, part="numbers"):
+    found = json.loads(stored(name, version, "json"))
+    kind, readings = found["numbers"][:2]
+    if (kind, version) == ("Comparison", 1):
+        found["verdicts"] = readings.pop()
+    return found[part]
 
 
 def assert_holds(found, old, place="result"):
@@ -48,21 +60,29 @@ def assert_holds(found, old, place="result"):
         assert found == pytest.approx(old, rel=1e-9, nan_ok=True), place
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_opens_with_the_same_numbers(name):
-    result = opened(name)
-    assert_holds(numbers(result), recorded(name))
-    assert_holds(numbers(reopened(result)), recorded(name))
+@pytest.mark.parametrize(("name", "version"), FIXTURES)
+def test_opens_with_the_same_numbers(name, version):
+    result = opened(name, version)
+    assert_holds(numbers(result), recorded(name, version))
+    assert_holds(numbers(reopened(result)), recorded(name, version))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if recorded(name, "resampled")])
-def test_draws_the_same_bands_and_threshold_intervals(name):
-    assert_holds(resampled_numbers(opened(name)), recorded(name, "resampled"))
+@pytest.mark.parametrize(("name", "version"), [f for f in FIXTURES if recorded(*f, "resampled")])
+def test_draws_the_same_bands_and_threshold_intervals(name, version):
+    assert_holds(resampled_numbers(opened(name, version)), recorded(name, version, "resampled"))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_prints_and_keeps_nothing_of_the_old_form(name):
-    result = opened(name)
+@pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+@pytest.mark.parametrize("name", [name for name in NAMES[1] if "comparison" in name])
+def test_gives_the_same_verdicts(name):
+    cmp, margins = opened(name, 1), (0, 0.05, 0.3, 30)
+    found = [attempt(partial(cmp.verdict, m, margin)) for m in cmp.metrics for margin in margins]
+    assert found == recorded(name, 1, "verdicts")
+
+
+@pytest.mark.parametrize(("name", "version"), FIXTURES)
+def test_prints_and_keeps_nothing_of_the_old_form(name, version):
+    result = opened(name, version)
     assert repr(result)
     data = pickle.dumps(result)
     assert b"example.org" not in data
@@ -71,21 +91,39 @@ def test_prints_and_keeps_nothing_of_the_old_form(name):
 
 
 def test_the_fixtures_are_old_and_hold_what_they_claim():
-    grouped = FILES["evaluation with groups.pickle"]
+    grouped = stored("evaluation with groups", 1)
     assert b"example.org" in grouped
     assert ("fasteval._testset.ranked", "RankedRows") in names_in(grouped)
-    assert opened("partitions with pooled scores").best_threshold().index is None
-    verdicts = {v for name in NAMES if "comparison" in name for v in recorded(name)[1][-1]}
-    assert verdicts >= {"pass", "fail", "inconclusive"}
+    assert opened("partitions with pooled scores", 1).best_threshold().index is None
+    assert b"layout" in stored("folded accumulator", 2)
+    assert b"layout" not in stored("held accumulator", 2)
 
 
+def test_every_class_of_version_2_has_a_fixture():
+    found = {name for own in NAMES[2] for _, name in names_in(stored(own, 2))}
+    assert {name for name in fe.__all__ if name[0].isupper()} <= found
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+@pytest.mark.parametrize("name", ["held accumulator", "folded accumulator"])
+def test_an_accumulator_carries_on_with_the_same_groups(name):
+    """A stored group that was taken for a new one would change the standard errors."""
+    old, new = opened(name, 2), copy.copy(made(name))
+    for own in (old, new):
+        own.update(**batch(300_000, seed=1))
+    assert_holds(numbers(old.result()), numbers(new.result()))
+    merged = (old + made(name)).result()["f1"]
+    assert merged.standard_error == pytest.approx((new + made(name)).result()["f1"].standard_error)
+
+
+@pytest.mark.parametrize("version", IN_VERSION)
 @pytest.mark.parametrize(
     "name", ["evaluation with everything", "comparison", "validation", "scoreboard of splits"]
 )
-def test_makes_a_report(name, tmp_path):
+def test_makes_a_report(name, version, tmp_path):
     pytest.importorskip("matplotlib")
     pytest.importorskip("jinja2")
-    fe.report(opened(name), tmp_path / "report.html")
+    fe.report(opened(name, version), tmp_path / "report.html")
     assert "<table" in (tmp_path / "report.html").read_text("utf-8")
 
 
@@ -137,8 +175,8 @@ def test_opens_in_a_fresh_process_after_everything_has_moved(tmp_path):
         (package / path).write_text(text)
     code = f"""
 import pickle, sys, zipfile
-archive = zipfile.ZipFile({str(ARCHIVE)!r})
-results = {{name: pickle.load(archive.open(name + ".pickle")) for name in {NAMES!r}}}
+archive = zipfile.ZipFile({str(ARCHIVES[1])!r})
+results = {{name: pickle.load(archive.open(name + ".pickle")) for name in {NAMES[1]!r}}}
 assert sys.modules["fasteval"].__path__ == [{str(package)!r}]
 assert sys.modules["fasteval._testset.census"].OTHER == 1
 sys.stdout.buffer.write(pickle.dumps(results))
@@ -149,5 +187,5 @@ sys.stdout.buffer.write(pickle.dumps(results))
     )
     assert done.returncode == 0, done.stderr.decode()
     results = pickle.loads(done.stdout)
-    for name in NAMES:
-        assert_holds(numbers(results[name]), recorded(name), name)
+    for name in NAMES[1]:
+        assert_holds(numbers(results[name]), recorded(name, 1), name)
