@@ -40,6 +40,7 @@ nav:
       - command-line.md
       - limits.md
       - migrating.md
+      - changelog.md
   - Behind the numbers:
       - performance.md
       - coverage.md

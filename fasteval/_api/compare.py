@@ -149,7 +149,6 @@ def compare(
         models[0],
         differences,
         outlines,
-        request.specs is None,
         pair_tables(overall, task.asked) if len(models) > 2 else {},
         dict(zip(models, overall.curves(task), strict=False)),
         dict(zip(models, overall.confusions(task), strict=False)),

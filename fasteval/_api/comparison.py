@@ -1,11 +1,9 @@
 """The result of `compare`."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from fasteval._api import margin_warnings
 from fasteval._api.curve import Curve
 from fasteval._api.curve_estimate import CurveEstimate, CurveKind, curve_estimate
 from fasteval._api.curve_plots import plot_curves, refuse_unless
@@ -13,7 +11,6 @@ from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
 from fasteval._api.gate import Gate, gate
 from fasteval._api.leaderboard import Leaderboard, leaderboard
-from fasteval._api.margin_warnings import DEFAULT_MARGIN
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
@@ -21,11 +18,10 @@ from fasteval._bootstrap.ranked import KeptRows, RankedRows
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import Column, with_shared_options
-from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion, warn
-from fasteval._inputs.options import choice, real_number
+from fasteval._inputs.errors import InputError, NotInResult, suggestion
+from fasteval._inputs.options import choice
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.defaults import AREAS
-from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
 from fasteval._present.plots.canvas import Axes
 from fasteval._present.result import Row
@@ -61,7 +57,6 @@ class Comparison(Findings):
     baseline: Any
     _differences: Mapping[tuple[Any, str, Any], Difference]
     _outlines: Mapping[Any, Curve]  # enough of each model's ROC curve to draw it, if they have one
-    _has_default_metrics: bool = False
     _pair_tables: Mapping[str, Array] = field(default_factory=dict)
     _kept: Mapping[Any, KeptRows] = field(default_factory=dict)
     _confusions: Mapping[Any, Confusion] = field(default_factory=dict)
@@ -71,6 +66,7 @@ class Comparison(Findings):
         Field("_outlines", "curves"),
         Field("_kept", "sorted_rows", dict_of(SORTED_ROWS)),
     )
+    _RETIRED = ("has_default_metrics",)
 
     @property
     def models(self) -> list[Any]:
@@ -164,73 +160,9 @@ class Comparison(Findings):
         >>> [(own.model, own.rank_low, own.rank_high) for own in board]
         [('a', 1, 2), ('b', 1, 2), ('c', 3, 3)]
         """
-        spec = self._singled_out(self.metrics[0] if metric is None else metric)
+        spec = self._specs[0 if metric is None else self.metrics.index(self._metric(metric))]
         differences = [self._differences[model, spec.name, None] for model in self.models]
         return leaderboard(self, spec, differences, self._pair_tables.get(spec.name))
-
-    def verdict(
-        self, metric: MetricLike | None = None, margin: float | None = None
-    ) -> Literal["pass", "fail", "inconclusive"]:
-        """Whether the models are, overall, no worse than the baseline by more than a margin.
-
-        "pass": every model's interval excludes a greater loss. "fail": some model's interval,
-        Bonferroni-adjusted over the models, lies wholly beyond it. Otherwise "inconclusive".
-
-        Parameters
-        ----------
-        metric : str or Metric, optional
-            The metric to judge by. Needed unless `compare` was asked for exactly one.
-        margin : float, default 0.005
-            The loss that is tolerated, in the metric's own units.
-
-        Returns
-        -------
-        {"pass", "fail", "inconclusive"}
-
-        Raises
-        ------
-        InputError
-            If no metric is singled out, it has no better direction, or the margin is negative.
-
-        Warns
-        -----
-        StatisticalWarning
-            If the default margin is large beside the baseline's loss, if the margin spans the
-            metric's range, or if a pass hides a segment that is clearly beyond the margin.
-
-        Examples
-        --------
-        >>> import fasteval as fe
-        >>> truth = [0, 1] * 200
-        >>> models = {"old": [0, 1, 0, 0] * 100, "new": [0, 1] * 190 + [1, 0] * 10}
-        >>> fe.compare(truth, y_pred=models, metrics="accuracy", rng=0).verdict(margin=0.01)
-        'pass'
-        """
-        spec = self._singled_out(metric)
-        name = spec.name
-        tolerated = DEFAULT_MARGIN if margin is None else real_number(margin, "margin")
-        if not 0 <= tolerated < math.inf:
-            raise InputError(f"`margin` is the loss to tolerate, so 0 or more, not {margin!r}.")
-        if spec.higher_is_better is None:
-            raise InputError(f"{name!r} is neither better high nor low. Judge by another `metric`.")
-        differences = [self[model, name] for model in self.models]
-        bounds = (d._gate_bounds or (d.low, d.high) for d in differences)
-        passes = all((-low if spec.higher_is_better else high) <= tolerated for low, high in bounds)
-        n_classes = len(self._sizes[None].classes)
-        messages = list(margin_warnings.of_any_margin(spec, tolerated, n_classes))
-        if margin is None:
-            messages += margin_warnings.of_default_margin(spec, differences)
-        if passes:
-            parts = [d for d in self if d.metric == name and d.segment is not None]
-            messages += margin_warnings.of_segments(spec, tolerated, parts)
-        for message in messages:
-            warn(message)
-        if passes:
-            return "pass"
-        joint = (difference._joint_bounds for difference in differences)
-        if any((-high if spec.higher_is_better else low) > tolerated for low, high in joint):
-            return "fail"
-        return "inconclusive"
 
     def curve(
         self,
@@ -357,12 +289,6 @@ class Comparison(Findings):
             "new/roc_auc_difference" with its "_low", "_high" and "_pvalue".
         """
         return flat_dict([*self._own_estimates(), *((d.model, d) for d in self)])
-
-    def _singled_out(self, metric: MetricLike | None) -> MetricSpec:
-        # Under "analytic" one default metric may be all that is left, but nobody chose it.
-        if metric is None and (len(self._specs) > 1 or self._has_default_metrics):
-            raise InputError(f"Name the `metric` to judge by: one of {listing(self.metrics)}.")
-        return self._specs[0 if metric is None else self.metrics.index(self._metric(metric))]
 
     def _require_curves(self) -> None:
         if not self._outlines:

@@ -288,7 +288,7 @@ def gate(
     for spec, margin in (*overall.items(), *within.items()):
         if not margin.is_relative:
             for message in margin_warnings.of_any_margin(spec, margin.size, n_classes):
-                caveats.add(message.replace("`margin`", "margin"))
+                caveats.add(message)
     rows = rows_of(checks)
     notes = f"{findings._about_the_data()}.", *findings._notes([c.difference for c in checks])
     unit = "group" if findings._options["groups"] else "row"

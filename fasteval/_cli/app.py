@@ -17,7 +17,7 @@ from fasteval._cli.flags import (
     RankFlags,
 )
 
-_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number", "M": "number", "COUNT": "count"}
+_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number", "COUNT": "count"}
 _TAKE_SEVERAL = (["--only"], ["--join"], ["--gate"], ["--segment-gate"])
 
 app = typer.Typer(

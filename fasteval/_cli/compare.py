@@ -20,18 +20,10 @@ from fasteval._cli.flags import CompareFlags, Format
 from fasteval._cli.output import Answer, Warn
 from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, suggestion
-from fasteval._metrics.defaults import default_metrics
 from fasteval._metrics.names import parse_metric
 from fasteval._present.result import Result
 
-_VERDICTS = {
-    "pass": (0, "A loss of more than {margin:g} in {metric} is ruled out."),
-    "fail": (3, "A model loses more than {margin:g} in {metric}."),
-    "inconclusive": (
-        4,
-        "A loss of more than {margin:g} in {metric} is neither shown nor ruled out.",
-    ),
-}
+_EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 
 def answer(flags: CompareFlags, warn: Warn) -> Answer:
@@ -80,18 +72,12 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
             return Answer(
                 result,
                 facts,
-                conclusion=gate._headline() if flags.format is Format.CSV else "",
-                exit_code=_VERDICTS[gate.verdict][0],
+                conclusion=gate._headline(),
+                exit_code=_EXIT_CODES[gate.verdict],
                 derived=[gate, *derived],
                 comment=[gate, *derived],
             )
-        if flags.margin is None:
-            return Answer(result, facts, derived=derived)
-        verdict = result.verdict(margin=flags.margin)
-    exit_code, reason = _VERDICTS[verdict]
-    reason = f"Verdict: {verdict}. {reason.format(margin=flags.margin, metric=result.metrics[0])}"
-    facts |= {"margin": flags.margin, "verdict": verdict}
-    return Answer(result, facts, conclusion=reason, exit_code=exit_code, derived=derived)
+    return Answer(result, facts, derived=derived)
 
 
 def _models(flags: CompareFlags) -> list[str]:
@@ -131,8 +117,6 @@ def _thresholds(flags: CompareFlags, models: list[str]) -> Any:
 
 def _margins(flags: CompareFlags) -> tuple[dict[Any, Any], dict[Any, Any] | None]:
     """The margins of --gate and of --segment-gate, checked before a long file is read."""
-    if flags.margin is not None and (flags.gate or flags.segment_gate):
-        raise InputError("Give either --margin or --gate, not both. --gate takes several metrics.")
     if flags.segment_gate and not (flags.gate and flags.by):
         raise InputError("--segment-gate needs --gate for the overall margins, and --by.")
     margins = _by_metric(flags.gate or [], "--gate")
@@ -159,16 +143,8 @@ def _by_metric(texts: list[str], flag: str) -> dict[str, Any]:
 
 
 def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
-    """The metrics of --metric, and any others that --margin or a gate needs."""
+    """The metrics of --metric, and any others that a gate needs."""
     metrics = list(flags.metric or [])
-    if flags.margin is not None:
-        if not math.isfinite(flags.margin):
-            raise InputError(f"--margin must be a finite number, not {flags.margin}.")
-        if not metrics and flags.score:
-            defaults = default_metrics(3 if flags.multilabel else 2, labels=False, scores=True)
-            metrics = [defaults[0].name]
-        if len(metrics) != 1:
-            raise InputError("--margin applies to one metric. Give exactly one --metric.")
     with library_errors():
         for name in gated:
             if parse_metric(name) not in map(parse_metric, metrics):

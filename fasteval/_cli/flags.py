@@ -152,7 +152,7 @@ class CompareFlags(OneTestSetFlags):
     \b
     Example:
       fasteval compare predictions.csv --truth diagnosis --positive malignant \\
-          --score naive_bayes --score logistic --margin 0.005
+          --score naive_bayes --score logistic --gate roc_auc=0.005
     """
 
     score: Annotated[list[str] | None, _takes(COLUMN, "A model's scores. Repeat it.")] = None
@@ -163,13 +163,13 @@ class CompareFlags(OneTestSetFlags):
     threshold: Annotated[
         list[str] | None, _takes("T", "Predict positive where score >= T. One, or one a model.")
     ] = None
-    margin: Annotated[
-        float | None,
-        _takes("M", "The loss to tolerate. Exit with 0 for pass, 3 fail, 4 inconclusive.", min=0),
-    ] = None
     gate: Annotated[
         list[str] | None,
-        _takes("METRIC=M", "Likewise for each metric, in segments too. M may be 1%. Repeatable."),
+        _takes(
+            "METRIC=M",
+            "The loss to tolerate, in segments too. M may be 1%. Repeatable. Exit with 0 for pass, "
+            "3 fail, 4 inconclusive.",
+        ),
     ] = None
     segment_gate: Annotated[
         list[str] | None, _takes("METRIC=M", "The margins within segments, if not --gate's.")

@@ -14,7 +14,7 @@ import fasteval as fe
 from fasteval._cli.flags import CommonFlags, Format, OutputFlags
 from fasteval._cli.wording import in_flags, library_errors
 from fasteval._inputs.errors import InputError, require
-from fasteval._present.escaping import markdown_text, printable
+from fasteval._present.escaping import printable
 from fasteval._present.records import csv_text, strict_json
 from fasteval._present.result import Result, Row
 from fasteval._present.table import fixed_decimals
@@ -24,9 +24,10 @@ BAD_INPUT = 2
 
 @dataclass(frozen=True)
 class Answer:
-    """People see `result`, then `appendix`, then `conclusion`. JSON has `facts` beside the rows.
+    """People see `result`, then `appendix`. JSON has `facts` beside the rows.
 
     Attributes:
+        conclusion: What goes to standard error beside CSV, which has no place for it.
         derived: A contrast, a gate or a leaderboard. They follow the result, and in CSV take its
             place, since they are what was asked for.
         comment: What Markdown shows in place of the result.
@@ -83,8 +84,8 @@ def _report(answer: Answer, path: Path, issued: Sequence[str]) -> None:
 
     results = [answer.result, *answer.derived]
     listed = {in_flags(text) for own in results for text in getattr(own, "warnings", ())}
-    notes = [answer.conclusion, *(text for text in issued if text not in listed)]
-    write_page(answer.result, path, list(filter(None, notes)), answer.derived, in_flags)
+    notes = [text for text in issued if text not in listed]
+    write_page(answer.result, path, notes, answer.derived, in_flags)
 
 
 def _reason(error: Exception) -> str:
@@ -130,13 +131,11 @@ def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
     results = [answer.result, *answer.appendix, *answer.derived]
     if form is Format.MARKDOWN:
         results = list(answer.comment) or results
-        blocks = [*(result.to_markdown() for result in results), markdown_text(answer.conclusion)]
+        blocks = [result.to_markdown() for result in results]
     elif form is Format.LATEX:
-        comment = answer.conclusion and f"% {printable(answer.conclusion)}"
-        blocks = [*(result.to_latex() for result in results), comment]
+        blocks = [result.to_latex() for result in results]
     else:  # not `repr`, which shortens a long result
         blocks = [table.to_text() for result in results for table in result._tables()]
-        blocks.append(printable(answer.conclusion))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

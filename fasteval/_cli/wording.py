@@ -38,7 +38,7 @@ _FLAGS = {
 } | {
     name: f"--{name}"
     for name in (
-        *("alpha", "baseline", "by", "dataset", "frequency", "labels", "margin", "method"),
+        *("alpha", "baseline", "by", "dataset", "frequency", "labels", "method"),
         *("metric", "model", "split", "stratify", "test", "threshold", "value"),
     )
 }

@@ -254,9 +254,10 @@ class Difference(Estimate):
     test: str
     model_estimate: Estimate
     baseline_estimate: Estimate
-    _joint_bounds: tuple[float, float]  # Bonferroni-adjusted over the models
     _gate_bounds: tuple[float, float] | None = None  # These are wider than `low` and `high`.
     _is_max_t: bool = field(default=False, kw_only=True)  # how `pvalue_adjusted` was found
+
+    _RETIRED = ("joint_bounds",)
 
     def _growth_for_effect(self, effect: float, power: float) -> float:
         interval, level = self._smooth(), self.confidence_level

@@ -241,7 +241,6 @@ class _Against:
             model_estimate=part,
             baseline_estimate=reference,
             is_ratio=self.is_ratio,
-            _joint_bounds=(low, high),
             _interval=as_plain(interval),
             _n_units=sum(own._n_units or 0 for own in both) or None,
             _counts_rows=part._counts_rows,

@@ -71,7 +71,6 @@ class Inference:
     def differences(self, spec: MetricSpec, models: list[Any]) -> list[Difference]:
         """The difference of each later model from the first."""
         own = [self.estimate(spec, index, model) for index, model in enumerate(models)]
-        joint_level = 1 - (1 - self.settings.confidence_level) / (len(models) - 1)
         found = []
         for index, model in enumerate(models[1:], start=1):
             statistic = self._statistic(spec, index, model, is_difference=True)
@@ -87,7 +86,6 @@ class Inference:
                     test=test,
                     model_estimate=own[index],
                     baseline_estimate=own[0],
-                    _joint_bounds=_bounds(statistic, choice, joint_level),
                     _gate_bounds=self._gate_bounds(statistic, choice),
                 )
             )

@@ -124,7 +124,6 @@ class AllPairs:
             pvalue_adjusted=float(np.maximum(self.adjusted[i, j], pvalue)),
             model_estimate=first,
             baseline_estimate=self.own[j],
-            _joint_bounds=(low, high),
             _interval=as_plain(interval),
             _n_units=like._n_units,
             _counts_rows=like._counts_rows,

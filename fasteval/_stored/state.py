@@ -93,9 +93,11 @@ class Stored:
 
     Every annotated attribute is stored. One that `_STORED` does not list is stored as it is, under
     its name without the leading underscore. A subclass's `_STORED` adds to those of its bases.
+    `_RETIRED` lists the keys that older states hold and nothing reads any more.
     """
 
     _STORED: ClassVar[tuple[Field, ...]] = ()
+    _RETIRED: ClassVar[tuple[str, ...]] = ()
     __signature__ = _PublicSignature()
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -121,7 +123,7 @@ class Stored:
         fields = _fields(kind)
         state = _current(kind, state)
         keys = {field.key for field in fields.values()}
-        _refuse_unknown(state, {"version", "other_attributes", *keys})
+        _refuse_unknown(state, {"version", "other_attributes", *keys, *self._RETIRED})
         for name, key, form in fields.values():
             if key not in state:
                 self._set(**{name: _default(kind, name, key)})

@@ -30,12 +30,12 @@ def test_a_threshold_for_each_model_and_a_baseline(run, save):
 @pytest.mark.parametrize(
     ("flags", "verdict", "code"),
     [
-        ("--margin 0.005", "pass", 0),
-        ("--margin 0 --baseline logistic", "fail", 3),
-        ("--margin 0.008 --baseline logistic", "inconclusive", 4),
+        ("--gate roc_auc=0.005", "pass", 0),
+        ("--gate roc_auc=0 --baseline logistic", "fail", 3),
+        ("--gate roc_auc=0.008 --baseline logistic", "inconclusive", 4),
     ],
 )
-def test_the_margin_gates_on_the_auc(run, flags, verdict, code):
+def test_a_gate_on_the_auc(run, flags, verdict, code):
     outcome = run("compare", EXAMPLE, CANCER, flags, "--format json")
     assert (outcome.code, outcome.json["verdict"]) == (code, verdict)
     assert {row["metric"] for row in outcome.json["rows"]} == {"roc_auc"}
@@ -44,13 +44,13 @@ def test_the_margin_gates_on_the_auc(run, flags, verdict, code):
 def test_the_report_holds_the_verdict(run, tmp_path):
     pytest.importorskip("matplotlib")
     page = tmp_path / "page.html"
-    assert run("compare", EXAMPLE, CANCER, "--margin 0.005 --report", [page]).code == 0
+    assert run("compare", EXAMPLE, CANCER, "--gate roc_auc=0.005 --report", [page]).code == 0
     assert "Verdict: pass" in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize("form", ["table", "markdown", "latex", "csv"])
 def test_people_are_told_the_verdict(run, form):
-    outcome = run("compare", EXAMPLE, CANCER, "--margin 0.005 --format", form)
+    outcome = run("compare", EXAMPLE, CANCER, "--gate roc_auc=0.005 --format", form)
     assert ("Verdict: pass" in outcome.out) is (form != "csv")
     assert ("Verdict: pass" in outcome.err) is (form == "csv")
 
@@ -63,10 +63,7 @@ def test_people_are_told_the_verdict(run, form):
         ("--score a --score b --pred a", "either as --score"),
         ("--score old --score new --baseline nwe", "Did you mean 'new'"),
         ("--score a --score b --threshold 1 --threshold 2 --threshold 3", "3 thresholds for 2"),
-        ("--pred a --pred b --margin 0.1", "exactly one --metric"),
-        ("--score a --score b --margin 0.1 --metric ks --metric brier", "exactly one --metric"),
-        ("--score a --score b --margin -1", "--margin"),
-        ("--score a --score b --margin nan", "--margin"),
+        ("--score a --score b --gate roc_auc=nan", "--gate"),
         ("--score a --score b --metric roc_acu", "Did you mean 'roc_auc'"),
         ("--score a --score b --method bac", "--method"),
         ("--score a --score b --seed -1", "--seed"),
@@ -76,22 +73,3 @@ def test_bad_flags_are_refused_before_the_file_is_opened(run, flags, message):
     outcome = run("compare", "absent.csv", "--truth y", flags)
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
-
-
-@pytest.mark.parametrize("twice", ["--margin 0.005 --margin 0.5", "--margin=0.5 --margin=0.5"])
-def test_a_repeated_margin_is_refused(run, save, twice):
-    done = run("compare", save("y,a,b\n0,1,2\n1,2,1\n"), "--truth y --score a --score b", twice)
-    assert (done.code, done.out) == (2, "")
-    assert "--margin takes one number" in done.err
-
-
-def test_doubts_about_a_pass_are_printed_and_in_the_json(run, save):
-    lines = [f"{i % 2},{i % 2 ^ (i % 5 == 0)},{i % 2 ^ (i < 60)},{i // 100}\n" for i in range(2000)]
-    path, gate = save("y,old,new,site\n" + "".join(lines)), "--metric accuracy --seed 0 --margin"
-    models = "--truth y --pred old --pred new --format json"
-    for flags, doubt in [("0.005 --by site", "pass overall, but in segment"), ("5", "whole range")]:
-        done = run("compare", path, models, gate, flags)
-        assert (done.code, done.json["verdict"]) == (0, "pass")
-        assert doubt in done.err
-        assert any(doubt in text for text in done.json["warnings"])
-    assert run("compare", path, models, gate, "0.005").err == ""

@@ -54,8 +54,8 @@ def test_predicted_labels_and_a_report(run, path, tmp_path):
 def test_compare_takes_lists(run, save):
     rows = zip(TRUTH.tolist(), LOGITS.tolist(), (LOGITS + TRUTH).tolist(), strict=True)
     lines = [json.dumps({"y": y, "old": old, "new": new}) for y, old, new in rows]
-    flags = "--multilabel --truth y --score old --score new --margin 0 --format json"
-    found = run("compare", save("\n".join(lines), "data.jsonl"), flags)
+    flags = "--multilabel --truth y --score old --score new --gate roc_auc_macro=0"
+    found = run("compare", save("\n".join(lines), "data.jsonl"), flags, "--format json")
     old, new = (
         fe.score("roc_auc_macro", TRUTH, y_score=own, multilabel=True)
         for own in (LOGITS, LOGITS + TRUTH)

@@ -13,7 +13,8 @@ import fasteval as fe
 from fasteval._cli.app import app
 from tests.cli.conftest import EXAMPLE
 
-GATE = "--truth diagnosis --positive malignant --score logistic --score naive_bayes --margin 0"
+GATE = "--truth diagnosis --positive malignant --score logistic --score naive_bayes"
+GATE += " --gate roc_auc=0"
 FAILING_GATE = ["compare", EXAMPLE, *GATE.split(), "--seed", "1"]
 
 

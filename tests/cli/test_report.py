@@ -10,7 +10,7 @@ ROWS = "set,y,<q>,new\n" + "".join(f"s{i},{i % 2},{i % 2},{1 - i % 2 + i / 9}\n"
     ("command", "flags", "code"),
     [
         ("evaluate", "--truth y --pred <q> --by <q> --metric accuracy", 0),
-        ("compare", "--truth y --score <q> --score new --margin 0 --resamples 0", 4),
+        ("compare", "--truth y --score <q> --score new --gate roc_auc=0", 3),
         ("rank", "--dataset set", 0),
     ],
 )

@@ -124,7 +124,6 @@ def test_they_lead_the_report(run, path, tmp_path, command, flags, finding):
 @pytest.mark.parametrize(
     ("command", "flags", "message"),
     [
-        ("compare", f"{COMPARE} --gate roc_auc=0.01 --margin 0.01", "not both"),
         ("compare", f"{COMPARE} --gate roc_auc", "as in roc_auc=0.005"),
         ("compare", f"{COMPARE} --gate sensitivity@specificity=0.9", "as in roc_auc=0.005"),
         ("compare", f"{COMPARE} --gate roc_auc=-1", "as in roc_auc=0.005"),

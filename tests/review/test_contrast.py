@@ -11,7 +11,7 @@ from scipy import stats
 import fasteval as fe
 from tests.partitioned.common import as_arrays, as_batches, as_series
 from tests.stored.common import names_in, reopened
-from tests.stored.test_version1 import NAMES, opened
+from tests.stored.test_releases import NAMES, opened
 from tests.testset.common import DESIGNS, design, quiet, scored
 
 Y, P = scored(900)
@@ -181,7 +181,11 @@ def test_bad_input(options, arguments, message):
 
 @quiet
 def test_segments_that_were_resampled_apart_are_refused():
-    old = [own for own in map(opened, NAMES) if isinstance(own, fe.Evaluation) and own.segments]
+    old = [
+        own
+        for own in (opened(name, 1) for name in NAMES[1])
+        if isinstance(own, fe.Evaluation) and own.segments
+    ]
     with pytest.raises(fe.InputError, match="Compute it again"):
         next(own for own in old if own.options["n_resamples"]).contrast()
 

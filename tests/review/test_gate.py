@@ -2,13 +2,11 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import fasteval as fe
 from tests.stored.common import reopened
-from tests.stored.test_version1 import NAMES, opened
+from tests.stored.test_releases import NAMES, opened
 from tests.testset.common import quiet, rival, scored
 
 MARGINS = {"roc_auc": 0.01, "log_loss": "2%"}
@@ -74,19 +72,6 @@ def test_a_failure_allows_for_the_number_of_checks():
         assert row["bound"] == pytest.approx(-own.value - reach)
 
 
-@given(
-    st.integers(0, 50),
-    st.sampled_from([0, 0.01, 0.03, 0.1]),
-    st.sampled_from(["auto", "bca", "analytic"]),
-)
-@quiet
-def test_one_check_agrees_with_the_verdict(seed, margin, method):
-    y, p = scored(300, seed=seed)
-    models = {"old": p, "new": rival(p, 0.1, seed + 1)}
-    cmp = fe.compare(y, y_score=models, metrics="roc_auc", method=method, n_resamples=200, rng=0)
-    assert cmp.gate({"auroc": margin}).verdict == cmp.verdict(margin=margin)
-
-
 @pytest.mark.parametrize(("margin", "settled"), [(0.03, "pass"), (0.01, "fail")])
 def test_the_rows_that_it_asks_for_settle_a_check(margin, settled):
     def gate(times):
@@ -143,7 +128,7 @@ def test_an_undefined_metric_is_inconclusive():
 
 @quiet
 def test_a_comparison_of_the_first_release_can_be_gated():
-    old = [own for own in map(opened, NAMES) if isinstance(own, fe.Comparison)]
+    old = [own for own in (opened(name, 1) for name in NAMES[1]) if isinstance(own, fe.Comparison)]
     old = [own for own in old if own.options["n_resamples"] and "roc_auc" in own.metrics]
     assert {own.gate({"roc_auc": 0.9}, segment_margins={}).verdict for own in old} == {"pass"}
 

@@ -81,7 +81,7 @@ def test_on_partitions(cut, results, folded):
 
 def test_a_loss_is_better_low():
     cmp = fe.compare(y_score={"old": P, "new": P + 0.1 * Y}, metrics=["mean", "mean_loss"], rng=0)
-    assert (cmp.verdict("mean", 0.01), cmp.verdict("mean_loss", 0.01)) == ("pass", "fail")
+    assert [cmp.gate({name: 0.01}).verdict for name in cmp.metrics] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,11 @@ def test_draws_the_same_bands_and_threshold_intervals(name, version):
 @pytest.mark.parametrize("name", [name for name in NAMES[1] if "comparison" in name])
 def test_gives_the_same_verdicts(name):
     cmp, margins = opened(name, 1), (0, 0.05, 0.3, 30)
-    found = [attempt(partial(cmp.verdict, m, margin)) for m in cmp.metrics for margin in margins]
+
+    def overall(metric, margin):
+        return cmp.gate({metric: margin}, segment_margins={}).verdict
+
+    found = [attempt(partial(overall, m, margin)) for m in cmp.metrics for margin in margins]
     assert found == recorded(name, 1, "verdicts")
 
 

@@ -118,7 +118,7 @@ def test_a_function_that_cannot_be_pickled_is_left_out():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fe.StatisticalWarning)
         cmp = reopened(fe.compare(y, y_pred=models, metrics=errors, rng=0))
-    assert (cmp["new", errors].value, cmp.verdict()) == (50, "fail")
+    assert (cmp["new", errors].value, cmp.gate({errors: 1}).verdict) == (50, "fail")
 
 
 def test_a_newer_version_is_refused():

@@ -91,7 +91,7 @@ def test_identical_predictions_pass_with_enough_rows(metric, n, verdict):
     scores = 0.2 * y + 0.8 * np.random.default_rng(0).random(n)
     found = fe.compare(y, y_score={"a": scores, "b": scores}, threshold=0.5, metrics=metric)
     assert found["b", metric].pvalue == 1
-    assert pickle.loads(pickle.dumps(found)).verdict(margin=0.005) == verdict
+    assert pickle.loads(pickle.dumps(found)).gate({metric: 0.005}).verdict == verdict
 
 
 @pytest.mark.parametrize("noise", [0.02, 1.0])
@@ -100,7 +100,7 @@ def test_an_equal_model_passes_a_margin_of_five_standard_errors(noise):
     for _ in range(60):
         a, b = rng.normal(size=2000) + 2 * y + rng.normal(0, noise, (2, 2000))
         found = fe.compare(y, y_score={"a": a, "b": b}, metrics="roc_auc", n_resamples=256, rng=rng)
-        n_passes += found.verdict(margin=5 * found["b", "roc_auc"].standard_error) == "pass"
+        n_passes += bool(found.gate({"roc_auc": 5 * found["b", "roc_auc"].standard_error}))
     assert n_passes >= 57
 
 

@@ -135,7 +135,7 @@ def test_results_pickle_and_stay_immutable(results):
             assert not any(array.flags.writeable for array in arrays)
     ev, cmp = (pickle.loads(pickle.dumps(results[name])) for name in ("evaluation", "comparison"))
     assert ev.roc_band().to_json() == results["band"].to_json()
-    assert cmp.verdict("cost") == results["comparison"].verdict("cost")
+    assert cmp.gate({"cost": 1}).to_json() == results["comparison"].gate({"cost": 1}).to_json()
     ev.options["metrics"].clear()
     assert ev.options["metrics"] == ev.metrics == ["roc_auc", "Recall", "cost"]
 

@@ -112,7 +112,7 @@ def test_one_class(method):
     assert np.isnan([[e.value, e.low, e.high] for e in ev]).all()
     cmp = warned(fe.compare, [1], y_score={"a": [1], "b": [2]}, metrics="roc_auc", method=method)
     assert np.isnan([cmp["b", "roc_auc"].value, cmp["b", "roc_auc"].pvalue]).all()
-    assert cmp.verdict() == "inconclusive"
+    assert cmp.gate({"roc_auc": 0.005}).verdict == "inconclusive"
 
 
 def test_delong_needs_two_of_each_class():
