@@ -14,12 +14,12 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import require_few_classes
 from fasteval._inputs.columns import MISSING, inspect_columns, raise_first, sorted_values
 from fasteval._inputs.containers import plain_array
-from fasteval._inputs.errors import InputError, listing, warn
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Extent, labels_found
 from fasteval._inputs.headers import header_names
 from fasteval._inputs.limits import WEIGHT_TOTALS
 from fasteval._inputs.multilabel import classes_of
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.segments import require_few_segments, segment_names
 from fasteval._inputs.weights import require_usable_totals, weight_totals, without_weightless
@@ -128,8 +128,7 @@ def read_batch(request: Request) -> tuple[Batch, Seen, Extent | None]:
     require_in_memory(given, "An accumulator")
     columns = inspect_columns(given, request.nan_policy)
     raise_first(columns.faults, given)
-    if message := index_warning({name: column for name, (column, _) in given.items()}):
-        warn(message)
+    require_same_order({name: column for name, (column, _) in given.items()})
     columns = without_weightless(columns)
     if not columns.n_rows:
         return {}, Seen(n_omitted=columns.n_omitted), None

@@ -15,7 +15,7 @@ from fasteval._inputs.extents import Contents, Extent, ReadAs
 from fasteval._inputs.headers import arrange
 from fasteval._inputs.multilabel import classes_of, label_names, order_in, reordered
 from fasteval._inputs.options import flag
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._inputs.segments import segment_columns
 from fasteval._metrics.calibration import without_scores
 from fasteval._metrics.defaults import default_metrics, multilabel_defaults
@@ -170,8 +170,7 @@ class Request:
     ) -> Task:
         """`found` has the distinct values of each column of labels."""
         extents, signs = contents.extents, contents.signs
-        if message := index_warning({name: column for name, (column, _) in self.given.items()}):
-            caveats.add(message)
+        require_same_order({name: column for name, (column, _) in self.given.items()})
         for name, extent in extents.items():
             if extent.n_from_0_to_1 >= _TOO_MANY_FOR_CHANCE:
                 caveats.add(

@@ -9,7 +9,7 @@ from fasteval._inputs.columns import Columns
 from fasteval._inputs.errors import warn
 from fasteval._inputs.excerpt import Excerpt
 from fasteval._inputs.headers import Arrangement
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._inputs.score_columns import score_warnings
 
 
@@ -43,8 +43,7 @@ class Signs:
 
 def warn_of_mismatches(given: Mapping[str, Any], columns: Columns, labels: Any = None) -> None:
     """The checks of a function that takes no class scores, and whose result keeps no warnings."""
-    if message := index_warning({name: column for name, (column, _) in given.items()}):
-        warn(message)
+    require_same_order({name: column for name, (column, _) in given.items()})
     if labels is None:
         for message in coding_warnings(count_labels(columns, is_whole=True)):
             warn(message)

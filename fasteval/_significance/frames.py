@@ -11,7 +11,7 @@ from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.columns import inspect_columns, is_missing, require_equal_lengths
 from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._significance.names import refuse_summary_rows
 
 # What spreadsheets, pandas, Polars and DuckDB call a column that has no name.
@@ -38,14 +38,14 @@ class Arranged(NamedTuple):
     headers: list[Any]
 
 
-def from_mapping(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
+def from_mapping(scores: Any, datasets: Any) -> Arranged:
     """Read one score for each data set, paired by position."""
     if not isinstance(scores, Mapping):
         raise InputError(
             f"`scores` must map each model's name to its scores, not be a {type(scores).__name__}. "
             "For a table, use Scoreboard.from_frame."
         )
-    _check_indexes([("datasets", datasets), *scores.items()], caveats)
+    _check_indexes([("datasets", datasets), *scores.items()])
     names = None if datasets is None else _dataset_names(datasets)
     series = [column for column in scores.values() if hasattr(column, "iloc")]
     refuse_summary_rows(names or (series[0].index.tolist() if series else []))
@@ -61,9 +61,8 @@ def from_mapping(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
     return Arranged(columns, names or list(range(size)), np.ones(size, int), headers)
 
 
-def _check_indexes(columns: Iterable[tuple[Any, Any]], caveats: Caveats) -> None:
-    if message := index_warning({str(name): column for name, column in columns}):
-        caveats.add(message)
+def _check_indexes(columns: Iterable[tuple[Any, Any]]) -> None:
+    require_same_order({str(name): column for name, column in columns}, allow_filtered=False)
 
 
 def _dataset_names(datasets: Any) -> list[Any]:
@@ -103,7 +102,7 @@ def from_table(
         if role != "value"
     }
     require_equal_lengths({str(name): len(column) for name, column in keys.items()})
-    _check_indexes(columns.items(), caveats)
+    _check_indexes(columns.items())
     refuse_summary_rows(keys[dataset].values.tolist())
     rows = _Rows(keys[dataset], {name: keys[name] for name in splits}, omit)
     if model is None:

@@ -73,7 +73,7 @@ class Scoreboard(PaperTable):
         higher_is_better: bool = True,
     ) -> None:
         caveats = Caveats()
-        self._fill(frames.from_mapping(scores, datasets, caveats), higher_is_better, None, caveats)
+        self._fill(frames.from_mapping(scores, datasets), higher_is_better, None, caveats)
 
     @classmethod
     def from_frame(

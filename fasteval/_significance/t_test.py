@@ -13,7 +13,7 @@ from fasteval._inputs.columns import read_numbers, require_equal_lengths
 from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import choice, real_number
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance.interval import (
@@ -143,13 +143,12 @@ def t_test(
     first, second = read_numbers(x, "x"), read_numbers(y, "y")
     if method in _PAIRED:
         require_equal_lengths({"x": len(first), "y": len(second)})
+        require_same_order({"x": x, "y": y}, allow_filtered=False)
     for name, sample in (("x", first), ("y", second)):
         if len(sample) < 2:
             raise InputError(f"`{name}` has 1 value. A t test needs at least 2 for a variance.")
     result = student(with_noise(first), with_noise(second), method, ratio, alternative)
     caveats = Caveats()
-    if method in _PAIRED and (message := index_warning({"x": x, "y": y})):
-        caveats.add(message)
     if not result.standard_error:
         constant = "The differences are" if method in _PAIRED else "Both samples are"
         caveats.undefined(

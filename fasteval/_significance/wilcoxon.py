@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from fasteval._inputs.columns import read_numbers, require_equal_lengths
 from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import InputError, warn
 from fasteval._inputs.options import choice, real_number
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._present.result import Result, Row
 from fasteval._present.table import Table
 from fasteval._significance import subset_sums
@@ -51,7 +51,7 @@ class WilcoxonResult(Result):
     alternative, zero_method : str
         As they were given.
     warnings : tuple of str
-        The warning, if there was one, that the indexes of x and y are in different orders.
+        The warnings that the call issued.
 
     Examples
     --------
@@ -172,9 +172,6 @@ def wilcoxon(
     # With half as many zeros as other pairs, splitting them adds 3% to the variance.
     if method == "auto" and result._is_conservative() and 2 * result.n_zero > result.n:
         warn(f"There are too many pairs for the exact test. {_CONSERVATIVE}")
-    if message := index_warning({"x": x, "y": y}):
-        warn(message)
-        return replace(result, warnings=(message,))
     return result
 
 
@@ -185,6 +182,7 @@ def _read_differences(x: Any, y: Any) -> Differences:
         return subtract(with_noise(first, subtracted=True), zeros)
     second = read_numbers(y, "y", missing=_REMEDY)
     require_equal_lengths({"x": len(first), "y": len(second)})
+    require_same_order({"x": x, "y": y}, allow_filtered=False)
     return subtract(with_noise(first), with_noise(second))
 
 

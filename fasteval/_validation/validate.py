@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
 from fasteval._inputs.options import Seed, seed_from, whole_number
-from fasteval._inputs.pairing import index_warning
+from fasteval._inputs.pairing import require_same_order
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._validation.data import Data, read_data
@@ -110,8 +110,7 @@ def validate(
             raise InputError("`n_jobs` cannot be 0. Give 1 or more, or -1 for every core.")
     seed, caveats = seed_from(rng), Caveats()
     data = read_data(X, y, groups, pos_label)
-    if message := index_warning({"X": X, "y": y, "groups": groups}):
-        caveats.add(message)
+    require_same_order({"X": X, "y": y, "groups": groups})
     models = read_models(estimators, data)
     specs = read_metrics(metrics, data.classes, has_groups=data.groups is not None)
     threshold = read_threshold(threshold, data.classes)

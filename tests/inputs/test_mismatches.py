@@ -50,15 +50,44 @@ INDEXES = {
 def test_indexes_in_another_order(function, index):
     truth, called = (pd.Series(column, INDEXES[index]) for column in (Y, CALLED))
     OF_COLUMNS[function](truth, called)
-    with pytest.warns(fe.StatisticalWarning, match="same index labels in different orders"):
+    with pytest.raises(fe.InputError, match="same index labels in different orders"):
         OF_COLUMNS[function](truth, called.sample(frac=1, random_state=0))
 
 
-def test_position_stays_the_rule_and_the_result_keeps_the_warning():
-    with pytest.warns(fe.StatisticalWarning, match="`y_true` and `y_pred`"):
-        result = fe.evaluate(pd.Series(Y), y_pred=pd.Series(CALLED)[::-1], **VALUES)
+def test_an_array_settles_that_position_is_right():
+    called = pd.Series(CALLED)[::-1]
+    with pytest.raises(fe.InputError, match=r"`y_true` and `y_pred` .* \.to_numpy\(\)"):
+        fe.evaluate(pd.Series(Y), y_pred=called, **VALUES)
+    result = fe.evaluate(pd.Series(Y), y_pred=called.to_numpy(), **VALUES)
     assert result["accuracy"].value == np.mean(CALLED[::-1] == Y)
-    assert "paired by position" in result.warnings[0]
+
+
+@pytest.mark.parametrize("n", [40, 400])
+@pytest.mark.parametrize("index", INDEXES)
+def test_indexes_that_lack_different_rows(index, n):
+    truth, called = (pd.Series(column, INDEXES[index])[:n] for column in (Y, CALLED))
+    rows = np.arange(n)
+    with pytest.raises(fe.InputError, match=f"{n - 2} of their {n - 1} index labels"):
+        fe.confusion_matrix(truth[rows != 3], called[rows != 30])
+
+
+@pytest.mark.parametrize("n", [30, 3000])
+@pytest.mark.parametrize("stray", [-1, 10**6, "x"])
+def test_a_stray_label_does_not_hide_a_shuffle(stray, n):
+    truth = pd.Series(np.arange(n) % 2)
+    with pytest.raises(fe.InputError, match="index labels in common"):
+        fe.confusion_matrix(truth, truth.rename({0: stray}).sample(frac=1, random_state=0))
+
+
+@pytest.mark.parametrize("n", [40, 4000])
+@pytest.mark.parametrize("share", [0.25, 0.5, 0.75, 0.9, 0.98])
+def test_part_of_a_frame_beside_fresh_predictions(share, n):
+    shuffled = pd.Series(np.arange(n) % 2).sample(frac=share, random_state=0)
+    for truth in (shuffled, shuffled.sort_index()):
+        fresh = pd.Series(truth.to_numpy())
+        batches = pd.concat([fresh[:-3], fresh[-3:].reset_index(drop=True)])
+        for one, other in ((truth, fresh), (truth, batches), (fresh, batches)):
+            assert fe.confusion_matrix(one, other).matrix.trace() == len(truth)
 
 
 @pytest.mark.parametrize("index", [*INDEXES.values(), random.permutation(1000)[:400]])

@@ -103,10 +103,21 @@ def test_indexes_in_another_order():
         lambda y: fe.t_test(x, y, method="corrected", test_train_ratio=0.25),
     ]
     for call in calls:
-        assert "index labels" not in repr(call(y))
-        with pytest.warns(fe.StatisticalWarning, match="same index labels"):
-            assert "index labels" in repr(call(y[::-1]))
+        assert repr(call(y)) == repr(call(y.to_numpy()))
+        with pytest.raises(fe.InputError, match="same index labels"):
+            call(y[::-1])
+        with pytest.raises(fe.InputError, match=r"3 of their 4 index labels .* 'D' is beside 'E'"):
+            call(y.rename({"D": "E"}))
     assert not fe.t_test(x, y[::-1], method="welch").warnings
+
+
+@pytest.mark.parametrize("lacking", [(0, 7), (7, 3), (2, 5)])
+def test_numbered_series_that_lack_different_data_sets(lacking):
+    pd = pytest.importorskip("pandas")
+    x, y = (pd.Series(np.linspace(0.5, 0.9, 8)).drop(row) for row in lacking)
+    for call in (fe.wilcoxon, lambda x, y: fe.Scoreboard({"a": x, "b": y})):
+        with pytest.raises(fe.InputError, match="6 of their 7 index labels"):
+            call(x, y)
 
 
 def test_the_index_and_the_name_of_a_series_are_read():

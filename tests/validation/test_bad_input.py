@@ -120,5 +120,5 @@ def test_indexes_in_another_order(make):
     features, labels = make(30)
     frame, labels = pd.DataFrame(features), pd.Series(labels)
     assert not fe.validate(Nearest(), frame[::-1], labels[::-1], cv=2, metrics="accuracy").warnings
-    with pytest.warns(fe.StatisticalWarning, match="`X` and `y` have the same index labels"):
-        assert fe.validate(Nearest(), frame, labels[::-1], cv=2, metrics="accuracy").warnings
+    with pytest.raises(fe.InputError, match="`X` and `y` have the same index labels"):
+        fe.validate(Nearest(), frame, labels[::-1], cv=2, metrics="accuracy")
