@@ -32,6 +32,18 @@ for k in {}:
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")} == files
 
 
+def test_a_second_process_loads_the_kernel_and_compiles_nothing(tmp_path):
+    """The cache rests on Numba's private names, and it forgives every error in using them."""
+    code = f"""
+from numba.core import event
+with event.install_recorder("numba:compile") as recorder:
+    {SMALL_CALL}
+print("compiled" if recorder.buffer else "loaded")
+"""
+    runs = [finish(start(code, {"NUMBA_CACHE_DIR": tmp_path})) for _ in range(2)]
+    assert runs == [("1\ncompiled", ""), ("1\nloaded", "")]
+
+
 def test_no_cache_folder_is_writable(tmp_path):
     """A file stands where each folder would go, which stops root too."""
     copy = tmp_path / "fasteval"
