@@ -31,7 +31,7 @@ def answer(flags: RankFlags, warn: Warn) -> Answer:
         "model": flags.model,
         "value": flags.value,
         "split": flags.split or None,
-        "higher_is_better": not flags.lower_is_better,
+        "higher_is_better": False if flags.lower_is_better else None,
         "test_train_ratio": flags.test_train_ratio,
     }
     if flags.only:
@@ -42,6 +42,7 @@ def answer(flags: RankFlags, warn: Warn) -> Answer:
     testing: dict[str, Any] = {"test": flags.test, "alpha": flags.alpha, "baseline": baseline}
     with library_errors():
         board = fe.Scoreboard.from_frame(frame, **scoring)
+        scoring["higher_is_better"] = board.higher_is_better
         summary = board.summary(**testing)._with_spread(flags.spread)
         if flags.rope is None:
             return Answer(summary, {"seed": None, "options": scoring | testing})

@@ -5,18 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.errors import Caveats, InputError, listing
+from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.options import flag
 
 _LOSS = re.compile(
     r"\b(\w*loss(es)?|\w*errors?|err|brier(score)?|r?msl?e|mae|s?mape|fpr|fnr|fdr|eer|wer|cer|ece"
     r"|mce|ici|nll|crps|cost|deviance|perplexity|ppl|misclass\w*|(cross ?|normali[sz]ed )entropy"
-    r"|false (positive|negative|discovery) rate|miss rate|lr negative|negative log ?likelihood"
-    r"|(run|fit |train |training |score )time|latency)\b"
+    r"|false (positive|negative|discovery|omission|alarm)( rate|s)|miss rate|lr negative|bce|xent"
+    r"|neg(ative)? log ?likelihood|mase|medae|rmspe|regret|divergence|distance|mistakes|latency"
+    r"|(run ?|fit |train |training |score |test |predict |inference |wall |cpu )time)\b"
+    r"|^((mean|avg|average) )?(rank|time|seconds|duration)$"
 )
+_COMPLEMENT = re.compile(r"(1|100|one) (minus )?(acc|accuracy|(roc )?auc|auroc|f 1|recall)")
 # These words turn a loss into a gain, as in "neg_log_loss", "1 - error" and "scaled_brier".
 _INVERTED = re.compile(
-    r"^(1|100) |\b(neg|negated|minus|inv|inverse|scaled|skill|d 2|reduction|improvement|gain"
-    r"|accuracy|acc|auc)\b|\bnegative (?!log ?likelihood|rate)"
+    r"^(1|100) |\b(negated|minus|inv|inverse|scaled|skill|d 2|reduction|improvement|gain"
+    r"|accuracy|acc|auc)\b|(?<!lr )\bneg(ative)?\b(?! log ?likelihood| rate)"
 )
 # A row is a summary if its name has a _SUMMARY word, and all its other words are _QUALIFIER words.
 _SUMMARY = re.compile(
@@ -34,16 +38,22 @@ _SUMMARY_PHRASE = re.compile(
 )
 
 
-def warn_of_losses(names: Sequence[Any], columns: Mapping[Any, Array], caveats: Caveats) -> None:
-    """Warn if all of `names`, the headers of scores where higher is better, are those of losses."""
-    is_negated = all(column.max() <= 0 for column in columns.values())
+def read_direction(
+    higher_is_better: object, names: Sequence[Any], columns: Mapping[Any, Array]
+) -> bool:
+    """Whether the highest score wins. It must be said if all of `names` are those of losses."""
+    if higher_is_better is not None:
+        return flag(higher_is_better, "higher_is_better")
+    values = [column for column in columns.values() if len(column)]
+    is_negated = all(own.max() <= 0 for own in values) and any(own.min() < 0 for own in values)
     if names and not is_negated and all(map(_is_loss, names)):
         distinct = dict.fromkeys(names)
         subject = "is the name of a loss" if len(distinct) == 1 else "are names of losses"
-        caveats.add(
-            f"{listing(distinct)} {subject}, but the highest score is ranked first. Give "
-            "`higher_is_better=False` or, if higher really is better, use another name."
+        raise InputError(
+            f"{listing(distinct)} {subject}, but the highest score would be ranked first. Give "
+            "`higher_is_better=False` or, if higher really is better, `higher_is_better=True`."
         )
+    return True
 
 
 def summary_rows(datasets: Sequence[Any]) -> list[Any]:
@@ -77,6 +87,8 @@ def _words(name: str) -> str:
 def _is_loss(name: Any) -> bool:
     # In "recall@fpr=0.01", the loss is only the point at which a gain is measured.
     words = _words(str(name).partition("@")[0]).partition(" at ")[0]
+    if _COMPLEMENT.fullmatch(words):
+        return True
     return bool(_LOSS.search(words)) and not _INVERTED.search(words)
 
 

@@ -17,7 +17,7 @@ from fasteval._significance import frames
 from fasteval._significance.bayesian import BayesianTests, bayesian_tests
 from fasteval._significance.friedman import Friedman, friedman_test, mean_ranks
 from fasteval._significance.lookups import ModelMeans
-from fasteval._significance.names import warn_of_losses
+from fasteval._significance.names import read_direction
 from fasteval._significance.pairwise import Pairwise, compare_pairs
 from fasteval._significance.paper_table import PaperTable, paper_table, score_rows, shortened
 from fasteval._significance.scores import Scores
@@ -39,8 +39,9 @@ class Scoreboard(PaperTable):
         Each model's scores, one for each data set, in the same order.
     datasets : array_like, optional
         The data sets' names; by default they are numbered from 0.
-    higher_is_better : bool, default True
-        False for a loss, such as the error rate.
+    higher_is_better : bool, optional
+        False for a loss, such as the error rate. It is True by default, but must be given for
+        scores that are named like a loss.
 
     Attributes
     ----------
@@ -70,7 +71,7 @@ class Scoreboard(PaperTable):
         scores: Mapping[Any, Column],
         *,
         datasets: Column | None = None,
-        higher_is_better: bool = True,
+        higher_is_better: bool | None = None,
     ) -> None:
         caveats = Caveats()
         self._fill(frames.from_mapping(scores, datasets), higher_is_better, None, caveats)
@@ -84,7 +85,7 @@ class Scoreboard(PaperTable):
         model: Any = None,
         value: Any = None,
         split: Any = None,
-        higher_is_better: bool = True,
+        higher_is_better: bool | None = None,
         test_train_ratio: float | None = None,
         models: Sequence[Any] | None = None,
         nan_policy: NanPolicy = "raise",
@@ -105,8 +106,9 @@ class Scoreboard(PaperTable):
         split : str or list of str, optional
             The columns that tell a data set's folds or runs apart. A model's score on a data set is
             then the mean over its splits.
-        higher_is_better : bool, default True
-            False for a loss, such as the error rate.
+        higher_is_better : bool, optional
+            False for a loss, such as the error rate. It is True by default, but must be given for
+            scores that are named like a loss.
         test_train_ratio : float, optional
             A split's test rows over its training rows, for `test="corrected"`.
         models : sequence, optional
@@ -139,12 +141,10 @@ class Scoreboard(PaperTable):
         return board
 
     def _fill(
-        self, table: frames.Arranged, higher_is_better: bool, ratio: float | None, caveats: Caveats
+        self, table: frames.Arranged, direction: bool | None, ratio: float | None, caveats: Caveats
     ) -> None:
-        higher_is_better = flag(higher_is_better, "higher_is_better")
+        higher_is_better = read_direction(direction, table.headers, table.columns)
         scores = Scores.of(table.columns, table.datasets, table.n_splits, higher_is_better)
-        if higher_is_better:
-            warn_of_losses(table.headers, table.columns, caveats)
         self._set(_scores=scores, _test_train_ratio=ratio, warnings=caveats.issue())
 
     @property
@@ -193,7 +193,7 @@ class Scoreboard(PaperTable):
         ----------
         test : {"pooled", "paired", "corrected", "wilcoxon"}, optional
             A win then counts only where this test on the data set's splits finds one. By default
-            any better score is a win.
+            any better score is a win. On folds, all but "corrected" reject too often.
         alpha : float, default 0.05
             The level of `test`, which is two-sided and not adjusted.
 

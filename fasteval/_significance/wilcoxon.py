@@ -11,7 +11,7 @@ from scipy import special
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
 from fasteval._inputs.documented import Column
-from fasteval._inputs.errors import InputError, warn
+from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import require_same_order
 from fasteval._present.result import Result, Row
@@ -72,6 +72,7 @@ class WilcoxonResult(Result):
     _ascending: Array
     _exact_interval: bool
     warnings: tuple[str, ...] = ()
+    _is_asked_asymptotic: bool = True  # False where "auto" chose the method
 
     _STORED = (Field("_ascending", "sorted_differences"), Field("warnings", "notes"))
 
@@ -99,11 +100,12 @@ class WilcoxonResult(Result):
         )
 
     def to_dicts(self) -> list[Row]:
-        hidden = ("_ascending", "_exact_interval", "warnings")
+        hidden = ("_ascending", "_exact_interval", "_is_asked_asymptotic", "warnings")
         return [{name: value for name, value in vars(self).items() if name not in hidden}]
 
     def _is_conservative(self) -> bool:
-        return self.n_zero > 0 and (self.zero_method, self.method) == ("zsplit", "asymptotic")
+        is_split = self.n_zero > 0 and (self.zero_method, self.method) == ("zsplit", "asymptotic")
+        return is_split and self._is_asked_asymptotic
 
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
@@ -168,11 +170,7 @@ def wilcoxon(
     differences = _read_differences(x, y)
     if tolerance is not None:
         differences = _within(differences, float(tolerance))
-    result = signed_rank_test(differences, alternative, zero_method, method)
-    # With half as many zeros as other pairs, splitting them adds 3% to the variance.
-    if method == "auto" and result._is_conservative() and 2 * result.n_zero > result.n:
-        warn(f"There are too many pairs for the exact test. {_CONSERVATIVE}")
-    return result
+    return signed_rank_test(differences, alternative, zero_method, method)
 
 
 def _read_differences(x: Any, y: Any) -> Differences:
@@ -218,8 +216,11 @@ def signed_rank_test(
     weights = _exact_weights(doubled, ranked_zeros, method)
     if weights is None:
         variance = np.square(doubled / 2 + ranked_zeros).sum() / 4
-        if split:  # as in SciPy and Demšar (2006), the zeros' ranks count as if they had signs
-            variance += ranked_zeros * (ranked_zeros + 1) ** 2 / 16
+        # SciPy and Demšar (2006) count the zeros' ranks as if they had signs. "auto" stands in
+        # for the exact test, so it follows them only where that hardly matters.
+        of_zeros = ranked_zeros * (ranked_zeros + 1) ** 2 / 16 if split else 0
+        if method == "asymptotic" or of_zeros < 0.01 * variance:
+            variance += of_zeros
         pvalue = _normal_pvalue((t_plus - t_minus) / 2, variance, alternative) if n else 1.0
     else:
         pvalue = _exact_pvalue(weights, negative, alternative)
@@ -239,6 +240,7 @@ def signed_rank_test(
         zero_method=zero_method,
         _ascending=ascending,
         _exact_interval=weights is not None and n_pairs <= most_exact,
+        _is_asked_asymptotic=method == "asymptotic",
     )
 
 

@@ -29,6 +29,7 @@ TESTS = {
     "wilcoxon": "Wilcoxon test",
 }
 TALLY_HEADER = ("W/T/L", "Sign test p")
+_UNCORRECTED = "The test takes splits to be independent, so on folds it rejects too often."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,12 +112,14 @@ class WinTieLoss(Pairs[Tally]):
                 tally = self[model, other]
                 counts[row, column] = tally.wins, tally.ties, tally.losses
         note = f"A win needs p <= {self.alpha:g} in the {TESTS[self.test]}." if self.test else ""
+        if self.test not in (None, "corrected"):
+            note += "\nOn folds it rejects too often."
         return draw_tallies(ax, counts, models, others, note)
 
     def _rule(self) -> str:
         if self.test is None:
             return "A win is a better score on a data set, and a tie an equal one."
-        caution = "" if self.test == "corrected" else " The test takes splits to be independent."
+        caution = "" if self.test == "corrected" else f" {_UNCORRECTED}"
         return (
             f"A win or a loss is a data set where the {TESTS[self.test]} on its splits has "
             f"p <= {self.alpha:g}. Any other is a tie.{caution}"
@@ -143,6 +146,11 @@ def count_wins(
     """Tally each pair of columns, by value or by `test` within each data set."""
     if test is not None:
         _check_splits(scores, test, alpha, caveats)
+    if ratio is not None and test not in (None, "corrected"):
+        caveats.add(
+            f"The {TESTS[str(test)]} rejects too often on these splits, which share training rows. "
+            'Use `test="corrected"`.'
+        )
     tallies = []
     constant: dict[Any, None] = {}
     for first, second in pairs:

@@ -43,7 +43,9 @@ class UncorrectedT(_NoInterval, TTestResult):
     >>> X, y = [[i % 7] for i in range(40)], [i % 7 > 2 for i in range(40)]
     >>> models = {"sharp": GaussianNB(), "blurred": GaussianNB(var_smoothing=100)}
     >>> v = fe.validate(models, X, y, cv=4, metrics="brier", rng=0)
-    >>> v.test("sharp", "blurred", method="paired").mean_difference < 0
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=fe.StatisticalWarning):
+    ...     v.test("sharp", "blurred", method="paired").mean_difference < 0
     True
     """
 
@@ -57,7 +59,9 @@ class UncorrectedWilcoxon(_NoInterval, WilcoxonResult):
     >>> X, y = [[i % 7] for i in range(40)], [i % 7 > 2 for i in range(40)]
     >>> models = {"sharp": GaussianNB(), "blurred": GaussianNB(var_smoothing=100)}
     >>> v = fe.validate(models, X, y, cv=4, metrics="brier", rng=0)
-    >>> v.test("sharp", "blurred", method="wilcoxon").pvalue
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=fe.StatisticalWarning):
+    ...     v.test("sharp", "blurred", method="wilcoxon").pvalue
     0.125
     """
 
@@ -89,11 +93,11 @@ def compare_scores(
     if method == "corrected":
         return t_test(x, y, method=method, test_train_ratio=ratio, alternative=alternative)
     caveats = Caveats()
-    if repeated:
-        caveats.add(
-            f"The {method} test treats the splits as independent, but they test the same rows "
-            'repeatedly, so its p-value is far too small. Use `method="corrected"`.'
-        )
+    repeats = " They also test the same rows, so its p-value is far too small." * repeated
+    caveats.add(
+        f"The {method} test treats the splits as independent, but they share training rows, so it "
+        f'rejects too often.{repeats} Use `method="corrected"`.'
+    )
     if method == "wilcoxon":
         ranked = UncorrectedWilcoxon(**vars(wilcoxon(x, y, alternative=alternative)))
         return replace(ranked, warnings=caveats.issue())

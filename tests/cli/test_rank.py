@@ -32,7 +32,7 @@ def record(outcome):
     return pair["model"], pair["wins"], pair["ties"], pair["losses"]
 
 
-def test_a_loss_ranked_upwards_warns(run, save):
+def test_a_loss_ranked_upwards_is_refused(run, save):
     table, flags = save(LONG.replace("Acc", "Log_loss")), LONG_FLAGS.replace("acc", "log_loss")
     assert "Give --lower-is-better" in run("rank", table, flags).err
     assert "name of a loss" not in run("rank", table, f"{flags} --lower-is-better").err

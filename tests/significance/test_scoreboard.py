@@ -121,11 +121,15 @@ def test_a_win_must_be_significant():
         "worse": (steady[:6], steady[:6] + 0.2 + wobble[:6]),
         "same": (steady, steady),
     }
-    board = with_splits(data, test_train_ratio=1)
+    board, folds = with_splits(data), with_splits(data, test_train_ratio=1)
     assert record(board.win_tie_loss(test="pooled")["a", "b"]) == (1, 2, 1)
     for test in ("paired", "wilcoxon"):
         assert record(board.win_tie_loss(test=test)["a", "b"]) == (2, 1, 1)
-    assert record(board.win_tie_loss(test="corrected")["a", "b"]) == (1, 2, 1)
+        assert "rejects too often" in str(board.win_tie_loss(test=test))
+        with pytest.warns(fe.StatisticalWarning, match="rejects too often"):
+            folds.win_tie_loss(test=test)
+    assert record(folds.win_tie_loss(test="corrected")["a", "b"]) == (1, 2, 1)
+    assert "too often" not in str(folds.win_tie_loss(test="corrected"))
     assert record(board.win_tie_loss(test="paired", alpha=0.001)["a", "b"]) == (1, 2, 1)
     lower = with_splits(data, higher_is_better=False).win_tie_loss(test="paired")
     assert (record(lower["a", "b"]), record(lower["b", "a"])) == ((1, 1, 2), (2, 1, 1))

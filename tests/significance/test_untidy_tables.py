@@ -26,16 +26,15 @@ def long_board(header, sign=1, **options):
         *("log_loss", "LogLoss", "logloss", "val/loss", "Test error (%)", "error_rate", "brier"),
         *("BrierScore", "RMSE", "fpr", "fnr_macro", "cost@fn=5", "ece@bins=15", "hamming_loss"),
         *("cross-entropy", "lr_negative", "negative log likelihood", "false negative rate"),
+        *("lr_negative_macro", "1 - accuracy", "mean_rank", "false_positives", "inference_time"),
     ],
 )
-def test_a_loss_ranked_upwards_warns(header):
-    with pytest.warns(fe.StatisticalWarning, match="higher_is_better=False") as caught:
-        board = long_board(header)
-    assert board.warnings == (str(caught[0].message),)
-    assert board.warnings[0] in board.summary().warnings
-    assert board.warnings[0] in repr(board)
-    assert not long_board(header, higher_is_better=False).warnings
-    assert not long_board(header, sign=-1).warnings
+def test_a_loss_needs_its_direction(header):
+    with pytest.raises(fe.InputError, match="higher_is_better=False"):
+        long_board(header)
+    assert long_board(header, higher_is_better=False).ranks()["a"] == 1
+    assert long_board(header, higher_is_better=True).ranks()["a"] == 2
+    assert long_board(header, sign=-1).ranks()["a"] == 1
 
 
 @pytest.mark.parametrize(
@@ -43,14 +42,15 @@ def test_a_loss_ranked_upwards_warns(header):
     [
         *("accuracy", "score", "neg_log_loss", "recall@fpr=0.01", "tpr_at_fpr", "scaled_brier"),
         *("1 - error", "brier_skill_score", "error_reduction", "d2_log_loss_score", "precision", 0),
+        *("mean_reciprocal_rank", "rank_correlation", "negative_predictive_value", "top 1 acc"),
     ],
 )
 def test_other_names_are_quiet(header):
-    assert not long_board(header).warnings
+    assert long_board(header).higher_is_better is True
 
 
-def test_a_wide_table_warns_only_if_every_model_names_a_loss():
-    with pytest.warns(fe.StatisticalWarning, match="'svm_error', 'tree_error' are names of"):
+def test_a_wide_table_is_refused_only_if_every_model_names_a_loss():
+    with pytest.raises(fe.InputError, match="'svm_error', 'tree_error' are names of"):
         fe.Scoreboard({"svm_error": [0.1], "tree_error": [0.2]})
     assert not fe.Scoreboard({"focal_loss": [0.9], "baseline": [0.8]}).warnings
 
@@ -125,7 +125,7 @@ def test_the_index_and_the_name_of_a_series_are_read():
     x = pd.Series([0.9, 0.8, 0.85], index=["x", "y", "Mean"], name="log_loss")
     with pytest.raises(fe.InputError, match="'Mean' looks like a summary"):
         fe.Scoreboard({"a": x, "b": x})
-    with pytest.warns(fe.StatisticalWarning, match="'log_loss' is the name of a loss"):
+    with pytest.raises(fe.InputError, match="'log_loss' is the name of a loss"):
         fe.Scoreboard({"a": x[:2], "b": x[:2]})
 
 

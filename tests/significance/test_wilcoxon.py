@@ -125,11 +125,16 @@ def test_asymptotic_matches_scipy(zero_method, alternative):
     assert ours.pvalue == close(theirs.pvalue)
 
 
-def test_many_split_zeros_warn_when_auto_leaves_the_exact_test():
+def test_many_split_zeros_do_not_inflate_the_p_value_of_auto():
     d = np.random.default_rng(0).integers(-1, 2, 3_000) * (np.arange(3_000) < 2_000)
-    with pytest.warns(fe.StatisticalWarning, match="pratt"):
-        split = fe.wilcoxon(d, zero_method="zsplit")
-    assert split.pvalue > fe.wilcoxon(d, zero_method="pratt").pvalue
+    split = fe.wilcoxon(d, zero_method="zsplit")
+    # All other differences have one size, so the exact test is the sign test.
+    exact = stats.binomtest(np.count_nonzero(d > 0), np.count_nonzero(d)).pvalue
+    assert split.pvalue == pytest.approx(exact, rel=0.1)
+    assert "too large" not in str(split)
+    asked = fe.wilcoxon(d, zero_method="zsplit", method="asymptotic")
+    assert asked.pvalue == pytest.approx(stats.wilcoxon(d, zero_method="zsplit").pvalue)
+    assert "too large" in str(asked)
 
 
 def test_sorting_by_ranges_gives_the_same_test(monkeypatch):

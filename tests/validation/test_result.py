@@ -90,13 +90,15 @@ def test_corrected_test(repeated):
 
 
 @pytest.mark.parametrize("method", ["paired", "pooled", "welch", "wilcoxon"])
-def test_uncorrected_tests_warn_on_repeats_and_give_no_interval(make, repeated, method):
+def test_uncorrected_tests_always_warn_and_give_no_interval(make, repeated, method):
     with pytest.warns(fe.StatisticalWarning, match="far too small"):
         result = repeated.test("bayes", "guess", metric="tpr", method=method)
     x, y = (repeated[model, "recall"].scores for model in MODELS)
     plain = fe.wilcoxon(x, y) if method == "wilcoxon" else fe.t_test(x, y, method=method)
     assert pickle.loads(pickle.dumps(result)).to_dicts() == plain.to_dicts()
-    once = fe.validate(MODELS, *make(), cv=5, rng=0).test("bayes", "guess", method=method)
+    with pytest.warns(fe.StatisticalWarning, match="rejects too often"):
+        once = fe.validate(MODELS, *make(), cv=5, rng=0).test("bayes", "guess", method=method)
+    assert "rejects too often" in str(once)
     with pytest.raises(fe.InputError, match="too narrow"):
         once.confidence_interval()
 
