@@ -244,7 +244,9 @@ class Accumulator(Stored):
         require_room(task, len(seen.segments), settings)
         with Progress("Resampling", 1, settings.progress) as bar:
             recipe = options.recipe(task, seen)
-            found = measure_running(folded.segments, recipe, settings, caveats, bar.advance)
+            found = measure_running(
+                folded.segments, recipe, settings, caveats, bar.advance, seen.score_type
+            )
         request = options.request_for(seen)
         return evaluation_of(request, settings, caveats, task, seen.n_omitted, found)
 

@@ -9,6 +9,7 @@ from fasteval._bootstrap.loop import Statistic
 from fasteval._bootstrap.ranked import Drawable, RankedRows
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import LEAST_UNITS
+from fasteval._inference.evidence import why_no_band
 from fasteval._inference.intervals import wilson_bounds
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
@@ -77,7 +78,9 @@ def bounds_of(
     caveats, n_undefined = Caveats(), settings.n_resamples - curves.shape[1]
     sizes = ranked.check_resamples("The band", settings, n_undefined, caveats)
     low = high = np.full(n_points, np.nan)
-    if curves.size:
+    if cause := why_no_band(ranked.sizes, curves.shape[1], settings):
+        caveats.undefined(f"The band is NaN: {cause}.")
+    else:
         tail = (1 - settings.confidence_level) / 2
         if simultaneous:
             tail = min(tail, _joint_tail(curves, 2 * tail))

@@ -149,6 +149,12 @@ def contrast(
             "This evaluation was stored when each segment was resampled apart, so its segments "
             "cannot be contrasted. Compute it again."
         )
+    totals = [name for name in findings.metrics if estimates[name, None]._counts_rows]
+    if reference is None and totals:
+        raise InputError(
+            f"{totals[0]!r} counts rows, so every segment differs from all the rows by its size "
+            "alone. Name a `reference` segment, or use a rate, as in '@share=0.1'."
+        )
     segments = [segment for segment in findings.segments if segment != reference]
     for spec in findings._specs:
         other = estimates[spec.name, reference]
@@ -191,7 +197,8 @@ def _checked_reference(findings: Findings, reference: Any) -> Any:
 def _has_enough(findings: Findings, spec: MetricSpec, estimate: Estimate) -> bool:
     sizes = findings._sizes[estimate.segment]
     is_formula = sizes.is_independent and not estimate.method.startswith("bootstrap")
-    return is_formula or sizes.behind(spec, sizes.units) >= _FEWEST_UNITS
+    has_units = is_formula or sizes.behind(spec, sizes.units) >= _FEWEST_UNITS
+    return has_units and not estimate._is_withheld
 
 
 def _place(gap: Gap, higher_is_better: bool | None) -> float:

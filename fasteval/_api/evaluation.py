@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -24,7 +24,7 @@ from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import Column, with_shared_options
-from fasteval._inputs.errors import InputError, listing, warn
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._inputs.segments import segment_text
@@ -106,7 +106,7 @@ class Evaluation(Findings):
         ------
         InputError
             If there are fewer than two segments, `reference` is not one of them, or it is left
-            out under `method="analytic"`.
+            out under `method="analytic"` or for a metric that counts rows.
 
         Examples
         --------
@@ -154,14 +154,17 @@ class Evaluation(Findings):
         Raises
         ------
         InputError
-            If there are no scores of a positive class, or the criterion is undefined at every
-            threshold.
+            If there are no scores of a positive class, the criterion is undefined at every
+            threshold, or the logits are too extreme for a probability to express it.
         """
         ranked = self._rows_by_score("best_threshold")
         highest_auc = self[AREAS["roc"]].high if AREAS["roc"] in self else math.nan
         best = best_threshold(ranked, self._settings, criterion, highest_auc)
-        if self._options.get("logits") and not _FAINT < best.threshold < 1 - _NEARLY_CERTAIN:
-            best = _with_rounding_noted(best)
+        if self._options.get("logits") and _is_rounded(ranked, best.threshold):
+            raise InputError(
+                "The best threshold lies between logits that round to one probability, so no "
+                "probability can express it. Evaluate without `logits=True`, to get it as a logit."
+            )
         return mirrored(best) if self._falls else best
 
     def curve(
@@ -348,15 +351,17 @@ class Evaluation(Findings):
         return [self._table(estimates, rows, self._about_the_data(), self._notes(estimates))]
 
 
-def _with_rounding_noted(best: BestThreshold) -> BestThreshold:
-    if math.isinf(best.threshold):
-        return best
-    message = (
-        "The best threshold is too near 0 or 1 for a probability to express it. Evaluate without "
-        "`logits=True`, to get it as a logit."
-    )
-    warn(message)
-    return replace(best, warnings=(*best.warnings, message))
+def _is_rounded(ranked: RankedRows, threshold: float) -> bool:
+    """Whether logits on both sides of the threshold may round to the same probability.
+
+    Such logits are kept as neighbouring doubles, which no longer say what their sigmoid is.
+    """
+    position = ranked.order.n_reaching(threshold)
+    if position in (0, len(ranked.order.keys)):
+        return False
+    if ranked.is_pooled:  # The next bin may hold any lower score.
+        return not _FAINT < threshold < 1 - _NEARLY_CERTAIN
+    return bool(ranked.threshold_at(position + 1) >= math.nextafter(threshold, 0))
 
 
 def _ribbon_of(band: Any, kind: str) -> Ribbon | None:

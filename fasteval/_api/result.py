@@ -108,6 +108,11 @@ class Findings(Result):
                 | {"n": e.n, "positive": e.n_positive}
                 for e, row in zip(estimates, rows, strict=True)
             ]
+        elif of_a_class := {spec.name for spec in self._specs if spec.label is not None}:
+            rows = [
+                row | {"positive": e.n_positive if e.metric in of_a_class else None}
+                for e, row in zip(estimates, rows, strict=True)
+            ]
         table = Table.from_dicts(rows, title, notes)
         has_blocks = len(starts) + 1 < len(rows)
         return replace(table, rules=starts if has_blocks else ())

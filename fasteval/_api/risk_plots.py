@@ -49,7 +49,7 @@ def point_of(point: Any, ranked: RankedRows, *, falls: bool) -> Point | None:
             f"`point` must be what best_threshold() returns, or a threshold, not {point!r:.60}."
         )
     threshold = checked_threshold(point, "point")
-    stop = ranked.order.n_reaching(negated(threshold) if falls else threshold)
+    stop = ranked.n_reaching(negated(threshold) if falls else threshold)
     positive, weights = ranked.order.flags & POSITIVE, ranked.design.observed_weights
     rest, called = (
         count_codes(positive[rows], 2, weights[rows]) for rows in (slice(stop, None), slice(stop))

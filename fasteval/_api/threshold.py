@@ -15,6 +15,7 @@ from fasteval._bootstrap.ranked import Drawable, RankedRows
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._inference.direction import CHANCE, REVERSED, is_below_chance
+from fasteval._inference.evidence import why_no_band
 from fasteval._inference.intervals import critical_value, normal_cdf
 from fasteval._inference.score import student
 from fasteval._inputs.arrays import Array, ratio
@@ -169,7 +170,10 @@ def best_threshold(
         level = settings.confidence_level
         if is_widened and not ranked.design.is_independent:
             level = _expanded(level, min(sizes))
-        low, high = _interval(ranked, positions, reach, level, caveats)
+        if cause := why_no_band(ranked.sizes, len(positions), settings):
+            caveats.undefined(f"The best threshold has no interval (NaN): {cause}.")
+        else:
+            low, high = _interval(ranked, positions, reach, level, caveats)
     is_reversed = highest_auc < CHANCE
     if math.isnan(highest_auc) and (is_reversed := _runs_backwards(ranked, settings)):
         caveats.add(REVERSED)
@@ -253,8 +257,6 @@ def _interval(
     caveats: Caveats,
 ) -> tuple[Any, Any]:
     """Percentile bounds that are real thresholds. BCa covers far too seldom for an optimum."""
-    if not len(positions):
-        return math.nan, math.nan
     ordered, tail = np.sort(positions), int((1 - level) / 2 * (len(positions) - 1))
     ends = [int(ordered[tail]), int(ordered[-1 - tail]), *(reach or ())]
     low, high = ranked.threshold_at(max(ends)), ranked.threshold_at(min(ends))

@@ -62,10 +62,7 @@ def _precisions(ranking: Ranking, recalls: Array, sheets: Sheets) -> Array:
 
 
 def decision(ranked: RankedRows, thresholds: Array) -> Traced:
-    if ranked.is_pooled:
-        stops = (-ranked.scores()).searchsorted(-thresholds[::-1], "right")
-    else:
-        stops = np.array([ranked.order.n_reaching(own) for own in thresholds[::-1].tolist()])
+    stops = np.array([ranked.n_reaching(own) for own in thresholds[::-1].tolist()])
     lengths = np.diff(stops, prepend=0, append=len(ranked.order.flags))
     cells = np.arange(0, 2 * len(lengths), 2, dtype=np.int32).repeat(lengths)
     cells += ranked.order.flags & POSITIVE

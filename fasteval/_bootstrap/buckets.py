@@ -81,7 +81,9 @@ class Dealer:
             Layer(self._dealt(sample, sample.ids, piece), root * (piece < n_pieces))
             for piece in range(int(n_pieces.max()))
         ]
-        strata = sample.truth.astype(np.int32) * np.int32(self.n_strata > 1)
+        strata = (
+            sample.truth.astype(np.int32) if self.n_strata > 1 else np.zeros(len(sample), np.int32)
+        )
         layers.append(Layer(self.n_drawn + strata, frequency - root * n_pieces))
         return [Layer(own.buckets, product(own.weights, design.drawn_weights)) for own in layers]
 

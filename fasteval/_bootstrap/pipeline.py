@@ -261,7 +261,8 @@ def _check_bounds(
     if wide:
         caveats.add(
             "The scores could not be binned finely enough to keep every value within 1% of its "
-            f"standard error, in {listing(wide)}. Each estimate's error_bound says how close it is."
+            f"standard error, in {listing(wide)}. Each estimate's error_bound says how close it "
+            "is, and its interval allows for that."
         )
     if not is_settled:
         caveats.add(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ from fasteval._rows.summands import Entries, Ranked
 MOST_EXACT = 20_000  # Resampling this many units exactly costs about as much as a stand-in.
 
 _LEAST_ROWS_FOR_BINS, _BINS_FOR_CURVES, _BINS_FOR_THRESHOLDS = 1_000_000, 2048, 512
+_TIED = 8
 _OUTLINE_POINTS, ROUGH_OUTLINE = 1024, 128
 
 
@@ -190,6 +192,29 @@ class RankedRows:
         gaps = np.pad(np.diff(lowest), 1, mode="edge") if len(lowest) > 1 else np.zeros(2)
         # A bin far below the next is more likely one tied score than a wide bin.
         return np.minimum(lowest + np.minimum(gaps[1:], gaps[:-1]) / 2, lowest[-1])[places]
+
+    def n_reaching(self, threshold: Any) -> int:
+        """How many entries have `score >= threshold`, or for pooled bins most likely have."""
+        stop, order = self.order.n_reaching(threshold), self.order
+        if not self.is_pooled or stop in (0, len(order.keys)):
+            return stop
+        # Only the first bin below can straddle the threshold.
+        starts = [stop]
+        for _ in range(2):
+            key = order.keys[min(starts[-1], len(order.keys) - 1)]
+            starts.append(int(order.keys.searchsorted(key, "right")))
+        above, lowest, below = (self.threshold_at(end) for end in starts)
+        width = min(above - lowest, lowest - below)
+        own, other = (self.observed[a:b].totals().sum() for a, b in pairwise(starts))
+        # A bin far heavier than the next holds a tie, which is most likely on the threshold.
+        reach = 2 * width if own > _TIED * other else width / 2
+        return starts[1] if lowest + reach >= threshold else stop
+
+    def in_type(self, dtype: Any) -> "RankedRows":
+        """Return doubles to the narrower type that they came in, which rounds a threshold."""
+        order, scale = self.order, Scale(np.dtype(dtype))
+        keys = scale.keys(order.scale.scores(order.keys)).astype(scale.key_type)
+        return replace(self, order=replace(order, scale=scale, keys=keys))
 
     def thresholds_at(self, positions: Array) -> Array:
         """Infinity, and then the threshold that calls the first `position` entries, for each."""

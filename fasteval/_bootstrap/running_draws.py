@@ -57,7 +57,12 @@ class _KeptExposures(Exposures):
 
 
 def measure_running(
-    kept: Segments, recipe: Recipe, settings: Settings, caveats: Caveats, advance: Advance
+    kept: Segments,
+    recipe: Recipe,
+    settings: Settings,
+    caveats: Caveats,
+    advance: Advance,
+    score_type: str | None,
 ) -> list[Measurement]:
     """Measure all the rows, and then each segment. `recipe` must have the final classes."""
     names = [None, *sorted(name for name in kept if name is not None)]
@@ -86,6 +91,8 @@ def measure_running(
         measurements.append(found.with_draws(own))
     if task.shown and segments[0].summary.sizes.is_independent:
         rows = pooled_curve.of_independent_rows(segments[0], task.shown, 0)
+        if score_type in ("float16", "float32") and not task.models[0].are_logits:
+            rows = rows.in_type(score_type)
         measurements[0] = replace(measurements[0], kept=[rows])
     if has_matrices(task):
         matrices = matrices_of(_moments(kept[None], task)[1])
@@ -245,5 +252,6 @@ def _check_bounds(by_segment: Sequence[Sequence[Draws]], caveats: Caveats) -> No
         caveats.add(
             "One pass could not bin the scores finely enough to keep every value within a tenth of "
             f"its standard error, in {listing(wide)}. Each estimate's error_bound says how close "
-            "it is. For closer values, pass the rows to fasteval.evaluate."
+            "it is, and its interval allows for that. For closer values, pass the rows to "
+            "fasteval.evaluate."
         )

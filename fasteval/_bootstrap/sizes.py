@@ -135,8 +135,12 @@ class SampleSizes:
 
     def counts_for(self, spec: MetricSpec) -> tuple[int, int | None]:
         """`n` and `n_positive`. A metric of one label among several counts that label's cells."""
-        if not (self.classes.is_multilabel and spec.is_of_one_class):
+        if not spec.is_of_one_class or (spec.label is None and not self.classes.is_multilabel):
             return self.n, self.n_positive
+        if spec.is_absent_from(self.classes):
+            return self.n, 0
+        if not self.classes.is_multilabel:
+            return self.n, int(self.observations[spec.positive_class(self.classes)])
         positives, negatives = by_side(self.observations)[:, spec.positive_class(self.classes)]
         return int(positives + negatives), int(positives)
 
@@ -170,7 +174,6 @@ class SampleSizes:
         if self.classes.is_multilabel:
             return self._in_labels(spec, by_class)
         rests_on = spec.definition.rests_on
-        is_balanced = spec.average == "macro" or rests_on == "each class"
         if rests_on == "rows" or spec.average == "micro":
             return float(total)
         if spec.is_absent_from(self.classes):
@@ -179,7 +182,7 @@ class SampleSizes:
             positives, negatives = self.sides(counts, spec.positive_class(self.classes))
             sides = {"positives": positives, "negatives": negatives}
             return sides.get(rests_on, min(positives, negatives))
-        if len(by_class) > 2 and not is_balanced:
+        if len(by_class) > 2 and not spec.is_mean_over_classes:
             return float(total)
         return float(by_class[by_class > 0].min())
 

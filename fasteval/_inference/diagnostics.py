@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.sizes import LEAST_UNITS_FOR_AUTO, SampleSizes
 from fasteval._inference.direction import CHANCE, is_below_chance
+from fasteval._inference.evidence import enough_resamples
 from fasteval._inference.intervals import critical_value
 from fasteval._inference.ordered import Ordered
 from fasteval._inference.statistic import Subject
@@ -15,7 +16,6 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import ranking_of
 
 _LEAST_BEYOND = 10
-_LEAST_IN_A_TAIL = 2.5
 _ENOUGH_FOR_A_MAXIMUM = 5000
 _UNEVEN, _VERY_UNEVEN, _ENOUGH_HEAVY_GROUPS = 3, 10, 150
 _ENOUGH_MISRANKED = 5
@@ -25,7 +25,10 @@ _MOST_NAMED = 5
 
 
 class Cautions:
-    """Collects a call's warnings. Those of one kind become one message that names the others."""
+    """Collects a call's warnings. Those of one kind become one message that names the others.
+
+    A check that returns text returns its reason to doubt the interval, or "" if it has none.
+    """
 
     def __init__(self, caveats: Caveats) -> None:
         self._caveats = caveats
@@ -66,31 +69,22 @@ class Cautions:
             self._segment_aucs.append((subject, auc, high, level))
 
     def check_operating_point(self, subject: Subject, sizes: SampleSizes) -> None:
-        spec = subject.spec
-        ranking = ranking_of(spec)
-        if ranking is None or ranking.beyond is None:
-            return
-        side, share = ranking.beyond(*spec.parameters)
-        for key in spec.rankings(sizes.classes):
-            rows = key.sides(sizes.observations, sizes.n)[side == "negative"]
-            beyond = math.floor(share * rows + 1e-9)
-            if beyond < _LEAST_BEYOND:
-                self.add(
-                    "operating point",
-                    subject,
-                    f"The value of {subject} rests on the {beyond} {side} rows beyond its "
-                    f"operating point. With fewer than {_LEAST_BEYOND} it is biased, and its "
-                    "interval unreliable. Use a less extreme point, or more data.",
-                )
-                return
+        if cause := beyond_the_point(subject.spec, sizes):
+            self.add(
+                "operating point",
+                subject,
+                f"The value of {subject} rests on {cause}. With fewer than {_LEAST_BEYOND} it is "
+                "biased, and its interval unreliable. Use a less extreme point, or more data.",
+            )
 
-    def check_units(self, subject: Subject, measurement: Measurement) -> None:
+    def check_units(self, subject: Subject, measurement: Measurement) -> str:
         """Warn of too few or too uneven units, which even the default interval cannot mend."""
         sizes = measurement.sizes
         if shortfall := sizes.shortfall(subject.spec, LEAST_UNITS_FOR_AUTO):
             kind, cause = shortfall
             self.add(kind, subject, f"The interval of {subject} is unreliable: {cause}.")
-        elif not subject.is_difference and _may_lack_heavy_groups(measurement):
+            return cause
+        if not subject.is_difference and _may_lack_heavy_groups(measurement):
             self.add(
                 "heavy groups",
                 subject,
@@ -99,21 +93,24 @@ class Cautions:
                 "differently on larger ones than the sample holds. To count each group once, weigh "
                 "its rows by 1 over its size.",
             )
+        return ""
 
-    def check_evidence(self, subject: Subject, sizes: SampleSizes) -> None:
+    def check_evidence(self, subject: Subject, sizes: SampleSizes) -> str:
         """Warn of too few units for a textbook interval, which assumes a large sample."""
-        if shortfall := sizes.shortfall(subject.spec):
-            kind, cause = shortfall
+        kind, cause = sizes.shortfall(subject.spec) or ("", "")
+        if cause:
             self.add(kind, subject, f"The interval of {subject} may be too narrow: {cause}.")
+        return cause
 
     def check_known_weaknesses(
         self, subject: Subject, sizes: SampleSizes, value: float, ordered: Ordered
-    ) -> None:
+    ) -> str:
         """Warn where the textbook intervals miss their level even with 30 units."""
         spec, fewest = subject.spec, sizes.behind(subject.spec, sizes.effective)
         ranking = ranking_of(spec)
-        noun = "groups" if sizes.is_grouped else "rows"
+        noun, doubt = "groups" if sizes.is_grouped else "rows", ""
         if distance_of(spec):
+            doubt = "its interval takes no account of its upward bias"
             self.add(
                 "distance",
                 subject,
@@ -135,17 +132,19 @@ class Cautions:
                     f"The interval of {subject} may be too narrow: so few {noun} are ranked apart "
                     "from their class that the sample may lack the hardest cases.",
                 )
-            return
+            return doubt
         n_below, n_up_to = ordered.n_below(0), ordered.n_up_to(0)
         if n_up_to - n_below > _MOST_ZEROS * len(ordered) and (
             n_below == 0 or n_up_to == len(ordered)
         ):
+            doubt = f"the models differ on too few {noun}"
             self.add(
                 "few changes",
                 subject,
                 f"The interval of {subject} is too narrow: the models differ on so few {noun} "
                 "that no resample shows a difference in the other direction.",
             )
+        return doubt
 
     def of_undefined(
         self, subject: Subject, sizes: SampleSizes, count: int, n_resamples: int, stratify: bool
@@ -163,7 +162,7 @@ class Cautions:
         )
 
     def check_resamples(self, n_resamples: int, level: float) -> None:
-        enough = math.ceil(round(2 * _LEAST_IN_A_TAIL / (1 - level), 6))
+        enough = enough_resamples(level)
         if 0 < n_resamples < enough:
             self._caveats.add(
                 f"{plural(n_resamples, 'resample')} cannot place the ends of a {100 * level:.10g}% "
@@ -183,6 +182,19 @@ class Cautions:
 
     def _note(self, kind: Hashable, subject: Subject, text: str, category: type[Warning]) -> None:
         self._alike.setdefault(kind, (text, category, []))[2].append(str(subject))
+
+
+def beyond_the_point(spec: MetricSpec, sizes: SampleSizes) -> str:
+    """The rows beyond the metric's operating point if they are too few, or else ""."""
+    ranking = ranking_of(spec)
+    if ranking is None or ranking.beyond is None or spec.is_absent_from(sizes.classes):
+        return ""
+    side, share = ranking.beyond(*spec.parameters)
+    for key in spec.rankings(sizes.classes):
+        rows = key.sides(sizes.observations, sizes.n)[side == "negative"]
+        if (beyond := math.floor(share * rows + 1e-9)) < _LEAST_BEYOND:
+            return f"the {beyond} {side} rows beyond its operating point"
+    return ""
 
 
 def _may_lack_heavy_groups(measurement: Measurement) -> bool:

@@ -15,6 +15,7 @@ from fasteval._inference.intervals import (
     Tango,
     Wilson,
     normal_quantile,
+    unwidened,
 )
 from fasteval._inference.stored import Plain, from_plain
 from fasteval._inputs.arrays import Array
@@ -58,11 +59,13 @@ class Estimate(Result):
         The number of observations: the rows, or the sum of their frequencies. For one label of
         several, rows that lack that label do not count.
     n_positive : int or None
-        Those of the positive class, or None if there is no such class.
+        Those of the class that the metric names, or else of the positive class, or None if there
+        is no such class.
     n_undefined : int
         The resamples that were left out of the interval for being NaN.
     error_bound : float
-        The most by which `value` can differ from the exact value. It is 0 in memory.
+        The most by which `value` can differ from the exact value. It is 0 in memory. The interval
+        and any p-value allow for it.
 
     Examples
     --------
@@ -88,6 +91,7 @@ class Estimate(Result):
     _interval: Plain | None = field(default=None, kw_only=True)
     _n_units: int | None = field(default=None, kw_only=True)  # groups, or else observations
     _counts_rows: bool = field(default=False, kw_only=True)  # It would change with their number.
+    _doubt: str = field(default="", kw_only=True)  # why the interval is unreliable, or withheld
 
     def __float__(self) -> float:
         return self.value
@@ -171,6 +175,11 @@ class Estimate(Result):
             "the `width` of its interval."
         )
 
+    @property
+    def _is_withheld(self) -> bool:
+        """Whether there was too little to resample for any interval."""
+        return bool(self._doubt) and math.isnan(self.low)
+
     def _at_any_level(self) -> IntervalRule:
         if self._interval is None:
             return self._stretched()
@@ -181,7 +190,7 @@ class Estimate(Result):
 
     def _smooth(self) -> IntervalRule:
         """This interval, or one like it that shrinks steadily to a point as its level falls."""
-        interval = self._at_any_level()
+        interval = unwidened(self._at_any_level())
         if isinstance(interval, ClopperPearson):
             return Wilson(interval.successes, interval.trials)
         return self._stretched() if isinstance(interval, Bootstrap) else interval

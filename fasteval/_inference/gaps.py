@@ -9,15 +9,18 @@ import numpy as np
 
 from fasteval._inference import max_t
 from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inference.evidence import floored
 from fasteval._inference.intervals import (
     Bootstrap,
     IntervalRule,
     Welch,
+    Widened,
     bounds_at,
     critical_value,
     crossing,
     has_no_width,
     normal_cdf,
+    unwidened,
 )
 from fasteval._inference.mover import Mover
 from fasteval._inference.ordered import Ordered
@@ -118,6 +121,7 @@ def gaps(
     for i, part in enumerate(parts):
         correlation = min(max(float(correlations[i]), -1), 1)
         test = against.test(part, correlation, differences[i], errors[i]) if testable[i] else None
+        test = test and against.allowing_for_bins(part, test)
         found.append(against.gap(part, test, replicates[i], float(errors[i])))
         scores.append(math.nan if test is None else test.score)
     pvalues = np.array([gap.pvalue for gap in found])
@@ -180,6 +184,14 @@ class _Against:
             score = min(score, usual * abs(value) / usual_reach)
         return _Test("mover", mover, score, pvalue)
 
+    def allowing_for_bins(self, part: Estimate, test: _Test) -> _Test:
+        """The same test, of a gap that may be off by both estimates' error bounds."""
+        bound, gap = part.error_bound + self.reference.error_bound, abs(self._difference(part))
+        if not (bound > 0 and gap):
+            return test
+        pvalue = max(test.pvalue, Widened(test.interval, bound).pvalue())
+        return replace(test, score=test.score * max(1 - bound / gap, 0), pvalue=pvalue)
+
     def gap(self, part: Estimate, test: _Test | None, replicates: Array, error: float) -> Gap:
         reference, level = self.reference, part.confidence_level
         value, limits = (
@@ -211,9 +223,13 @@ class _Against:
         low, high = interval.bounds(level) if interval else (math.nan, math.nan)
         if math.isnan(low) or has_no_width(low, high, abs(reference.value)):
             low, high, test = math.nan, math.nan, None
+        elif interval and error_bound > 0:
+            interval, low, high = (
+                Widened(interval, error_bound),
+                low - error_bound,
+                high + error_bound,
+            )
         n_defined = int(np.count_nonzero(replicates == replicates))
-        floor = 2 / (n_defined + 1) if n_defined else 0.0
-        floor = 0.0 if self.method == "auto" and floor >= 1 - level else floor
         both = [reference] if reference.segment is None else [part, reference]
         name = "none" if test is None else self.method if test.name == "bootstrap" else test.name
         scheme = part.method.partition(" (")[2] if test else ""
@@ -235,7 +251,7 @@ class _Against:
             error_bound=error_bound,
             model=part.segment,
             baseline=reference.segment,
-            pvalue=math.nan if test is None else max(test.pvalue, floor),
+            pvalue=math.nan if test is None else floored(test.pvalue, n_defined, level),
             pvalue_adjusted=math.nan,
             test="none" if test is None else test.name,
             model_estimate=part,
@@ -290,6 +306,6 @@ def _over(top: float, bottom: float) -> float:
 
 def _standing_alone(estimate: Estimate) -> IntervalRule:
     """An interval that does not need the estimate's replicates."""
-    interval = estimate._at_any_level()
+    interval = unwidened(estimate._at_any_level())
     is_storable = as_plain(interval) and not isinstance(interval, Bootstrap)
     return interval if is_storable else estimate._stretched()

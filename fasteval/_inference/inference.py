@@ -12,15 +12,18 @@ from fasteval._bootstrap.sizes import is_within_one_class
 from fasteval._inference.auto import Auto
 from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inference.evidence import floored, too_few_resamples, too_few_units
 from fasteval._inference.intervals import (
     Bootstrap,
     ClopperPearson,
     IntervalRule,
     Normal,
     Tango,
+    Widened,
     Wilson,
     critical_value,
     has_no_width,
+    widened,
 )
 from fasteval._inference.ratios import RatioInterval
 from fasteval._inference.score import BootstrapScore
@@ -33,6 +36,7 @@ from fasteval._significance.holm import holm
 
 _AUTO = "bootstrap score"
 _FORMULAS = ("none", "wilson", "clopper-pearson", "tango", "koopman", "cornfield")
+_WITHOUT_NUMBERS = str.maketrans("", "", "0123456789,")  # Such causes share one warning.
 _FEWEST_FOR_WILSON = 3  # With fewer successes or failures, it covers too seldom.
 
 
@@ -40,6 +44,7 @@ class _Choice(NamedTuple):
     name: str
     interval: IntervalRule | None = None
     standard_error: float = math.nan
+    why_withheld: str = ""
 
 
 _NO_INTERVAL = _Choice("none")
@@ -148,7 +153,8 @@ class Inference:
             return None
         if math.isnan(_bounds(statistic, choice, self._level)[0]):
             return None
-        return Auto(statistic, self.measurement, self._level).for_a_gate(choice.interval)
+        low, high = Auto(statistic, self.measurement, self._level).for_a_gate(choice.interval)
+        return low - statistic.error_bound, high + statistic.error_bound
 
     def _paired_interval(self, statistic: Statistic, index: int) -> _Choice:
         if math.isnan(statistic.value):
@@ -179,10 +185,9 @@ class Inference:
             return test, math.nan
         if math.isnan(_bounds(statistic, choice, self._level)[0]):
             return test, 1.0 if statistic.value == 0 else math.nan
-        floor = 2 / (len(statistic.ordered) + 1) if len(statistic.ordered) else 0.0
-        if self.settings.method == "auto" and floor >= 1 - self._level:
-            floor = 0.0  # It would contradict the interval.
-        return test, max(interval.pvalue(), floor)
+        if statistic.error_bound > 0:
+            interval = Widened(interval, statistic.error_bound)
+        return test, floored(interval.pvalue(), len(statistic.ordered), self._level)
 
     def _changes(self, statistic: Statistic, index: int) -> tuple[int, int, int] | None:
         proportions = self.measurement.proportions
@@ -207,17 +212,24 @@ class Inference:
         if not len(statistic.replicates):
             return _NO_INTERVAL
         method, ordered = self.settings.method, statistic.ordered
+        if cause := self._why_withheld(statistic):
+            return _Choice(_AUTO if method == "auto" else method, why_withheld=cause)
         if method == "auto":
             has_spread = math.isfinite(statistic.value + statistic.standard_error)
             if has_spread:
                 return _Choice(_AUTO, Auto(statistic, self.measurement, self._level).interval())
             method = "percentile"
-        if not len(ordered):
-            return _Choice(method)
         if method == "percentile":
             return _Choice(method, Bootstrap(ordered))
         acceleration = statistic.influences.skewness / 6
         return _Choice(method, Bootstrap.corrected(ordered, statistic.value, acceleration))
+
+    def _why_withheld(self, statistic: Statistic) -> str:
+        counts = len(statistic.ordered), len(statistic.replicates)
+        if self.settings.method != "auto":
+            return too_few_resamples(*counts, self._level)
+        spec, sizes = statistic.subject.spec, self.measurement.sizes
+        return too_few_units(spec, sizes, statistic.standard_error) or too_few_resamples(*counts)
 
     @property
     def _level(self) -> float:
@@ -228,8 +240,9 @@ class Inference:
         low, high = _bounds(statistic, choice, self._level)
         n_undefined = len(replicates) - len(statistic.ordered)
         error = statistic.standard_error if len(replicates) else choice.standard_error
+        doubt = ""
         if choice is not _NO_INTERVAL:
-            self._check(statistic, choice, n_undefined, has_bounds=not math.isnan(low))
+            doubt = self._check(statistic, choice, n_undefined, has_bounds=not math.isnan(low))
         n, n_positive = sizes.counts_for(statistic.subject.spec)
         scheme = ", ".join(statistic.draws.scheme)
         is_resampled = len(replicates) and choice.name not in _FORMULAS
@@ -247,18 +260,26 @@ class Inference:
             "n_positive": n_positive,
             "n_undefined": n_undefined,
             "error_bound": statistic.error_bound,
-            "_interval": as_plain(choice.interval),
+            "_interval": as_plain(
+                choice.interval and widened(choice.interval, statistic.error_bound)
+            ),
+            "_doubt": doubt,
             "_counts_rows": statistic.subject.spec.name in self.counting_rows,
             "_n_units": int(sizes.units[-1]),
         }
 
     def _check(
         self, statistic: Statistic, choice: _Choice, n_undefined: int, *, has_bounds: bool
-    ) -> None:
+    ) -> str:
+        """Warn of what weakens the interval. Returns the reason to doubt it, if there is one."""
         subject, cautions, sizes = statistic.subject, self.cautions, self.measurement.sizes
         if n_undefined and not isinstance(choice.interval, RatioInterval):
             n_resamples = len(statistic.replicates)
             cautions.of_undefined(subject, sizes, n_undefined, n_resamples, self.settings.stratify)
+        if cause := choice.why_withheld:
+            kind = "withheld", cause.translate(_WITHOUT_NUMBERS)
+            cautions.undefined(kind, subject, f"{subject} has no interval (NaN): {cause}.")
+            return cause
         if isinstance(choice.interval, Bootstrap | BootstrapScore):
             cautions.check_resamples(len(statistic.replicates), self._level)
         if choice.interval is not None and not has_bounds:
@@ -272,10 +293,14 @@ class Inference:
         elif isinstance(choice.interval, BootstrapScore) or (
             isinstance(choice.interval, RatioInterval) and not sizes.is_independent
         ):
-            cautions.check_units(subject, self.measurement)
+            return cautions.check_units(subject, self.measurement)
         elif isinstance(choice.interval, Bootstrap | Normal):
-            cautions.check_evidence(subject, sizes)
-            cautions.check_known_weaknesses(subject, sizes, statistic.value, statistic.ordered)
+            few = cautions.check_evidence(subject, sizes)
+            weak = cautions.check_known_weaknesses(
+                subject, sizes, statistic.value, statistic.ordered
+            )
+            return few or weak
+        return ""
 
 
 def _bounds(statistic: Statistic, choice: _Choice, level: float) -> tuple[float, float]:
@@ -285,4 +310,5 @@ def _bounds(statistic: Statistic, choice: _Choice, level: float) -> tuple[float,
     low, high = choice.interval.bounds(level)
     if math.isnan(low) or has_no_width(low, high, statistic.scale):
         return math.nan, math.nan
+    low, high = low - statistic.error_bound, high + statistic.error_bound
     return max(low, statistic.limits[0]), min(high, statistic.limits[1])

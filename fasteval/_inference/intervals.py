@@ -12,6 +12,7 @@ from fasteval._inference.ordered import Ordered
 from fasteval._inputs.arrays import Array
 
 _NOISE = 1e-12  # Values this close, relative to the largest, differ only by rounding.
+FARTHEST_Z = 37.0  # A normal tail beyond this underflows.
 _LARGEST_Z = 7.0  # Beyond this, a confidence level is too near 1 for a double.
 
 
@@ -76,6 +77,36 @@ class Stretched:
             for bound in (self.low, self.high)
         )
         return low, high
+
+
+@dataclass(frozen=True)
+class Widened:
+    """An interval around a value that can be off by `error_bound`, as one read from bins can."""
+
+    inner: IntervalRule
+    error_bound: float
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        low, high = self.inner.bounds(level)
+        return low - self.error_bound, high + self.error_bound
+
+    def pvalue(self) -> float:
+        """The lowest 1 - level at which the interval excludes 0."""
+        outside, inside = 0.0, FARTHEST_Z
+        for _ in range(50):
+            z = (outside + inside) / 2
+            low, high = bounds_at(self, z)
+            outside, inside = (outside, z) if low <= 0 <= high else (z, inside)
+        return 2 * normal_cdf(-outside)
+
+
+def widened(interval: IntervalRule, error_bound: float) -> IntervalRule:
+    return Widened(interval, error_bound) if error_bound > 0 else interval
+
+
+def unwidened(interval: IntervalRule) -> IntervalRule:
+    """The part of an interval that is due to sampling."""
+    return interval.inner if isinstance(interval, Widened) else interval
 
 
 def _finite(reach: float) -> float:

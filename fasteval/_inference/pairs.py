@@ -13,13 +13,17 @@ import numpy as np
 from fasteval._bootstrap.measurement import Measurement
 from fasteval._inference import max_t
 from fasteval._inference.estimate import Difference, Estimate
+from fasteval._inference.evidence import floored
 from fasteval._inference.intervals import (
     Bootstrap,
     IntervalRule,
     Normal,
     Tango,
+    Widened,
     critical_value,
     has_no_width,
+    unwidened,
+    widened,
 )
 from fasteval._inference.ordered import Ordered
 from fasteval._inference.score import BootstrapScore, standard_scores
@@ -95,12 +99,16 @@ class AllPairs:
             minus(first.replicates, self.own[j].replicates),
         )
         ordered = Ordered(replicates)
-        interval = None if math.isnan(value) else self._interval(i, j, ordered)
+        doubt, error_bound = self._why_withheld(i, j), float(self._error_bounds[i, j])
+        interval = None if math.isnan(value) or doubt else self._interval(i, j, ordered)
         low, high = interval.bounds(like.confidence_level) if interval else (math.nan, math.nan)
         if math.isnan(low) or has_no_width(low, high, abs(first.value)):
             low = high = math.nan
         else:
-            low, high = max(low, self.limits[0]), min(high, self.limits[1])
+            low, high = (
+                max(low - error_bound, self.limits[0]),
+                min(high + error_bound, self.limits[1]),
+            )
         error = ordered.standard_deviation() if len(replicates) else math.nan
         if not len(replicates) and isinstance(interval, Tango | Normal):
             error = interval.standard_error
@@ -117,18 +125,29 @@ class AllPairs:
             standard_error=error,
             replicates=replicates,
             n_undefined=len(replicates) - len(ordered),
-            error_bound=first.error_bound + self.own[j].error_bound,
+            error_bound=error_bound,
             model=self.models[i],
             baseline=self.models[j],
             pvalue=pvalue,
             pvalue_adjusted=float(np.maximum(self.adjusted[i, j], pvalue)),
             model_estimate=first,
             baseline_estimate=self.own[j],
-            _interval=as_plain(interval),
+            _interval=as_plain(interval and widened(interval, error_bound)),
+            _doubt=doubt,
             _n_units=like._n_units,
             _counts_rows=like._counts_rows,
             _is_max_t=self._n_resamples > 0,
         )
+
+    def _why_withheld(self, i: int, j: int) -> str:
+        """A pair has no interval if either model's difference from the baseline is refused one."""
+        both = (self.differences[index - 1] for index in (i, j) if index)
+        return next((own._doubt for own in both if own._is_withheld), "")
+
+    @cached_property
+    def _error_bounds(self) -> Array:
+        own = [estimate.error_bound for estimate in self.own]
+        return np.add.outer(own, own)
 
     @property
     def _n_resamples(self) -> int:
@@ -136,7 +155,7 @@ class AllPairs:
 
     @cached_property
     def _known(self) -> list[IntervalRule]:
-        return [difference._at_any_level() for difference in self.differences]
+        return [unwidened(difference._at_any_level()) for difference in self.differences]
 
     @cached_property
     def _test(self) -> str:
@@ -232,7 +251,9 @@ class AllPairs:
             return sign_test(self._table[i, j], self._table[j, i])
         if math.isnan(low):
             return 1.0 if self.values[i, j] == 0 else math.nan
-        return max(interval.pvalue(), 2 / (len(ordered) + 1) if len(ordered) else 0.0)
+        bound, level = float(self._error_bounds[i, j]), self.own[0].confidence_level
+        pvalue = Widened(interval, bound).pvalue() if bound > 0 else interval.pvalue()
+        return floored(pvalue, len(ordered), level)
 
     def _tests(self) -> tuple[Array, Array]:
         """Each pair's z score and two-sided p-value."""
@@ -254,6 +275,9 @@ class AllPairs:
             scores = ratio(self.values, self._spread[0])
         scores = np.where((self.values == 0) & (self._test != "none"), 0, scores)
         if self._test != "mcnemar":
+            is_withheld = np.array([False, *(own._is_withheld for own in self.differences)])
+            scores = scores * (1 - np.fmin(ratio(self._error_bounds, abs(self.values)), 1))
+            scores[np.logical_or.outer(is_withheld, is_withheld)] = np.nan
             return scores, 2 * ndtr(-abs(scores))
         wins, trials = np.minimum(self._table, self._table.T), self._table + self._table.T
         is_countable = trials < 2**31  # Beyond that, the normal tail is as good.

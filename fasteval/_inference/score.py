@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fasteval._inference.intervals import critical_value, normal_cdf
+from fasteval._inference.intervals import FARTHEST_Z, critical_value, normal_cdf
 from fasteval._inputs.arrays import Array
-
-_FARTHEST_Z = 37.0  # A normal tail beyond this underflows.
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class BootstrapScore:
         if (self.centre > 0) != (self.value > 0) or not self.value:
             return 1.0
         side, gap = int(self.value < 0), min(map(abs, self._centres))
-        return 2 * normal_cdf(-_border(lambda z: self._reach(side, z) < gap, 0.0, _FARTHEST_Z))
+        return 2 * normal_cdf(-_border(lambda z: self._reach(side, z) < gap, 0.0, FARTHEST_Z))
 
     @property
     def _centres(self) -> tuple[float, ...]:
@@ -64,9 +62,9 @@ def student(z: float, df: float) -> float:
 def standard_scores(gaps: Array, errors: Array, slopes: Array, dfs: Array) -> Array:
     """For many `BootstrapScore`s at once, the z at which each reaches across its gap."""
     dfs = np.minimum(dfs, 1e9)
-    rates, z = ((8 * dfs + 3) / (8 * dfs + 1)) ** 2 / dfs, np.full(gaps.shape, _FARTHEST_Z / 2)
+    rates, z = ((8 * dfs + 3) / (8 * dfs + 1)) ** 2 / dfs, np.full(gaps.shape, FARTHEST_Z / 2)
     variances, pulls, squares = dfs * errors**2, slopes * gaps, gaps**2
-    for step in _FARTHEST_Z / 2 ** np.arange(2.0, 24):
+    for step in FARTHEST_Z / 2 ** np.arange(2.0, 24):
         reached = variances * np.expm1(np.minimum(z * z * rates, 200)) + z * z * pulls
         z += np.where(reached < squares, step, -step)
     return np.where(np.isnan(gaps), np.nan, z)

@@ -62,7 +62,7 @@ class Statistic:
     @property
     def error_bound(self) -> float:
         bounds = self.draws.error_bounds
-        return 0.0 if bounds is None else float(bounds[self._models].sum())
+        return 0.0 if bounds is None else float(np.nansum(bounds[self._models]))
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from fasteval._inference.intervals import (
     Stretched,
     Tango,
     Welch,
+    Widened,
     Wilson,
 )
 from fasteval._inference.mover import Mover
@@ -40,6 +41,9 @@ def as_plain(interval: IntervalRule | None) -> Plain | None:
     if isinstance(interval, Mover):
         parts = tuple(map(as_plain, interval.parts))
         return "mover", interval.values, parts, interval.correlation, interval.is_ratio
+    if isinstance(interval, Widened):
+        inner = as_plain(interval.inner)
+        return inner and ("widened", inner, interval.error_bound)
     kind: Any = type(interval)
     if kind not in _NAMES:
         return None
@@ -48,6 +52,8 @@ def as_plain(interval: IntervalRule | None) -> Plain | None:
 
 def from_plain(plain: Plain, replicates: Array) -> IntervalRule:
     name, *values = plain
+    if name == "widened":
+        return Widened(from_plain(values[0], replicates), values[1])
     if name == "mover":
         first, second = (from_plain(part, replicates) for part in values[1])
         return Mover(values[0], (first, second), *values[2:])

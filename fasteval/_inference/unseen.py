@@ -91,8 +91,17 @@ class UnseenRow:
             own = Statistic(self.statistic.subject._replace(is_difference=False), draws, index)
             (low, high), error = spec.bounds, own.standard_error
             if error > 1e-9:
-                return max(n_rows, (own.value - low) * (high - own.value) / (high - low) / error**2)
+                seen = (own.value - low) * (high - own.value) / (high - low) / error**2
+                return max(n_rows, min(seen, n_rows * self._most_dilution))
         return n_rows
+
+    @property
+    def _most_dilution(self) -> float:
+        """How far other classes can dilute a row of the smallest, whose rows may agree by luck."""
+        spec = self._spec
+        if spec.needs == "labels" and (spec.is_mean_over_classes or spec.definition.is_symmetric):
+            return len(self.measurement.sizes.classes) / self.span
+        return math.inf
 
     @property
     def n_shares(self) -> float:

@@ -254,6 +254,11 @@ class MetricSpec:
         return self.average in (None, "macro")
 
     @property
+    def is_mean_over_classes(self) -> bool:
+        """Whether each class counts alike, however small it is."""
+        return self.average == "macro" or self.definition.rests_on == "each class"
+
+    @property
     def is_proportion(self) -> bool:
         return self.definition.is_proportion and self.average is None
 

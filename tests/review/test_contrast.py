@@ -265,3 +265,12 @@ def test_a_ratio_to_a_reference_that_may_be_zero_has_no_upper_bound(method):
     options = {"by": np.arange(200) // 100, "method": method, "rng": 0}
     gap = fe.evaluate(y_score=gains, metrics="mean", **options).contrast(0, ratio=True)["mean", 1]
     assert 1 < gap.low < gap.value < gap.high == math.inf
+
+
+@quiet
+def test_a_metric_that_counts_rows_needs_a_reference():
+    y, scores = np.arange(400) % 2, np.random.default_rng(0).random(400)
+    ev = fe.evaluate(y, y_score=scores, metrics="recall@rows=50", by=np.arange(400) // 200, rng=0)
+    with pytest.raises(fe.InputError, match=r"counts rows.*`reference`"):
+        ev.contrast()
+    assert ev.contrast(0)["recall@rows=50", 1].pvalue > 0.05

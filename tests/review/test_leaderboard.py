@@ -116,3 +116,21 @@ def test_bad_input():
     assert ("a", "b") in board
     for key in ("e", ("a", "e"), ("a", "a"), ("a", "b", "c")):
         assert key not in board
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+@pytest.mark.parametrize("metric", ["roc_auc", "sensitivity", "f1", "ece"])
+@pytest.mark.parametrize(("method", "n_resamples"), [("auto", 100), ("auto", 300), ("bca", 200)])
+def test_a_pvalue_agrees_with_its_interval(metric, method, n_resamples):
+    rng = np.random.default_rng(0)
+    y, noise = rng.random(1000) < 0.4, rng.normal(size=(6, 1000))
+    models = {i: 1 / (1 + np.exp(0.5 - i**2 / 8 * y - own)) for i, own in enumerate(noise)}
+    options = {"method": method, "n_resamples": n_resamples, "confidence_level": 0.99, "rng": 0}
+    pairs = (
+        fe.compare(y, y_score=models, threshold=0.5, metrics=metric, **options)
+        .leaderboard()
+        .pairs()
+    )
+    excludes_zero = [pair.low > 0 or pair.high < 0 for pair in pairs]
+    assert excludes_zero == [pair.pvalue <= 0.01 for pair in pairs]
+    assert 0 < sum(excludes_zero) < len(pairs)

@@ -134,11 +134,17 @@ def test_saturated_logits_keep_their_curve_in_a_pickle():
     )
 
 
-def test_a_threshold_that_no_probability_expresses():
+@pytest.mark.parametrize("shift", [-800, -300, 0, 25, 34, 100])
+def test_a_threshold_gives_its_own_rates_or_is_refused(shift):
     y, z = network(300)
-    with pytest.warns(fe.StatisticalWarning, match="too near 0 or 1"):
-        best = fe.evaluate(y, y_score=z + 100, logits=True, rng=0).best_threshold()
-    assert best.warnings
+    options = {"y_score": z + shift, "logits": True, "n_resamples": 0}
+    if shift in (-800, 34, 100):
+        with pytest.raises(fe.InputError, match="without `logits=True`"):
+            fe.evaluate(y, **options).best_threshold()
+        return
+    best = fe.evaluate(y, **options).best_threshold()
+    again = fe.evaluate(y, threshold=best.threshold, metrics=["tpr", "tnr"], **options)
+    assert [own.value for own in again] == [best.sensitivity, best.specificity]
 
 
 @pytest.mark.parametrize("k", [1, 3])

@@ -282,3 +282,15 @@ def test_hamming_loss_needs_several_labels():
         fe.score("hamming_loss", [0, 1], y_pred=[0, 1])
     with pytest.raises(fe.InputError, match="use 'error'"):
         fe.Confusion.from_counts(tp=1, fn=2, fp=3, tn=4).metric("hamming_loss")
+
+
+def test_many_rows_with_frequencies():
+    rng = np.random.default_rng(0)
+    y, frequency = rng.random((21_000, 2)) < 0.3, rng.integers(1, 4, 21_000)
+    scores, options = y + rng.normal(size=y.shape), {"multilabel": True, "n_resamples": 256}
+    found = fe.evaluate(y, y_score=scores, frequency=frequency, rng=0, **options)
+    copies = (own.repeat(frequency, axis=0) for own in (y, scores))
+    repeated = fe.evaluate(next(copies), y_score=next(copies), rng=1, **options)
+    for own, other in zip(found, repeated, strict=True):
+        assert own.value == pytest.approx(other.value)
+        assert own.standard_error == pytest.approx(other.standard_error, rel=0.3)

@@ -81,7 +81,9 @@ def check(kind, design, turn, n, **sizes):
         if math.isnan(own.low):
             assert math.isnan(own.high)
             assert found.warnings
-            assert math.isnan(own.value) or len(defined) < 64 or np.ptp(defined) < 1e-9
+            is_untold = len(defined) < 64 or np.ptp(defined) < 1e-9
+            rests_on_few = any("no interval (NaN): it rests on only" in w for w in found.warnings)
+            assert math.isnan(own.value) or is_untold or rests_on_few
         else:
             assert own.low <= own.high
     assert found.metrics[0] in repr(found)
