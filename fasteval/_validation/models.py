@@ -10,6 +10,8 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 from fasteval._validation.data import Data
+from fasteval._validation.inner_splits import asks_for_groups, inner_cvs, with_copies_together
+from fasteval._validation.prior_state import require_unfitted
 from fasteval._validation.seeds import is_splitter, is_unseeded, seeded_splitter
 
 
@@ -20,6 +22,7 @@ class NamedEstimator:
     `unseeded` holds the parameters to seed: None for a `random_state`, or an inner splitter.
     `unshuffled` names those of them whose owner has `shuffle=False`. `routing` is the setting of
     scikit-learn's metadata routing under which `fit` takes `groups`, or None if it takes none.
+    `inner` holds the `cv` parameters that must keep the copies of a resampled row together.
     """
 
     name: Any
@@ -28,6 +31,7 @@ class NamedEstimator:
     unshuffled: frozenset[str]
     takes_kernel: bool
     routing: bool | None
+    inner: dict[str, Any]
 
     def fit(self, data: Data, train: Array, seeds: Sequence[int]) -> Any:
         """A seeded copy of the estimator, fitted on the rows `train`.
@@ -53,6 +57,10 @@ class NamedEstimator:
         from sklearn.base import clone
 
         estimator = clone(self.estimator, safe=False)
+        settings = settings | {
+            key: with_copies_together(settings.get(key, cv), data, train)
+            for key, cv in self.inner.items()
+        }
         if settings and _has_parameters(estimator):
             estimator.set_params(**settings)
         elif settings:
@@ -66,7 +74,9 @@ class NamedEstimator:
         return estimator
 
 
-def read_models(estimators: Any, data: Data) -> list[NamedEstimator]:
+def read_models(
+    estimators: Any, data: Data, *, is_bootstrap: bool, pretrained: bool
+) -> list[NamedEstimator]:
     if hasattr(estimators, "fit"):
         estimators = {type(estimators).__name__: estimators}
     if not isinstance(estimators, Mapping) or not estimators:
@@ -74,10 +84,14 @@ def read_models(estimators: Any, data: Data) -> list[NamedEstimator]:
             "`estimators` must be one estimator, or a dict of one or more by name, such as "
             f'{{"svm": SVC()}}, not {estimators!r:.80}.'
         )
-    return [_read_model(name, estimator, data) for name, estimator in estimators.items()]
+    models = [_read_model(name, own, data, is_bootstrap) for name, own in estimators.items()]
+    if not pretrained:
+        for model in models:
+            require_unfitted(model.name, model.estimator, data)
+    return models
 
 
-def _read_model(name: Any, estimator: Any, data: Data) -> NamedEstimator:
+def _read_model(name: Any, estimator: Any, data: Data, is_bootstrap: bool) -> NamedEstimator:
     if isinstance(estimator, type):
         kind = estimator.__name__
         raise InputError(f"`estimators` holds the class {kind}. Give an instance: {kind}().")
@@ -109,23 +123,17 @@ def _read_model(name: Any, estimator: Any, data: Data) -> NamedEstimator:
             f"a sparse matrix of shape ({len(data)}, {len(data)})."
         )
     routing = None if data.groups is None else _routing_for_groups(estimator)
-    return NamedEstimator(name, estimator, unseeded, unshuffled, takes_kernel, routing)
+    inner = inner_cvs(name, estimator, parameters) if is_bootstrap else {}
+    return NamedEstimator(name, estimator, unseeded, unshuffled, takes_kernel, routing, inner)
 
 
 def _routing_for_groups(estimator: Any) -> bool | None:
     """Whether to turn metadata routing on to pass `groups`. None if nothing asks for them."""
-    from sklearn import config_context
-    from sklearn.utils.metadata_routing import get_routing_for_object
-
-    def asks(asker: Any, method: str) -> bool:
-        return bool(get_routing_for_object(asker).consumes(method, ["groups"]))
-
-    with config_context(enable_metadata_routing=True):
-        try:
-            return True if asks(estimator, "fit") else None
-        except NotImplementedError:
-            # Some part has no routing, but a search still hands `groups` to its own splitter.
-            return False if asks(getattr(estimator, "cv", None), "split") else None
+    try:
+        return True if asks_for_groups(estimator, "fit") else None
+    except NotImplementedError:
+        # Some part has no routing, but a search still hands `groups` to its own splitter.
+        return False if asks_for_groups(getattr(estimator, "cv", None), "split") else None
 
 
 def _has_parameters(estimator: Any) -> bool:

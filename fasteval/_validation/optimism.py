@@ -3,16 +3,25 @@
 Harrell's applies to any metric, and .632 and .632+ (Efron and Tibshirani, 1997) to the error rate.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from fasteval._inputs.arrays import Array
 from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.names import parse_metric
 from fasteval._validation.data import Data
 from fasteval._validation.outputs import Outputs, at_rows, epsilon_of
 from fasteval._validation.scoring import score_splits
+from fasteval._validation.splits import Splits
+
+_MOST_SPREADS = 2
+_LEAST_SHARE = 0.65
+_NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True)
@@ -30,19 +39,66 @@ class Optimism:
 
     def corrected(self, apparent: Sequence[Outputs]) -> Array:
         """The corrected values by model and metric, given the outputs of the fits on all rows."""
-        return self._values(np.arange(len(self.data)), apparent) - np.mean(self._gaps, axis=0)
+        values = self._values(np.arange(len(self.data)), apparent) - np.mean(self._gaps, axis=0)
+        return values[:, : len(self.specs)]
 
     def n_undefined(self) -> Array:
         """How many resamples have an optimism of NaN, by model and metric."""
-        return np.isnan(self._gaps).sum(axis=0)
+        return np.isnan(self._gaps).sum(axis=0)[:, : len(self.specs)]
+
+    def flatters(
+        self, apparent: Sequence[Outputs], held_out: Sequence[Outputs], splits: Splits
+    ) -> list[bool]:
+        """For each model, whether the correction fails because it memorizes its rows.
+
+        The correction tests each fit on all the rows, of which it was trained on 63%. The rows out
+        of the bag show whether that has mattered.
+        """
+        gaps, probes = np.array(self._gaps)[:, :, len(self.specs) :], self._probes
+        own = self._values(np.arange(len(self.data)), apparent)[:, len(self.specs) :]
+        rows, epsilon, found = splits.held_out, epsilon_of(held_out), []
+        for model, outputs in enumerate(held_out):
+            scores = score_splits(probes, self.data, rows, outputs, splits.bounds, epsilon)
+            corrected = own[model] - gaps[:, model].mean(axis=0)
+            found.append(
+                any(
+                    _is_too_good(probe, value, scores[probe.name][:-1])
+                    for probe, value in zip(probes, corrected, strict=True)
+                )
+            )
+        return found
+
+    @cached_property
+    def _probes(self) -> list[MetricSpec]:
+        """A metric for each output at hand, whose value does not depend on the number of rows."""
+        area = "roc_auc" if len(self.data.classes) == 2 else "roc_auc_macro"
+        names = {"labels": "accuracy", "scores": area, "probabilities": "brier"}
+        needs = dict.fromkeys(["labels", *(spec.needs for spec in self.specs)])
+        # The null character keeps these apart from any name that a user can give.
+        return [replace(parse_metric(names[need]), name=f"\0{need}") for need in needs]
 
     def _values(self, rows: Array, outputs: Sequence[Outputs]) -> Array:
-        epsilon = epsilon_of(outputs)
+        epsilon, specs = epsilon_of(outputs), [*self.specs, *self._probes]
         found = [
-            score_splits(self.specs, self.data, rows, at_rows(own, rows), np.array([0]), epsilon)
+            score_splits(specs, self.data, rows, at_rows(own, rows), np.array([0]), epsilon)
             for own in outputs
         ]
-        return np.array([[own[spec.name][-1] for spec in self.specs] for own in found])
+        return np.array([[own[spec.name][-1] for spec in specs] for own in found])
+
+
+def _is_too_good(spec: MetricSpec, corrected: float, out_of_bag: Array) -> bool:
+    """Whether a corrected value beats those out of the bag by more than their spread explains."""
+    losses = out_of_bag[~np.isnan(out_of_bag)]
+    if not len(losses):
+        return False
+    if spec.higher_is_better:
+        corrected, losses = 1 - corrected, 1 - losses
+    gap, df = losses.mean() - corrected, len(losses) - 1
+    # Few resamples leave the spread uncertain, so this is its upper 80% bound.
+    spread = losses.std(ddof=1) * math.sqrt(df / special.chdtri(df, 0.8)) if df else math.inf
+    # One that knows its rows by heart keeps 37% of its true loss, however small that is.
+    is_by_heart = corrected < _LEAST_SHARE * losses.mean() and gap > (spread if df else 0)
+    return bool(is_by_heart or gap > max(_MOST_SPREADS * spread, _NEGLIGIBLE))
 
 
 def is_error_or_complement(spec: MetricSpec) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize
-from fasteval._inputs.errors import InputError, listing, warn
+from fasteval._inputs.errors import InputError, listing
 from fasteval._rows.keys import Scale, checked_threshold
 from fasteval._rows.sample import shared_epsilon
 
@@ -17,6 +17,11 @@ from fasteval._rows.sample import shared_epsilon
 Outputs: TypeAlias = dict[str, Array]
 
 _ROUNDING = 1e-6
+_TWO_DECIMALS = 0.0051  # the most that rounding moves each of a row's probabilities
+
+
+class NotFinite(InputError):
+    """A fitted estimator's output holds NaN or infinity."""
 
 
 def read_threshold(threshold: Any, classes: Classes) -> Any:
@@ -92,10 +97,10 @@ def _method_to_cut(fitted: Any, threshold: Any) -> str:
             "out, or give a model that has one"
         )
     if 0 < threshold < 1:
-        warn(
-            f"The model has no predict_proba, so `threshold={threshold}` applies to its "
-            "decision_function, which is not a probability. To cut at a probability, wrap it in a "
-            "CalibratedClassifierCV."
+        raise InputError(
+            f"it has no predict_proba, and `threshold={threshold}` looks like a probability, which "
+            "its decision_function is not. Wrap it in a CalibratedClassifierCV or, to cut the "
+            "margin there, in a FixedThresholdClassifier in place of `threshold`"
         )
     return "decision_function"
 
@@ -175,9 +180,15 @@ def _by_class(answer: Any, method: str, n_rows: int, columns: Array, n_classes: 
             f"was trained on: ({n_rows}, {len(columns)})"
         )
     if not np.isfinite(values).all():
-        raise InputError(f"{method} returned NaN or infinity. It must give finite numbers")
+        raise NotFinite(f"{method} returned NaN or infinity. It must give finite numbers")
     if is_probability and not -_ROUNDING <= values.min() <= values.max() <= 1 + _ROUNDING:
         raise InputError("predict_proba returned values outside 0 to 1. It must give probabilities")
+    if is_probability:
+        sums = values @ np.ones(len(columns))
+        if abs((worst := sums[np.abs(sums - 1).argmax()]) - 1) > _TWO_DECIMALS * len(columns):
+            raise InputError(
+                f"predict_proba returned a row that adds up to {worst:.3g}. It must add up to 1"
+            )
     lowest = 0 if is_probability else np.finfo(values.dtype).min
     matched = np.full((n_rows, n_classes), lowest, values.dtype)
     matched[:, columns] = values

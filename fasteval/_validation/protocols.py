@@ -43,8 +43,9 @@ class Protocol:
 
 
 def choose_protocol(
-    cv: Any, n_splits: Any, n_repeats: Any, test_size: Any, data: Data, seed: int
+    cv: Any, n_splits: Any, n_repeats: Any, test_size: Any, data: Data, seed: int, *, ranks: bool
 ) -> Protocol:
+    """`ranks` says that some metric sets the scores of different rows against each other."""
     n_repeats = whole_number(n_repeats, "n_repeats", least=1)
     given = {
         "n_splits": n_splits,
@@ -60,11 +61,12 @@ def choose_protocol(
         return protocol
     name = choice(cv, "cv", list(_OPTIONS))
     _refuse_unused(given, _OPTIONS[name], f'`cv="{name}"`')
-    if name == "loo" or (name == "auto" and len(data) < _FEWEST_ROWS_FOR_FOLDS):
+    if name == "loo" or (name == "auto" and len(data) < _FEWEST_ROWS_FOR_FOLDS and not ranks):
         return _leave_one_out(data)
     if name == "auto":
         n_folds = 3 if len(data) > _MOST_ROWS_FOR_TEN_FOLDS else 10
-        return _folds(max(2, min(n_folds, _most_folds(data))), n_repeats, data, seed)
+        most = _units_of_rarest_class(data) if ranks else _most_folds(data)
+        return _folds(max(2, min(n_folds, most)), n_repeats, data, seed)
     if name == "kfold":
         n_folds = 10 if n_splits is None else whole_number(n_splits, "n_splits", least=2)
         return _folds(n_folds, n_repeats, data, seed)
@@ -101,6 +103,14 @@ def _most_folds(data: Data) -> int:
     return int(np.bincount(data.truth).max()) if data.groups is None else _count_units(data)
 
 
+def _units_of_rarest_class(data: Data) -> int:
+    """The most folds that can each hold every class, which a ranking needs."""
+    k, truth = len(data.classes), data.truth
+    if data.groups is not None:
+        truth = np.unique(data.groups.codes.astype(np.int64) * k + truth) % k
+    return int(np.bincount(truth).min())
+
+
 def _folds(n_folds: int, n_repeats: int, data: Data, seed: int) -> Protocol:
     from sklearn.model_selection import RepeatedStratifiedKFold
 
@@ -114,7 +124,7 @@ def _folds(n_folds: int, n_repeats: int, data: Data, seed: int) -> Protocol:
     if n_folds > (most := _most_folds(data)):
         raise InputError(
             f"{n_folds:,} stratified folds are too many, as {limit.format(most)}. "
-            'Give a smaller `n_splits`, or use `cv="loo"`.'
+            'Give a smaller `n_splits` or, for metrics of labels, use `cv="loo"`.'
         )
     repeats = f"{n_repeats:,} x " if n_repeats > 1 else ""
     options = {"cv": "kfold", "n_splits": n_folds, "n_repeats": n_repeats}

@@ -32,7 +32,7 @@ class Score(Result):
         Under the bootstrap, the .632 and .632+ estimates of accuracy or error.
     optimism_corrected : float or None
         Under the bootstrap, Harrell's estimate for the model that is fitted on all the rows: its
-        score on them, less the optimism.
+        score on them, less the optimism. It is None for a model that memorizes its rows.
 
     Examples
     --------

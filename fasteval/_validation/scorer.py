@@ -1,24 +1,26 @@
 """A metric as a scorer for scikit-learn's searches and cross-validation."""
 
-import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self, cast
 
 import numpy as np
 
 from fasteval._api.score import one_metric
-from fasteval._inputs.classes import find_classes
-from fasteval._inputs.columns import read_columns, require_equal_lengths, required
-from fasteval._inputs.errors import InputError, UndefinedMetricWarning, warn
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.classes import Classes, find_classes
+from fasteval._inputs.columns import Columns, read_columns, require_equal_lengths, required
+from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.weights import checked_weights, weighty_rows
+from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._metrics.scorer import observed_values
 from fasteval._rows.design import Design
 from fasteval._rows.keys import checked_threshold
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._stored.state import Stored
-from fasteval._validation.data import count_rows
-from fasteval._validation.outputs import predict, read_threshold
+from fasteval._validation.data import count_rows, read_categories
+from fasteval._validation.fold_score import fold_score
+from fasteval._validation.outputs import NotFinite, predict, read_threshold
+from fasteval._validation.refusal import Refusal, are_errors_swallowed
 from fasteval._validation.scoring import read_metrics, require_predictions, with_a_positive
 
 
@@ -42,41 +44,121 @@ class MetricScorer(Stored):
     metric: MetricLike
     threshold: Any = None
     pos_label: Any = None
+    _weight_request: bool | str | None = field(default=True, init=False, repr=False, compare=False)
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        columns = read_columns(
-            {"y": (required(y, "y"), "label"), "sample_weight": (sample_weight, "weight")}
-        )
+        try:
+            return self._of_estimator(estimator, X, y, sample_weight)
+        except InputError as error:
+            # A fit that diverged is one failed candidate, which a search rightly ranks last.
+            if isinstance(error, NotFinite) or not are_errors_swallowed():
+                raise
+            return cast(float, Refusal(error))
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say which weights scikit-learn's metadata routing passes. By default it passes them.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            False for none, a name for the metadata of that name, or None to make them an error.
+
+        Returns
+        -------
+        MetricScorer
+            This scorer.
+        """
+        self._set(_weight_request=sample_weight)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn's metadata routing should pass to this scorer.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
+
+    def _of_estimator(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+        columns = _read(y, sample_weight)
         require_equal_lengths({"X": count_rows(X), "y": columns.n_rows})
-        found = {"y": columns.coded["y"].values}
+        found = columns.coded["y"].values
         # Adding the classes that the estimator was trained on gives every fold the same classes.
-        learnt = {"classes_": np.asarray(getattr(estimator, "classes_", found["y"]))}
-        classes = find_classes(found | learnt, None, self.pos_label)
+        learnt = np.asarray(getattr(estimator, "classes_", found))
+        classes = find_classes({"y": found, "classes_": learnt}, None, self.pos_label)
         (spec,) = read_metrics([self.metric], classes)
         threshold = read_threshold(self.threshold, classes)
         try:
             (output,) = predict(
-                estimator, X, columns.n_rows, classes, found["y"], [spec.needs], threshold
+                estimator, X, columns.n_rows, classes, found, [spec.needs], threshold
             ).values()
         except InputError as error:
-            raise InputError(f"{type(estimator).__name__} cannot be scored: {error}.") from None
-        model = Predictions(labels=output) if spec.needs == "labels" else Predictions(scores=output)
-        kept, columns = weighty_rows(columns), checked_weights(columns)
-        weights = columns.numeric.get("sample_weight")
-        sample = Sample(
-            classes.encode(columns.coded["y"]),
-            classes if spec.needs == "labels" else with_a_positive(classes),
-            [model if kept is None else model[np.flatnonzero(kept)]],
-            Design(None if weights is None else weights.astype(float)),
-        )
-        value = float(observed_values([spec], sample)[0])
-        if math.isnan(value):
-            warn(f"{spec.name} is NaN: {spec.why_undefined()}.", UndefinedMetricWarning)
-        return value if spec.higher_is_better else -value
+            raise type(error)(f"{type(estimator).__name__} cannot be scored: {error}.") from None
+        caveats = Caveats()
+        value = self._sign * _value(spec, columns, classes, output, caveats)
+        caveats.issue()
+        return value
+
+    # scikit-learn reads the names below. A search with several scorers asks for the first, and
+    # TunedThresholdClassifierCV makes a scorer of its own from the others.
 
     def _accept_sample_weight(self) -> bool:
-        """scikit-learn calls this when a search has several scorers."""
         return True
+
+    def _get_metadata_request(self) -> Any:
+        return self.get_metadata_routing()
+
+    @property
+    def _sign(self) -> int:
+        return 1 if one_metric(self.metric).higher_is_better else -1
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        return {} if self.pos_label is None else {"pos_label": self.pos_label}
+
+    def _score_func(
+        self, y_true: Any, y_pred: Any, *, pos_label: Any = None, sample_weight: Any = None
+    ) -> float:
+        if self.threshold is not None:
+            raise InputError("The threshold is being tuned, so leave out the scorer's `threshold`.")
+        if (spec := one_metric(self.metric)).needs != "labels":
+            raise InputError(
+                f"{spec.name!r} reads {spec.needs}, which no threshold changes. To tune one, give "
+                "a `metric` of predicted labels."
+            )
+        columns = _read(y_true, sample_weight)
+        said = read_categories(y_pred, "y_pred", "label")
+        found = {"y": columns.coded["y"].values, "y_pred": said.values}
+        classes = find_classes(found, None, pos_label)
+        (spec,) = read_metrics([self.metric], classes)
+        # The outermost thresholds always predict one class, which is no cause for a warning.
+        return _value(spec, columns, classes, classes.encode(said), Caveats())
+
+
+def _read(y: Any, sample_weight: Any) -> Columns:
+    return read_columns(
+        {"y": (required(y, "y"), "label"), "sample_weight": (sample_weight, "weight")}
+    )
+
+
+def _value(
+    spec: MetricSpec, columns: Columns, classes: Classes, output: Array, caveats: Caveats
+) -> float:
+    model = Predictions(labels=output) if spec.needs == "labels" else Predictions(scores=output)
+    kept, columns = weighty_rows(columns), checked_weights(columns)
+    weights = columns.numeric.get("sample_weight")
+    sample = Sample(
+        classes.encode(columns.coded["y"]),
+        classes if spec.needs == "labels" else with_a_positive(classes),
+        [model if kept is None else model[np.flatnonzero(kept)]],
+        Design(None if weights is None else weights.astype(float)),
+    )
+    return fold_score(spec, sample, caveats)
 
 
 def scorer(
@@ -110,7 +192,6 @@ def scorer(
     >>> fe.scorer("brier")(DummyClassifier().fit(X, y), X, y)
     -0.25
     """
-    # A search turns a scorer's error into NaN, so the arguments are checked here and not later.
     spec = one_metric(metric)
     require_predictions(spec)
     if spec.higher_is_better is None:

@@ -58,6 +58,13 @@ def require_predictions(spec: MetricSpec) -> None:
         )
 
 
+def compares_rows(spec: MetricSpec) -> bool:
+    """Whether it sets rows' scores against each other, so that they must come from one fit."""
+    if spec.needs == "scores":
+        return spec.key not in ("accuracy@top", "group_auc")  # No split divides a group.
+    return spec.key in ("discrimination_slope", "calibration_slope")
+
+
 def with_a_positive(classes: Classes) -> Classes:
     """Take the second class as positive if none is, since the metrics of scores need one.
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
-from fasteval._inputs.options import Seed, seed_from, whole_number
+from fasteval._inputs.options import Seed, flag, seed_from, whole_number
 from fasteval._inputs.pairing import require_same_order
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
@@ -18,7 +18,7 @@ from fasteval._validation.optimism import Optimism, bootstrap_errors, is_error_o
 from fasteval._validation.outputs import epsilon_of, read_threshold
 from fasteval._validation.protocols import choose_protocol
 from fasteval._validation.score import Score
-from fasteval._validation.scoring import read_metrics, score_splits
+from fasteval._validation.scoring import compares_rows, read_metrics, score_splits
 from fasteval._validation.seeds import derived_seeds
 from fasteval._validation.splits import Splits, gather_splits
 from fasteval._validation.validation import Validation
@@ -45,6 +45,7 @@ def validate(
     threshold: float | None = None,
     groups: Column | None = None,
     pos_label: Any = None,
+    pretrained: bool = False,
     n_jobs: int | None = None,
     rng: Seed = None,
     progress: bool | None = None,
@@ -72,9 +73,13 @@ def validate(
         By default the usual ones for predicted labels.
     threshold : float, optional
         For two classes, a probability of at least this predicts the positive one, in place of
-        `predict`. It applies to `decision_function` if there is no `predict_proba`.
+        `predict`. Without `predict_proba` it applies to `decision_function`, and one between 0 and
+        1 is refused.
     groups : array_like, optional
         Each row's patient or user. No split divides a group.
+    pretrained : bool, default False
+        True vouches that whatever the estimators have learnt already, and keep when cloned, comes
+        from other rows. Without it such estimators are refused.
     n_jobs : int, optional
         How many fits run at once, or -1 for every core. By default one, unless
         `joblib.parallel_config` says otherwise.
@@ -111,26 +116,29 @@ def validate(
     seed, caveats = seed_from(rng), Caveats()
     data = read_data(X, y, groups, pos_label)
     require_same_order({"X": X, "y": y, "groups": groups})
-    models = read_models(estimators, data)
     specs = read_metrics(metrics, data.classes, has_groups=data.groups is not None)
     threshold = read_threshold(threshold, data.classes)
     needs = tuple(dict.fromkeys(spec.needs for spec in specs if spec.needs != "labels"))
-    protocol = choose_protocol(cv, n_splits, n_repeats, test_size, data, *derived_seeds(seed, 0, 1))
+    ranking, (split_seed,) = [s.name for s in specs if compares_rows(s)], derived_seeds(seed, 0, 1)
+    protocol = choose_protocol(
+        cv, n_splits, n_repeats, test_size, data, split_seed, ranks=bool(ranking)
+    )
+    pretrained = flag(pretrained, "pretrained")
+    models = read_models(
+        estimators, data, is_bootstrap=protocol.is_bootstrap, pretrained=pretrained
+    )
     # A held-out row takes memory for its position and its cell of the confusion matrix, and for
     # each model's label and columns of scores.
     row_bytes = 16 + len(models) * (4 + 8 * len(data.classes) * len(needs))
     splits = gather_splits(protocol, data, row_bytes, caveats)
+    pooled = protocol.options["cv"] == "loo" or len(splits.held_out) == len(splits) > 1
+    if pooled and ranking:
+        _refuse_pooling(ranking, splits, data)
     optimism = Optimism(specs, data) if protocol.is_bootstrap else None
     plan = FitPlan(models, data, ("labels", *needs), seed, threshold)
     fits = fit_all(
         plan, splits, optimism=optimism, n_jobs=n_jobs, progress=progress, caveats=caveats
     )
-    pooled = protocol.options["cv"] == "loo" or len(splits.held_out) == len(splits) > 1
-    if pooled and (ranking := [spec.name for spec in specs if spec.needs == "scores"]):
-        caveats.add(
-            f"Leave-one-out pools the scores of different fits, which biases {listing(ranking)} "
-            'downwards: a model that ignores `X` gets an AUC of 0. Use `cv="kfold"` for ranking.'
-        )
     epsilon = epsilon_of(fitted.held_out for fitted in fits)
     scores = {
         (model.name, score.metric): score
@@ -140,10 +148,11 @@ def validate(
     for spec in specs:
         _warn_if_undefined([scores[model.name, spec.name] for model in models], spec, caveats)
     if optimism:
-        scores = _corrected(scores, optimism, fits, caveats)
+        scores = _corrected(scores, optimism, fits, splits, caveats)
     grouped = "" if data.groups is None else f" in {plural(len(data.groups.values), 'group')}"
     chosen = {"metrics": [spec.name for spec in specs], "pos_label": data.classes.pos_label}
     chosen |= {} if threshold is None else {"threshold": threshold}
+    chosen |= {"pretrained": True} if pretrained else {}
     return Validation(
         splits=splits,
         seed=seed,
@@ -156,6 +165,19 @@ def validate(
         _truth=data.truth,
         _labels=data.labels,
         _classes=data.classes,
+        _is_corrected=optimism is not None,
+    )
+
+
+def _refuse_pooling(ranking: Sequence[str], splits: Splits, data: Data) -> None:
+    """Leaving a row out moves its fit away from its class, which sinks a pooled ranking."""
+    # Forecasts of each next row from those before it are pooled without that bias.
+    if all(train.max() < test.min() for train, test in splits):
+        return
+    by_group = "" if data.groups is None else ", or LeaveOneGroupOut() for the mean over groups"
+    raise InputError(
+        f"Leave-one-out pools the scores of different fits, which biases {listing(ranking)} "
+        f'downwards: a model that ignores `X` gets an AUC of 0. Use `cv="auto"`{by_group}.'
     )
 
 
@@ -187,13 +209,23 @@ def _model_scores(
 
 
 def _corrected(
-    scores: dict[Any, Score], optimism: Optimism, fits: Sequence[FitOutputs], caveats: Caveats
+    scores: dict[Any, Score],
+    optimism: Optimism,
+    fits: Sequence[FitOutputs],
+    splits: Splits,
+    caveats: Caveats,
 ) -> dict[Any, Score]:
     """Add Harrell's estimate to `scores`, which are ordered by model and then by metric."""
-    values = optimism.corrected([own.apparent for own in fits if own.apparent]).ravel().tolist()
+    apparent = [own.apparent for own in fits if own.apparent]
+    values = optimism.corrected(apparent).ravel().tolist()
+    flattered = optimism.flatters(apparent, [own.held_out for own in fits], splits)
+    models = dict.fromkeys(score.model for score in scores.values())
+    withheld = {model for model, is_so in zip(models, flattered, strict=True) if is_so}
     counts, specs = optimism.n_undefined().ravel().tolist(), list(optimism.specs) * len(fits)
-    corrected = {}
+    corrected = dict(scores)
     for (key, score), spec, value, count in zip(scores.items(), specs, values, counts, strict=True):
+        if score.model in withheld:
+            continue
         corrected[key] = replace(score, optimism_corrected=value)
         # A metric that is undefined on the held-out rows too has had its warning.
         if math.isnan(value) and not math.isnan(score.out_of_fold):
@@ -213,9 +245,11 @@ def _warn_if_undefined(scores: Sequence[Score], spec: MetricSpec, caveats: Cavea
         if math.isnan(score.out_of_fold):
             models.setdefault(f"on the held-out rows: {why}.", []).append(score.model)
         elif math.isnan(score.value):
+            # Pooling would set the scores of different fits against each other.
+            remedy = "Use" if compares_rows(spec) else "Read .out_of_fold, or use"
             problem = (
                 f"on {score.n_undefined:,} of {plural(len(score.scores), 'split')}, and so is its "
-                f"mean: {why}. Read .out_of_fold, or use larger test sets."
+                f"mean: {why}. {remedy} larger test sets."
             )
             models.setdefault(problem, []).append(score.model)
     for problem, names in models.items():

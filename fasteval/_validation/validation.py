@@ -10,7 +10,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import with_shared_options
-from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, listing, plural, suggestion
 from fasteval._metrics.defaults import OF_LABELS
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike, find_metric
@@ -67,6 +67,7 @@ class Validation(Result):
     _truth: Array
     _labels: Array
     _classes: Classes
+    _is_corrected: bool = False  # whether a Score with no correction has had it withheld
 
     _STORED = (
         Field("_specs", "metrics", METRICS),
@@ -251,11 +252,16 @@ class Validation(Result):
         else:
             notes.append("The splits share rows, so their SD gives no standard error.")
         columns |= {".632": "point632", ".632+": "point632plus"}
-        if next(iter(self)).optimism_corrected is not None:
+        if any(score.optimism_corrected is not None for score in self):
             columns["Corrected"] = "optimism_corrected"
             notes.append(
-                "Corrected is the score of the fit on all rows, less its optimism (Harrell). It "
-                "flatters a model that memorizes its rows."
+                "Corrected is the score of the fit on all rows, less its optimism (Harrell)."
+            )
+        withheld = dict.fromkeys(s.model for s in self if s.optimism_corrected is None)
+        if self._is_corrected and withheld:
+            notes.append(
+                f"Harrell's correction is withheld for {listing(withheld)}. It flatters a model "
+                "that memorizes its rows, and so does .632."
             )
         if (threshold := self._options.get("threshold")) is not None:
             notes.append(f"A score of {threshold} or more predicts the positive class.")

@@ -15,6 +15,7 @@ from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -124,3 +125,20 @@ def test_only_the_part_that_refuses_a_seed_goes_without(model, make):
 def test_a_seed_of_the_users_own_is_not_taken_away(make):
     with pytest.raises(fe.InputError, match="random_state has no effect"):
         fe.validate(make_pipeline(Encoder(random_state=1), SVC()), *make(), cv=2)
+
+
+@pytest.mark.parametrize("wrap", [lambda search: search, make_pipeline])
+@pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True)])
+def test_the_bootstrap_does_not_make_a_search_choose_to_memorize(make, wrap, cv):
+    best = KNeighborsClassifier(31)
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 31]}, cv=cv)
+    models = {"search": wrap(search), "best": best}
+    v = fe.validate(models, *make(600), cv="bootstrap", n_splits=3, metrics="accuracy", rng=0)
+    assert v["search", "accuracy"].scores.tolist() == v["best", "accuracy"].scores.tolist()
+
+
+def test_the_bootstrap_refuses_inner_splits_that_it_cannot_reach(make):
+    search = GridSearchCV(SVC(), {"C": [1]}, cv=KFold(2, shuffle=True))
+    stack = StackingClassifier([("s", search)], RidgeClassifier())
+    with pytest.raises(fe.InputError, match=r"'s__cv'.* Use `cv=\"kfold\"`"):
+        fe.validate(stack, *make(), cv="bootstrap")

@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 COST = fe.Metric("price", lambda cm: 5 * cm.fn + cm.fp, higher_is_better=False)
 AT_03 = {
@@ -73,7 +73,8 @@ def test_it_is_shown_and_stored_only_under_the_bootstrap(make, tmp_path):
     folds = fe.validate({"m": Nearest()}, *make(), cv=3, metrics="error")
     assert folds["m", "error"].optimism_corrected is None
     assert "Corrected" not in str(folds)
-    v = fe.validate({"m": Nearest()}, *make(), cv="bootstrap", n_splits=3, metrics="error", rng=0)
+    models = {"m": GaussianNB()}
+    v = fe.validate(models, *make(), cv="bootstrap", n_splits=3, metrics="error", rng=0)
     value = pickle.loads(pickle.dumps(v))["m", "error"].optimism_corrected
     assert v.to_dicts()[0]["optimism_corrected"] == value > 0
     assert "Corrected" in str(v)
@@ -82,6 +83,18 @@ def test_it_is_shown_and_stored_only_under_the_bootstrap(make, tmp_path):
     pytest.importorskip("matplotlib")
     fe.report(v["m", "error"], tmp_path / "page.html")
     assert f"for optimism, it is {value:.4f} for m" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("signal", [0, 3])
+@pytest.mark.parametrize("metric", ["roc_auc", "brier", "f1", COST])
+def test_it_is_withheld_from_a_model_that_memorizes(metric, signal):
+    y = np.arange(300) % 2
+    X = np.random.default_rng(0).normal(size=(300, 3)) + signal * np.outer(y, [1, 0, 0])
+    models = {"tree": DecisionTreeClassifier(), "logistic": LogisticRegression()}
+    v = fe.validate(models, X, y, cv="bootstrap", n_splits=10, metrics=metric, rng=0)
+    assert v["tree", metric].optimism_corrected is None
+    assert math.isfinite(v["logistic", metric].optimism_corrected)
+    assert "withheld for 'tree'." in str(pickle.loads(pickle.dumps(v)))
 
 
 def test_a_resample_without_a_value_is_not_passed_over():
@@ -118,12 +131,6 @@ def test_a_score_at_the_threshold_is_positive(make):
     assert v["m", "recall"].value == 1
 
 
-def test_a_margin_is_not_taken_for_a_probability_in_silence(make):
-    with warnings.catch_warnings(record=True, action="always"):
-        v = fe.validate(RidgeClassifier(), *make(), cv=2, threshold=0.2)
-    assert "applies to its decision_function" in v.warnings[0]
-
-
 @pytest.mark.parametrize(
     ("model", "labels", "threshold", "message"),
     [
@@ -132,6 +139,7 @@ def test_a_margin_is_not_taken_for_a_probability_in_silence(make):
         (Unfittable(), [0, 1], "0.5", "must be a number"),
         (Nearest(), [0, 1], 0.5, "no predict_proba or decision_function"),
         (GaussianNB(), [0, 1], 20, "probability from 0 to 1"),
+        (RidgeClassifier(), [0, 1], 0.2, "looks like a probability"),
     ],
 )
 def test_bad_thresholds(make, model, labels, threshold, message):

@@ -1,6 +1,5 @@
 """Scorers, against those of scikit-learn and inside its searches."""
 
-import math
 import pickle
 
 import numpy as np
@@ -11,9 +10,11 @@ from tests.validation.estimators import Nearest
 
 pytest.importorskip("sklearn")
 
+from sklearn import config_context
 from sklearn import metrics as skm
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifier
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 
 TWO = {"roc_auc": "roc_auc", "brier": "neg_brier_score", "f1": "f1", "auprc": "average_precision"}
 MANY = {"roc_auc_macro": "roc_auc_ovr", "log_loss": "neg_log_loss", "f1_macro": "f1_macro"}
@@ -73,8 +74,11 @@ def test_a_fold_keeps_the_classes_that_it_lacks(make):
     X, y = X[y < 2], y[y < 2]
     expected = skm.log_loss(y, model.predict_proba(X), labels=[0, 1, 2])
     assert fe.scorer("log_loss")(model, X, y) == pytest.approx(-expected)
-    with pytest.warns(fe.UndefinedMetricWarning, match="roc_auc_macro is NaN"):
-        assert math.isnan(fe.scorer("roc_auc_macro")(model, X, y))
+    areas = [skm.roc_auc_score(y == k, model.predict_proba(X)[:, k]) for k in (0, 1)]
+    recall = skm.recall_score(y, model.predict(X), labels=[0, 1], average="macro")
+    for metric, value in {"roc_auc_macro": np.mean(areas), "balanced_accuracy": recall}.items():
+        with pytest.warns(fe.UndefinedMetricWarning, match="leaves out the classes"):
+            assert fe.scorer(metric)(model, X, y) == pytest.approx(value)
 
 
 def test_any_estimator_with_predict_will_do(make):
@@ -103,3 +107,110 @@ def test_it_refuses_before_the_search(metric, options, message):
 def test_a_metric_of_several_labels_is_refused_when_the_scorer_is_made():
     with pytest.raises(fe.InputError, match="several labels"):
         fe.scorer("hamming_loss")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("ours", "theirs", "n_rare"),
+    [
+        *((name, name, 2) for name in ("balanced_accuracy", "f1_macro", "precision_macro")),
+        ("precision_weighted", "precision_weighted", 2),
+        ("precision", "precision", 0),
+        ("mcc", "matthews_corrcoef", 0),
+    ],
+)
+def test_undefined_values_rank_candidates_as_in_scikit_learn(make, ours, theirs, n_rare):
+    X, y = make()
+    y[:40], y[:n_rare] = 0, 2
+    scoring = {"ours": fe.scorer(ours), "theirs": theirs}
+    search = GridSearchCV(LogisticRegression(), {"C": [1e-6, 1]}, scoring=scoring, refit="ours")
+    results = search.fit(X, y).cv_results_
+    assert results["mean_test_ours"] == pytest.approx(results["mean_test_theirs"])
+    assert search.best_params_ == {"C": 1}
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize(
+    ("scorer", "y", "message"),
+    [
+        (fe.scorer("roc_auc"), np.arange(120) < 3, "Give a `cv` whose"),
+        (fe.scorer("recall"), np.arange(120) < 3, "Give a `cv` whose"),
+        (fe.scorer("f1"), np.array(["a", "b"] * 60), "pos_label"),
+        (fe.scorer("brier"), np.arange(120) % 2, "no predict_proba"),
+        (fe.scorer("f1", threshold=0.3), np.arange(120) % 2, "looks like a probability"),
+    ],
+)
+def test_a_refusal_stops_a_search(make, scorer, y, message, several):
+    options = {"scoring": {"s": scorer}, "refit": "s"} if several else {"scoring": scorer}
+    with pytest.raises(fe.InputError, match=message):
+        GridSearchCV(RidgeClassifier(), {"alpha": [1e6, 1]}, **options).fit(make()[0], y)
+
+
+def test_a_refusal_comes_back_from_a_worker(make):
+    X, y = make()
+    with pytest.raises(fe.InputError, match="no predict_proba"):
+        cross_val_score(RidgeClassifier(), X, y, scoring=fe.scorer("brier"), n_jobs=2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_that_diverged_only_fails_its_own_candidate(make):
+    X, y = make()
+    X[:, 2] = 0  # Without smoothing, a variance of 0 makes the probabilities NaN.
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [0, 1]}, scoring=fe.scorer("brier"))
+    assert search.fit(X, y).best_index_ == 1
+    assert np.isnan(search.cv_results_["mean_test_score"][0])
+
+
+@pytest.mark.parametrize("request_", [True, False, "scored", "by default"])
+def test_weights_under_metadata_routing(make, request_):
+    X, y = make()
+    params = {"sample_weight": 1 + 9.0 * y} | ({"scored": 5.0 - y} if request_ == "scored" else {})
+    ours, theirs = fe.scorer("accuracy"), skm.get_scorer("accuracy")
+    with config_context(enable_metadata_routing=True):
+        if request_ != "by default":
+            ours = pickle.loads(pickle.dumps(ours.set_score_request(sample_weight=request_)))
+        theirs.set_score_request(sample_weight=request_ == "by default" or request_)
+        model = LogisticRegression().set_fit_request(sample_weight=True)
+        found, expected = (
+            cross_val_score(model, X, y, scoring=own, params=params) for own in (ours, theirs)
+        )
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("metric", "function", "options"),
+    [
+        ("f1", skm.f1_score, {"pos_label": "a"}),
+        ("mcc", skm.matthews_corrcoef, {}),
+        ("error", skm.zero_one_loss, {"greater_is_better": False}),
+    ],
+)
+def test_it_tunes_a_threshold_as_scikit_learn_does(make, metric, function, options):
+    X, y = make()
+    y = np.array(["a", "b"])[y]
+    ours, theirs = (
+        TunedThresholdClassifierCV(LogisticRegression(), scoring=own, thresholds=9, cv=2).fit(X, y)
+        for own in (
+            fe.scorer(metric, pos_label=options.get("pos_label")),
+            skm.make_scorer(function, **options),
+        )
+    )
+    assert ours.best_threshold_ == theirs.best_threshold_
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
+    assert pickle.loads(pickle.dumps(ours)).predict(X).tolist() == theirs.predict(X).tolist()
+
+
+@pytest.mark.parametrize("scorer", [fe.scorer("roc_auc"), fe.scorer("f1", threshold=0.3)])
+def test_what_cannot_tune_a_threshold(make, scorer):
+    with pytest.raises(fe.InputError, match="threshold"):
+        TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer).fit(*make())
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_it_serves_an_estimator_with_its_own_search(make):
+    ours, theirs = (
+        LogisticRegressionCV(Cs=3, cv=2, scoring=own).fit(*make())
+        for own in (fe.scorer("log_loss"), "neg_log_loss")
+    )
+    assert ours.scores_[1] == pytest.approx(theirs.scores_[1])

@@ -180,11 +180,32 @@ def test_leave_one_out_reports_the_pooled_value(make, cv):
     assert "Mean" not in repr(v)
 
 
-def test_leave_one_out_warns_of_its_bias_in_ranking(make):
-    with pytest.warns(fe.StatisticalWarning, match="biases 'roc_auc'"):
-        v = fe.validate({"m": DummyClassifier()}, *make(12), cv="loo", metrics="roc_auc")
-    assert v["m", "roc_auc"].value == 0
-    assert "biases" in v.warnings[0]
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "discrimination_slope"])
+@pytest.mark.parametrize(
+    "options", [{"cv": "loo"}, {"cv": LeaveOneOut()}, {"cv": "loo", "groups": np.arange(12) // 3}]
+)
+def test_leave_one_out_refuses_to_rank(make, metric, options):
+    with pytest.raises(fe.InputError, match=f"biases '{metric}'"):
+        fe.validate(DummyClassifier(), *make(12), metrics=metric, **options)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_positives", "n_folds"), [(30, 15, 10), (30, 3, 3), (90, 4, 4)]
+)
+def test_auto_ranks_within_folds_that_hold_both_classes(n_rows, n_positives, n_folds):
+    X, y = np.zeros((n_rows, 1)), np.arange(n_rows) < n_positives
+    (score,) = fe.validate(DummyClassifier(), X, y, cv="auto", metrics="roc_auc", rng=0)
+    assert score.scores.tolist() == [0.5] * n_folds
+
+
+def test_forecasts_of_each_next_row_are_ranked_together(make):
+    X, y = make(40)
+    cv = [(range(row), [row]) for row in range(20, 40)]
+    (score,) = fe.validate(GaussianNB(), X, y, cv=cv, metrics="roc_auc")
+    risks = [
+        GaussianNB().fit(X[train], y[train]).predict_proba(X[test])[0, 1] for train, test in cv
+    ]
+    assert score.value == pytest.approx(skm.roc_auc_score(y[20:], risks))
 
 
 def test_a_rare_class_leaves_the_mean_undefined_but_not_the_pooled_value(make, recwarn):
