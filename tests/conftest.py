@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fasteval._bootstrap import pipeline, ranked, source
+from fasteval._inputs import limits
 
 settings.register_profile(
     "quick",
@@ -63,3 +64,9 @@ def folded(monkeypatch):
     monkeypatch.setattr(pipeline, "MOST_EXACT", 0)
     monkeypatch.setattr(ranked, "MOST_EXACT", 0)
     monkeypatch.setattr(source, "_CHUNK", 2000)
+
+
+@pytest.fixture
+def hold_only(monkeypatch):
+    """hold_only(n) makes a table of more than n bytes be read in batches."""
+    return lambda n_bytes: monkeypatch.setattr(limits, "_MOST_HELD", n_bytes)

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fasteval._api.batch_options import Options
-from fasteval._api.batches import Batch, Headed, Seen, joined, n_rows, read_batch
-from fasteval._api.evaluate import evaluate, evaluation_of
+from fasteval._api.batches import Batch, Seen, joined, n_rows, read_batch, unsqueezed
+from fasteval._api.evaluate import evaluation_of
 from fasteval._api.evaluation import Evaluation
-from fasteval._api.run import require_room
+from fasteval._api.request import Request
+from fasteval._api.run import in_order, require_room, run
 from fasteval._bootstrap.running import Segments
 from fasteval._bootstrap.running_draws import measure_running
 from fasteval._bootstrap.running_stored import SEGMENTS
 from fasteval._inputs.arrays import stretches
-from fasteval._inputs.columns import read_columns
+from fasteval._inputs.columns import Given, LeftOut
 from fasteval._inputs.documented import (
     Column,
     Frame,
@@ -27,6 +28,7 @@ from fasteval._inputs.errors import Caveats, InputError, listing, plural
 from fasteval._inputs.excerpt import Excerpt
 from fasteval._inputs.extents import Contents, Extent
 from fasteval._inputs.options import Seed
+from fasteval._inputs.partitioned import is_partitioned, open_partitions
 from fasteval._inputs.signs import Signs
 from fasteval._inputs.weights import require_usable_totals
 from fasteval._metrics.names import MetricLike
@@ -39,7 +41,16 @@ MOST_HELD = 1_000_000
 _MOST_SCORES_HELD = 1 << 24
 _NARROW_BYTES = 5  # A label takes one byte, and a float32 score takes four.
 _MOST_BATCHES_HELD = 4096  # More are joined, as each array's overhead outweighs a small batch.
-_COLUMNS = ("y_true", "y_pred", "y_score", "sample_weight", "frequency", "groups", "by")
+_COLUMNS = (
+    "y_true",
+    "y_pred",
+    "y_score",
+    "y_confidence",
+    "sample_weight",
+    "frequency",
+    "groups",
+    "by",
+)
 
 
 @dataclass(frozen=True)
@@ -63,13 +74,16 @@ _SIGNS = fields_of(
     Signs,
     counts=dict_of(Form(dict, Counter)),
     excerpt=_plain(Excerpt, "keys", "truth", "scores", "quota"),
+    votes=AS_IS,
 )
 _CONTENTS = fields_of(Contents, extents=dict_of(_EXTENT), signs=_SIGNS)
 _FOLDED = fields_of(
     _Summarized, segments=SEGMENTS, contents=_CONTENTS, classes=AS_IS, score_type=AS_IS
 )
 _SEEN = _plain(
-    Seen, "columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"
+    Seen,
+    *("columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"),
+    *("n_ignored", "orders", "names", "n_sequences"),
 )
 _HELD = Form(lambda held: joined(held) if held else {}, lambda batch: [batch] if batch else [])
 
@@ -139,6 +153,9 @@ class Accumulator(Stored):
         lower_is_positive: bool = False,
         logits: bool = False,
         multilabel: bool = False,
+        multidim: bool = False,
+        ignore_index: Any = None,
+        background: Any = None,
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         n_resamples: int = 2000,
         confidence_level: float = 0.95,
@@ -157,6 +174,9 @@ class Accumulator(Stored):
             lower_is_positive=lower_is_positive,
             logits=logits,
             multilabel=multilabel,
+            multidim=multidim,
+            ignore_index=ignore_index,
+            background=background,
             metrics=metrics,
             n_resamples=n_resamples,
             confidence_level=confidence_level,
@@ -179,6 +199,8 @@ class Accumulator(Stored):
         *,
         y_pred: Column | Frame | None = None,
         y_score: Column | Frame | None = None,
+        y_confidence: Column | None = None,
+        data: Any = None,
         sample_weight: Column | None = None,
         frequency: Column | None = None,
         groups: Column | None = None,
@@ -199,16 +221,34 @@ class Accumulator(Stored):
         InputError
             If the batch has a bad value, or does not fit the options or the earlier batches.
         """
-        columns = (y_true, y_pred, y_score, sample_weight, frequency, groups, by)
+        columns = (y_true, y_pred, y_score, y_confidence, sample_weight, frequency, groups, by)
         given = {_COLUMNS[i]: column for i, column in enumerate(columns) if column is not None}
         options, seen = self._options, self._seen
-        batch = seen.routine_batch(given, as_probabilities=options.needs_probabilities)
-        if batch is None:
-            batch, new, extent = read_batch(options.request(given))
-            seen = self._seen | new
-            is_new = (seen.labels, seen.score_type) != (self._seen.labels, self._seen.score_type)
-            if batch and (is_new or (extent and not 0 <= extent.lowest <= extent.highest <= 1)):
-                self._check(seen, extent, self._folded)
+        if data is None and not options.given["multidim"]:
+            batch = seen.routine_batch(given, as_probabilities=options.needs_probabilities)
+            if batch is not None:
+                self._add(seen, [batch], n_rows(batch), self._folded)
+                return
+        n_axes = 1 + options.given["multidim"] + options.given["multilabel"]
+        request = options.request(unsqueezed(given, n_axes), data)
+        with request.opened(n_threads=options.settings.n_threads):
+            request.warn()
+            if not is_partitioned(request.given):
+                self._take(request, request.given, 0)
+                return
+            twin, n_before = copy.copy(self), 0
+            for part in open_partitions(request.given, map):
+                twin._take(request, part, n_before)
+                n_before += len(next(iter(part.values()))[0])
+        vars(self).update(vars(twin))
+
+    def _take(self, request: Request, given: Given, n_before: int) -> None:
+        batch, new, extent = read_batch(request, given, n_before, self._seen)
+        seen = self._seen | new
+        is_new = (seen.labels, seen.score_type) != (self._seen.labels, self._seen.score_type)
+        is_odd = extent and (extent.row_sum_error or not 0 <= extent.lowest <= extent.highest <= 1)
+        if batch and (is_new or is_odd):
+            self._check(seen, extent, self._folded)
         self._add(seen, [batch] if batch else [], n_rows(batch), self._folded)
 
     def result(self) -> Evaluation:
@@ -229,26 +269,22 @@ class Accumulator(Stored):
             if seen.n_omitted:
                 message += f" {plural(seen.n_omitted, 'row')} had a missing value."
             raise InputError(message)
+        caveats, settings = Caveats(), options.settings
+        left_out = LeftOut(seen.n_omitted, seen.n_ignored)
         if self._folded is None:
-            columns: dict[str, Any] = dict(joined(self._held))
-            given = dict(options.given)
-            if given["multilabel"]:
-                given["labels"] = options.request_for(seen).labels
-            elif seen.headers:
-                columns["y_score"] = Headed(columns["y_score"], seen.headers)
-            return replace(evaluate(**columns, **given), n_omitted=seen.n_omitted)
+            request = options.request_for(seen, joined(self._held))
+            with run(request, settings, caveats) as (task, _, found):
+                return evaluation_of(request, settings, caveats, task, left_out, found)
         require_usable_totals(dict(seen.totals))
         folded = self._fold(seen, self._held, self._folded) if self._held else self._folded
-        caveats, settings = Caveats(), options.settings
-        task = options.task(seen, folded.contents, caveats)
+        task, request = options.task(seen, folded.contents), options.request_for(seen)
         require_room(task, len(seen.segments), settings)
         with Progress("Resampling", 1, settings.progress) as bar:
             recipe = options.recipe(task, seen)
             found = measure_running(
                 folded.segments, recipe, settings, caveats, bar.advance, seen.score_type
             )
-        request = options.request_for(seen)
-        return evaluation_of(request, settings, caveats, task, seen.n_omitted, found)
+        return evaluation_of(request, settings, caveats, task, left_out, in_order(found, request))
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
         if not isinstance(other, Accumulator):
@@ -331,12 +367,12 @@ class Accumulator(Stored):
         size = min(_most_rows(rows, folded) * 5 // 4, 2 * _MOST_SCORES_HELD // seen.width)
         for part in stretches(n_rows(rows), size):
             batch = {name: own[part] for name, own in rows.items()}
-            if seen.score_type:
-                batch["y_score"] = batch["y_score"].astype(seen.score_type, copy=False)
-            request = options.request(batch)
-            columns = read_columns(request.given, request.nan_policy)
+            if seen.scores:
+                batch[seen.scores] = batch[seen.scores].astype(seen.score_type, copy=False)
+            request = options.request_for(seen, batch)
+            columns = request.read()
             contents = Contents.of(columns, request.reading, is_whole=False)
-            task, is_known = options.task_so_far(seen, contents.extents.get("y_score"))
+            task, is_known = options.task_so_far(seen, contents.extents.get(seen.scores or ""))
             recipe = options.recipe(task, seen)
             if recipe.has_fixed_classes and not is_known:
                 raise InputError(

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.batches import Headed, Seen
+from fasteval._api.batches import Batch, Seen
 from fasteval._api.request import Request
 from fasteval._bootstrap.running import Recipe, takes_one_pass
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.task import Task
-from fasteval._inputs.classes import _scalar, declared_classes
-from fasteval._inputs.coded import objects
-from fasteval._inputs.columns import is_number, sorted_values
-from fasteval._inputs.errors import Caveats, InputError, listing
+from fasteval._inputs.classes import declared_classes, single_label
+from fasteval._inputs.coded import objects, sorted_values
+from fasteval._inputs.containers import Headed, is_number
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Contents, Extent
 from fasteval._inputs.options import choice, flag
 from fasteval._inputs.signs import Signs
@@ -26,6 +26,10 @@ from fasteval._rows.summands import Ranked
 
 _OF_SETTINGS = ("n_resamples", "confidence_level", "method", "stratify", "approximate")
 _OF_ONE_WORKER = ("rng", "n_jobs", "progress")
+_OF_THE_REQUEST = (
+    *("metrics", "labels", "pos_label", "background", "nan_policy", "ignore_index"),
+    *("logits", "multilabel", "multidim"),
+)
 _DESIGN = ("sample_weight", "frequency", "groups", "by")
 
 
@@ -54,13 +58,16 @@ class Options:
         labels, pos_label = given["labels"], given["pos_label"]
         if labels is not None:
             labels = list(declared_classes(labels, pos_label).labels)
-        pos_label = _scalar(pos_label)
+        pos_label = single_label(pos_label)
         plain = {
             "metrics": None if specs is None else [spec.custom or spec.name for spec in specs],
             "lower_is_positive": flag(given["lower_is_positive"], "lower_is_positive"),
             "logits": flag(given["logits"], "logits"),
             "multilabel": flag(given["multilabel"], "multilabel"),
+            "multidim": flag(given["multidim"], "multidim"),
             "nan_policy": choice(given["nan_policy"], "nan_policy", ("raise", "omit")),
+            "ignore_index": single_label(given["ignore_index"], "ignore_index"),
+            "background": single_label(given["background"], "background"),
             "labels": labels,
             "pos_label": pos_label,
             "rng": settings.seed,
@@ -97,28 +104,34 @@ class Options:
                     "with the same options."
                 )
 
-    def request(self, columns: Mapping[str, Any]) -> Request:
+    def request(self, columns: Mapping[str, Any], data: Any = None) -> Request:
         given, column = self.given, columns.get
-        names = ("metrics", "labels", "pos_label", "nan_policy", "logits", "multilabel")
-        request = Request.of(column("y_true"), **{name: given[name] for name in names})
-        outputs = (column("y_pred"), column("y_score"))
-        request.add_model(None, *outputs, given["threshold"], given["lower_is_positive"])
-        request.add_design(**{name: column(name) for name in _DESIGN})
+        request = Request.of(column("y_true"), data=data, **{n: given[n] for n in _OF_THE_REQUEST})
+        outputs = (column("y_pred"), column("y_score"), given["threshold"])
+        request.add_model(None, *outputs, given["lower_is_positive"], column("y_confidence"))
+        request.add_design(**{name: column(name) for name in _DESIGN}, grouped_as="lasting group")
         return request
 
-    def request_for(self, seen: Seen) -> Request:
-        """A request with an empty placeholder for each column that has been seen."""
+    def request_for(self, seen: Seen, rows: Batch | None = None) -> Request:
+        """A request for rows that were checked as batches, or else for empty placeholders."""
         columns: dict[str, Any] = {name.partition("[")[0]: () for name in seen.columns}
+        columns |= {name: own for name, own in (rows or {}).items() if name in columns}
         if seen.headers:
             headed = "y_true" if self.given["multilabel"] else "y_score"
-            columns[headed] = Headed(np.empty((0, seen.width)), seen.headers)
-        return self.request(columns)
+            values = rows[headed] if rows else np.empty((0, seen.width))
+            columns[headed] = Headed(values, seen.headers)
+        request = self.request(columns)
+        request.line_up()
+        request.names, request.orders = dict(seen.names), dict(seen.orders)
+        request.segment_keys = [name for name in seen.columns if name.startswith("by")]
+        request.reread = {"groups": (rows.get("groups"), "group")} if rows else None
+        return request
 
-    def task(self, seen: Seen, contents: Contents, caveats: Caveats) -> Task:
+    def task(self, seen: Seen, contents: Contents) -> Task:
         """The task that `evaluate` would make of the classes seen so far."""
         found = {name: objects(sorted_values(own, name)) for name, own in seen.labels.items()}
         analytic = self.settings.is_analytic
-        return self.request_for(seen).task(found, contents, caveats, analytic=analytic)
+        return self.request_for(seen).task(found, contents, analytic=analytic)
 
     def task_so_far(self, seen: Seen, extent: Extent | None) -> tuple[Task, bool]:
         """A provisional task, and whether all of its classes are known.
@@ -126,14 +139,16 @@ class Options:
         Placeholders stand for classes that have yet to appear, so this raises only for a fault
         that no later batch could mend.
         """
-        extents = {"y_score": extent or Extent(seen.width)} if seen.has("y_score") else {}
+        extent = replace(extent or Extent(seen.width), n_from_0_to_1=0)  # A later row may not be.
+        extents = {seen.scores: extent} if seen.scores else {}
         if self.given["multilabel"]:
             extents["y_true"] = Extent(seen.width)
 
         def task(more: list[Any]) -> Task:
+            more = [*more, *{self.given["background"]} - {None}] if seen.width == 1 else more
             labels = {name: own.union(more) for name, own in seen.labels.items()}
             contents = Contents(extents, Signs({}, None))
-            return self.task(replace(seen, labels=labels), contents, Caveats())
+            return self.task(replace(seen, labels=labels), contents)
 
         if self.given["labels"] is not None or not seen.labels:
             return task([]), True
@@ -154,15 +169,16 @@ class Options:
     def recipe(self, task: Task, seen: Seen) -> Recipe:
         settings = self.settings
         is_fixed = self.given["labels"] is not None or seen.width > 1 or settings.stratify
-        is_fixed = is_fixed or task.classes.is_multilabel
+        is_fixed = is_fixed or task.classes.is_multilabel or seen.scores == "y_confidence"
         is_fixed = is_fixed or any(type(key) is not Ranked for key in task.rankings)
-        design = (seen.has("groups"), seen.has("sample_weight"), settings.stratify)
+        is_grouped = seen.has("groups") or self.given["multidim"]
+        design = (is_grouped, seen.has("sample_weight"), settings.stratify)
         return Recipe(task, is_fixed, *design, len(seen.segments), settings.n_threads)
 
     def _made_up(self, present: set[Any], least: int) -> list[Any]:
         """The classes seen or named in the options, plus placeholders until there are `least`."""
         pos_label, is_numeric = self.given["pos_label"], all(map(is_number, present))
-        labels = present | ({pos_label} - {None})
+        labels = present | ({pos_label, self.given["background"]} - {None})
         named = {spec.label for spec in self.specs or ()} - {None, EVERY_CLASS, *map(str, labels)}
         for text in map(str, named):
             labels.add(int(text) if is_numeric and text.lstrip("-").isdecimal() else text)
@@ -174,7 +190,9 @@ class Options:
 
     def _check_without_rows(self) -> None:
         """Refuse options that conflict whatever the columns are."""
-        options = (self.given[name] for name in ("lower_is_positive", "logits", "multilabel"))
+        options = (
+            self.given[name] for name in ("lower_is_positive", "logits", "multilabel", "multidim")
+        )
         if any(options) or self.settings.is_analytic:
             request = self.request({"y_true": (), "y_score": ()})
             request.check_settings(self.settings)

@@ -1,6 +1,7 @@
 """Reading one batch, and what all the batches so far have shown of their columns."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,19 +10,15 @@ from typing import Any
 import numpy as np
 
 from fasteval._api.request import Request
-from fasteval._bootstrap.task import groups_of
-from fasteval._inputs.arrays import Array
-from fasteval._inputs.classes import require_few_classes
-from fasteval._inputs.columns import MISSING, inspect_columns, raise_first, sorted_values
-from fasteval._inputs.containers import plain_array
+from fasteval._inputs.arrays import Array, concatenate
+from fasteval._inputs.columns import MISSING, Given, inspect_columns, raise_first
+from fasteval._inputs.containers import is_tensor, plain_array
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Extent, labels_found
 from fasteval._inputs.headers import header_names
-from fasteval._inputs.limits import WEIGHT_TOTALS
+from fasteval._inputs.limits import WEIGHT_TOTALS, require_few_classes, require_few_segments
 from fasteval._inputs.multilabel import classes_of
-from fasteval._inputs.pairing import require_same_order
-from fasteval._inputs.partitioned import require_in_memory
-from fasteval._inputs.segments import require_few_segments, segment_names
+from fasteval._inputs.segments import segment_names, sorted_segments
 from fasteval._inputs.weights import require_usable_totals, weight_totals, without_weightless
 
 Batch = Mapping[str, Array]  # checked columns that no caller can change, by argument name
@@ -39,6 +36,9 @@ class Seen:
         headers: The column names of a frame of scores or, with `multilabel`, the labels' names.
         labels: The distinct values of each column of labels.
         totals: The sums of the weights and of the frequencies.
+        orders: By argument, the categories of each column that is ordered.
+        names: By argument, the names of its columns in the first batch.
+        n_sequences: With `multidim`, the number of rows, each of which is a group.
     """
 
     columns: tuple[str, ...] = ()
@@ -49,11 +49,16 @@ class Seen:
     segments: frozenset[Any] = frozenset()
     totals: Mapping[str, float] = field(default_factory=dict)
     n_omitted: int = 0
+    n_ignored: int = 0
+    orders: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    names: Mapping[str, Any] = field(default_factory=dict)
+    n_sequences: int = 0
 
     def __or__(self, other: "Seen") -> "Seen":
-        n_omitted = self.n_omitted + other.n_omitted
+        counted = ("n_omitted", "n_ignored", "n_sequences")
+        counts = {name: getattr(self, name) + getattr(other, name) for name in counted}
         if not (self.columns and other.columns):
-            return replace(self if self.columns else other, n_omitted=n_omitted)
+            return replace(self if self.columns else other, **counts)
         self._require_alike(other)
         labels = {name: own | other.labels[name] for name, own in self.labels.items()}
         segments = (
@@ -62,13 +67,18 @@ class Seen:
         for name, own in labels.items():
             require_few_classes(len(own), name)
         if segments is not self.segments:
-            require_few_segments(len(sorted_values(segments, "by")))
+            require_few_segments(len(sorted_segments(segments)))
         totals = {name: own + other.totals[name] for name, own in self.totals.items()}
         _require_small_totals(totals)
         kind = self.score_type and np.promote_types(self.score_type, str(other.score_type)).name
-        return Seen(
-            self.columns, self.width, self.headers, kind, labels, segments, totals, n_omitted
+        return replace(
+            self, score_type=kind, labels=labels, segments=segments, totals=totals, **counts
         )
+
+    @property
+    def scores(self) -> str | None:
+        """The argument that gives scores, if any does."""
+        return next((name for name in ("y_score", "y_confidence") if name in self.columns), None)
 
     def has(self, name: str) -> bool:
         return any(own.partition("[")[0] == name for own in self.columns)
@@ -106,6 +116,8 @@ class Seen:
         shape = (self.width,) if self.width > 1 else ()
         if scores.dtype != self.score_type or not scores.ndim or scores.shape[1:] != shape:
             return False
+        if as_probabilities and shape and Extent.of(scores, "probabilities").row_sum_error:
+            return False
         # argmin and argmax both point at a NaN if there is one, which then fails the test.
         low, high = scores.item(scores.argmin()), scores.item(scores.argmax())
         return 0 <= low <= high <= 1 if as_probabilities else -math.inf < low <= high < math.inf
@@ -122,30 +134,58 @@ class Seen:
         return ranges
 
 
-def read_batch(request: Request) -> tuple[Batch, Seen, Extent | None]:
-    """Check all that does not depend on the classes or on other batches."""
-    given = request.given
-    require_in_memory(given, "An accumulator")
-    columns = inspect_columns(given, request.nan_policy)
-    raise_first(columns.faults, given)
-    require_same_order({name: column for name, (column, _) in given.items()})
-    columns = without_weightless(columns)
+def unsqueezed(given: Mapping[str, Any], n_axes: int) -> Mapping[str, Any]:
+    """A last batch of one row gets back the axis that `squeeze` took. The truth has `n_axes`."""
+    first: Any = next(iter(given.values()), None)
+    is_array = isinstance(first, np.ndarray | np.generic) or is_tensor(first)
+    if (first.ndim if is_array else 0 if isinstance(first, int | float) else None) != n_axes - 1:
+        return given
+    return {name: _as_one_row(own, name.startswith("y_")) for name, own in given.items()}
+
+
+def _as_one_row(values: Any, is_output: bool) -> Any:
+    if isinstance(values, np.ndarray | np.generic) or is_tensor(values):
+        array: Any = values
+        return array[None] if is_output or not array.ndim else array
+    return [values] if isinstance(values, int | float) else values
+
+
+def read_batch(
+    request: Request, given: Given, n_before: int, before: Seen
+) -> tuple[Batch, Seen, Extent | None]:
+    """Check all that does not depend on the classes or on other batches.
+
+    `given` are the request's columns or a part of them, after `n_before` of its rows.
+    """
+    columns = inspect_columns(given, request.rules)
+    faults = (replace(own, position=own.position + n_before) for own in columns.faults)
+    raise_first(faults, given, request.cite)
+    columns, left_out = without_weightless(columns), columns.left_out
+    counts = Seen(n_omitted=left_out.n_omitted, n_ignored=left_out.n_ignored)
     if not columns.n_rows:
-        return {}, Seen(n_omitted=columns.n_omitted), None
+        return {}, counts, None
     totals, coded = weight_totals(columns), columns.coded
     _require_small_totals(totals)
-    batch = {name: np.asarray(own) for name, own in coded.items() if name != "groups"}
+    batch = {name: np.asarray(own) for name, own in coded.items()}
     batch |= {name: np.array(own) for name, own in columns.numeric.items()}
-    if (groups := groups_of(columns, is_whole=False)) is not None:
-        batch["groups"] = groups.astype(np.int64)
+    if "groups" in batch:
+        batch["groups"] = batch["groups"].astype(np.int64)
+    if request.rules.multidim and not request.has("groups"):
+        # Workers all count their rows from 0, so the rows' contents set them apart.
+        contents = [own.codes for own in coded.values()] or list(columns.numeric.values())
+        start = zlib.crc32(b"".join(own[:: len(own) // 4096 + 1].tobytes() for own in contents))
+        batch["groups"] += (start << 30) + before.n_sequences
+        counts = replace(counts, n_sequences=columns.n_given)
     segments = segment_names(coded["by"].values) if "by" in coded else []
     require_few_segments(len(segments))
-    seen = Seen(
-        tuple(name for name, (column, _) in given.items() if column is not None),
+    seen = replace(
+        counts,
+        columns=tuple(name for name, (column, _) in given.items() if column is not None),
         labels={name: frozenset(own.tolist()) for name, own in labels_found(columns).items()},
         segments=frozenset(segments),
         totals=totals,
-        n_omitted=columns.n_omitted,
+        orders=request.orders,
+        names=request.names,
     )
     if request.multilabel:
         truth, names = batch["y_true"], request.labels and tuple(map(str, request.labels))
@@ -153,12 +193,12 @@ def read_batch(request: Request) -> tuple[Batch, Seen, Extent | None]:
         # The batch will be read as input again, where a missing cell must be NaN.
         if (is_missing := truth == MISSING).any():
             batch["y_true"] = np.where(is_missing, np.float16("nan"), truth)
-    if "y_score" not in batch:
+    if seen.scores is None:
         return batch, seen, None
-    scores = batch["y_score"] = _as_floats(batch["y_score"])
-    extent = Extent.of(scores, request.reading)
+    scores = batch[seen.scores] = _as_floats(batch[seen.scores])
+    extent = Extent.of_column(seen.scores, columns, request.reading)
     if extent.width > 1 and not request.multilabel:
-        headers = header_names(given["y_score"][0])
+        headers = header_names(request.given["y_score"][0])
         seen = replace(seen, width=extent.width, headers=tuple(headers) if headers else None)
     return batch, replace(seen, score_type=scores.dtype.name), extent
 
@@ -173,31 +213,11 @@ def n_rows(batch: Batch) -> int:
     return len(next(iter(batch.values()), ()))
 
 
-@dataclass(frozen=True)
-class Headed:
-    """Scores under the headers of the frames that they came in."""
-
-    scores: Array
-    names: tuple[str, ...]
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """This must be a property, because a frame is recognized by its type having `columns`."""
-        return self.names
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.scores.shape
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.scores, dtype)
-
-
 def _joined(parts: Sequence[Array]) -> Array:
     """Concatenate. A mix of uint64 and signed labels becomes objects, as floats would round it."""
     kinds = {own.dtype for own in parts}
     is_rounded = np.dtype(np.uint64) in kinds and any(kind.kind == "i" for kind in kinds)
-    return np.concatenate(parts, dtype=object if is_rounded else None)
+    return concatenate([own.astype(object) for own in parts] if is_rounded else parts)
 
 
 def _is_within(labels: Array, low: int, high: int) -> bool:

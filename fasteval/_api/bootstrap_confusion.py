@@ -38,7 +38,11 @@ def bootstrap_confusion(
     *,
     y_pred: Column | None = None,
     y_score: Column | None = None,
+    data: Any = None,
     thresholds: Column | None = None,
+    multidim: bool = False,
+    ignore_index: Any = None,
+    background: Any = None,
     n_resamples: int = 2000,
     stratify: bool = False,
     groups: Column | None = None,
@@ -96,13 +100,24 @@ def bootstrap_confusion(
     # The metric is never computed. It makes the request check the columns that the matrices need.
     metric = OF_SCORES if y_pred is None else OF_LABELS
     request = Request.of(
-        y_true, metrics=metric, labels=labels, pos_label=pos_label, nan_policy=nan_policy
+        y_true,
+        metrics=metric,
+        labels=labels,
+        pos_label=pos_label,
+        nan_policy=nan_policy,
+        data=data,
+        multidim=multidim,
+        ignore_index=ignore_index,
+        background=background,
     )
     request.add_model(None, y_pred, y_score, None)
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=None)
-    require_in_memory(request.given, "bootstrap_confusion")
+    request.check_settings(settings)
+    with request.opened(whole=True, n_threads=settings.n_threads, progress=settings.progress):
+        require_in_memory(request.given, "bootstrap_confusion")
+        columns, task = read(request, settings)
+    request.warn()
     caveats = Caveats()
-    columns, task = read(request, settings, caveats)
     sample = task.sample(columns)
     if sample.design.groups is not None and len(sample.design.coded_groups.values) < LEAST_UNITS:
         caveats.add(
@@ -113,7 +128,7 @@ def bootstrap_confusion(
         matrix, classes = _at_thresholds(sample, chosen, settings), task.classes.against_the_rest()
     else:
         matrix, classes = _of_labels(sample, settings), task.classes
-    batch = trusted(matrix, classes, columns.n_omitted)
+    batch = trusted(matrix, classes, columns.left_out)
     batch._set(seed=settings.seed)
     caveats.issue()
     return batch

@@ -9,10 +9,13 @@ from fasteval._api.comparison import Comparison
 from fasteval._api.curve import Curve, curve_of
 from fasteval._api.request import Request
 from fasteval._api.run import run
+from fasteval._bootstrap.measurement import Measurement
 from fasteval._bootstrap.settings import Settings
+from fasteval._bootstrap.task import Task
 from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.inference import Inference
 from fasteval._inference.pairs import pair_tables
+from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.containers import column_names
 from fasteval._inputs.documented import (
     Column,
@@ -34,13 +37,18 @@ from fasteval._rows.logits import sigmoid
 def compare(
     y_true: Column | Frame | None = None,
     *,
-    y_pred: Mapping[Any, Column | Frame] | Frame | None = None,
-    y_score: Mapping[Any, Column | Frame] | Frame | None = None,
+    y_pred: Mapping[Any, Column | Frame] | Frame | Sequence[str] | None = None,
+    y_score: Mapping[Any, Column | Frame] | Frame | Sequence[str] | None = None,
+    y_confidence: Mapping[Any, Column] | Frame | Sequence[str] | None = None,
+    data: Any = None,
     baseline: Any = None,
     threshold: float | Mapping[Any, float] | Sequence[float] | None = None,
     lower_is_positive: bool | Mapping[Any, bool] = False,
     logits: bool = False,
     multilabel: bool = False,
+    multidim: bool = False,
+    ignore_index: Any = None,
+    background: Any = None,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Column | Mapping[Any, Column] | Frame | None = None,
     n_resamples: int = 2000,
@@ -64,10 +72,12 @@ def compare(
     ----------
     y_true : array_like, optional
         The true labels. The metrics "mean" and "mean_loss" need none.
-    y_pred : mapping or data frame, optional
-        Each model's predicted labels, by name.
-    y_score : mapping or data frame, optional
+    y_pred : mapping, data frame or list of str, optional
+        Each model's predicted labels, by name. A list names columns of `data`.
+    y_score : mapping, data frame or list of str, optional
         Each model's scores, by name: one column, or one for each class.
+    y_confidence : mapping, data frame or list of str, optional
+        Each model's probability of the class that it predicts. A list is in the order of `y_pred`.
     baseline : optional
         The name of the model that the others are set against; by default the first.
     threshold : float, mapping or sequence, optional
@@ -111,20 +121,36 @@ def compare(
         nan_policy=nan_policy,
         logits=logits,
         multilabel=multilabel,
+        multidim=multidim,
+        ignore_index=ignore_index,
+        background=background,
+        data=data,
     )
-    predictions, scores = _by_model(y_pred, "y_pred"), _by_model(y_score, "y_score")
+    predictions = _by_model(request.by_name(y_pred), "y_pred")
+    scores = _by_model(request.by_name(y_score), "y_score")
+    confidences = _confidences(y_confidence, request, list(predictions))
     thresholds = _thresholds(threshold, _names(predictions, scores))
     models = _baseline_first(list(thresholds), baseline)
     falls = _falling(lower_is_positive, models)
     for model in models:
-        request.add_model(
-            model, predictions.get(model), scores.get(model), thresholds[model], falls[model]
-        )
+        outputs = (predictions.get(model), scores.get(model))
+        request.add_model(model, *outputs, thresholds[model], falls[model], confidences.get(model))
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
     caveats = Caveats()
-    task, n_omitted, measurements = run(request, settings, caveats)
+    with run(request, settings, caveats) as found:
+        return _comparison_of(request, settings, caveats, *found)
 
-    cautions = Cautions(caveats)
+
+def _comparison_of(
+    request: Request,
+    settings: Settings,
+    caveats: Caveats,
+    task: Task,
+    left_out: LeftOut,
+    measurements: Sequence[Measurement],
+) -> Comparison:
+    cautions, models = Cautions(caveats), [model.name for model in task.models]
+    falls = {model.name: model.lower_is_positive for model in task.models}
     overall = measurements[0]
     totals = counting_rows(task.asked, overall.confusions(task))
     differences, sizes = {}, {}
@@ -141,7 +167,7 @@ def compare(
             outlines[model] = curve_of(own.tp, own.fp, task.classes.against_the_rest(), cuts)
     return Comparison(
         cautions.issue(),
-        n_omitted,
+        left_out.n_omitted,
         request.as_options(task) | {"baseline": models[0]},
         settings,
         without_functions(task.asked),
@@ -152,6 +178,8 @@ def compare(
         pair_tables(overall, task.asked) if len(models) > 2 else {},
         dict(zip(models, overall.curves(task), strict=False)),
         dict(zip(models, overall.confusions(task), strict=False)),
+        n_ignored=left_out.n_ignored,
+        _columns=request.names,
     )
 
 
@@ -161,7 +189,7 @@ def _by_model(given: Any, name: str) -> dict[Any, Any]:
     if not isinstance(given, Mapping) and not hasattr(given, "columns"):
         raise InputError(
             f"`{name}` must give each model's column by name, as in {{'old': a, 'new': b}}, "
-            f"not as a {type(given).__name__}."
+            f"not as a {type(given).__name__}. A list of names needs their table as `data`."
         )
     keys = list(given if isinstance(given, Mapping) else column_names(given))
     if len(set(keys)) < len(keys) or any(key is None or given[key] is None for key in keys):
@@ -169,6 +197,18 @@ def _by_model(given: Any, name: str) -> dict[Any, Any]:
             f"`{name}` has the models {listing(keys)}. Give each a name of its own and a column."
         )
     return {key: given[key] for key in keys}
+
+
+def _confidences(given: Any, request: Request, models: list[Any]) -> dict[Any, Any]:
+    found = _by_model(request.by_name(given), "y_confidence")
+    if set(found) != set(models) and not isinstance(given, Mapping) and len(found) == len(models):
+        return dict(zip(models, found.values(), strict=True))
+    if found and set(found) != set(models):
+        raise InputError(
+            f"`y_confidence` has the models {listing(found)}, but `y_pred` has "
+            f"[{listing(models)}]. Give the same models in both."
+        )
+    return found
 
 
 def _names(predictions: Mapping[Any, Any], scores: Mapping[Any, Any]) -> list[Any]:

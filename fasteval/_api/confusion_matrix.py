@@ -7,17 +7,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.classes import Classes, declared_classes, find_classes
-from fasteval._inputs.coding import coding_warnings
-from fasteval._inputs.columns import Columns, read_columns, required
+from fasteval._inputs.classes import declared_classes
+from fasteval._inputs.columns import Columns, required
 from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
-from fasteval._inputs.errors import warn
+from fasteval._inputs.extents import labels_found
 from fasteval._inputs.first_pass import first_pass
-from fasteval._inputs.partitioned import Given, is_partitioned, open_partitions
-from fasteval._inputs.signs import Signs, warn_of_mismatches
-from fasteval._inputs.weights import checked_weights
+from fasteval._inputs.machine import usable_cores
+from fasteval._inputs.partitioned import is_partitioned, open_partitions
+from fasteval._inputs.signs import Signs
 from fasteval._metrics.confusion import Confusion, trusted
 from fasteval._rows.counting import count_bytes, count_matrix
+from fasteval._tables.door import Inputs, checked_rules
 
 _Summary: TypeAlias = tuple[Counter[tuple[Any, Any]], Signs]
 
@@ -27,6 +27,10 @@ def confusion_matrix(
     y_true: Column,
     y_pred: Column,
     *,
+    data: Any = None,
+    multidim: bool = False,
+    ignore_index: Any = None,
+    background: Any = None,
     labels: Sequence[Any] | None = None,
     pos_label: Any = None,
     sample_weight: Column | None = None,
@@ -34,7 +38,7 @@ def confusion_matrix(
 ) -> Confusion:
     """Count how often each true class was predicted as each class.
 
-    The columns may be Dask arrays or series.
+    The columns may be Dask arrays or series, or names in a table of any size.
 
     Parameters
     ----------
@@ -55,23 +59,29 @@ def confusion_matrix(
     >>> cm.matrix.tolist(), cm.metric("accuracy")
     ([[1, 1], [1, 2]], 0.6)
     """
-    given: dict[str, Any] = {
-        "y_true": (required(y_true, "y_true"), "label"),
-        "y_pred": (required(y_pred, "y_pred"), "label"),
-        "sample_weight": (sample_weight, "weight"),
-    }
-    if is_partitioned(given):
-        return trusted(*_count_partitions(given, labels, pos_label, nan_policy))
-    if labels is None and sample_weight is None and nan_policy == "raise":
+    is_plain = labels is sample_weight is data is ignore_index is background is None
+    if is_plain and nan_policy == "raise" and multidim is False:
         matrix = _count_booleans(y_true, y_pred)
         if matrix is not None:
             return trusted(matrix, declared_classes([False, True], pos_label))
-    columns = checked_weights(read_columns(given, nan_policy))
-    classes = find_classes({n: c.values for n, c in columns.coded.items()}, labels, pos_label)
-    warn_of_mismatches(given, columns, labels)
+    rules = checked_rules(nan_policy, ignore_index, multidim)
+    inputs = Inputs(
+        rules=rules, data=data, labels=labels, pos_label=pos_label, background=background
+    )
+    inputs.add("y_true", required(y_true, "y_true"), "label")
+    inputs.add("y_pred", required(y_pred, "y_pred"), "label")
+    inputs.add("sample_weight", sample_weight, "weight")
+    with inputs.opened(n_threads=usable_cores()):
+        inputs.warn()
+        if is_partitioned(inputs.given):
+            return _count_partitions(inputs)
+        columns = inputs.read()
+    classes = inputs.classes(labels_found(columns))
+    signs = Signs.of(columns, is_whole=True)
+    signs.require_none(None, inputs.settled, is_declared=labels is not None)
     truth, predicted = map(classes.encode, columns.coded.values())
     matrix = count_matrix(truth, predicted, len(classes), columns.numeric.get("sample_weight"))
-    return trusted(matrix, classes, columns.n_omitted)
+    return trusted(matrix, classes, columns.left_out)
 
 
 def _count_booleans(y_true: Any, y_pred: Any) -> Array | None:
@@ -82,21 +92,19 @@ def _count_booleans(y_true: Any, y_pred: Any) -> Array | None:
     return count_bytes(y_true.view(np.uint8), y_pred.view(np.uint8))
 
 
-def _count_partitions(
-    given: Given, labels: Any, pos_label: Any, nan_policy: str
-) -> tuple[Array, Classes, int]:
-    """The matrix, its classes and the rows omitted."""
-    partitions = open_partitions(given, map)
-    (counts, signs), found, n_omitted = first_pass(partitions, given, nan_policy, _summary, _merge)
-    classes = find_classes(found, labels, pos_label)
-    for message in coding_warnings(signs.counts) if labels is None else ():
-        warn(message)
+def _count_partitions(inputs: Inputs) -> Confusion:
+    given, partitions = inputs.given, open_partitions(inputs.given, map)
+    (counts, signs), found, left_out = first_pass(
+        partitions, given, inputs.rules, inputs.cite, _summary, _merge
+    )
+    classes = inputs.classes(found)
+    signs.require_none(None, inputs.settled, is_declared=inputs.labels is not None)
     index = {label: position for position, label in enumerate(classes.labels)}
     is_weighted = given["sample_weight"][0] is not None
     matrix = np.zeros((len(classes), len(classes)), float if is_weighted else np.int64)
     for (truth, predicted), count in counts.items():
         matrix[index[truth], index[predicted]] = count
-    return matrix, classes, n_omitted
+    return trusted(matrix, classes, left_out)
 
 
 def _summary(columns: Columns) -> _Summary:

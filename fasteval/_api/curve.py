@@ -13,16 +13,15 @@ from fasteval._api.digits import shortest_threshold
 from fasteval._api.point import Point, mirrored, point_at
 from fasteval._inference.direction import is_below_chance, is_weighted_below_chance
 from fasteval._inputs.arrays import Array, ratio, read_only
-from fasteval._inputs.classes import Classes, find_classes
-from fasteval._inputs.columns import read_columns, required
+from fasteval._inputs.classes import Classes
+from fasteval._inputs.columns import LeftOut, required
 from fasteval._inputs.containers import to_array
 from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
-from fasteval._inputs.errors import InputError, UndefinedMetricWarning, plural, warn
+from fasteval._inputs.errors import InputError, UndefinedMetricWarning, warn
 from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.options import choice, flag, thread_count
 from fasteval._inputs.partitioned import require_in_memory
-from fasteval._inputs.signs import warn_of_mismatches
-from fasteval._inputs.weights import checked_weights
+from fasteval._inputs.signs import Signs
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
 from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
@@ -39,6 +38,7 @@ from fasteval._rows.sample import is_class
 from fasteval._rows.sheets import OBSERVED, Ranking
 from fasteval._rows.sweep import Sweep
 from fasteval._stored.state import Field
+from fasteval._tables.door import Inputs, checked_rules
 
 _POINTS_SHOWN = 20
 _DIGITS = 14
@@ -63,6 +63,8 @@ class Curve(Result):
         they ascend, from minus infinity.
     n_omitted : int
         The rows that were left out for a missing value.
+    n_ignored : int
+        Those that were left out for `ignore_index`.
 
     Examples
     --------
@@ -73,6 +75,7 @@ class Curve(Result):
 
     thresholds: Array | None
     n_omitted: int
+    n_ignored: int = 0
     _tp: Array
     _fp: Array
     # The class totals: one number for the thresholds of one score, and otherwise one per point.
@@ -313,8 +316,7 @@ class Curve(Result):
                 row["threshold"] = Figure(str(row["threshold"]))
         side = ", at or below a threshold" * self._lower_is_positive
         notes.append(f"Positive class: {self._classes.pos_label}{side}.")
-        if self.n_omitted:
-            notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
+        notes += LeftOut(self.n_omitted, self.n_ignored).notes()
         return Table.from_dicts(rows, "ROC curve", notes)
 
 
@@ -323,6 +325,9 @@ def roc_curve(
     y_true: Column,
     y_score: Column,
     *,
+    data: Any = None,
+    multidim: bool = False,
+    ignore_index: Any = None,
     pos_label: Any = None,
     lower_is_positive: bool = False,
     sample_weight: Column | None = None,
@@ -350,16 +355,22 @@ def roc_curve(
     >>> roc.tpr.tolist(), roc.metric("roc_auc")
     ([0.0, 0.5, 0.5, 1.0, 1.0], 0.75)
     """
-    given: dict[str, Any] = {
-        "y_true": (required(y_true, "y_true"), "label"),
-        "y_score": (required(y_score, "y_score"), "number"),
-        "sample_weight": (sample_weight, "weight"),
-    }
+    rules = checked_rules(nan_policy, ignore_index, multidim)
+    inputs = Inputs(rules=rules, data=data, pos_label=pos_label)
+    inputs.add("y_true", required(y_true, "y_true"), "label")
+    inputs.add("y_score", required(y_score, "y_score"), "number")
+    inputs.add("sample_weight", sample_weight, "weight")
     falls = flag(lower_is_positive, "lower_is_positive")
-    require_in_memory(given, "roc_curve")
-    columns = checked_weights(read_columns(given, nan_policy))
-    classes = find_classes({"y_true": columns.coded["y_true"].values}, None, pos_label)
-    warn_of_mismatches(given, columns)
+    with inputs.opened(whole=True, n_threads=thread_count(n_jobs)):
+        require_in_memory(inputs.given, "roc_curve")
+        columns = inputs.read()
+    inputs.warn()
+    try:
+        classes = inputs.classes({"y_true": columns.coded["y_true"].values})
+        Signs.of(columns, is_whole=True).require_none(None, inputs.settled, is_declared=False)
+    except InputError as error:  # There is no such argument here, so say where to find it.
+        error.args = (str(error).replace("in `labels`", "in the `labels` of fasteval.evaluate"),)
+        raise
     two_classes = classes.against_the_rest()
     positive = is_class(classes.encode(columns.coded["y_true"]), classes, classes.positive)
     scores, weights = columns.numeric["y_score"], columns.numeric.get("sample_weight")
@@ -376,7 +387,8 @@ def roc_curve(
         warn(f"{rate} is NaN: no row is truly {absent}.", UndefinedMetricWarning)
     if weights is None:
         tp, fp = tp.astype(np.int64), fp.astype(np.int64)
-    curve = curve_of(tp, fp, two_classes, order.thresholds(), columns.n_omitted)
+    curve = curve_of(tp, fp, two_classes, order.thresholds(), columns.left_out.n_omitted)
+    curve._set(n_ignored=columns.left_out.n_ignored)
     if falls:
         curve._set(thresholds=negated(curve.thresholds), _lower_is_positive=True)
     if weights is not None:

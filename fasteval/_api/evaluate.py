@@ -12,6 +12,7 @@ from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.task import Task
 from fasteval._inference.diagnostics import Cautions
 from fasteval._inference.inference import Inference
+from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.documented import (
     Column,
     Frame,
@@ -33,10 +34,15 @@ def evaluate(
     *,
     y_pred: Column | Frame | None = None,
     y_score: Column | Frame | None = None,
+    y_confidence: Column | None = None,
+    data: Any = None,
     threshold: float | None = None,
     lower_is_positive: bool = False,
     logits: bool = False,
     multilabel: bool = False,
+    multidim: bool = False,
+    ignore_index: Any = None,
+    background: Any = None,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Column | Mapping[Any, Column] | Frame | None = None,
     n_resamples: int = 2000,
@@ -56,7 +62,8 @@ def evaluate(
 ) -> Evaluation:
     """Metrics of one model on a test set, each with a confidence interval.
 
-    Columns may be lists, arrays, series, tensors or Dask collections, and pair by position.
+    Columns may be lists, arrays, series, tensors or Dask collections, and pair by position. With
+    `data`, they may be names instead.
 
     Parameters
     ----------
@@ -97,6 +104,7 @@ def evaluate(
     if isinstance(y_true, Confusion):
         others = {"y_pred": y_pred, "y_score": y_score, "threshold": threshold, "by": by}
         others |= {"groups": groups, "sample_weight": sample_weight, "frequency": frequency}
+        others |= {"y_confidence": y_confidence, "data": data}
         rows = as_rows(y_true, metrics, pos_label, others | {"labels": labels})
         y_true, y_pred, frequency, labels, pos_label, metrics = rows
     request = Request.of(
@@ -107,11 +115,16 @@ def evaluate(
         nan_policy=nan_policy,
         logits=logits,
         multilabel=multilabel,
+        multidim=multidim,
+        ignore_index=ignore_index,
+        background=background,
+        data=data,
     )
-    request.add_model(None, y_pred, y_score, threshold, lower_is_positive)
+    request.add_model(None, y_pred, y_score, threshold, lower_is_positive, y_confidence)
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
     caveats = Caveats()
-    return evaluation_of(request, settings, caveats, *run(request, settings, caveats))
+    with run(request, settings, caveats) as found:
+        return evaluation_of(request, settings, caveats, *found)
 
 
 def evaluation_of(
@@ -119,7 +132,7 @@ def evaluation_of(
     settings: Settings,
     caveats: Caveats,
     task: Task,
-    n_omitted: int,
+    left_out: LeftOut,
     measurements: Sequence[Measurement],
 ) -> Evaluation:
     cautions = Cautions(caveats)
@@ -133,7 +146,7 @@ def evaluation_of(
         sizes[measurement.segment] = measurement.sizes
     return Evaluation(
         cautions.issue(),
-        n_omitted,
+        left_out.n_omitted,
         request.as_options(task),
         settings,
         without_functions(task.asked),
@@ -143,12 +156,16 @@ def evaluation_of(
         _what_a_curve_needs(task),
         next(iter(overall.confusions(task)), None),
         {own.segment: own.outlines[0][:2] for own in measurements[1:] if own.outlines},
+        n_ignored=left_out.n_ignored,
+        _columns=request.names,
     )
 
 
 def _what_a_curve_needs(task: Task) -> str:
     if task.models[0].scores is None:
         return "scores. Evaluate with `y_score`"
+    if task.is_top_label:
+        return "the scores of one class. Evaluate with `y_score`"
     if task.classes.is_multilabel:
         return "one label. Evaluate that label's column on its own"
     if all(spec.needs == "results" for spec in task.asked):

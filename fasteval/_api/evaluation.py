@@ -55,6 +55,8 @@ class Evaluation(Findings):
         The warnings that the call issued.
     n_omitted : int
         The rows that were left out for a missing value.
+    n_ignored : int
+        The rows or cells that were left out for `ignore_index`.
 
     Examples
     --------

@@ -1,21 +1,28 @@
 """What a call asks for: its columns and models, and then the classes and metrics that fit them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.task import Model, Task
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.classes import Classes, find_classes
+from fasteval._inputs.cells import OF_LABELS, Kind
+from fasteval._inputs.classes import Classes, single_label
 from fasteval._inputs.coding import padding_advice
-from fasteval._inputs.columns import Kind, required
-from fasteval._inputs.errors import Caveats, InputError, listing
+from fasteval._inputs.columns import required
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Contents, Extent, ReadAs
-from fasteval._inputs.headers import arrange
+from fasteval._inputs.headers import (
+    Arrangement,
+    are_default_names,
+    arrange,
+    header_names,
+    with_absent_classes,
+)
 from fasteval._inputs.multilabel import classes_of, label_names, order_in, reordered
 from fasteval._inputs.options import flag
-from fasteval._inputs.pairing import require_same_order
 from fasteval._inputs.segments import segment_columns
 from fasteval._metrics.calibration import without_scores
 from fasteval._metrics.defaults import default_metrics, multilabel_defaults
@@ -26,25 +33,19 @@ from fasteval._metrics.names import expanded, parse_metrics, parts_of
 from fasteval._metrics.ranking import ranking_of
 from fasteval._metrics.scorer import rankings_of
 from fasteval._rows.keys import checked_threshold
+from fasteval._tables.door import Inputs, checked_rules
 
-_ROW_SUM_SLACK = 0.01  # rounded probabilities may miss 1 by this much
-_TOO_MANY_FOR_CHANCE = 50  # So many logits that all lie from 0 to 1 are likely probabilities.
+_TOO_MANY_FOR_CHANCE = 50  # So many logits that all lie from 0 to 1 are probabilities.
 _NO_TRUTH = Classes((None,), None)
 
 
-@dataclass
-class Request:
+@dataclass(kw_only=True)
+class Request(Inputs):
     """Built up by a public function. The first model is the baseline of a comparison."""
 
-    labels: Any
-    pos_label: Any
-    nan_policy: str
     specs: Sequence[MetricSpec] | None
-    logits: bool = False
     multilabel: bool = False
     models: list[Model] = field(default_factory=list)
-    given: dict[str, tuple[Any, Kind]] = field(default_factory=dict)
-    has_moved_truth: bool = False  # whether y_true's columns were reordered to match `labels`
 
     @classmethod
     def of(
@@ -55,31 +56,54 @@ class Request:
         labels: Any,
         pos_label: Any,
         nan_policy: str,
+        data: Any = None,
+        ignore_index: Any = None,
+        background: Any = None,
         logits: Any = False,
         multilabel: Any = False,
+        multidim: Any = False,
     ) -> "Request":
         specs = None if metrics is None else parse_metrics(metrics)
-        logits, multilabel = flag(logits, "logits"), flag(multilabel, "multilabel")
-        if multilabel:
+        if multilabel := flag(multilabel, "multilabel"):
             specs = specs and list(map(for_multilabel, specs))
             if pos_label is not None:
                 raise InputError(
                     "With `multilabel=True` each label is positive where it is 1. Leave out "
                     "`pos_label`, and name a label in the metric, as in 'roc_auc[dog]'."
                 )
-        request = cls(labels, pos_label, nan_policy, specs, logits, multilabel)
+        request = cls(
+            rules=checked_rules(nan_policy, ignore_index, multidim, logits),
+            data=data,
+            labels=labels,
+            pos_label=pos_label,
+            background=background,
+            specs=specs,
+            multilabel=multilabel,
+        )
         y_true = y_true if request.is_of_results else required(y_true, "y_true")
-        request._add("y_true", y_true, "label")
+        request.add("y_true", y_true, "marks" if multilabel else "label")
         return request
 
     def add_model(
-        self, name: Any, y_pred: Any, y_score: Any, threshold: Any, lower_is_positive: Any = False
+        self,
+        name: Any,
+        y_pred: Any,
+        y_score: Any,
+        threshold: Any,
+        lower_is_positive: Any = False,
+        y_confidence: Any = None,
     ) -> None:
         """`name` is None for the only model."""
         if not self.has("y_true"):
-            self._refuse_without_truth(y_score, y_pred=y_pred, threshold=threshold)
+            others = {"y_pred": y_pred, "y_confidence": y_confidence, "threshold": threshold}
+            self._refuse_without_truth(y_score, **others)
         if falls := flag(lower_is_positive, "lower_is_positive"):
             self._check_falling(y_score)
+        if y_confidence is not None and (y_pred is None or y_score is not None):
+            raise InputError(
+                "`y_confidence` is the probability of the predicted class. Give it beside "
+                "`y_pred`, and in place of `y_score`."
+            )
         if y_pred is None and y_score is None:
             raise InputError("Give predicted labels as `y_pred`, or scores as `y_score`.")
         if threshold is not None and y_pred is not None:
@@ -90,41 +114,54 @@ class Request:
         threshold = None if threshold is None else checked_threshold(threshold)
         if self.logits:
             self._check_logits(y_score, threshold, falls=falls)
-        suffix = "" if name is None else f"[{name!r}]"
-        self._add(f"y_pred{suffix}", y_pred, "label")
-        self._add(f"y_score{suffix}", y_score, "scores" if self.has("y_true") else "number")
+        suffix, is_confidence = "" if name is None else f"[{name!r}]", y_confidence is not None
+        scores = y_confidence if is_confidence else y_score
+        key = f"{'y_confidence' if is_confidence else 'y_score'}{suffix}"
+        kind: Kind = "scores" if self.has("y_true") and not is_confidence else "number"
+        self.add(f"y_pred{suffix}", y_pred, "marks" if self.multilabel else "label")
+        self.add(key, scores, "label scores" if self.multilabel else kind)
         self.models.append(
             Model(
                 name,
                 None if y_pred is None else f"y_pred{suffix}",
-                None if y_score is None else f"y_score{suffix}",
+                None if scores is None else key,
                 threshold,
                 lower_is_positive=falls,
                 are_logits=self.logits,
+                is_confidence=is_confidence,
             )
         )
 
-    def _add(self, name: str, column: Any, kind: Kind) -> None:
-        if self.multilabel and column is not None:
-            column = self._lined_up(name, column)
-            kind = "marks" if kind == "label" else "label scores"
-        self.given[name] = (column, kind)
+    @contextmanager
+    def opened(self, **options: Any) -> Iterator[Self]:
+        with super().opened(**options):
+            self.line_up()
+            yield self
 
-    def _lined_up(self, name: str, table: Any) -> Any:
+    def line_up(self) -> None:
         """The first table with headers names the labels, and later ones are put in its order."""
-        self.labels = label_names(table, name, self.labels)
-        order = order_in(table, name, self.labels)
-        if order is None and self.has_moved_truth:
-            raise InputError(
-                f"`labels` and the headers of `y_true` are in different orders, and `{name}` has "
-                "no headers to say which it follows. Put both in the same order."
-            )
-        if order is None or order == sorted(order):
-            return table
-        self.has_moved_truth |= name == "y_true"
-        return reordered(table, order)
+        has_moved_truth = False
+        for name, (table, kind) in self.given.items():
+            if table is None or kind not in OF_LABELS:
+                continue
+            self.labels = label_names(table, name, self.labels)
+            order = order_in(table, name, self.labels)
+            if order is None and has_moved_truth:
+                raise InputError(
+                    f"`labels` and the headers of `y_true` are in different orders, and `{name}` "
+                    "has no headers to say which it follows. Put both in the same order."
+                )
+            if order is not None and order != sorted(order):
+                has_moved_truth |= name == "y_true"
+                self.given[name] = (reordered(table, order), kind)
 
     def check_settings(self, settings: Settings) -> None:
+        if self.rules.multidim and (settings.stratify or settings.is_analytic):
+            option = "`stratify=True`" if settings.stratify else '`method="analytic"`'
+            raise InputError(
+                f"{option} takes single labels as the units, and with `multidim=True` whole rows "
+                "are. Leave it out."
+            )
         if self.multilabel and settings.stratify:
             raise InputError(
                 "`stratify=True` needs each row to be of one class, which with `multilabel=True` "
@@ -135,11 +172,29 @@ class Request:
                 '`method="analytic"` has no formulas for `multilabel=True`. Use `method="auto"`.'
             )
 
-    def add_design(self, *, sample_weight: Any, frequency: Any, groups: Any, by: Any) -> None:
-        self.given["sample_weight"] = (sample_weight, "weight")
-        self.given["frequency"] = (frequency, "frequency")
-        self.given["groups"] = (groups, "group")
-        self.given |= {name: (column, "key") for name, column in segment_columns(by).items()}
+    def add_design(
+        self,
+        *,
+        sample_weight: Any,
+        frequency: Any,
+        groups: Any,
+        by: Any,
+        grouped_as: Kind = "group",
+    ) -> None:
+        if self.rules.multidim and frequency is not None and groups is None:
+            raise InputError(
+                "With `multidim=True`, each row is resampled whole, so `frequency` cannot make it "
+                "several. Repeat the rows, or give `sample_weight`."
+            )
+        self.add("sample_weight", sample_weight, "weight")
+        self.add("frequency", frequency, "frequency")
+        self.add("groups", groups, grouped_as)
+        for name, column in segment_columns(self.by_name(by)).items():
+            self.add(name, column, "segment")
+
+    @property
+    def logits(self) -> bool:
+        return self.rules.logits
 
     def has(self, name: str) -> bool:
         # A `by` of several columns is held under their own names, so it is given but not a key.
@@ -160,36 +215,32 @@ class Request:
             "logits" if self.logits else "probabilities" if self.needs_probabilities else "scores"
         )
 
-    def task(
-        self,
-        found: Mapping[str, Array],
-        contents: Contents,
-        caveats: Caveats,
-        *,
-        analytic: bool,
-    ) -> Task:
+    def task(self, found: Mapping[str, Array], contents: Contents, *, analytic: bool) -> Task:
         """`found` has the distinct values of each column of labels."""
         extents, signs = contents.extents, contents.signs
-        require_same_order({name: column for name, (column, _) in self.given.items()})
         for name, extent in extents.items():
             if extent.n_from_0_to_1 >= _TOO_MANY_FOR_CHANCE:
-                caveats.add(
-                    f"`{name}` is read as logits, but lies wholly from 0 to 1. If it holds "
-                    "probabilities already, leave out `logits=True`."
+                raise InputError(
+                    f"`{name}` lies wholly from 0 to 1, so it seems to hold probabilities. Leave "
+                    "out `logits=True` and, if they are logits after all, apply the sigmoid first."
                 )
         if self.multilabel:
+            signs.require_none(None, (), is_declared=True)
             return self._multilabel_task(extents)
-        classes = find_classes(found, self.labels, self.pos_label) if found else _NO_TRUTH
         is_declared = self.labels is not None
         wide = {name: self.given[name][0] for name, extent in extents.items() if extent.width > 1}
         self._check_single_columns(list(wide))
-        arrangement = arrange(wide, classes, caveats, is_declared=is_declared)
+        implied = None if is_declared or not wide else self._implied_classes(found, extents, wide)
+        classes = self.classes(found, implied) if found else _NO_TRUTH
+        arrangement = arrange(wide, classes, is_declared=is_declared)
         classes = arrangement.classes
-        if not self.is_of_results:
-            for name, extent in extents.items():
-                self._check_scores(name, extent, classes, found["y_true"], caveats)
-        for message in signs.warnings(arrangement, is_declared=is_declared, are_logits=self.logits):
-            caveats.add(message)
+        is_top_label = self._first.is_confidence and len(classes) > 2
+        for name, extent in () if self.is_of_results else extents.items():
+            if not is_top_label:
+                self._check_scores(name, extent, arrangement, found["y_true"])
+            self._check_range(name, extent)
+        options = {"is_declared": is_declared, "are_logits": self.logits}
+        signs.require_none(arrangement, self.settled, **options)
         by_class = bool(wide) and len(wide) == len(extents)
         if self.needs_probabilities and wide and not by_class and len(classes) > 2:
             raise InputError(
@@ -198,7 +249,8 @@ class Request:
                 "same shape."
             )
         specs = expanded(self.specs or self._default_specs(classes, by_class), classes)
-        specs = specs if self._first.scores else list(map(without_scores, specs))
+        if is_top_label or not self._first.scores:
+            specs = list(map(without_scores, specs))
         is_binary = any(spec.needs == "results" for spec in specs) and all(
             extent.is_binary for extent in extents.values()
         )
@@ -214,7 +266,7 @@ class Request:
                 '`method="analytic"` takes the AUC of one class at a time. Name one, or use '
                 '`method="auto"`.'
             )
-        may_narrow = len(classes) > 2 and not is_declared and not wide
+        may_narrow = len(classes) > 2 and not (classes.is_declared or wide)
         models = [
             replace(
                 model,
@@ -226,8 +278,29 @@ class Request:
         ]
         return Task(models, classes, specs, may_narrow)
 
+    def _implied_classes(
+        self, found: Mapping[str, Array], extents: Mapping[str, Extent], wide: Mapping[str, Any]
+    ) -> list[Any] | None:
+        """The classes of several columns of scores, where the rows lack some of them."""
+        name, seen = next(iter(wide)), {label for own in found.values() for label in own.tolist()}
+        width, headers = extents[name].width, header_names(wide[name])
+        if len(seen) >= width:
+            return None
+        if len(order := self.orders.get("y_true", ())) == width:
+            return list(order)
+        if headers and (
+            (name in self.names and self.data is not None) or not are_default_names(headers)
+        ):
+            return with_absent_classes(headers, list(seen))
+        # In a tensor, a label is its column's number.
+        if (self.rules.multidim or self.rules.ignore_index is not None) and seen <= {*range(width)}:
+            return list(range(width))
+        numberings = (list(range(first, first + width)) for first in (0, 1) if self.is_file)
+        return next((n for n in numberings if seen <= set(n) and seen & {0, width}), None)
+
     def _multilabel_task(self, extents: Mapping[str, Extent]) -> Task:
-        classes, first = classes_of(extents["y_true"].width, self.labels), self._first
+        classes = self.with_background(classes_of(extents["y_true"].width, self.labels))
+        first = self._first
         for name, extent in extents.items():
             self._check_range(name, extent)
         specs = self.specs or multilabel_defaults(labels=first.decides, scores=bool(first.scores))
@@ -248,7 +321,10 @@ class Request:
             "multilabel": self.multilabel,
             "labels": list(task.classes.labels) if self.has("y_true") else [],
             "pos_label": task.classes.pos_label,
-            "nan_policy": self.nan_policy,
+            "nan_policy": self.rules.nan_policy,
+            "ignore_index": self.rules.ignore_index,
+            "background": single_label(self.background, "background"),
+            "multidim": self.rules.multidim,
         } | {name: self.has(name) for name in ("sample_weight", "frequency", "groups", "by")}
 
     @property
@@ -261,7 +337,9 @@ class Request:
         return " and ".join(spec.name for spec in self.specs or () if spec.needs == "probabilities")
 
     def _refuse_without_truth(self, y_score: Any, **options: Any) -> None:
-        for name, value in (options | {"labels": self.labels, "pos_label": self.pos_label}).items():
+        options |= {"labels": self.labels, "pos_label": self.pos_label}
+        options |= {"background": self.background, "ignore_index": self.rules.ignore_index}
+        for name, value in options.items():
             if value is not None:
                 raise InputError(
                     f"`{name}` has no meaning without `y_true`. Leave it out, and give each row's "
@@ -312,8 +390,9 @@ class Request:
                 )
 
     def _check_scores(
-        self, name: str, extent: Extent, classes: Classes, truth: Array, caveats: Caveats
+        self, name: str, extent: Extent, arrangement: Arrangement, truth: Array
     ) -> None:
+        classes, header = arrangement.classes, arrangement.headers.get(name)
         if extent.width == 1 and classes.positive is None:
             more = ", or give a column of probabilities for each class" * (len(classes) > 2)
             classes.require_positive("The meaning of a high score", more, padding_advice(truth))
@@ -323,24 +402,39 @@ class Request:
                 f"{listing(classes.labels)}. Give one column for each class, and name the classes "
                 f"in the columns' order with `labels`.{padding_advice(truth)}"
             )
-        self._check_range(name, extent)
-        if extent.row_sum_error > _ROW_SUM_SLACK:
-            caveats.add(
-                f"The rows of `{name}` miss a sum of 1 by up to {extent.row_sum_error:.3g}. For "
-                f"{self._of_probabilities} they are taken as they are; divide each row by its sum "
-                "if they should not be."
+        is_numbered = not header and classes.labels[-1:] in ((extent.width - 1,), (extent.width,))
+        is_known = classes.is_declared or is_numbered or (header and header.classes)
+        if self.needs_names and extent.width > 1 and not is_known:
+            raise InputError(
+                f"The columns of `{name}` are scores for the classes {listing(classes.labels)}, "
+                "but are not named after them. Give the class of each, in order, with `labels`. To "
+                "set models against each other, use `fasteval compare`."
             )
 
     def _check_range(self, name: str, extent: Extent) -> None:
+        if (extent.lowest < 0 or extent.highest > 1) and self._first.is_confidence:
+            raise InputError(
+                f"`{name}` runs from {extent.lowest} to {extent.highest}. Give it as a probability "
+                "from 0 to 1."
+            )
         if extent.lowest < 0 or extent.highest > 1:
             raise InputError(
                 f"For {self._of_probabilities}, scores must be probabilities from 0 to 1, but "
                 f"`{name}` runs from {extent.lowest} to {extent.highest}. Convert the scores, or "
                 "drop those metrics. If they are logits, set `logits=True`."
             )
+        if extent.row_sum_error:
+            raise InputError(
+                f"For {self._of_probabilities}, each row of `{name}` must add up to 1, but they "
+                f"miss it by up to {extent.row_sum_error:.3g}, which is more than rounding "
+                "explains. Divide each row by its sum or, if a row can have several labels, give "
+                "`multilabel=True`."
+            )
 
     def _default_specs(self, classes: Classes, by_class: bool) -> list[MetricSpec]:
         specs = []
+        if self._first.is_confidence and len(classes) > 2:
+            return default_metrics(len(classes), labels=True, scores=False) + parse_metrics("ece")
         if self._first.scores:
             specs += default_metrics(len(classes) if by_class else 2, labels=False, scores=True)
         if self._first.decides:
@@ -386,6 +480,13 @@ class Request:
                 classes.require_positive("A threshold")
         elif not model.scores:
             raise InputError(f"{spec.name!r} needs {spec.needs}. Give them as `y_score`.")
+        elif model.is_confidence and len(classes) > 2 and not self.multilabel:
+            if not spec.definition.reads_top_label:
+                raise InputError(
+                    f"{spec.name!r} needs the scores of a class, and among {len(classes):,} "
+                    "classes `y_confidence` gives only 'ece'. Give `y_score` a column for each "
+                    "class."
+                )
         elif spec.average and not by_class:
             raise InputError(
                 f"{spec.name!r} averages over classes, so `y_score` needs a column of "
@@ -395,4 +496,6 @@ class Request:
             spec.positive_class(classes)
         has_threshold = any(own.threshold is not None for own in self.models)
         has_threshold = has_threshold and not self.multilabel
-        spec.check(Given(classes, by_class, has_threshold, self.has("groups")))
+        spec.check(
+            Given(classes, by_class, has_threshold, self.has("groups") or self.rules.multidim)
+        )

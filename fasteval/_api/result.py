@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,8 +13,9 @@ from fasteval._bootstrap.draws import BINS
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import SampleSizes
 from fasteval._inference.estimate import Estimate
+from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.errors import NotInResult, plural, suggestion
-from fasteval._inputs.segments import segment_names
+from fasteval._inputs.segments import segment_names, segment_text
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import find_metric
 from fasteval._metrics.stored import METRICS
@@ -35,6 +36,8 @@ class Findings(Result):
     _settings: Settings
     _specs: tuple[MetricSpec, ...]
     _sizes: Mapping[Any, SampleSizes]
+    n_ignored: int = field(default=0, kw_only=True)
+    _columns: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     _STORED: ClassVar[tuple[Field, ...]] = (
         Field("_options", "options", OPTIONS),
@@ -54,13 +57,18 @@ class Findings(Result):
         return deepcopy(dict(self._options)) | self._settings.as_options()
 
     @property
+    def columns(self) -> dict[str, Any]:
+        """By argument, the names that its columns had in `data`, or as series or in a frame."""
+        return deepcopy(dict(self._columns))
+
+    @property
     def metrics(self) -> list[str]:
         """The metrics, spelled as they were asked for."""
         return [spec.name for spec in self._specs]
 
     @property
     def segments(self) -> list[Any]:
-        """The values of `by`, sorted."""
+        """The values of `by`, sorted or in the order of its categories."""
         return [segment for segment in self._sizes if segment is not None]
 
     @abstractmethod
@@ -84,6 +92,10 @@ class Findings(Result):
         if isinstance(wanted, np.generic):
             (wanted,) = segment_names(np.array([wanted]))
         if not isinstance(wanted, Hashable) or wanted not in self._sizes:
+            # A date is found by its text too, and the text that a file gave by its value.
+            alike = [own for own in self.segments if segment_text(own) == segment_text(wanted)]
+            if len(alike) == 1:
+                return alike[0]
             advice = suggestion(wanted, self.segments) if self.segments else "`by` was not given."
             raise NotInResult(f"This result has no segment {wanted!r}. {advice}")
         return wanted
@@ -120,9 +132,13 @@ class Findings(Result):
     def _preview(self) -> Sequence[Table]:
         return [shortened(table) for table in self._tables()]
 
+    @property
+    def _unit(self) -> str:
+        return "cell" if self._options["multidim"] else "row"
+
     def _about_the_data(self) -> str:
         sizes = self._sizes[None]
-        text = plural(sizes.n, "observation" if self._options["frequency"] else "row")
+        text = plural(sizes.n, "observation" if self._options["frequency"] else self._unit)
         if sizes.classes.is_multilabel:
             return f"{text} with {plural(len(sizes.classes), 'label')}"
         if len(sizes.classes) == 1 and sizes.n_positive is None:
@@ -150,7 +166,8 @@ class Findings(Result):
         elif falls and threshold is None:
             notes.append("A lower score means positive.")
         if settings.n_resamples:
-            units = "whole groups" if self._options["groups"] else "the rows"
+            units = "whole rows" if self._options["multidim"] else "the rows"
+            units = "whole groups" if self._options["groups"] else units
             how = ", within each class" * settings.stratify
             how += ", weighted" * self._options["sample_weight"]
             resamples = plural(settings.n_resamples, "resample")
@@ -159,11 +176,14 @@ class Findings(Result):
             notes.append("Where the method says bins, neighbouring scores were resampled as one.")
         if bound := max(estimate.error_bound for estimate in estimates):
             notes.append(f"Values read from bins of scores are within {bound:.1e} of exact.")
-        if n_missing := self._sizes[None].n_missing_cells:
+        if (background := self._options["background"]) is not None:
+            notes.append(f"Averages leave out the background, {background}.")
+        if self._options["nan_policy"] == "omit" and (
+            n_missing := self._sizes[None].n_missing_cells
+        ):
             notes.append(f"{plural(n_missing, 'missing cell')} left out, each of its own label.")
-        if self.n_omitted:
-            notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
-        return notes
+        ignored = "cell" if self._options.get("multilabel") else None
+        return notes + LeftOut(self.n_omitted, self.n_ignored).notes(self._unit, ignored)
 
 
 def shortened(table: Table) -> Table:

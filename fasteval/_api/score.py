@@ -33,12 +33,17 @@ def score(
     *,
     y_pred: Column | Frame | None = None,
     y_score: Column | Frame | None = None,
+    y_confidence: Column | None = None,
+    data: Any = None,
     threshold: float | None = None,
     sample_weight: Column | None = None,
     pos_label: Any = None,
     labels: Sequence[Any] | None = None,
     logits: bool = False,
     multilabel: bool = False,
+    multidim: bool = False,
+    ignore_index: Any = None,
+    background: Any = None,
     lower_is_positive: bool = False,
 ) -> float:
     """The exact value of one metric, with the checks of `evaluate` and no interval.
@@ -66,7 +71,8 @@ def score(
     0.75
     """
     is_plain = y_pred is threshold is sample_weight is pos_label is labels is None
-    is_plain = is_plain and lower_is_positive is logits is multilabel is False
+    is_plain = is_plain and y_confidence is data is ignore_index is background is None
+    is_plain = is_plain and lower_is_positive is logits is multilabel is multidim is False
     if is_plain and isinstance(metric, str) and (area := _plain_area(metric)):
         ranking = _short_ranking(y_true, y_score)
         if ranking is not None:
@@ -83,6 +89,11 @@ def score(
         labels=labels,
         logits=logits,
         multilabel=multilabel,
+        multidim=multidim,
+        ignore_index=ignore_index,
+        background=background,
+        data=data,
+        y_confidence=y_confidence,
         lower_is_positive=lower_is_positive,
         n_resamples=0,
         approximate=False,  # A bare number has no place for an error bound.

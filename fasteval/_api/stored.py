@@ -17,7 +17,13 @@ from fasteval._rows.sheets import IN_ORDER
 from fasteval._stored.state import Form, Plain, dict_of, record
 
 # A new option goes here, with the value that holds for results that were stored without it.
-_OPTION_DEFAULTS = {"threshold": None, "nan_policy": "raise"}
+_OPTION_DEFAULTS = {
+    "threshold": None,
+    "nan_policy": "raise",
+    "ignore_index": None,
+    "background": None,
+    "multidim": False,
+}
 
 
 def _restore_options(options: Plain) -> Plain:

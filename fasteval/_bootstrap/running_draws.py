@@ -24,6 +24,7 @@ from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import code_type
 from fasteval._inputs.errors import Caveats, listing
+from fasteval._inputs.segments import sorted_segments
 from fasteval._metrics.definition import Exposure, MetricSpec
 from fasteval._metrics.scorer import summands_of
 from fasteval._rows.counting import count_codes
@@ -65,7 +66,7 @@ def measure_running(
     score_type: str | None,
 ) -> list[Measurement]:
     """Measure all the rows, and then each segment. `recipe` must have the final classes."""
-    names = [None, *sorted(name for name in kept if name is not None)]
+    names = [None, *sorted_segments(name for name in kept if name is not None)]
     segments = [_segment(name, kept[name], recipe) for name in names]
     task, exposures = recipe.task, _KeptExposures(kept, recipe.task)
     draws = [segment.values for segment in segments]

@@ -184,7 +184,8 @@ class SampleSizes:
             return sides.get(rests_on, min(positives, negatives))
         if len(by_class) > 2 and not spec.is_mean_over_classes:
             return float(total)
-        return float(by_class[by_class > 0].min())
+        counted = by_class[self.classes.foreground] if is_balanced else by_class
+        return float(counted[counted > 0].min(initial=total))
 
     def _in_labels(self, spec: MetricSpec, by_class: Array) -> float:
         sides, total, rests_on = by_side(by_class), float(by_class[-1]), spec.definition.rests_on
@@ -192,6 +193,8 @@ class SampleSizes:
             sides = sides[:, [spec.positive_class(self.classes)]]
         elif spec.average != "macro":
             sides = sides.sum(axis=1, keepdims=True)
+        else:
+            sides = sides[:, self.classes.foreground]
         counts = {"rows": sides.sum(axis=0), "positives": sides[0], "negatives": sides[1]}
         return min(float(counts.get(rests_on, sides).min()), total)
 

@@ -8,22 +8,25 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.arrays import STRETCH, Array, stretches
+from fasteval._inputs.cells import masked_logit
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import code_type
 from fasteval._inputs.columns import Columns
+from fasteval._inputs.errors import InputError
 from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.headers import Order, in_order
+from fasteval._inputs.partitioned import ROWS_PER_PARTITION
 from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.losses import reads_log_loss
 from fasteval._metrics.names import parts_of
 from fasteval._metrics.scorer import rankings_of
-from fasteval._rows.design import Design, group_keys
+from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
 from fasteval._rows.logits import softmax_terms
 from fasteval._rows.sample import Predictions, Sample, shared_epsilon
 from fasteval._rows.summands import Ranked
 
 _MOST_STRIDED_COLUMNS = 8
-_ROWS_PER_PARTITION = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Model:
     is_binary: bool = False  # whether its scores are results of 0 or 1
     are_logits: bool = False
     takes_highest: bool = False  # whether it predicts the class with the highest score
+    is_confidence: bool = False  # whether its scores are the probabilities of its own predictions
 
     @property
     def names_a_class(self) -> bool:
@@ -79,7 +83,14 @@ class Task:
         """The ranking whose curve the result keeps."""
         positive = self.classes.positive
         has_scores = self.models[0].scores and any(s.needs != "results" for s in self.asked)
+        has_scores = has_scores and not self.is_top_label
         return Ranked(positive) if positive is not None and has_scores else None
+
+    @property
+    def is_top_label(self) -> bool:
+        """Whether the scores tell only of the predicted class, as confidences among three do."""
+        classes = self.classes
+        return self.models[0].is_confidence and len(classes) > 2 and not classes.is_multilabel
 
     def rankings_in(self, segment: Any) -> list[Ranked]:
         shown = [self.shown] if self.shown and segment is None else []
@@ -97,7 +108,8 @@ class Task:
         positive = self.classes.positive
         kept = [index for index, occurs in enumerate(seen) if occurs or index == positive]
         labels = tuple(self.classes.labels[index] for index in kept)
-        return Classes(labels, None if positive is None else kept.index(positive))
+        positive = None if positive is None else kept.index(positive)
+        return Classes(labels, positive, background=self.classes.background)
 
     def sample(self, columns: Columns, partition: int | None = None, n_threads: int = 1) -> Sample:
         """Build the sample of all the rows, or of one partition of them."""
@@ -108,12 +120,15 @@ class Task:
         design = Design(
             None if weights is None else weights.astype(float, copy=False),
             None if frequency is None else frequency.astype(np.int64, copy=False),
-            groups_of(columns, is_whole=partition is None),
+            numeric.get("groups"),
         )
-        first = (partition or 0) * _ROWS_PER_PARTITION
+        first = (partition or 0) * ROWS_PER_PARTITION
         truth = self._labels("y_true", columns)
         truth = np.zeros(columns.n_rows, np.uint8) if truth is None else truth
-        return Sample(truth, classes, models, design, coded.get("by"), first)
+        sample = Sample(truth, classes, models, design, coded.get("by"), first)
+        if self.models[0].are_logits and any(map(reads_log_loss, self.specs)):
+            _refuse_masked_truth(sample)
+        return sample
 
     def _labels(self, name: str | None, columns: Columns) -> Array | None:
         if name in columns.coded:
@@ -127,6 +142,11 @@ class Task:
         if model.scores is None:
             return Predictions(labels)
         scores, threshold, softmax = columns.numeric[model.scores], model.threshold, None
+        if self.is_top_label:
+            return Predictions(labels, scores, is_top_label=True)
+        if model.is_confidence:
+            is_called = labels == (1 if classes.is_multilabel else classes.positive)
+            scores = np.where(is_called, scores, 1 - scores)
         if model.lower_is_positive:
             scores, threshold = negated_scores(scores), negated(threshold)
         scores = in_order(scores, model.order)
@@ -174,6 +194,17 @@ def _decided_by_label(model: Predictions) -> Predictions:
     return replace(model, labels=labels, threshold=None)
 
 
-def groups_of(columns: Columns, *, is_whole: bool) -> Array | None:
-    groups = columns.coded.get("groups", columns.numeric.get("groups"))
-    return None if groups is None else group_keys(groups, is_whole=is_whole)
+def _refuse_masked_truth(sample: Sample) -> None:
+    for scores in (model.scores for model in sample.models):
+        if scores is None or scores.dtype.kind != "f":
+            continue
+        if scores.shape == sample.truth.shape:
+            positive = 1 if sample.classes.is_multilabel else sample.classes.positive
+            own = scores[sample.truth == positive]
+        else:
+            own = scores[np.arange(len(scores)), sample.truth]
+        if own.min(initial=0) <= masked_logit(scores.dtype):
+            raise InputError(
+                "In some row, `y_score` masks the true class with a logit of minus infinity, so "
+                "the log loss is infinite. Check the mask, or choose other `metrics`."
+            )

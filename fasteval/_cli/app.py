@@ -17,8 +17,18 @@ from fasteval._cli.flags import (
     RankFlags,
 )
 
-_ONE_OF: dict[str | None, str] = {COLUMN: "column", "T": "number", "COUNT": "count"}
-_TAKE_SEVERAL = (["--only"], ["--join"], ["--gate"], ["--segment-gate"])
+_TAKE_SEVERAL = tuple(
+    [flag]
+    for flag in (
+        "--only",
+        "--join",
+        "--on",
+        "--where",
+        "--gate",
+        "--segment-gate",
+        "--lower-is-positive-for",
+    )
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -57,8 +67,12 @@ class _Command(TyperCommand):
         args = _with_flags_repeated(args)
         given = [argument.partition("=")[0] for argument in args]
         for option in self.params:
-            flag, kind = option.opts[0], _ONE_OF.get(option.metavar)
-            if kind and not option.multiple and given.count(flag) > 1:
+            flag, takes_one = (
+                option.opts[0],
+                not (option.multiple or getattr(option, "is_flag", True)),
+            )
+            if takes_one and given.count(flag) > 1:
+                kind = "column" if option.metavar == COLUMN else "value"
                 ctx.fail(f"{flag} takes one {kind} here, but is given more than once.")
         return super().parse_args(ctx, args)
 

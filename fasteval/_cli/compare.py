@@ -5,20 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import fasteval as fe
-from fasteval._cli.arguments import (
-    classes_from,
-    facts_about,
-    label_columns,
-    library_arguments,
-    require_distinct,
-    threshold_from,
-    truth_column,
-)
-from fasteval._cli.files.names import folded
-from fasteval._cli.files.numbers import NumberColumn
+from fasteval._cli.arguments import facts_about, library_arguments, require_distinct, threshold_from
 from fasteval._cli.flags import CompareFlags, Format
 from fasteval._cli.output import Answer, Warn
-from fasteval._cli.wording import in_flags, library_errors
+from fasteval._cli.wording import in_flags
+from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, suggestion
 from fasteval._metrics.names import parse_metric
 from fasteval._present.result import Result
@@ -27,79 +18,82 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 
 def answer(flags: CompareFlags, warn: Warn) -> Answer:
-    models = _models(flags)
     margins, segment_margins = _margins(flags)
-    metrics = _metrics(flags, [*margins, *(segment_margins or ())])
-    options = {
-        "baseline": _baseline(flags.baseline, models),
-        "threshold": _thresholds(flags, models),
-        "metrics": metrics,
-    }
-    classes = classes_from(flags, one_score=bool(flags.score))
-    argument, column = ("y_score", NumberColumn) if flags.score else ("y_pred", classes.column)
-    keys = {model: f"{argument}[{model!r}]" for model in models}
-    wanted = truth_column(flags, classes, metrics)
-    if not wanted and not flags.score:
-        raise InputError("Without --truth, give each model's results as --score columns.")
-    flag = "--score" if flags.score else "--pred"
-    for model, key in keys.items():
-        wanted[key] = label_columns(flags, flag, [model]) if flags.multilabel else column(model)
+    result = _compared(flags, _metrics(flags, [*margins, *(segment_margins or ())]))
+    facts = facts_about(result, warn)
+    derived: list[Result] = []
+    if flags.leaderboard:
+        board = result.leaderboard()
+        derived.append(board)
+        facts["leaderboard"] = board.to_dicts()
+        if flags.format is Format.JSON:
+            facts["leaderboard_pairs"] = [pair.to_dicts()[0] for pair in board.pairs()]
+    if not margins:
+        return Answer(result, facts, derived=derived)
+    gate = result.gate(margins, segment_margins=segment_margins)
+    # A gate prints its own warnings, so they must name flags instead of arguments.
+    gate = replace(gate, warnings=tuple(map(in_flags, gate.warnings)))
+    facts |= {"verdict": gate.verdict, "gate": {"verdict": gate.verdict, "checks": gate.checks}}
+    return Answer(
+        result,
+        facts,
+        conclusion=gate._headline(),
+        exit_code=_EXIT_CODES[gate.verdict],
+        derived=[gate, *derived],
+        comment=[gate, *derived],
+    )
 
-    with library_arguments(flags, classes, wanted, warn) as arguments, library_errors():
-        if flags.multilabel and any(wanted[key][0].n_items == 1 for key in keys.values()):
-            raise InputError(
-                "With --multilabel, give each model as one column of lists such as [0.2, 0.9], "
-                "with a number for each label."
-            )
-        arguments[argument] = {model: arguments.pop(key) for model, key in keys.items()}
-        result = fe.compare(arguments.pop("y_true"), **arguments | options)
-        facts = facts_about(result, warn)
-        derived: list[Result] = []
-        if flags.leaderboard:
-            board = result.leaderboard()
-            derived.append(board)
-            facts["leaderboard"] = board.to_dicts()
-            if flags.format is Format.JSON:
-                facts["leaderboard_pairs"] = [pair.to_dicts()[0] for pair in board.pairs()]
-        if margins:
-            gate = result.gate(margins, segment_margins=segment_margins)
-            # A gate prints its own warnings, so they must name flags instead of arguments.
-            gate = replace(gate, warnings=tuple(map(in_flags, gate.warnings)))
-            facts |= {
-                "verdict": gate.verdict,
-                "gate": {"verdict": gate.verdict, "checks": gate.checks},
+
+def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
+    outputs = _outputs(flags)
+    names = [name for own in outputs.values() for name in own]
+    layout = {"model": flags.model, "model_per_file": flags.model_per_file}
+    with library_arguments(flags, names, metrics, **layout) as arguments:
+        models = list(arguments["data"].models or next(iter(outputs.values())))
+        for argument, own in outputs.items():
+            if arguments["data"].models:
+                arguments[argument] = {
+                    model: [f"{model}.{name}" for name in own] for model in models
+                }
+            else:
+                arguments[argument] = dict(zip(models, own, strict=True))
+        if falling := flags.lower_is_positive_for:
+            falls = {
+                _model_named(name, models, "--lower-is-positive-for"): True for name in falling
             }
-            return Answer(
-                result,
-                facts,
-                conclusion=gate._headline(),
-                exit_code=_EXIT_CODES[gate.verdict],
-                derived=[gate, *derived],
-                comment=[gate, *derived],
-            )
-    return Answer(result, facts, derived=derived)
+            arguments["lower_is_positive"] = flags.lower_is_positive or falls
+        baseline = flags.baseline and _model_named(flags.baseline, models, "--baseline")
+        return fe.compare(**arguments, baseline=baseline, threshold=_thresholds(flags, models))
 
 
-def _models(flags: CompareFlags) -> list[str]:
+def _outputs(flags: CompareFlags) -> dict[str, list[str]]:
+    """By argument, a column for each model, or else the columns that every model has."""
+    given = {"y_score": flags.score, "y_pred": flags.pred, "y_confidence": flags.pred_confidence}
+    outputs = {argument: names for argument, names in given.items() if names}
+    if flags.model is not None and flags.model_per_file:
+        raise InputError("Give the models either with --model or with --model-per-file.")
+    if flags.model is not None or flags.model_per_file:
+        if not outputs:
+            raise InputError("Name the column that each model has, with --score or --pred.")
+        return outputs
     if flags.score and flags.pred:
         raise InputError("Give the models either as --score columns or as --pred columns.")
     models = flags.score or flags.pred or []
     if len(models) < 2:
         raise InputError(
-            "Give two or more models, as in --score old --score new, or --pred old --pred new."
+            "Give two or more models, as in --score old --score new, or --pred old --pred new. If "
+            "a column names each row's model, give --model. If each has a file, --model-per-file."
         )
     require_distinct("--score" if flags.score else "--pred", models)
-    return models
+    if len(flags.pred_confidence or models) != len(models):
+        raise InputError("Give --pred-confidence once for each --pred, in the same order.")
+    return outputs
 
 
-def _baseline(name: str | None, models: list[str]) -> str | None:
-    if name is None or name in models:
-        return name
-    alike = [model for model in models if folded(model) == folded(name)]
+def _model_named(name: str, models: list[str], flag: str) -> str:
+    alike = [name] if name in models else [own for own in models if folded(own) == folded(name)]
     if len(alike) != 1:
-        raise InputError(
-            f"--baseline {name!r} is not one of the models. {suggestion(name, models)}"
-        )
+        raise InputError(f"{flag} {name!r} is not one of the models. {suggestion(name, models)}")
     return alike[0]
 
 
@@ -145,8 +139,7 @@ def _by_metric(texts: list[str], flag: str) -> dict[str, Any]:
 def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
     """The metrics of --metric, and any others that a gate needs."""
     metrics = list(flags.metric or [])
-    with library_errors():
-        for name in gated:
-            if parse_metric(name) not in map(parse_metric, metrics):
-                metrics.append(name)
+    for name in gated:
+        if parse_metric(name) not in map(parse_metric, metrics):
+            metrics.append(name)
     return metrics or None

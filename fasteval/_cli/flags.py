@@ -49,10 +49,13 @@ class CommonFlags(OutputFlags):
     quote: Annotated[str | None, _takes("CHAR", "Around cells: a character, or 'none'.")] = None
     no_header: Annotated[bool, _switch("--no-header", "The columns are 1, 2, ...")] = False
     sheet: Annotated[str | None, _takes("NAME", "Of a workbook.")] = None
-    join: Annotated[list[str] | None, _takes("FILE", "Add its columns, by --on. Repeatable.")] = (
-        None
-    )
-    on: Annotated[str | None, _takes(COLUMN, "The key that --join matches rows by.")] = None
+    where: Annotated[
+        list[str] | None, _takes("COLUMN=VALUE", "Keep only such rows. Repeatable.")
+    ] = None
+    join: Annotated[list[str] | None, _takes("FILE", "Add its columns. Repeatable.")] = None
+    on: Annotated[
+        list[str] | None, _takes(COLUMN, "The key that matches rows, if not position. Repeatable.")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,18 @@ class OneTestSetFlags(IntervalFlags, CommonFlags):
     multilabel: Annotated[
         bool, _switch("--multilabel", "A row may have several labels. Repeat --truth for each.")
     ] = False
+    label_separator: Annotated[
+        str | None, _takes("CHAR", "With --multilabel, a cell is a set of labels: sea|sky.")
+    ] = None
+    pred_confidence: Annotated[
+        list[str] | None, _takes(COLUMN, "The probability of the class that --pred names.")
+    ] = None
+    ignore_index: Annotated[
+        str | None, _takes("LABEL", "Leave out the rows that have this true label.")
+    ] = None
+    background: Annotated[
+        str | None, _takes("LABEL", "A class whose errors count, but which averages leave out.")
+    ] = None
     positive: Annotated[
         str | None, _takes("LABEL", "The positive class, unless it is 1 or true.")
     ] = None
@@ -157,6 +172,15 @@ class CompareFlags(OneTestSetFlags):
 
     score: Annotated[list[str] | None, _takes(COLUMN, "A model's scores. Repeat it.")] = None
     pred: Annotated[list[str] | None, _takes(COLUMN, "Or its predicted classes. Repeat it.")] = None
+    model: Annotated[
+        str | None, _takes(COLUMN, "In a long table, the column that names each row's model.")
+    ] = None
+    model_per_file: Annotated[
+        bool, _switch("--model-per-file", "Each file, folder or quoted glob is a model.")
+    ] = False
+    lower_is_positive_for: Annotated[
+        list[str] | None, _takes(COLUMN, "A model whose low scores mean positive. Repeatable.")
+    ] = None
     baseline: Annotated[
         str | None, _takes(COLUMN, "The model to compare with. The first by default.")
     ] = None
@@ -215,4 +239,7 @@ class RankFlags(CommonFlags):
     alpha: Annotated[float, _takes("LEVEL", "The significance level.")] = 0.05
     lower_is_better: Annotated[
         bool, _switch("--lower-is-better", "The results are errors or losses.")
+    ] = False
+    higher_is_better: Annotated[
+        bool, _switch("--higher-is-better", "They are not, although they are named like a loss.")
     ] = False

@@ -1,20 +1,25 @@
-"""From the flags that say where the files are, and how they are written, to their tables."""
+"""From the flags that say where the files are, and how they are written, to `Files`."""
 
 import codecs
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
-from fasteval._cli.files.join import Join
-from fasteval._cli.files.opening import open_sources
-from fasteval._cli.files.source import Dialect, TableFile
-from fasteval._cli.files.table import open_files
+import pyarrow as pa
+
 from fasteval._cli.flags import CommonFlags
 from fasteval._inputs.errors import InputError
+from fasteval._tables.files import Files
+from fasteval._tables.source import Dialect
 
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def dialect_from(flags: CommonFlags) -> Dialect:
+def files_from(flags: CommonFlags, drop_missing: bool, n_threads: int | None = None) -> Files:
+    if n_threads:
+        pa.set_cpu_count(n_threads)
+    lists = (flags.join or (), flags.on or (), flags.where or ())
+    return Files(flags.files, _dialect(flags), *lists, drop_missing=drop_missing)
+
+
+def _dialect(flags: CommonFlags) -> Dialect:
     delimiter = flags.delimiter and _SPELLED_OUT.get(flags.delimiter.lower(), flags.delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
@@ -32,24 +37,6 @@ def dialect_from(flags: CommonFlags) -> Dialect:
     return Dialect(
         delimiter, flags.decimal, flags.skip_rows, encoding, quote, flags.no_header, flags.sheet
     )
-
-
-@contextmanager
-def open_tables(
-    flags: CommonFlags, names: Sequence[str], drop_missing: bool, n_jobs: int | None = None
-) -> Iterator[Sequence[TableFile | Join]]:
-    """The tables to read in turn: one for each file or, with --join, the single joined table."""
-    if bool(flags.join) != (flags.on is not None):
-        raise InputError("Give --join and --on together: the other file, and the key in both.")
-    if flags.on is None:
-        with open_files(flags.files, names, dialect_from(flags), n_jobs) as sources:
-            yield sources
-        return
-    # A column may be written STEM.COLUMN.
-    names = [flags.on, *names, *(name.partition(".")[2] for name in names)]
-    with open_files(flags.files, names, dialect_from(flags), n_jobs) as sources:
-        others = open_sources(flags.join or [], names, sources[0].workspace)
-        yield [Join(sources, others, flags.on, drop_missing)]
 
 
 def _encoding(name: str | None) -> str | None:

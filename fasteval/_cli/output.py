@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import fasteval as fe
 from fasteval._cli.flags import CommonFlags, Format, OutputFlags
-from fasteval._cli.wording import in_flags, library_errors
+from fasteval._cli.wording import in_flags
 from fasteval._inputs.errors import InputError, require
 from fasteval._present.escaping import printable
 from fasteval._present.records import csv_text, strict_json
@@ -71,7 +71,7 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
             if answer.conclusion and flags.format is Format.CSV:
                 _write(sys.stderr, f"{printable(answer.conclusion)}\n")
             if flags.report:
-                with library_errors(), fixed_decimals(flags.digits):
+                with fixed_decimals(flags.digits):
                     _report(answer, flags.report, issued)
     except (InputError, ImportError, OSError, MemoryError) as error:
         _write(sys.stderr, f"Error: {printable(_reason(error))}\n")
@@ -93,7 +93,7 @@ def _reason(error: Exception) -> str:
         return "There is not enough memory. Try fewer --resamples or segments, and no --exact."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-    return str(error)
+    return in_flags(str(error))
 
 
 def _check_report(path: Path, flags: OutputFlags) -> None:

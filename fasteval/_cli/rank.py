@@ -2,36 +2,58 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import fasteval as fe
 from fasteval._cli.arguments import require_distinct
-from fasteval._cli.files.categories import NameColumn, ResultsKeyColumn
-from fasteval._cli.files.join import Join
-from fasteval._cli.files.names import tidied
-from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import TableFile
-from fasteval._cli.files.table import read_table
 from fasteval._cli.flags import RankFlags
-from fasteval._cli.inputs import open_tables
+from fasteval._cli.inputs import files_from
 from fasteval._cli.output import Answer, Warn
-from fasteval._cli.wording import library_errors
+from fasteval._inputs.coded import Coded
+from fasteval._inputs.columns import inspect_columns
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.limits import table_bytes
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._significance.names import refuse_summary_rows, summary_rows
+from fasteval._tables.categories import NameColumn
+from fasteval._tables.cells import tidied
+from fasteval._tables.files import FileTable, open_files
+from fasteval._tables.join import Join
+from fasteval._tables.numbers import NumberColumn
+from fasteval._tables.reader import Reading
+from fasteval._tables.source import Chunk, Source
 
 # This matches an empty name, and those that pandas and readr make up for an index.
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 
 
+class _KeyColumn(NameColumn):
+    """The data sets or splits of a table of results.
+
+    A summary row, such as one that counts wins, is refused here. Otherwise the error would only say
+    that its cells are not numbers.
+    """
+
+    def inspect(self, chunk: Chunk, parsed: Coded) -> None:
+        super().inspect(chunk, parsed)
+        if summaries := summary_rows(list(self.found)):
+            refuse_summary_rows(list(self.found), f"{self.found[summaries[0]].first}. ")
+
+
 def answer(flags: RankFlags, warn: Warn) -> Answer:
+    if flags.lower_is_better and flags.higher_is_better:
+        raise InputError("Give either --lower-is-better or --higher-is-better, not both.")
     frame = _read_frame(flags, warn)
     scoring: dict[str, Any] = {
         "dataset": flags.dataset,
         "model": flags.model,
         "value": flags.value,
         "split": flags.split or None,
-        "higher_is_better": False if flags.lower_is_better else None,
+        "higher_is_better": False if flags.lower_is_better else flags.higher_is_better or None,
         "test_train_ratio": flags.test_train_ratio,
     }
     if flags.only:
@@ -40,13 +62,12 @@ def answer(flags: RankFlags, warn: Warn) -> Answer:
         scoring["nan_policy"] = "omit"
     baseline = flags.baseline and tidied(flags.baseline)
     testing: dict[str, Any] = {"test": flags.test, "alpha": flags.alpha, "baseline": baseline}
-    with library_errors():
-        board = fe.Scoreboard.from_frame(frame, **scoring)
-        scoring["higher_is_better"] = board.higher_is_better
-        summary = board.summary(**testing)._with_spread(flags.spread)
-        if flags.rope is None:
-            return Answer(summary, {"seed": None, "options": scoring | testing})
-        tests = board.bayesian(flags.rope, baseline=baseline, rng=flags.seed)
+    board = fe.Scoreboard.from_frame(frame, **scoring)
+    scoring["higher_is_better"] = board.higher_is_better
+    summary = board.summary(**testing)._with_spread(flags.spread)
+    if flags.rope is None:
+        return Answer(summary, {"seed": None, "options": scoring | testing})
+    tests = board.bayesian(flags.rope, baseline=baseline, rng=flags.seed)
     facts = {"seed": tests.seed, "options": scoring | testing | {"rope": flags.rope}}
     rows = [{"section": "bayesian", **row} for row in tests.to_dicts()]
     return Answer(summary, facts, [tests], more_rows=rows)
@@ -62,28 +83,46 @@ def _read_frame(flags: RankFlags, warn: Warn) -> dict[str, Any]:
     values = [] if flags.value is None else [flags.value]
     require_distinct("The column", keys + values)
     only = [] if values else list(map(tidied, flags.only or ()))
-    with open_tables(flags, keys + values + only, flags.drop_missing) as sources:
+    with open_files(files_from(flags, flags.drop_missing), keys + values + only) as table:
         wanted: dict[str, Any] = {
-            name: NameColumn(name) if name == flags.model else ResultsKeyColumn(name)
-            for name in keys
+            name: NameColumn(name) if name == flags.model else _KeyColumn(name) for name in keys
         }
         require_distinct("The column", keys + only)
-        names = values or only or _model_columns(sources, keys, warn)
+        names = values or only or _model_columns(table.sources, keys, warn)
         results = [NumberColumn(name, "result" if values or only else "model") for name in names]
-        for column in results:  # The library decides which gaps matter.
-            column.keeps_gaps = flags.drop_missing or bool(values and flags.only)
         wanted |= {column.name: column for column in results}
-        table = read_table(sources, wanted, drop_missing=None if flags.drop_missing else False)
-    for warning in table.warnings:
-        warn(warning)
+        # The library decides which gaps in the results matter.
+        allows_gaps = flags.drop_missing or bool(values and flags.only)
+        frame = _checked_columns(table, wanted, names if allows_gaps else (), warn)
     if cell := next(filter(None, (column.with_spread.first for column in results)), None):
         warn(f"{cell}. In such cells, only the first number counts.")
-    return {name: np.asarray(column) for name, column in table.columns.items()}
+    return frame
 
 
-def _model_columns(
-    sources: Sequence[TableFile | Join], keys: Sequence[str], warn: Warn
-) -> list[str]:
+def _checked_columns(
+    table: FileTable, wanted: dict[str, Any], with_gaps: Sequence[str], warn: Warn
+) -> dict[str, Any]:
+    table.require_columns(list(wanted))
+    with ExitStack() as cleanup:
+        columns, warnings = table.columns(wanted, Reading(table_bytes(whole=True), cleanup))
+    for warning in warnings:
+        warn(warning)
+    given: dict[str, Any] = {
+        name: (own, "key" if isinstance(own, Coded) else "number") for name, own in columns.items()
+    }
+    require_in_memory(given, "rank")
+    for fault in inspect_columns(given).faults:
+        if fault.problem != "missing" or fault.column not in with_gaps:
+            is_result = fault.problem == "missing" and given[fault.column][1] == "number"
+            remedy = None if is_result or fault.problem != "missing" else "Fill it in."
+            cite = partial(table.cite, {name: [name] for name in wanted})
+            raise InputError(fault.message(remedy, cite))
+    return {
+        name: np.asarray(own) if isinstance(own, Coded) else own for name, own in columns.items()
+    }
+
+
+def _model_columns(sources: Sequence[Source], keys: Sequence[str], warn: Warn) -> list[str]:
     """The columns of a wide table that are not `keys`. Every file must have them all."""
     models: list[str] = []
     for source in sources:
@@ -96,5 +135,5 @@ def _model_columns(
             if not _UNNAMED.fullmatch(name):
                 models.append(name)
             elif index:
-                warn(f"Column {index + 1} of {source.file.name} has no name, so it is not ranked.")
+                warn(f"Column {index + 1} of {source.name} has no name, so it is not ranked.")
     return list(dict.fromkeys(models))

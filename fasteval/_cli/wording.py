@@ -1,15 +1,15 @@
 """The library's messages in the command line's terms."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from fasteval._inputs.errors import InputError
 
 _FLAGS = {
     "y_true": "--truth",
     "y_pred": "--pred",
     "y_score": "--score",
+    "y_confidence": "--pred-confidence",
+    "ignore_index": "--ignore-index",
+    "background": "--background",
+    "data": "the file",
     "pos_label": "--positive",
     "metrics": "--metric",
     "sample_weight": "--weight",
@@ -27,6 +27,7 @@ _FLAGS = {
     "stratify=True": "--stratify",
     "stratify=False": "no --stratify",
     "higher_is_better=False": "--lower-is-better",
+    "higher_is_better=True": "--higher-is-better",
     "lower_is_positive": "--lower-is-positive",
     "lower_is_positive=True": "--lower-is-positive",
     "logits=True": "--logits",
@@ -66,11 +67,3 @@ def _translate(match: re.Match[str]) -> str:
     if name not in _FLAGS:
         return match[0]
     return " ".join(filter(None, [_FLAGS[name], value and value.strip('"')]))
-
-
-@contextmanager
-def library_errors() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(in_flags(str(error))) from None

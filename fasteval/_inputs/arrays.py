@@ -1,7 +1,7 @@
 """The array type, and small helpers for arrays that every layer needs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 STRETCH = 1 << 20
+_GOLDEN = (5**0.5 - 1) / 2
 NOTHING: Array = np.empty(0)  # stands for an absent column where a kernel needs an array
 
 
@@ -18,11 +19,43 @@ def stretches(length: int, size: int = STRETCH) -> Iterator[slice]:
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
+def spread(n_rows: int, most: int) -> Array:
+    """Distinct rows in golden-ratio steps, so that the first few already cover the input evenly."""
+    step = max(round(n_rows * _GOLDEN), 1)
+    while math.gcd(step, n_rows) > 1:
+        step += 1
+    return np.arange(min(n_rows, most), dtype=np.int64) * step % max(n_rows, 1)
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written to. The array itself keeps its flags."""
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def with_precision(values: Array, bits: int | None) -> Array:
+    """Mark float32 values as having that many significant bits, as bfloat16 has 8."""
+    return values if bits is None else values.view(np.dtype(np.float32, metadata={"bits": bits}))
+
+
+def precision_of(dtype: np.dtype[Any]) -> int | None:
+    return dtype.metadata.get("bits") if dtype.metadata and dtype == np.float32 else None
+
+
+def promoted(first: np.dtype[Any], second: np.dtype[Any]) -> np.dtype[Any]:
+    """The type that holds both. It keeps a precision only if both have it."""
+    is_alike = first == second and precision_of(first) == precision_of(second)
+    return first if is_alike else np.dtype(np.promote_types(first, second).str)
+
+
+def concatenate(parts: Sequence[Array]) -> Array:
+    """Join arrays with their masks and their precision, both of which NumPy would drop."""
+    if len(parts) == 1:
+        return parts[0]
+    join = np.ma.concatenate if any(map(np.ma.is_masked, parts)) else np.concatenate
+    bits = {precision_of(part.dtype) for part in parts}
+    return with_precision(join(parts), bits.pop() if len(bits) == 1 else None)
 
 
 def ratio(numerator: Any, denominator: Any) -> Array:

@@ -2,16 +2,16 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.coded import Coded
-from fasteval._inputs.columns import is_missing, sorted_values
-from fasteval._inputs.containers import python_values
+from fasteval._inputs.coded import Coded, sorted_values
+from fasteval._inputs.containers import is_missing, python_values
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.limits import MOST_CLASSES
+from fasteval._inputs.limits import require_few_classes
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,15 @@ class Classes:
     """The class labels in order, and the index of the positive one, or None if that is unknown.
 
     `is_declared` says that the user gave the order. With `is_multilabel`, the labels name the
-    columns of the truth, and a row may have any number of them.
+    columns of the truth, and a row may have any number of them. Averages leave out the labels in
+    `background`.
     """
 
     labels: tuple[Any, ...]
     positive: int | None
     is_declared: bool = field(default=False, compare=False)
     is_multilabel: bool = False
+    background: tuple[Any, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -33,6 +35,11 @@ class Classes:
     @property
     def pos_label(self) -> Any:
         return None if self.positive is None else self.labels[self.positive]
+
+    @property
+    def foreground(self) -> list[int]:
+        """The indexes of the classes that averages cover."""
+        return [index for index, label in enumerate(self.labels) if label not in self.background]
 
     def require_positive(self, purpose: str, alternative: str = "", advice: str = "") -> int:
         if self.positive is None:
@@ -46,7 +53,8 @@ class Classes:
         """The two classes that a score and a threshold tell apart, the negative one first."""
         positive = self.labels[self.require_positive("The meaning of a high score")]
         others = [label for label in self.labels if label != positive]
-        return Classes((others[0] if len(others) == 1 else f"not {positive}", positive), 1)
+        rest = others[0] if len(others) == 1 else f"not {positive}"
+        return Classes((rest, positive), 1, background=self.background)
 
     def encode(self, column: Coded) -> Array:
         """Each row's index into `labels`."""
@@ -55,8 +63,13 @@ class Classes:
         return column.recoded(positions, np.empty(len(self))).codes
 
 
-def find_classes(found: Mapping[str, Array], labels: Any, pos_label: Any) -> Classes:
-    """The classes of a call. `found` holds the distinct values of each column of labels."""
+def find_classes(
+    found: Mapping[str, Array], labels: Any, pos_label: Any, order: Sequence[Any] = ()
+) -> Classes:
+    """The classes of a call. `found` holds the distinct values of each column of labels.
+
+    Without `labels` they are sorted, or come in the `order` of the truth's ordered categories.
+    """
     for name, values in found.items():
         require_few_classes(len(values), name)
     seen = {name: [_plain(value) for value in values.tolist()] for name, values in found.items()}
@@ -73,39 +86,33 @@ def find_classes(found: Mapping[str, Array], labels: Any, pos_label: Any) -> Cla
     names = "` with `".join(seen)
     ordered = sorted_values(dict.fromkeys(v for items in seen.values() for v in items), names)
     require_few_classes(len(ordered), names)
-    return _with_positive(_completed(ordered, _scalar(pos_label)), pos_label)
+    ordered, places = _completed(ordered, single_label(pos_label)), dict(zip(order, count()))
+    ordered.sort(key=lambda label: places.get(label, len(places)))
+    return replace(_with_positive(ordered, pos_label), is_declared=bool(places))
 
 
 def declared_classes(labels: Any, pos_label: Any) -> Classes:
     """Classes in the order that the user gave."""
     if isinstance(labels, str | bytes | set | frozenset) or not np.iterable(labels):
         raise InputError(f"`labels` must be a list of the classes in order, not {labels!r}.")
-    items = [_scalar(label, "labels") for label in python_values(labels)]
+    items = [single_label(label, "labels") for label in python_values(labels)]
     require_few_classes(len(items), "labels")
     if not items or len(set(items)) < len(items) or any(map(is_missing, items)):
         raise InputError(f"`labels` must name each class once, but is [{listing(items)}].")
     return replace(_with_positive(items, pos_label), is_declared=True)
 
 
-def require_few_classes(count: int, name: str) -> None:
-    if count > MOST_CLASSES:
-        raise InputError(
-            f"`{name}` has {count:,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
-            "Check that it holds classes, not identifiers or scores."
-        )
-
-
 def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
 
 
-def _scalar(value: Any, name: str = "pos_label") -> Any:
+def single_label(value: Any, name: str = "pos_label") -> Any:
     if isinstance(value, np.generic | np.ndarray) and not value.ndim:
         value = value.item()
     if isinstance(value, tuple) or not isinstance(value, Hashable):
         raise InputError(f"`{name}` must hold single labels, not {value!r}.")
-    if name == "pos_label" and value is not None and is_missing(value):
-        raise InputError(f"`pos_label` is {value!r}, a missing value. Give one of the labels.")
+    if name != "labels" and value is not None and is_missing(value):
+        raise InputError(f"`{name}` is {value!r}, a missing value. Give one of the labels.")
     return value
 
 
@@ -123,7 +130,7 @@ def _completed(labels: list[Any], pos_label: Any) -> list[Any]:
 
 
 def _with_positive(labels: Sequence[Any], pos_label: Any) -> Classes:
-    pos_label = _scalar(pos_label)
+    pos_label = single_label(pos_label)
     if pos_label is None:
         usual = 1 in labels and (set(labels) <= {0, 1} or set(labels) <= {-1, 1})
         return Classes(tuple(labels), labels.index(1) if usual else None)

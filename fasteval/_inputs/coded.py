@@ -1,12 +1,17 @@
 """Columns of categories (labels, groups, segments), held as small integers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.containers import is_missing
+from fasteval._inputs.errors import InputError, listing
+from fasteval._kernels.keys import code_keys, look_up
+
+FEW_ROWS = 1 << 12  # Fewer do not repay loading a kernel.
 
 _FIRST_ROWS = 1024  # The first rows usually hold every class, which saves a full scan.
 _SMALL_RANGE = 1 << 16
@@ -14,10 +19,14 @@ _SMALL_RANGE = 1 << 16
 
 @dataclass(frozen=True)
 class Coded:
-    """Row i holds `values[codes[i]]`. Values are distinct; None or NaN among them is missing."""
+    """Row i holds `values[codes[i]]`. Values are distinct; None or NaN among them is missing.
+
+    `order` has the categories of an ordered column, as it was read from a table.
+    """
 
     codes: Array
     values: Array
+    order: tuple[Any, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -31,8 +40,14 @@ class Coded:
     def recoded(self, new_codes: Array, values: Array) -> "Coded":
         """The same rows, where code c has become `new_codes[c]`."""
         if np.array_equal(new_codes, np.arange(len(new_codes))):
-            return Coded(self.codes, values)
-        return Coded(_look_up(new_codes.astype(code_type(len(values))), self.codes), values)
+            return Coded(self.codes.astype(code_type(len(values)), copy=False), values)
+        return Coded(looked_up(new_codes.astype(code_type(len(values))), self.codes), values)
+
+    def is_missing(self) -> Array:
+        """Which of the values are missing."""
+        if self.values.dtype != object:
+            return self.values != self.values
+        return np.fromiter(map(is_missing, self.values), bool, len(self.values))
 
     def trimmed(self) -> "Coded":
         """The same rows, with the values that none of them holds removed."""
@@ -53,6 +68,21 @@ def objects(values: Sequence[object]) -> Array:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
+def sorted_values(
+    values: Iterable[Any], name: str, key: Callable[[Any], Any] | None = None
+) -> list[Any]:
+    items = list(values)
+    try:
+        return sorted(items, key=key)
+    except TypeError:
+        one_of_each = {type(item): item for item in items}.values()
+        fault = "mixes types" if len(one_of_each) > 1 else "holds values that have no order"
+        raise InputError(
+            f"`{name}` {fault}, such as {listing(one_of_each)}. "
+            "Convert them to one type: text or whole numbers."
+        ) from None
+
+
 def factorize(column: Array) -> Coded:
     """Code a column. Numbers come out sorted; other values in order of first appearance."""
     if column.dtype.kind in "OUST":
@@ -65,10 +95,50 @@ def factorize(column: Array) -> Coded:
         coded = _factorize_narrow_range(column)
         if coded is not None:
             return coded
-    values, codes = np.unique(column, return_inverse=True)
+    if len(column) >= FEW_ROWS and column.itemsize == 8 and column.dtype.kind in "iumM":
+        codes, firsts = distinct(column.view(np.int64))
+        values, ranks = np.unique(column[firsts], return_inverse=True)
+        codes = looked_up(ranks.astype(code_type(len(values))), codes)
+    else:
+        values, codes = np.unique(column, return_inverse=True)
     if values.dtype == "M8[ns]" and np.array_equal(values, values.astype("M8[us]"), equal_nan=True):
         values = values.astype("M8[us]")  # In nanoseconds, `tolist` gives integers, not dates.
-    return Coded(codes.astype(code_type(len(values))), values)
+    return Coded(codes.astype(code_type(len(values)), copy=False), values)
+
+
+def distinct(keys: Array) -> tuple[Array, Array]:
+    """Code int64 keys in order of first appearance. Also gives the first row of each code."""
+    room = 256
+    while True:  # A table that proves too small does so early, and a small one stays in cache.
+        slots = np.zeros((1 << (2 * room - 1).bit_length(), 2), np.int64)
+        codes, firsts = np.empty(len(keys), code_type(room)), np.empty(room, np.int64)
+        if (count := code_keys(keys, slots, firsts, codes)) >= 0:
+            return codes, firsts[:count]
+        # The rows that it took to fill the table say how much larger it may need to be.
+        room = min(room * min(2 * len(keys) // int(firsts[-1]), 32), len(keys))
+
+
+def concatenated(parts: Sequence[Coded]) -> Coded:
+    """The parts end to end. Equal values, within a part or between parts, get one code."""
+    is_alike = len({part.values.dtype for part in parts}) == 1
+    values = [part.values if is_alike else objects(part.values.tolist()) for part in parts]
+    merged = factorize(np.concatenate(values))
+    tables = np.split(merged.codes, np.cumsum(list(map(len, values[:-1])), dtype=np.int64))
+    recoded = (part.recoded(own, merged.values) for part, own in zip(parts, tables, strict=True))
+    codes = [part.codes for part in recoded]
+    if len(codes) == 1:
+        return Coded(codes[0], merged.values)
+    return Coded(np.concatenate(codes, dtype=merged.codes.dtype, casting="unsafe"), merged.values)
+
+
+def looked_up(table: Array, codes: Array) -> Array:
+    """`table[codes]`, for a table of numbers."""
+    if len(codes) < FEW_ROWS:
+        return table[codes]
+    result = np.empty(len(codes), table.dtype)
+    for rows in stretches(len(codes), 1 << 23):
+        look_up(table, codes[rows], result[rows])
+    return result
 
 
 def _factorize_narrow_range(column: Array) -> Coded | None:
@@ -94,10 +164,3 @@ def _factorize_narrow_range(column: Array) -> Coded | None:
             codes[rows] = column[rows].astype(np.int64) - int(low)
     coded = Coded(codes, values)
     return coded if len(values) <= 2 else coded.trimmed()
-
-
-def _look_up(table: Array, codes: Array) -> Array:
-    result = np.empty(len(codes), table.dtype)
-    for rows in stretches(len(codes)):
-        result[rows] = table[codes[rows]]
-    return result

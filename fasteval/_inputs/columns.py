@@ -4,33 +4,30 @@ Checks yield `Fault` records instead of raising, so that the faults of many part
 merged into the one error that the same rows would give in memory.
 """
 
-import math
-import numbers
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
-from fasteval._inputs.coded import Coded, factorize, objects
-from fasteval._inputs.containers import to_array
-from fasteval._inputs.errors import InputError, listing, plural
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.cells import OF_LABELS, Kind, Problem, converted, inspected
+from fasteval._inputs.coded import Coded, objects, sorted_values
+from fasteval._inputs.containers import is_missing
+from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.limits import MOST_CLASSES
 from fasteval._inputs.options import choice
-from fasteval._inputs.segments import PART, combined
+from fasteval._inputs.pairing import require_same_order
+from fasteval._inputs.segments import PART, combined, sorted_segments
+from fasteval._inputs.sequences import flattened
 
-# A "label" is a class, and a "key" a segment. "scores" may have a column for each class.
-# "marks" have a column of 0 and 1 for each label, and "label scores" a column of scores for each.
-Kind: TypeAlias = Literal[
-    "label", "key", "group", "number", "scores", "weight", "frequency", "marks", "label scores"
-]
+Given: TypeAlias = Mapping[str, tuple[Any, Kind]]  # by argument name; None is an absent column
+# From an argument's name, a row and the item in it, a sentence that finds the cell in a file.
+Cite: TypeAlias = Callable[[str, int, int], str | None]
 
 MISSING = 2  # This marks a cell of multilabel truth that is left out.
-
-_OF_LABELS = ("marks", "label scores")
 
 _REMEDIES = {
     "missing": 'Fill them in, or leave them out with `nan_policy="omit"`.',
@@ -44,40 +41,101 @@ _REMEDIES = {
 }
 
 
+class Rules(NamedTuple):
+    """The options that say how columns are read."""
+
+    nan_policy: str = "raise"
+    ignore_index: Any = None
+    multidim: bool = False
+    logits: bool = False
+    n_threads: int = 1
+
+
 @dataclass(frozen=True)
 class Fault:
-    """The values in one column that have one problem."""
+    """The values in one column that have one problem. The first is `item` of row `position`."""
 
     column: str
     problem: str
     count: int
     position: int
     value: object
+    item: int = 0
 
-    def message(self, remedy: str | None = None) -> str:
+    def message(self, remedy: str | None = None, cite: Cite | None = None) -> str:
+        remedy = remedy or _REMEDIES[self.problem]
+        if cell := cite and cite(self.column, self.position, self.item):
+            problem = (
+                "where one is needed" if self.problem == "missing" else f"which is {self.problem}"
+            )
+            others = f" (the first of {self.count:,} such cells)" * (self.count > 1)
+            return f"{cell}, {problem}{others}. {remedy}"
         shown = "" if self.problem == "missing" else f" ({self.value!r})"
         return (
             f"`{self.column}` has {plural(self.count, f'{self.problem} value')}, the first at "
-            f"position {self.position}{shown}. {remedy or _REMEDIES[self.problem]}"
+            f"position {self.position}{shown}. {remedy}"
         )
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """The rows that are not evaluated, for a missing value or for `ignore_index`.
+
+    `unscored` counts, by argument name, the rows or cells that a model lacks although the truth and
+    the first model have them.
+    """
+
+    n_omitted: int = 0
+    n_ignored: int = 0
+    unscored: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(
+            self.n_omitted + other.n_omitted,
+            self.n_ignored + other.n_ignored,
+            self.unscored + other.unscored,
+        )
+
+    def notes(self, unit: str = "row", ignored_unit: str | None = None) -> list[str]:
+        omitted, ignored = (
+            plural(self.n_omitted, unit),
+            plural(self.n_ignored, ignored_unit or unit),
+        )
+        notes = [f"{omitted} with a missing value left out."] * bool(self.n_omitted)
+        return notes + [f"{ignored} with the ignored label left out."] * bool(self.n_ignored)
+
+
+@dataclass(frozen=True)
 class Columns:
-    """Columns of equal length, by argument name. Usable only where there are no `faults`."""
+    """Columns of equal length, by argument name. Usable only where there are no `faults`.
+
+    `n_given` counts the rows as they came, before any were left out or taken apart into cells.
+    """
 
     coded: dict[str, Coded]
     numeric: dict[str, Array]
     n_rows: int
-    n_omitted: int
+    n_given: int
+    left_out: LeftOut = LeftOut()
     faults: tuple[Fault, ...] = ()
 
+    def kept(self, keep: Array) -> "Columns":
+        return replace(
+            self,
+            coded={name: column[keep].trimmed() for name, column in self.coded.items()},
+            numeric={name: column[keep] for name, column in self.numeric.items()},
+            n_rows=int(np.count_nonzero(keep)),
+        )
 
-def read_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str = "raise") -> Columns:
-    """Check columns that pair by position, or raise `InputError`. None is an absent column."""
-    columns = inspect_columns(given, nan_policy)
-    raise_first(columns.faults, given)
-    require_rows(columns.n_rows, columns.n_omitted)
+
+_STRICT = Rules()
+
+
+def read_columns(given: Given, rules: Rules = _STRICT, cite: Cite | None = None) -> Columns:
+    """Check columns that pair by position, or raise `InputError`."""
+    columns = inspect_columns(given, rules)
+    raise_first(columns.faults, given, cite)
+    require_rows(columns.n_rows, columns.left_out)
     return columns
 
 
@@ -89,7 +147,7 @@ def required(column: Any, name: str) -> Any:
 
 def read_numbers(values: Any, name: str, *, missing: str = "Remove those entries.") -> Array:
     """One column of finite numbers, for a function that has no `nan_policy`."""
-    columns = inspect_columns({name: (() if values is None else values, "number")}, "raise")
+    columns = inspect_columns({name: (() if values is None else values, "number")})
     for fault in columns.faults:
         raise InputError(fault.message(missing if fault.problem == "missing" else None))
     if not columns.n_rows:
@@ -97,7 +155,7 @@ def read_numbers(values: Any, name: str, *, missing: str = "Remove those entries
     return columns.numeric[name]
 
 
-def raise_first(faults: Iterable[Fault], names: Iterable[str]) -> None:
+def raise_first(faults: Iterable[Fault], names: Iterable[str], cite: Cite | None = None) -> None:
     """Raise for the first column's first kind of fault, counted over all of `faults`."""
     columns, problems = list(names), list(_REMEDIES)
     ordered = sorted(
@@ -106,14 +164,18 @@ def raise_first(faults: Iterable[Fault], names: Iterable[str]) -> None:
     if ordered:
         first = ordered[0]
         alike = (f for f in ordered if (f.column, f.problem) == (first.column, first.problem))
-        raise InputError(replace(first, count=sum(f.count for f in alike)).message())
+        raise InputError(replace(first, count=sum(f.count for f in alike)).message(cite=cite))
 
 
-def require_rows(n_rows: int, n_omitted: int) -> None:
-    if n_omitted and not n_rows:
-        raise InputError(f"All {plural(n_omitted, 'row')} have a missing value, so none is left.")
-    if not n_rows:
-        raise InputError("The input is empty. Give at least one row.")
+def require_rows(n_rows: int, left_out: LeftOut | None = None) -> None:
+    if n_rows:
+        return
+    if left_out and left_out.n_omitted:
+        rows = plural(left_out.n_omitted, "row")
+        raise InputError(f"All {rows} have a missing value, so none is left.")
+    if left_out and left_out.n_ignored:
+        raise InputError("Every true label is `ignore_index`, so no row is left.")
+    raise InputError("The input is empty. Give at least one row.")
 
 
 def require_equal_lengths(lengths: Mapping[str, int]) -> None:
@@ -122,59 +184,122 @@ def require_equal_lengths(lengths: Mapping[str, int]) -> None:
         raise InputError(f"The columns differ in length: {found}. Give one value for each row.")
 
 
-def inspect_columns(given: Mapping[str, tuple[Any, Kind]], nan_policy: str) -> Columns:
-    """Convert the columns and list their faults. Raises only for a wrong shape or type."""
-    omit = choice(nan_policy, "nan_policy", ("raise", "omit")) == "omit"
-    coded: dict[str, Coded] = {}
-    numeric: dict[str, Array] = {}
-    faults: list[Fault] = []
-    gaps: list[Array] = []
-    empty_cells: list[Array] = []
-    for name, (values, kind) in given.items():
-        if values is None:
-            continue
-        # Integer groups stay as they are, since coding a million users would be slow.
-        if kind in ("label", "key") or (kind == "group" and not _holds_integers(values)):
-            coded[name], problems = _read_categories(values, name, kind)
-        else:
-            numeric[name], problems = _read_numeric(values, name, kind)
-        for problem, where, source in problems:
-            if problem == "missing" and omit and kind in _OF_LABELS:
-                empty_cells.append(where)
-            elif problem == "missing" and omit:
-                gaps.append(where if where.ndim == 1 else np.asarray(where.any(axis=1)))
-            elif where.any():
-                first = np.unravel_index(where.argmax(), where.shape)
-                value = np.asarray(source[first[0] : first[0] + 1])[(0, *first[1:])]
-                value = value.item() if isinstance(value, np.generic) else value
-                faults.append(Fault(name, problem, int(where.sum()), int(first[0]), value))
-    lengths = {name: len(column) for name, column in (coded | numeric).items()}
-    require_equal_lengths({name: lengths[name] for name in given if name in lengths})
-    n_given = n_rows = next(iter(lengths.values()))
+def inspect_columns(given: Given, rules: Rules = _STRICT, first_row: int = 0) -> Columns:
+    """Convert the columns and list their faults. Raises only for a wrong shape, type or index.
+
+    With `multidim`, each cell becomes a row. Its group, unless given, is the number of its own row,
+    counted from `first_row`.
+    """
+    omit = choice(rules.nan_policy, "nan_policy", ("raise", "omit")) == "omit"
+    given = {name: pair for name, pair in given.items() if pair[0] is not None}
+    require_same_order({name: values for name, (values, _) in given.items()})
+    read, problems, row_of, n_given = _read(given, rules)
+    ignored = _ignored(read.get("y_true"), rules.ignore_index)
+    gaps: dict[str, Array] = {}
+    faults = []
+    for name, own in problems.items():
+        for problem in _beside(own, ignored):
+            if problem.name == "missing" and omit:
+                is_by_row = problem.where.ndim > 1 and given[name][1] not in OF_LABELS
+                gaps[name] = np.asarray(problem.where.any(axis=1)) if is_by_row else problem.where
+            else:
+                faults.append(_fault(name, problem, row_of))
     if faults:
-        return Columns({}, {}, n_given, 0, tuple(faults))
-    if tables := {name: own for name, own in numeric.items() if given[name][1] in _OF_LABELS}:
-        _require_equal_widths(tables)
-        is_empty = np.logical_or.reduce(empty_cells) if empty_cells else None
+        return Columns({}, {}, 0, n_given, faults=tuple(faults))
+    if row_of is not None and "groups" not in read:
+        read["groups"] = row_of + np.int64(first_row) if first_row else row_of
+    coded = {name: own for name, own in read.items() if isinstance(own, Coded)}
+    numeric = {name: own for name, own in read.items() if not isinstance(own, Coded)}
+    n_rows, unscored = len(next(iter(read.values()))), _unscored(gaps, given)
+    n_ignored = 0 if ignored is None else int(np.count_nonzero(ignored))
+    if tables := {n: own for n, own in numeric.items() if n in given and given[n][1] in OF_LABELS}:
+        masks = [gaps.pop(name) for name in tables if name in gaps]
+        is_empty = _any([*masks, ignored])
         numeric |= {name: _filled(own, given[name][1], is_empty) for name, own in tables.items()}
         if is_empty is not None:
             numeric["y_true"][is_empty] = MISSING
-            gaps.append(is_empty.all(axis=1))
-    if gaps:
-        keep = ~np.logical_or.reduce(gaps)
-        coded = {name: column[keep].trimmed() for name, column in coded.items()}
-        numeric = {name: column[keep] for name, column in numeric.items()}
-        n_rows = int(keep.sum())
-    for name, column in coded.items():
-        # Too many classes are refused later, so sorting them would be wasted.
-        if given[name][1] != "label" or len(column.values) <= MOST_CLASSES:
-            coded[name] = _sorted(column, name)
+            gaps["y_true"] = np.asarray(is_empty.all(axis=1))
+        ignored = None if ignored is None else np.asarray(ignored.all(axis=1))
+    columns = Columns(coded, numeric, n_rows, n_given)
+    if (is_out := _any([*gaps.values(), ignored])) is not None:
+        columns = columns.kept(~is_out)
+    n_omitted = n_rows - columns.n_rows - (0 if ignored is None else int(np.count_nonzero(ignored)))
+    coded = {name: _sorted(own, name, given[name][1]) for name, own in columns.coded.items()}
     if parts := [coded.pop(name) for name in list(coded) if name.startswith(PART)]:
         coded["by"] = combined(parts)
-    return Columns(coded, numeric, n_rows, n_given - n_rows)
+    return replace(columns, coded=coded, left_out=LeftOut(n_omitted, n_ignored, unscored))
 
 
-def _require_equal_widths(tables: Mapping[str, Array]) -> None:
+def _read(
+    given: Given, rules: Rules
+) -> tuple[dict[str, Array | Coded], dict[str, list[Problem]], Array | None, int]:
+    """The columns, their problems, with `multidim` the row of each cell, and the number of rows."""
+    cells, row_of, n_rows = flattened(given) if rules.multidim else ({}, None, 0)
+    read, problems, lengths = {}, {}, {}
+    for name, (values, kind) in given.items():
+        column = converted(cells.get(name, values), name, kind, rules.n_threads)
+        lengths[name] = n_rows if name in cells else len(column)
+        require_equal_lengths(lengths if row_of is not None else {})
+        column = column if row_of is None or name in cells else column[row_of]
+        are_logits = rules.logits and name.startswith("y_score")
+        read[name], problems[name] = inspected(column, kind, are_logits=are_logits)
+    require_equal_lengths(lengths)
+    if tables := {name: read[name] for name, (_, kind) in given.items() if kind in OF_LABELS}:
+        _require_equal_widths(tables)
+    return read, problems, row_of, next(iter(lengths.values()))
+
+
+def _ignored(truth: Array | Coded | None, ignore_index: Any) -> Array | None:
+    """The rows, or the cells of several labels, whose truth is `ignore_index`. None if none is."""
+    if ignore_index is None or truth is None:
+        return None
+    if not isinstance(truth, Coded):
+        return where if (where := truth == ignore_index).any() else None
+    matching = (
+        code
+        for code, label in enumerate(truth.values.tolist())
+        if not is_missing(label) and label == ignore_index
+    )
+    return None if (code := next(matching, None)) is None else truth.codes == code
+
+
+def _beside(problems: list[Problem], ignored: Array | None) -> list[Problem]:
+    """The problems outside what is ignored, where any value may stand."""
+    if ignored is None:
+        return problems
+    masks = {1: ignored if ignored.ndim == 1 else ignored.all(axis=1)}
+    masks[2] = ignored[:, None] if ignored.ndim == 1 else ignored
+    problems = [own._replace(where=own.where & ~masks[own.where.ndim]) for own in problems]
+    return [own for own in problems if own.where.any()]
+
+
+def _fault(name: str, problem: Problem, row_of: Array | None) -> Fault:
+    row, *item = map(int, np.unravel_index(problem.where.argmax(), problem.where.shape))
+    value = np.asarray(problem.source[row : row + 1])[(0, *item)]
+    value = value.item() if isinstance(value, np.generic) else value
+    position = row if row_of is None else int(row_of[row])
+    return Fault(name, problem.name, int(problem.where.sum()), position, value, *item)
+
+
+def _unscored(gaps: Mapping[str, Array], given: Given) -> Counter[str]:
+    outputs = [name for name in given if name.startswith("y_") and name != "y_true"]
+    first = [name for name in outputs if name.partition("[")[2] == outputs[0].partition("[")[2]]
+    lacking = _any([gaps.get(name) for name in ("y_true", *first)])
+    return +Counter(
+        {
+            name: int(np.count_nonzero(gaps[name] if lacking is None else gaps[name] & ~lacking))
+            for name in outputs
+            if name in gaps
+        }
+    )
+
+
+def _any(masks: Iterable[Array | None]) -> Array | None:
+    present = [mask for mask in masks if mask is not None]
+    return reduce(np.logical_or, present) if present else None
+
+
+def _require_equal_widths(tables: Mapping[str, Any]) -> None:
     n_labels = tables["y_true"].shape[1]
     for name, table in tables.items():
         if table.shape[1] != n_labels:
@@ -187,199 +312,17 @@ def _require_equal_widths(tables: Mapping[str, Array]) -> None:
 def _filled(table: Array, kind: Kind, is_empty: Array | None) -> Array:
     """The table with 0 in its empty cells. Marks become bytes, stored column by column."""
     if is_empty is not None:
-        table = np.where(is_empty, table.dtype.type(0), table)
+        table = np.where(is_empty, table.dtype.type(0), table).view(table.dtype)
     return np.asarray(table, np.uint8, order="F") if kind == "marks" else table
 
 
-def is_missing(value: Any) -> bool:
-    try:
-        return value is None or value is np.ma.masked or bool(value != value)
-    except (TypeError, ArithmeticError):  # pandas.NA, and a Decimal's signalling NaN
-        return True
-    except ValueError:  # an array in a cell
-        return False
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real | Decimal | np.bool_)
-
-
-def _is_fractional(value: Any) -> bool:
-    if isinstance(value, str | int) or not is_number(value) or is_missing(value):
-        return False
-    return abs(value) == math.inf or value != int(value)
-
-
-def sorted_values(values: Iterable[Any], name: str) -> list[Any]:
-    items = list(values)
-    try:
-        return sorted(items)
-    except TypeError:
-        one_of_each = {type(item): item for item in items}.values()
-        fault = "mixes types" if len(one_of_each) > 1 else "holds values that have no order"
-        raise InputError(
-            f"`{name}` {fault}, such as {listing(one_of_each)}. "
-            "Convert them to one type: text or whole numbers."
-        ) from None
-
-
-# The name of a problem, a mask of the cells that have it, and the values to quote in a message.
-_Problem: TypeAlias = tuple[str, Array, "Array | Coded"]
-
-
-def _as_array(values: Any, name: str, kind: Kind) -> tuple[Array, Array | None]:
-    """The values, and where the container itself marks them as missing."""
-    is_sparse = hasattr(type(values), "toarray")
-    if is_sparse and kind == "label" and values.shape[1:] > (1,):
-        raise _not_one_column(name, values.shape, kind)
-    array, marked = to_array(values.toarray() if is_sparse and kind in _OF_LABELS else values, name)
-    if kind in _OF_LABELS:
-        return _as_table(array, marked, name, is_frame=hasattr(type(values), "columns"))
-    if array.ndim == 2 and array.shape[1] == 1:
-        return array[:, 0], None if marked is None else marked[:, 0]
-    if array.ndim == 0:
-        raise InputError(
-            f"`{name}` must be a column of values (a list, an array or a series), "
-            f"not a {type(values).__name__}."
-        )
-    if array.ndim > (2 if kind == "scores" else 1) or 0 in array.shape[1:]:
-        raise _not_one_column(name, array.shape, kind)
-    return array, marked
-
-
-def _as_table(
-    array: Array, marked: Array | None, name: str, *, is_frame: bool
-) -> tuple[Array, Array | None]:
-    if array.ndim == 1 and array.dtype == object and len(array) and not is_frame:
-        with suppress(ValueError):  # A series may hold a list in each row.
-            array = np.stack(array.tolist())
-    if array.ndim == 1 and (is_frame or not len(array)):
-        return array[:, None], None if marked is None else marked[:, None]
-    if array.ndim != 2 or not array.shape[1]:
-        raise InputError(
-            f"With `multilabel=True`, `{name}` must have a column for each label, but has shape "
-            f"{array.shape}. Give such a table, or leave the option out."
-        )
-    return array, marked
-
-
-def _holds_integers(values: Any) -> bool:
-    dtype = getattr(values, "dtype", None)
-    return isinstance(dtype, np.dtype) and dtype.kind in "iu"
-
-
-def _not_one_column(name: str, shape: tuple[int, ...], kind: Kind) -> InputError:
-    message = f"`{name}` must be one column, but has shape {shape}."
-    if kind == "label":
-        message += (
-            " If a row can have several labels, evaluate or compare with `multilabel=True`. If it "
-            "is one-hot, take each row's class with argmax(axis=1)."
-        )
-        if name.startswith("y_pred"):
-            message += " Pass class probabilities as `y_score`."
-    return InputError(message)
-
-
-def _read_categories(values: Any, name: str, kind: Kind) -> tuple[Coded, list[_Problem]]:
-    marked = None
-    if isinstance(values, Coded):
-        coded = values.trimmed()
-    elif str(getattr(values, "dtype", "")) == "category":
-        categorical = getattr(values, "array", values)  # pandas codes a missing value as -1
-        categories = objects([None, *categorical.categories.tolist()])
-        coded = Coded(categorical.codes.astype(np.int32) + 1, categories).trimmed()
-    else:
-        array, marked = _as_array(values, name, kind)
-        try:
-            coded = factorize(array)
-        except TypeError as error:
-            raise InputError(f"`{name}` must hold one plain value in each row: {error}") from None
-    found = coded.values
-    if found.dtype == object:
-        missing = np.fromiter(map(is_missing, found), bool, len(found))
-        fractional = np.fromiter(map(_is_fractional, found), bool, len(found))
-    else:
-        missing = found != found
-        is_float = found.dtype.kind == "f"
-        fractional = (found != np.rint(found)) | np.isinf(found) if is_float else missing
-    problems: list[_Problem] = []
-    if missing.any() or marked is not None:
-        marked = missing[coded.codes] if marked is None else marked | missing[coded.codes]
-        problems.append(("missing", marked, coded))
-    if kind == "label" and (fractional & ~missing).any():
-        where = fractional[coded.codes]
-        problems.append(("fractional", where if marked is None else where & ~marked, coded))
-    return coded, problems
-
-
-def _sorted(column: Coded, name: str) -> Coded:
-    if column.values.dtype != object:
+def _sorted(column: Coded, name: str, kind: Kind) -> Coded:
+    # Too many classes are refused later, so sorting them would be wasted.
+    if kind == "label" and len(column.values) > MOST_CLASSES:
         return column
-    ordered = sorted_values(column.values, name)
+    if column.values.dtype != object:
+        return column.recoded(np.arange(len(column.values)), column.values)
+    is_segment = kind == "segment"
+    ordered = sorted_segments(column.values) if is_segment else sorted_values(column.values, name)
     rank = {value: position for position, value in enumerate(ordered)}
     return column.recoded(np.array([rank[v] for v in column.values], np.int64), objects(ordered))
-
-
-def _read_numeric(values: Any, name: str, kind: Kind) -> tuple[Array, list[_Problem]]:
-    array, marked = _as_array(values, name, kind)
-    problems: list[_Problem] = []
-    if marked is not None:
-        array = array.astype(array.dtype if array.dtype.kind in "biuf" else object)
-        if array.dtype.kind in "fO":
-            array[marked] = np.nan
-        else:
-            array[marked] = 0
-            problems.append(("missing", marked, array))
-    if array.dtype.kind not in "biuf":
-        array, problems = _from_objects(array.astype(object))
-    elif array.dtype == bool:
-        array = array.astype(np.uint8)
-    elif not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder())
-    if array.size:
-        problems += _out_of_range(array, kind)
-    return array, problems
-
-
-def _from_objects(array: Array) -> tuple[Array, list[_Problem]]:
-    """Python objects as numbers, with 0 in place of each one that is reported."""
-    items = array.ravel().tolist()
-    missing = np.array([is_missing(item) for item in items], bool).reshape(array.shape)
-    real = np.array([is_number(item) for item in items], bool).reshape(array.shape)
-    problems: list[_Problem] = [("non-numeric", ~real & ~missing, array)]
-    if missing.any():
-        problems.insert(0, ("missing", missing, array))
-    usable = np.where(real & ~missing, array, 0)
-    if all(isinstance(item, numbers.Integral) for item in usable.flat):
-        for dtype in (np.int64, np.uint64):
-            limits = np.iinfo(dtype)
-            if limits.min <= usable.min(initial=0) and usable.max(initial=0) <= limits.max:
-                return usable.astype(dtype), problems
-    rounded = ~np.array([_fits_a_double(item) for item in usable.flat], bool).reshape(array.shape)
-    problems.append(("oversized", rounded, array))
-    extended = any(isinstance(item, np.longdouble) for item in usable.flat)
-    return np.where(rounded, 0, usable).astype(np.longdouble if extended else float), problems
-
-
-def _fits_a_double(number: Any) -> bool:
-    """An integer must fit exactly. A decimal or a fraction may be rounded, as text would be."""
-    try:
-        double = float(number)
-    except OverflowError:
-        return False
-    return not isinstance(number, numbers.Integral) or double == int(number)
-
-
-def _out_of_range(array: Array, kind: Kind) -> Iterator[_Problem]:
-    is_float = array.dtype.kind == "f"
-    pieces = [array[rows] for rows in stretches(len(array), 1 << 18)]
-    if is_float and not all(np.isfinite(piece).all() for piece in pieces):
-        if np.isnan(array).any():
-            yield "missing", np.isnan(array), array
-        yield "infinite", np.isinf(array), array
-    if kind in ("weight", "frequency") and any((piece < 0).any() for piece in pieces):
-        yield "negative", array < 0, array
-    if kind == "marks" and (is_float or array.min() < 0 or array.max() > 1):
-        yield "non-binary", (array != 0) & (array != 1) & (array == array), array
-    if kind == "frequency" and is_float:
-        yield "non-whole", array > np.floor(array), array

@@ -1,12 +1,37 @@
 """From lists, series, frames, tensors and Arrow arrays to NumPy, with no value changed."""
 
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
 from typing import Any, cast
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, concatenate, with_precision
 from fasteval._inputs.errors import InputError
+
+_SIGNIFICANT_BITS = {"bfloat16": 8, "e4m3": 4, "e5m2": 3}
+
+
+@dataclass(frozen=True)
+class Headed:
+    """A table of numbers under the names of its columns."""
+
+    values: Array
+    headers: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """Columns as one table, in which each still lies in one piece. It keeps their masks."""
+    rows = [column.T if column.ndim > 1 else column[None] for column in columns]
+    if len({row.shape[1] for row in rows}) > 1:
+        raise InputError("The columns differ in length. Give one value for each row.")
+    return concatenate(rows).T
 
 
 def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
@@ -14,17 +39,58 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
     try:
         if is_tensor(values):
             return _from_tensor(values), None
-        values = _on_the_host(_only_column(values))
+        values = _on_the_host(only_column(values))
+        if (cells := arrow_column(values)) is not None:
+            return _from_arrow(cells)
+        if isinstance(values, list | tuple) and {str, np.str_, bytes} & set(map(type, values)):
+            # NumPy would make every row as wide as the longest text, and text of a NaN.
+            return np.fromiter(values, object, len(values)), None
         array = np.asarray(values)
-        if array.dtype.type.__module__ == "ml_dtypes":  # JAX's and TensorFlow's bfloat16
-            array = array.astype(np.float32)
+        if array.dtype.type.__module__ == "ml_dtypes":  # JAX's and TensorFlow's short floats
+            array = _widened(array.astype(np.float32), array.dtype)
         if _was_retyped(values, array):
             array = np.array(python_values(values), dtype=object)
-        return array, _marked_missing(values)
+        return array, np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
     except MemoryError:
         raise
     except Exception as error:  # each library has exceptions of its own
+        if "inhomogeneous" in str(error):
+            raise InputError(
+                f"`{name}` cannot be read as a column, as its rows are lists of different lengths. "
+                "For sequences give `multidim=True`. For sets of labels give `multilabel=True` and "
+                "a column of 0 and 1 for each label, as scikit-learn's MultiLabelBinarizer makes."
+            ) from None
         raise InputError(f"`{name}` cannot be read as a column: {error}") from error
+
+
+def arrow_column(values: Any) -> Any:
+    """The Arrow column that pyarrow, Polars or pandas holds, or None for anything else."""
+    library, array = type(values).__module__.partition(".")[0], getattr(values, "array", values)
+    if library == "pyarrow":
+        return values if hasattr(values, "null_count") else None
+    if library == "pandas" and hasattr(type(array), "__arrow_array__"):
+        return array.__arrow_array__() if hasattr(array, "_pa_array") else None
+    if library != "polars" or hasattr(type(values), "columns") or not hasattr(values, "dtype"):
+        return None
+    kind = values.dtype
+    # Plain numbers need no pyarrow, which takes long to import. It lacks the other two types.
+    if (kind.is_numeric() and not values.null_count()) or str(kind).endswith(("Object", "128")):
+        return None
+    import pyarrow as pa
+
+    return pa.chunked_array(values)
+
+
+def _from_arrow(column: Any) -> tuple[Array, Array | None]:
+    from fasteval._inputs import arrow
+
+    parts = list(map(arrow.to_numpy, arrow.chunks_of(column)))
+    if len({values.shape[1:] for values, _ in parts}) > 1:
+        raise ValueError("inhomogeneous chunks")
+    array = concatenate(
+        [own if mask is None else np.ma.array(own, mask=mask) for own, mask in parts]
+    )
+    return np.asarray(array), np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
 
 
 def plain_array(values: Any) -> Array | None:
@@ -54,6 +120,46 @@ def column_names(frame: Any) -> list[Any]:
     return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
+def field_names(values: Any) -> list[str] | None:
+    """The names of the fields of a column of structs, or None for any other column."""
+    kind: Any = getattr(values, "dtype", getattr(values, "type", None))
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    if type(kind).__name__ not in ("Struct", "StructType"):
+        return None
+    return [field.name for field in (kind.fields if type(kind).__name__ == "Struct" else kind)]
+
+
+def category_order(values: Any) -> tuple[Any, ...] | None:
+    """The categories of an ordered column, in their order. None for any other column."""
+    values = only_column(values)
+    if type(values).__module__.startswith("fasteval"):
+        return getattr(values, "order", None)
+    kind: Any = getattr(values, "dtype", getattr(values, "type", None))
+    if type(kind).__name__ == "Enum" or (
+        getattr(kind, "ordered", False) and hasattr(kind, "categories")
+    ):
+        names = python_values(kind.categories)
+        return None if "__UNKNOWN_CATEGORIES__" in names else tuple(names)  # Dask has yet to look.
+    if not getattr(getattr(kind, "pyarrow_dtype", kind), "ordered", False):
+        return None
+    cells = arrow_column(values)
+    chunks = () if cells is None else getattr(cells, "chunks", [cells])
+    return tuple(dict.fromkeys(n for own in chunks for n in own.dictionary.to_pylist())) or None
+
+
+def is_missing(value: Any) -> bool:
+    try:
+        return value is None or value is np.ma.masked or bool(value != value)
+    except (TypeError, ArithmeticError):  # pandas.NA, and a Decimal's signalling NaN
+        return True
+    except (ValueError, RuntimeError):  # an array or a tensor in a cell
+        return False
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | Decimal | np.bool_)
+
+
 def python_values(values: Any) -> Any:
     if is_tensor(values):
         return values.tolist()
@@ -67,6 +173,10 @@ def _on_the_host(values: Any) -> Any:
     """A tensor or a GPU's array as something that NumPy can read. Others stay as they are."""
     if is_tensor(values):
         return _from_tensor(values)
+    if getattr(values, "dtype", None) == np.dtype(object) and values.ndim == 1 and len(values):
+        first = next(iter(values))
+        if is_tensor(first) or isinstance(first, list | np.ndarray):  # Each row holds its scores.
+            values = list(values)
     if isinstance(values, list | tuple) and values and is_tensor(values[0]):
         return [_on_the_host(item) for item in values]
     if hasattr(type(values), "__cuda_array_interface__") and hasattr(type(values), "get"):
@@ -76,7 +186,7 @@ def _on_the_host(values: Any) -> Any:
 
 def _from_tensor(values: Any) -> Array:
     if _is_narrow(values.dtype):
-        return np.asarray(values.detach().cpu().float())
+        return _widened(np.asarray(values.detach().cpu().float()), values.dtype)
     if type(values).__module__ == "torch":  # One call is faster, which matters in a training loop.
         return cast(Array, values.numpy(force=True))
     return np.asarray(values.detach().cpu())
@@ -88,20 +198,18 @@ def _is_narrow(dtype: Any) -> bool:
     return "bfloat16" in str(dtype) or "float8" in str(dtype)
 
 
-def _only_column(values: Any) -> Any:
+def _widened(values: Array, source: Any) -> Array:
+    """Short floats as float32, which remembers their precision for a threshold."""
+    bits = (bits for name, bits in _SIGNIFICANT_BITS.items() if name in str(source))
+    return with_precision(values, next(bits, None))
+
+
+def only_column(values: Any) -> Any:
     """A frame of one column as that column, which still knows its type and its gaps."""
-    if hasattr(type(values), "columns") and values.shape[1] == 1:
-        return values[column_names(values)[0]]
-    return values
-
-
-def _marked_missing(values: Any) -> Array | None:
-    if np.ma.is_masked(values):
-        return np.ma.getmaskarray(values)
-    # NumPy gets some other value in place of each null of a chunked Arrow dictionary.
-    if hasattr(type(values), "chunks") and hasattr(values, "is_null") and values.null_count:
-        return np.asarray(values.is_null())
-    return None
+    if isinstance(values, Headed):
+        return values.values
+    is_frame = hasattr(type(values), "columns") and len(getattr(values, "shape", ())) == 2
+    return values[column_names(values)[0]] if is_frame and values.shape[1] == 1 else values
 
 
 def _was_retyped(values: Any, array: Array) -> bool:

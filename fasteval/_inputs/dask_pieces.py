@@ -27,10 +27,11 @@ class Pieces:
     @classmethod
     def of(cls, columns: Mapping[str, Any]) -> "Pieces":
         frames = {name: column for name, column in columns.items() if hasattr(column, "divisions")}
+        _require_persisted_together(frames)
         delayed, lengths = _of_frames(frames) if frames else {}, {}
         for name, array in columns.items():
             if name not in frames:
-                whole_rows = array.rechunk({1: -1}) if array.ndim == 2 else array
+                whole_rows = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
                 # Optimized one by one, arrays would each repeat the work that they share.
                 delayed[name] = list(whole_rows.to_delayed(optimize_graph=False).ravel())
                 if not np.isnan(array.chunks[0]).any():
@@ -65,6 +66,25 @@ class Pieces:
         ]
 
 
+def _require_persisted_together(columns: Mapping[str, Any]) -> None:
+    """Refuse series that were persisted one by one, since each had its own run of any shuffle.
+
+    Nothing is left to show whether there was one. With known divisions, the index would.
+    """
+    persisted = {
+        name: {own._name for own in column.expr.walk() if type(own).__name__ == "FromGraph"}
+        for name, column in columns.items()
+        if not column.known_divisions
+    }
+    for first, other in combinations(persisted, 2):
+        if (persisted[first] or persisted[other]) and not persisted[first] & persisted[other]:
+            raise InputError(
+                f"`{first}` and `{other}` were not persisted together, so after a merge or a "
+                "shuffle their rows may be in different orders. Pass their frame as `data` and "
+                "name the columns, or persist the frame and then take its series."
+            )
+
+
 def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
     """Refuse columns that come from different runs of a shuffle.
 
@@ -78,8 +98,8 @@ def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
     if differing := [name for name in others if shuffles[name] != shuffles[first]]:
         raise InputError(
             f"`{first}` and `{differing[0]}` do not come from the same run of a Dask merge or "
-            "shuffle, so their rows may be in different orders. Pass the frame's series rather "
-            "than arrays, or call .persist() on the frame before you take arrays from it."
+            "shuffle, so their rows may be in different orders. Pass their frame as `data` and "
+            "name the columns, or call .persist() on the frame before you take arrays from it."
         )
 
 

@@ -29,6 +29,12 @@ y_pred : array_like, optional
     The predicted labels.
 y_score : array_like, optional
     Scores, where higher means positive, or a column of probabilities for each class.
+y_confidence : array_like, optional
+    Beside `y_pred`, the probability of the predicted class. With two classes it gives the scores,
+    and with more it gives "ece".
+data : table or path, optional
+    A table whose columns the other arguments name: a pandas, Polars, Arrow or Dask frame, a lazy
+    query, an Arrow stream, or a file, glob or Parquet folder. A large one is read in batches.
 threshold : float, optional
     Without `y_pred`, `score >= threshold` predicts the positive class.
 lower_is_positive : bool, default False
@@ -40,11 +46,18 @@ logits : bool, default False
 multilabel : bool, default False
     Whether `y_true` has a column of 0 and 1 for each label, as `y_pred` and `y_score` then do.
     Their headers, or `labels`, name the columns. Rows are resampled whole.
+multidim : bool, default False
+    Whether each row is a sequence or an image, with any scores of classes on one more, last axis.
+    Cells are counted, and rows are resampled whole.
+ignore_index : optional
+    A true label, such as -100, whose rows or cells are left out.
+background : optional
+    A class whose errors count, but which averages and `[*]` leave out.
 metrics : str, Metric or a sequence of them, optional
     Names such as "roc_auc" or "f1_macro"; by default the usual ones for what is given.
 by : array_like, mapping or data frame, optional
     A column of segments, each of which also gets a result. Several columns give the combinations
-    that occur, as tuples.
+    that occur, as tuples. A missing value is the segment "(missing)".
 n_resamples : int, default 2000
     The number of bootstrap resamples. 0 gives values alone.
 confidence_level : float, default 0.95
@@ -64,7 +77,8 @@ approximate : {"auto", False}, default "auto"
 pos_label : optional
     The positive class, unless the labels are 0/1, -1/1 or False/True.
 labels : sequence, optional
-    All the classes, in the order of any columns of scores; by default those found, sorted.
+    All the classes, in the order of any columns of scores; by default those found, sorted or in the
+    order of the truth's categories.
 nan_policy : {"raise", "omit"}, default "raise"
     Whether a row with a missing value is an error, or is left out.
 rng : int, Generator or RandomState, optional

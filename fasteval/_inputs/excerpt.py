@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import Array, spread, stretches
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.columns import Columns
 
@@ -13,7 +13,6 @@ _MOST_SCANNED = 1 << 15
 _ROWS = 2048
 _LEAST_PER_CLASS = 8
 _MOST_COLUMNS_KEPT = 64
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,10 @@ class Excerpt:
             return None
         width = max(scores.shape[1] for scores in wide.values())
         quota, truth = max(_ROWS // width, _LEAST_PER_CLASS), columns.coded["y_true"]
-        rows = _spread(columns.n_rows)
-        if (groups := (columns.numeric | columns.coded).get("groups")) is not None:
+        rows = spread(columns.n_rows, _MOST_SCANNED)
+        if (groups := columns.numeric.get("groups")) is not None:
             # The rows of a group are alike, and would pass for more evidence than they are.
-            codes = factorize(np.asarray(groups[rows])).codes
+            codes = factorize(groups[rows]).codes
             pairs = codes.astype(np.int64) * len(truth.values) + truth.codes[rows]
             rows = rows[np.sort(np.unique(pairs, return_index=True)[1])]
         kept = _first_of_each(truth.codes[rows], quota)
@@ -69,14 +68,6 @@ def places_in_class(codes: Array) -> Array:
     places = np.empty(len(codes), np.int64)
     places[order] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return places
-
-
-def _spread(n_rows: int) -> Array:
-    """Distinct rows in golden-ratio steps, so that the first few already cover the input evenly."""
-    step = max(round(n_rows * _GOLDEN), 1)
-    while np.gcd(step, n_rows) > 1:
-        step += 1
-    return np.arange(min(n_rows, _MOST_SCANNED), dtype=np.int64) * step % n_rows
 
 
 def _first_of_each(codes: Array, quota: int) -> Array:

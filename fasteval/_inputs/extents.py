@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from fasteval._inputs.arrays import Array, stretches
+import numpy as np
+
+from fasteval._inputs.arrays import STRETCH, Array, stretches
 from fasteval._inputs.columns import Columns
 from fasteval._inputs.signs import Signs
 
 ReadAs: TypeAlias = Literal["scores", "probabilities", "logits"]
+
+_ROW_SLACK, _MEAN_SLACK = 0.01, 0.001  # Both allow for a softmax in bfloat16.
+_STANDARD_ERRORS = 5
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Extent:
 
     `n_from_0_to_1` shows logits that look like probabilities. It is the number of scores if all lie
     from 0 to 1, and otherwise minus infinity, which no sum with other partitions can undo.
+    `row_sum_error` is how far a row's sum is from 1, where that is more than rounding explains.
     """
 
     width: int
@@ -28,19 +34,30 @@ class Extent:
     n_from_0_to_1: float = 0
 
     @classmethod
-    def of(cls, scores: Array, reading: ReadAs) -> "Extent":
+    def of(cls, scores: Array, reading: ReadAs, *, sum_to_1: bool = True) -> "Extent":
+        """`sum_to_1` says that several columns, if they are probabilities, are those of classes."""
         width = 1 if scores.ndim == 1 else scores.shape[1]
+        sum_to_1 = sum_to_1 and width > 1
         # The first 16 rows are checked alone, as they nearly always fail the tests below.
-        parts = [scores[rows] for rows in (slice(16), *stretches(len(scores)))]
+        parts = [
+            scores[rows] for rows in (slice(16), *stretches(len(scores), STRETCH // width + 1))
+        ]
         is_binary = width == 1 and all(((part == 0) | (part == 1)).all() for part in parts)
         if reading == "scores" or not len(scores):
             return cls(width, is_binary=is_binary)
         if reading == "logits":
             is_within = all(0 <= part.min() <= part.max() <= 1 for part in parts)
-            return cls(width, n_from_0_to_1=scores.size if is_within else -math.inf)
-        sums = (scores[rows].sum(axis=1, dtype=float) for rows in stretches(len(scores)))
-        error = max(float(abs(part - 1).max()) for part in sums) if width > 1 else 0.0
+            is_within = is_within and not (sum_to_1 and any(map(_unexplained_error, parts[1:])))
+            n_within = scores.size if is_within and scores.any() else 0
+            return cls(width, n_from_0_to_1=n_within if is_within else -math.inf)
+        error = max(map(_unexplained_error, parts[1:])) if sum_to_1 else 0.0
         return cls(width, float(scores.min()), float(scores.max()), error, is_binary)
+
+    @classmethod
+    def of_column(cls, name: str, columns: Columns, reading: ReadAs) -> "Extent":
+        reading = reading if name.startswith("y_score") else "scores"
+        reading = "probabilities" if name.startswith("y_confidence") else reading
+        return cls.of(columns.numeric[name], reading, sum_to_1="y_true" in columns.coded)
 
     def __or__(self, other: "Extent") -> "Extent":
         return Extent(
@@ -63,8 +80,8 @@ class Contents:
     @classmethod
     def of(cls, columns: Columns, reading: ReadAs, *, is_whole: bool) -> "Contents":
         extents = {
-            name: Extent.of(column, "scores" if name.startswith(("y_true", "y_pred")) else reading)
-            for name, column in columns.numeric.items()
+            name: Extent.of_column(name, columns, reading)
+            for name in columns.numeric
             if name.startswith("y_")
         }
         return cls(extents, Signs.of(columns, is_whole=is_whole))
@@ -72,6 +89,27 @@ class Contents:
     def __or__(self, other: "Contents") -> "Contents":
         extents = {name: own | other.extents[name] for name, own in self.extents.items()}
         return Contents(extents, self.signs | other.signs)
+
+
+def _unexplained_error(probabilities: Array) -> float:
+    """The most that a row's sum misses 1 by, or 0 if rounding explains it.
+
+    Rounding moves each value by up to half of its last decimal, and errs in both directions.
+    """
+    errors = probabilities.sum(axis=1, dtype=float) - 1
+    worst, k = float(abs(errors).max()), probabilities.shape[1]
+    if worst <= _MEAN_SLACK:
+        return 0.0
+    noise = _STANDARD_ERRORS * max(errors.std(), _ROW_SLACK / 4) / math.sqrt(len(errors))
+    if worst <= _ROW_SLACK and abs(errors.mean()) <= _MEAN_SLACK + noise:
+        return 0.0
+    slack = 1e-3 if probabilities.itemsize <= 2 else 1e-6
+    for step in 10.0 ** -np.arange(1, 7):
+        if abs(probabilities - step * np.rint(probabilities / step)).max() <= min(slack, step / 10):
+            # A value of 0 can only have been rounded down.
+            most = np.where(errors > 0, np.count_nonzero(probabilities, axis=1), k) * step / 2
+            return worst if (abs(errors) > most + _MEAN_SLACK).any() else 0.0
+    return worst
 
 
 def labels_found(columns: Columns) -> dict[str, Array]:

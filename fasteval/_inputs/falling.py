@@ -11,7 +11,7 @@ from fasteval._inputs.errors import InputError
 def negated_scores(scores: Array) -> Array:
     """Negate scores of any type exactly. Subtracting from 0 avoids a negative zero."""
     if scores.dtype.kind == "f":
-        return 0 - scores
+        return (0 - scores).view(scores.dtype)
     if len(scores) and max(int(scores.max()), -int(scores.min())) >= 2**63:
         raise InputError(
             "`lower_is_positive` needs whole scores to be under 2^63 in size. Rank them first."

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.batches import BatchColumn
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.containers import column_names
-from fasteval._inputs.errors import Caveats, InputError, listing
+from fasteval._inputs.containers import Headed, column_names, field_names, only_column
+from fasteval._inputs.errors import InputError, listing
 
 Order: TypeAlias = tuple[int, ...]  # for each class, the column that holds its scores
 
@@ -55,9 +56,11 @@ class Arrangement:
 
 def header_names(table: Any) -> list[str] | None:
     """The names of a frame's columns as text, or None if the table is not a frame."""
+    if isinstance(table, Headed | BatchColumn):
+        return None if table.headers is None else list(table.headers)
     if not hasattr(type(table), "columns"):
-        return None
-    return [str(name) for name in column_names(table)]
+        return field_names(table)
+    return field_names(only_column(table)) or [str(name) for name in column_names(table)]
 
 
 def are_default_names(names: Sequence[str]) -> bool:
@@ -65,28 +68,28 @@ def are_default_names(names: Sequence[str]) -> bool:
     return all(name in (str(i), f"column_{i}") for i, name in enumerate(names))
 
 
-def arrange(
-    scores: Mapping[str, Any], classes: Classes, caveats: Caveats, *, is_declared: bool
-) -> Arrangement:
+def arrange(scores: Mapping[str, Any], classes: Classes, *, is_declared: bool) -> Arrangement:
     """Match each model's columns to the classes. `is_declared` says that `labels` was given."""
     labels = list(classes.labels)
     headers = {name: h for name, frame in scores.items() if (h := Header.of(frame, labels))}
     named = {name: h.classes for name, h in headers.items() if h.classes and h.classes != labels}
     if is_declared:
         for name in named:
-            if headers[name].is_exact:
-                raise InputError(f"{_conflict(name, headers[name].names, labels)}.")
-            caveats.add(loose_conflict(name, headers[name].names, labels))
+            raise InputError(
+                f"The columns of `{name}` are {listing(headers[name].names)}, but `labels` has the "
+                f"classes in the order {listing(labels)}. Put both in the same order."
+            )
         return Arrangement(classes, {}, headers)
     # Where every model spells out the same order, the classes take it, and no scores are copied.
     if (
         len(named) == len(scores)
         and len({tuple(order) for order in named.values()}) == 1
         and all(header.is_exact for header in headers.values())
+        and not classes.is_declared
     ):
         labels = next(iter(named.values()))
         positive = None if classes.positive is None else labels.index(classes.pos_label)
-        return Arrangement(Classes(tuple(labels), positive), {}, headers)
+        return Arrangement(replace(classes, labels=tuple(labels), positive=positive), {}, headers)
     orders = {}
     for name, own in named.items():
         column_of = {label: column for column, label in enumerate(own)}
@@ -100,19 +103,43 @@ def in_order(scores: Array, order: Order | None) -> Array:
 
 def classes_named(names: Sequence[str], labels: Sequence[Any]) -> list[Any] | None:
     """The class of each name, whatever its case, numeric type, or common prefix and suffix."""
+    return with_absent_classes(names, labels) if len(names) == len(labels) else None
+
+
+def with_absent_classes(names: Sequence[str], labels: Sequence[Any]) -> list[Any] | None:
+    """Like `classes_named`, but a name may also stand for a class that is not among `labels`."""
     label_of = {spelling(label): label for label in labels}
-    if not len(names) == len(labels) == len(label_of):
+    if not len(names) >= len(labels) == len(label_of):
         return None
     folded = [name.casefold() for name in names]
-    n_before, n_after = _n_shared(folded), _n_shared([name[::-1] for name in folded])
+    n_before, n_after = n_shared(folded), n_shared([name[::-1] for name in folded])
+    probes = range(len(names) - len(labels) + 1)  # One of so many names must be a label's.
     # The labels may share a prefix or a suffix themselves, so the shortest cuts are tried first.
     for start in range(n_before + 1):
         for cut in range(n_after + 1):
-            if spelling(folded[0][start : len(folded[0]) - cut]) in label_of:
-                cores = [spelling(name[start : len(name) - cut]) for name in folded]
-                if set(cores) == set(label_of):
-                    return [label_of[core] for core in cores]
+            if any(spelling(folded[i][start : len(folded[i]) - cut]) in label_of for i in probes):
+                cores = [name[start : len(name) - cut] for name in folded]
+                keys = list(map(spelling, cores))
+                if set(keys) >= set(label_of) and len(set(keys)) == len(keys):
+                    texts = (name[start : len(name) - cut] for name in names)
+                    return _typed([label_of.get(*pair) for pair in zip(keys, texts, strict=True)])
     return None
+
+
+def _typed(labels: list[Any]) -> list[Any] | None:
+    """Beside classes that are numbers, those from names must be numbers too."""
+    if all(isinstance(label, str) for label in labels):
+        return labels
+    keys = [spelling(label) if isinstance(label, str) else label for label in labels]
+    if any(isinstance(key, str) for key in keys):
+        return None
+    return [int(key) if isinstance(key, Decimal) else key for key in keys]
+
+
+def without_affixes(names: Sequence[str]) -> list[str]:
+    """The names less the prefix and the suffix that they all share."""
+    start, cut = n_shared(names), n_shared([name[::-1] for name in names])
+    return [name[start : len(name) - cut] for name in names]
 
 
 def spelling(label: Any) -> Any:
@@ -121,18 +148,7 @@ def spelling(label: Any) -> Any:
     return Decimal(text) if _NUMBER.fullmatch(text) else _TRUTH_VALUES.get(text, text)
 
 
-def loose_conflict(name: str, names: Sequence[str], labels: Sequence[Any]) -> str:
-    return f"{_conflict(name, names, labels)}. As it is, `labels` decides."
-
-
-def _conflict(name: str, names: Sequence[str], labels: Sequence[Any]) -> str:
-    return (
-        f"The columns of `{name}` are {listing(names)}, but the classes are in the order "
-        f"{listing(labels)}. Put both in the same order"
-    )
-
-
-def _n_shared(names: Sequence[str]) -> int:
+def n_shared(names: Sequence[Sequence[str]]) -> int:
     """The length of the common prefix."""
     differing = (i for i, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
     return next(differing, min(map(len, names)))

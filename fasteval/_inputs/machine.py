@@ -13,13 +13,26 @@ _ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
 
 @cache
 def usable_memory() -> int:
-    """The bytes of physical memory, or the container's limit if that is lower."""
+    """The bytes of physical memory, or the container's or the process's limit if that is lower."""
     if not hasattr(os, "sysconf"):
         return _ASSUMED_MEMORY
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for folder in _control_groups("memory"):
         limits += _numbers(folder, "memory.max") or _numbers(folder, "memory.limit_in_bytes")
-    return min(limits)
+    import resource  # Windows lacks it, as it does `sysconf`.
+
+    caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min([*limits, *(cap for cap in caps if cap != resource.RLIM_INFINITY)])
+
+
+def is_in_memory(folder: str) -> bool:
+    """Whether a folder's files take memory, as they do on Linux's tmpfs."""
+    with suppress(OSError):
+        mounts = (line.split() for line in (_ROOT / "proc/self/mounts").read_bytes().splitlines())
+        kinds = {Path(os.fsdecode(point)): kind for _, point, kind, *_ in mounts}
+        path = Path(folder).resolve()
+        return next((kinds[own] for own in (path, *path.parents) if own in kinds), b"") == b"tmpfs"
+    return False
 
 
 def usable_cores() -> int:

@@ -1,11 +1,16 @@
 """Tables with a column for each label: their names and their order."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
-from fasteval._inputs.classes import Classes, declared_classes, require_few_classes
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.batches import BatchColumn
+from fasteval._inputs.cells import converted
+from fasteval._inputs.classes import Classes, declared_classes
+from fasteval._inputs.containers import Headed, field_names, only_column
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.headers import are_default_names, classes_named, header_names
+from fasteval._inputs.headers import are_default_names, classes_named, header_names, without_affixes
+from fasteval._inputs.limits import require_few_classes
 
 
 def label_names(table: Any, name: str, labels: Any) -> list[Any] | None:
@@ -43,6 +48,8 @@ def order_of(names: Sequence[str], labels: Sequence[Any], subject: str) -> list[
         return [named.index(label) for label in labels]
     if (named := classes_named(texts, names)) is not None:
         return [names.index(own) for own in named]
+    if (named := classes_named(names, cores := without_affixes(texts))) is not None:
+        return [named.index(core) for core in cores]
     if any(own in texts and own != text for own, text in zip(names, texts, strict=True)):
         raise InputError(
             f"{subject} are {listing(names)}, but the labels are {listing(labels)}. Give both the "
@@ -52,6 +59,11 @@ def order_of(names: Sequence[str], labels: Sequence[Any], subject: str) -> list[
 
 
 def reordered(frame: Any, order: Sequence[int]) -> Any:
+    if isinstance(frame, BatchColumn):
+        return frame.reordered(order)
+    if isinstance(frame, Headed) or field_names(only_column(frame)):
+        table, names = converted(frame, "table", "label scores"), header_names(frame) or []
+        return Headed(cast(Array, table)[:, list(order)], tuple(names[place] for place in order))
     if hasattr(type(frame), "column_names"):
         return frame.select(order)
     return frame[[frame.columns[place] for place in order]]

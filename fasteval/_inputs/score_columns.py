@@ -1,13 +1,13 @@
 """Whether columns of scores behave like those of the classes that they are taken for."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, mid_ranks
+from fasteval._inputs.arrays import Array, mid_ranks, spread
 from fasteval._inputs.coded import factorize
-from fasteval._inputs.errors import listing
+from fasteval._inputs.columns import MISSING, Columns
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.excerpt import Excerpt, places_in_class
 from fasteval._inputs.headers import Arrangement, Header
 
@@ -15,11 +15,14 @@ _CLEAR = 4.0  # standard deviations, which chance exceeds about three times in 1
 _FAR_BETTER = 1.5  # times as many rows whose own class has the highest score
 _OPPOSED = -0.9  # a rank correlation
 _MOST_MOVES_NAMED = 5
+_ROWS_SAMPLED, _MOST_LABELS_CHECKED, _LEAST_ROWS = 1024, 256, 12
+_BY_CHANCE = 1e-3
 
 
-def score_warnings(
-    excerpt: Excerpt, arrangement: Arrangement, *, are_logits: bool
-) -> Iterator[str]:
+def require_class_scores(
+    excerpt: Excerpt, arrangement: Arrangement, *, is_declared: bool, are_logits: bool
+) -> None:
+    """Refuse two models taken for one, and columns in another order than the classes."""
     labels = arrangement.classes.labels
     truth = arrangement.classes.encode(factorize(excerpt.truth)).astype(np.int64)
     if truth.min() == truth.max():
@@ -30,15 +33,16 @@ def score_warnings(
             scores = np.exp(np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=float))
             scores /= scores.sum(axis=1, keepdims=True)
         elif len(labels) == 2 and _are_two_markers(truth, scores, header):
-            yield (
-                f"The two columns of `{name}` are taken as one model's scores for the classes "
+            raise InputError(
+                f"The two columns of `{name}` would be one model's scores for the classes "
                 f"{listing(labels)}, but they do not behave so: one should fall as the other "
                 "rises. To set two models or markers against each other, use compare. If they are "
-                "one model's logits, pass their softmax, or set `logits=True`."
+                "one model's logits, set `logits=True`."
             )
-            continue
         class_of = np.argsort(arrangement.orders.get(name, range(len(labels))))
-        better = _better_pairing(truth, class_of[_votes(scores)], len(labels))
+        better = (
+            None if is_declared else _better_pairing(truth, class_of[_votes(scores)], len(labels))
+        )
         if better is None:
             continue
         moves = [
@@ -47,18 +51,88 @@ def score_warnings(
             for column, now in enumerate(class_of)
             if better[now] != now
         ]
-        n_unnamed = len(moves) - _MOST_MOVES_NAMED
-        more = f"; and {n_unnamed:,} more" if n_unnamed > 0 else ""
         remedy = (
-            "Check the names of the columns, and how the truth is coded."
+            "Check the names of the columns, and how the truth is coded. If both are right, list "
+            "the classes in `labels`."
             if header and header.classes
             else f"If the columns are in the order {listing(labels[i] for i in better[class_of])}, "
-            "say so with `labels`."
+            "say so with `labels`, which also settles any other order."
         )
-        yield (
+        raise InputError(
             f"Another pairing of the columns of `{name}` with the classes fits far better: "
-            f"{'; '.join(moves[:_MOST_MOVES_NAMED])}{more}. {remedy}"
+            f"{_first_few(moves)}. {remedy}"
         )
+
+
+def confidence_votes(columns: Columns) -> dict[str, int]:
+    """Whether a score looks like the probability of whichever class was predicted.
+
+    That is never below 1 / K, and unlike a score for one class it does not tell the predictions
+    apart.
+    """
+    votes = {}
+    for name, predicted in columns.coded.items():
+        own = name.replace("y_pred", "y_score", 1)
+        scores = columns.numeric.get(own)
+        if own == name or scores is None or scores.ndim > 1:
+            continue
+        rows = spread(len(scores), _ROWS_SAMPLED)
+        sample, codes, k = scores[rows], predicted.codes[rows], max(len(predicted.values), 2)
+        message = (
+            f"`{own}` looks like the confidence in `{name}`, not a score for the positive class: "
+            "it is high whichever class is predicted. Give it as `y_confidence`. If it is a score, "
+            f"leave out `{name}`, or evaluate the two apart."
+        )
+        if not 1 / k <= sample.min() <= sample.max() <= 1:
+            votes[message] = -len(scores)
+        elif len(rows) >= _LEAST_ROWS and len(present := np.unique(codes)) > 1:
+            sides = ((sample[codes == code], sample[codes != code]) for code in present)
+            is_mixed = all(
+                one.mean() <= rest.max() and one.min() < rest.mean() for one, rest in sides
+            )
+            votes[message] = len(scores) if is_mixed and np.ptp(sample) else 0
+    return votes
+
+
+def label_order_votes(columns: Columns) -> dict[str, int]:
+    """Whether a model's columns for several labels clearly follow one another's truth."""
+    rows, labels = spread(columns.n_rows, _ROWS_SAMPLED), slice(_MOST_LABELS_CHECKED)
+    if (groups := columns.numeric.get("groups")) is not None:
+        rows = rows[np.unique(groups[rows], return_index=True)[1]]
+    marks = columns.numeric["y_true"][rows, labels]
+    is_known = marks != MISSING
+    shares = (marks == 1).sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
+    truth, votes = _standardized(np.where(is_known, marks, shares)), {}
+    for name, table in columns.numeric.items():
+        if name.startswith(("y_pred", "y_score")) and len(rows) >= _LEAST_ROWS:
+            fits = _labels_fitted(truth, _standardized(table[rows, labels]))
+            moves = [f"column {column} fits label {label}" for column, label in fits.items()]
+            if moves:
+                votes[
+                    f"The columns of `{name}` seem to be in another order than the labels of "
+                    f"`y_true`. Counting from 0, {_first_few(moves)}. Put both in the same order, "
+                    "or give both as frames whose columns are named after the labels."
+                ] = columns.n_rows
+    return votes
+
+
+def _labels_fitted(truth: Array, scores: Array) -> dict[int, int]:
+    """By column, the label that it fits clearly better than its own, where two or more trade."""
+    n, k = truth.shape
+    fits = truth.T @ scores
+    best, own = fits.argmax(axis=0), np.maximum(np.diag(fits), 0)
+    gain = fits[best, np.arange(k)] - np.maximum(own, own[best])
+    # Bernstein's bound on a gain by chance holds for rare labels and for outlying scores too.
+    largest = abs(truth).max(axis=0)[best] * abs(scores).max(axis=0)
+    is_clear = gain * abs(gain) > 2 * (n + largest * gain / 3) * math.log(k / _BY_CHANCE**0.5)
+    is_clear &= gain > 0
+    moved = {int(column): int(best[column]) for column in np.flatnonzero(is_clear)}
+    return moved if len(set(moved.values())) > 1 else {}
+
+
+def _first_few(moves: list[str]) -> str:
+    n_unnamed = len(moves) - _MOST_MOVES_NAMED
+    return "; ".join(moves[:_MOST_MOVES_NAMED]) + f"; and {n_unnamed:,} more" * (n_unnamed > 0)
 
 
 def _are_two_markers(truth: Array, scores: Array, header: Header | None) -> bool:

@@ -1,17 +1,18 @@
 """Segments that are combinations of several columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.coded import Coded, factorize, objects, sorted_values
 from fasteval._inputs.containers import column_names
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.limits import MOST_SEGMENTS
+from fasteval._inputs.limits import require_few_segments
 
 PART = "by["  # If `by` has several columns, their names start with this prefix.
+MISSING_SEGMENT = "(missing)"
 
 
 def segment_columns(by: Any) -> dict[str, Any]:
@@ -51,14 +52,25 @@ def segment_names(values: Array) -> list[Any]:
     return values.tolist()
 
 
+def sorted_segments(names: Iterable[Any], orders: Sequence[Sequence[Any] | None] = ()) -> list[Any]:
+    """Sort segments, with the missing one last. `orders` has any ordered column's categories."""
+    places = {
+        column: {name: place for place, name in enumerate(order)}
+        for column, order in enumerate(orders)
+        if order
+    }
+
+    def key(name: Any) -> list[tuple[int, Any]]:
+        return [
+            (0, places[column][part])
+            if part in places.get(column, ())
+            else (1 + (isinstance(part, str) and part == MISSING_SEGMENT), part)
+            for column, part in enumerate(name if isinstance(name, tuple) else [name])
+        ]
+
+    return sorted_values(names, "by", key)
+
+
 def segment_text(segment: Any) -> str:
     """How tables and plots name a segment."""
     return ", ".join(map(str, segment)) if isinstance(segment, tuple) else str(segment)
-
-
-def require_few_segments(count: int) -> None:
-    if count > MOST_SEGMENTS:
-        raise InputError(
-            f"`by` has {count:,} distinct values, and the limit is {MOST_SEGMENTS:,} segments. To "
-            "resample the rows of each patient or user together, pass the column as `groups`."
-        )

@@ -1,7 +1,5 @@
 """Weights and frequencies, once their columns have been read."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fasteval._inputs.arrays import Array
@@ -23,14 +21,7 @@ def weighty_rows(columns: Columns) -> Array | None:
 def without_weightless(columns: Columns) -> Columns:
     """Drop the rows of weight or frequency 0, which must count exactly as if they were absent."""
     keep = weighty_rows(columns)
-    if keep is None:
-        return columns
-    return replace(
-        columns,
-        coded={name: column[keep].trimmed() for name, column in columns.coded.items()},
-        numeric={name: column[keep] for name, column in columns.numeric.items()},
-        n_rows=int(keep.sum()),
-    )
+    return columns if keep is None else columns.kept(keep)
 
 
 def weight_totals(columns: Columns) -> dict[str, float]:

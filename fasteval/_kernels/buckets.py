@@ -53,14 +53,3 @@ def add_looked_up(places: Array, table: Array, buckets: Array, weights: Array, s
     for i in range(len(places)):
         value = table[np.uint64(places[i])]
         sums[np.uint64(buckets[i])] += value * weights[i] if len(weights) else value
-
-
-@kernel(writes="hashes")
-def hash_spans(letters: Array, stops: Array, hashes: Array) -> None:
-    """Hash each text to 64 bits. The texts lie end to end in `letters`, and end at `stops`."""
-    start = 0
-    for text in range(len(stops)):
-        state = GAMMA
-        for i in range(start, stops[text]):
-            state = mix(state + GAMMA + np.uint64(letters[i]))
-        hashes[text], start = state, stops[text]

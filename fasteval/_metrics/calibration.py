@@ -184,6 +184,7 @@ class DistanceDefinition(_OfProbabilities):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Binned(DistanceDefinition):
     per_class: bool = False
+    reads_top_label: bool = True
 
     def check(self, spec: MetricSpec, given: Given) -> None:
         if len(given.classes) == 2:

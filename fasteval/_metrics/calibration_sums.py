@@ -75,6 +75,8 @@ def _confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
     That is the positive class or, given columns for more than two, the most probable one.
     """
     assert model.scores is not None
+    if model.is_top_label:
+        return model.scores, sample.truth == model.labels
     if _has_a_column_each(model) and len(sample.classes) > 2:
         highest = model.scores.argmax(axis=1)
         return model.probabilities_for(highest), highest == sample.truth

@@ -7,6 +7,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes, declared_classes
+from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, listing, plural, warn
 from fasteval._inputs.limits import MOST_OBSERVATIONS, WEIGHT_TOTALS, require_memory
@@ -45,6 +46,8 @@ class Confusion(Result):
         The counts, read-only.
     n_omitted : int
         The rows that were left out for a missing value.
+    n_ignored : int
+        Those that were left out for `ignore_index`.
     seed : int or None
         From `bootstrap_confusion`, the `rng` that repeats the batch.
 
@@ -57,6 +60,7 @@ class Confusion(Result):
 
     matrix: Array
     n_omitted: int
+    n_ignored: int = 0
     seed: int | None = None
     _classes: Classes
 
@@ -253,7 +257,7 @@ class Confusion(Result):
             total = _checked_totals(_checked_counts(self.matrix + other.matrix, "matrix"))
         except ValueError as error:
             raise InputError(f"The matrices cannot be added: {error}") from None
-        return trusted(total, self._classes, self.n_omitted + other.n_omitted)
+        return trusted(total, self._classes, self._left_out + other._left_out)
 
     __radd__ = __add__
 
@@ -320,9 +324,11 @@ class Confusion(Result):
 
     def _notes(self) -> list[str]:
         notes = [] if self.pos_label is None else [f"Positive class: {self.pos_label}."]
-        if self.n_omitted:
-            notes.append(f"{plural(self.n_omitted, 'row')} with a missing value left out.")
-        return notes
+        return notes + self._left_out.notes()
+
+    @property
+    def _left_out(self) -> LeftOut:
+        return LeftOut(self.n_omitted, self.n_ignored)
 
 
 def _share(count: Any, total: Any) -> Figure:
@@ -351,10 +357,12 @@ def require_room_for_rows(n_rows: int, remedy: str) -> None:
     require_memory(n_rows * _BYTES_IN_A_ROW, f"A table of {n_rows:,} entries", remedy)
 
 
-def trusted(matrix: Array, classes: Classes, n_omitted: int = 0) -> Confusion:
+def trusted(matrix: Array, classes: Classes, left_out: LeftOut | None = None) -> Confusion:
     """A Confusion around counts that we made ourselves, so with no check and no copy."""
     confusion = object.__new__(Confusion)
-    confusion._set(matrix=matrix, _classes=classes, n_omitted=n_omitted)
+    confusion._set(matrix=matrix, _classes=classes, n_omitted=0)
+    if left_out:
+        confusion._set(n_omitted=left_out.n_omitted, n_ignored=left_out.n_ignored)
     return confusion
 
 

@@ -146,6 +146,7 @@ class Definition(ABC):
         is_of_odds: Whether that is the ratio of their odds.
         from_ratio: Gives the metric from that ratio and the parameter. It must be monotone.
         counts_rows: Whether it changes when every weight is multiplied by one number.
+        reads_top_label: Whether, of many classes, it needs only the predicted one's probability.
     """
 
     key: str
@@ -168,6 +169,7 @@ class Definition(ABC):
     is_of_odds: bool = False
     from_ratio: Callable[..., float] | None = None
     counts_rows: bool = False
+    reads_top_label: bool = False
 
     @abstractmethod
     def value(self, spec: "MetricSpec", reading: Reading) -> Array:
@@ -273,7 +275,9 @@ class MetricSpec:
         one, pooled = (OfLabel, PooledLabels) if classes.is_multilabel else (Ranked, Pooled)
         if self.average is None:
             return [one(self.positive_class(classes))]
-        return [pooled()] if self.average == "micro" else list(map(one, range(len(classes))))
+        if self.average != "micro":
+            return list(map(one, classes.foreground))
+        return [pooled(among=tuple(classes.foreground) if classes.background else None)]
 
     def why_undefined(self) -> str:
         return f"{'for some class, ' if self.average else ''}{self.definition.undefined_when}"

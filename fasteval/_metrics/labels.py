@@ -92,13 +92,14 @@ class LabelDefinition(Definition):
             total = _total(margins)[..., None]
             return self.of_margins(spec, Margins(0 * total, 0 * total, 0 * total, total), 0)
         positive = spec.positive_class(classes) if spec.is_of_one_class else None
-        return self.of_margins(spec, margins, positive)
+        return self.of_margins(spec, _averaged_part(spec, margins, classes), positive)
 
     def of_matrix(self, spec: MetricSpec, matrix: Array, classes: Classes) -> Array:
         is_chosen = len(classes) <= 2 or classes.positive is not None or spec.label is not None
         is_one = spec.is_of_one_class and is_chosen and spec.label != EVERY_CLASS
         positive = spec.positive_class(classes) if is_one else None
-        return self.of_margins(spec, Margins.of_matrix(matrix), positive)
+        margins = _averaged_part(spec, Margins.of_matrix(matrix), classes)
+        return self.of_margins(spec, margins, positive)
 
     def of_margins(self, spec: MetricSpec, margins: Margins, positive: int | None) -> Array:
         """A metric of one class has a value for each if `positive` is None."""
@@ -162,6 +163,14 @@ CUSTOM = _CustomDefinition(
     bounds=UNBOUNDED,
     per_class=False,
 )
+
+
+def _averaged_part(spec: MetricSpec, margins: Margins, classes: Classes) -> Margins:
+    """The margins without the background's, if the metric is an average or is of each class."""
+    is_over_classes = spec.average or spec.definition.rests_on == "each class"
+    if not (classes.background and (is_over_classes or spec.label == EVERY_CLASS)):
+        return margins
+    return margins.apply(lambda counts: counts[..., classes.foreground])
 
 
 def _total(m: Margins) -> Array:

@@ -124,6 +124,11 @@ def _log_loss(sample: Sample, model: Predictions) -> Array:
 
 SQUARED_ERROR, LOG_LOSS = EachRow(_squared_error), EachRow(_log_loss)
 
+
+def reads_log_loss(spec: MetricSpec) -> bool:
+    return getattr(spec.definition, "loss", None) == LOG_LOSS
+
+
 DEFINITIONS = [
     LossDefinition(
         key="brier",

@@ -70,7 +70,7 @@ class _OneVersusOne(RankingDefinition):
             )
 
     def rankings(self, spec: MetricSpec, classes: Classes) -> Sequence[Ranked]:
-        return [Versus(*pair) for pair in permutations(range(len(classes)), 2)]
+        return [Versus(*pair) for pair in permutations(classes.foreground, 2)]
 
 
 DEFINITIONS = [

@@ -104,6 +104,7 @@ def _for_each_class(spec: MetricSpec, classes: Classes) -> list[MetricSpec]:
     return [
         replace(spec, name=f"{before}[{text}]{after}", label=text, place=place)
         for place, text in enumerate(texts)
+        if classes.labels[place] not in classes.background
     ]
 
 

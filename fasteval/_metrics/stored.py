@@ -17,14 +17,19 @@ def _store_classes(classes: Classes) -> Plain:
         "pos_label": classes.pos_label,
         "is_declared": classes.is_declared,
         "is_multilabel": classes.is_multilabel,
+        "background": classes.background,
     }
 
 
 def _restore_classes(
-    labels: tuple[Any, ...], pos_label: Any, is_declared: bool = False, is_multilabel: bool = False
+    labels: tuple[Any, ...],
+    pos_label: Any,
+    is_declared: bool = False,
+    is_multilabel: bool = False,
+    background: tuple[Any, ...] = (),
 ) -> Classes:
     positive = None if pos_label is None else labels.index(pos_label)
-    return Classes(labels, positive, is_declared, is_multilabel)
+    return Classes(labels, positive, is_declared, is_multilabel, background)
 
 
 CLASSES = record(_store_classes, _restore_classes)

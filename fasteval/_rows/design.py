@@ -8,9 +8,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._inputs.coded import Coded, factorize
-from fasteval._inputs.columns import is_number
 from fasteval._inputs.errors import InputError
-from fasteval._kernels.buckets import hash_spans
 from fasteval._rows.picking import pick
 from fasteval._rows.sheets import product
 
@@ -68,26 +66,3 @@ def mixed_group(which: str, aside: str = "") -> InputError:
         f"`stratify=True` needs each group to hold one class, but {which} holds several{aside}. "
         "Leave it out."
     )
-
-
-def group_keys(groups: Coded | Array, *, is_whole: bool) -> Array:
-    """A number for each row's group.
-
-    Unless these are all the rows, it depends only on the group's value, so that it is the same in
-    every partition and process, whatever the column's type there.
-    """
-    if not isinstance(groups, Coded):
-        return groups.astype(np.int64, copy=False) if groups.dtype == np.uint64 else groups
-    if is_whole:
-        return groups.codes
-    if groups.values.dtype.kind in "biumM":
-        return groups.values.astype(np.int64).take(groups.codes)
-    values = groups.values.tolist()
-    texts = values if set(map(type, values)) == {str} else [str(value) for value in values]
-    letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-    keys = np.empty(len(values), np.uint64)
-    hash_spans(letters, np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))), keys)
-    for place, value in enumerate(values if texts is not values else ()):
-        if is_number(value) and -(2**63) <= value < 2**64 and int(value) == value:
-            keys[place] = int(value) % 2**64
-    return keys.view(np.int64).take(groups.codes)

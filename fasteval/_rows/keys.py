@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, precision_of
 from fasteval._inputs.options import real_number
 from fasteval._kernels.sort import signed_magnitude
 
@@ -95,6 +95,9 @@ class Scale:
     def _lowest_float(self, threshold: Any) -> Array:
         # As in NumPy, a Python float takes the scores' precision: float32 0.7 reaches 0.7.
         is_weak = type(threshold) is float
+        if is_weak and (bits := precision_of(self.dtype)):
+            fraction, exponent = np.frexp(threshold)
+            threshold = float(np.ldexp(np.rint(np.ldexp(fraction, bits)), exponent - bits))
         with np.errstate(over="ignore"):
             lowest = np.array([self.dtype.type(threshold) if is_weak else float(threshold)])
             lowest = lowest.astype(self._float_type)

@@ -37,11 +37,12 @@ class PooledLabels(Pooled):
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         assert model.scores is not None
-        is_known = sample.truth != MISSING
-        return Entries(model.scores[is_known], sample.truth[is_known], rows_of(is_known))
+        scores, truth = model.scores[:, self.columns], sample.truth[:, self.columns]
+        is_known = truth != MISSING
+        return Entries(scores[is_known], truth[is_known], rows_of(is_known))
 
     def sides(self, by_class: Array, total: float) -> tuple[float, float]:
-        positives, negatives = by_side(by_class).sum(axis=1).tolist()
+        positives, negatives = by_side(by_class)[:, self.columns].sum(axis=1).tolist()
         return positives, negatives
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import Array, concatenate, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize, objects
-from fasteval._inputs.segments import segment_names
+from fasteval._inputs.segments import segment_names, sorted_segments
 from fasteval._rows.counting import count_codes, joint_cells
 from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
@@ -23,7 +23,8 @@ class Predictions:
 
     `epsilon` is where log loss clips the scores, if not at their own precision. `is_binary` says
     that the scores are results of 0 or 1, which are counted as labels are. Logits stay as they
-    came, and those of a softmax have each row's `softmax_terms` beside them.
+    came, and those of a softmax have each row's `softmax_terms` beside them. With `is_top_label`,
+    a score is the probability of the predicted class.
     """
 
     labels: Array | None = None
@@ -33,6 +34,7 @@ class Predictions:
     is_binary: bool = False
     are_logits: bool = False
     softmax: Array | None = None
+    is_top_label: bool = False
 
     def __getitem__(self, rows: Any) -> "Predictions":
         labels, scores, softmax = (pick(c, rows) for c in (self.labels, self.scores, self.softmax))
@@ -195,7 +197,7 @@ def joined(parts: Sequence[Sample]) -> Sample:
 
     def join(columns: Iterable[Any]) -> Any:
         listed = list(columns)
-        return None if listed[0] is None else np.concatenate(listed)
+        return None if listed[0] is None else concatenate(listed)
 
     models = [
         replace(
@@ -221,7 +223,7 @@ def _joined_segments(parts: Sequence[Coded]) -> Coded | None:
     if not parts:
         return None
     names = [segment_names(part.values) for part in parts]
-    ordered = sorted({name for own in names for name in own})
+    ordered = sorted_segments({name for own in names for name in own})
     code_of = {name: code for code, name in enumerate(ordered)}
     recoded = (np.array([code_of[name] for name in own], np.int32) for own in names)
     codes = np.concatenate([new[part.codes] for new, part in zip(recoded, parts, strict=True)])

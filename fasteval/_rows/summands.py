@@ -95,18 +95,25 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Pooled(Ranked):
-    """Every class's scores together, for a micro average."""
+    """The scores of every class together, or of those that it is `among`, for a micro average."""
 
     index: int = -1
+    among: tuple[int, ...] | None = None
+
+    @property
+    def columns(self) -> slice | list[int]:
+        return slice(None) if self.among is None else list(self.among)
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
-        k = len(sample.classes)
-        positive = (sample.truth[:, None] == np.arange(k)).ravel().view(np.uint8)
-        rows = np.arange(len(sample), dtype=np.int32).repeat(k)
-        return Entries(model.scores_for(None).ravel(), positive, rows)
+        classes = np.arange(len(sample.classes))[self.columns]
+        positive = (sample.truth[:, None] == classes).ravel().view(np.uint8)
+        rows = np.arange(len(sample), dtype=np.int32).repeat(len(classes))
+        return Entries(model.scores_for(None)[:, self.columns].ravel(), positive, rows)
 
     def sides(self, by_class: Array, total: float) -> tuple[float, float]:
-        return total, total * (len(by_class) - 1)
+        own = by_class[self.columns]
+        positives = total if self.among is None else min(float(own.sum()), total)
+        return positives, total * (len(own) - 1) + total - positives
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, objects
-from fasteval._inputs.columns import inspect_columns, is_missing, require_equal_lengths
-from fasteval._inputs.containers import column_names
+from fasteval._inputs.columns import Rules, inspect_columns, require_equal_lengths
+from fasteval._inputs.containers import column_names, is_missing
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
 from fasteval._inputs.pairing import require_same_order
 from fasteval._significance.names import refuse_summary_rows
@@ -319,7 +319,7 @@ def _check_roles(columns: Mapping[Any, Any], roles: Sequence[tuple[str, Any]]) -
 
 def _keys(values: Any, name: str, subject: str) -> Coded:
     """A column of names, coded in order of first appearance."""
-    columns = inspect_columns({name: (() if values is None else values, "key")}, "raise")
+    columns = inspect_columns({name: (() if values is None else values, "key")})
     for fault in columns.faults:
         raise InputError(
             f"{subject} has {plural(fault.count, 'missing value')}, the first at position "
@@ -342,7 +342,7 @@ def _scores(
     `advice` is for a column that holds something other than numbers. `remedy` is for one with
     missing values, which are allowed if it is None.
     """
-    columns = inspect_columns({str(name): (() if values is None else values, "number")}, "raise")
+    columns = inspect_columns({str(name): (() if values is None else values, "number")})
     remedies = {"missing": remedy, "non-numeric": f"Scores must be numbers.{advice}"}
     for fault in sorted(columns.faults, key=lambda fault: fault.problem != "non-numeric"):
         shown = "" if fault.problem == "missing" else f" ({fault.value!r})"
@@ -360,7 +360,7 @@ def _scores(
         return columns.numeric[str(name)], np.ones(size, bool)
     # Only missing values are left. Omitting them beside the row numbers shows which rows remain.
     numbered = inspect_columns(
-        {"s": (values, "number"), "row": (np.arange(size), "number")}, "omit"
+        {"s": (values, "number"), "row": (np.arange(size), "number")}, Rules("omit")
     )
     scores, present = np.zeros(size, numbered.numeric["s"].dtype), np.zeros(size, bool)
     scores[numbered.numeric["row"]], present[numbered.numeric["row"]] = numbered.numeric["s"], True

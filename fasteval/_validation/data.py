@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.cells import Kind
 from fasteval._inputs.classes import Classes, find_classes
 from fasteval._inputs.coded import Coded
-from fasteval._inputs.columns import Kind, inspect_columns, require_equal_lengths, require_rows
+from fasteval._inputs.columns import inspect_columns, require_equal_lengths, require_rows
 from fasteval._inputs.errors import InputError
 
 _REMEDIES = {
@@ -67,10 +68,10 @@ def read_data(X: Any, y: Any, groups: Any, pos_label: Any) -> Data:
 
 
 def read_categories(values: Any, name: str, kind: Kind) -> Coded:
-    columns = inspect_columns({name: (values, kind)}, "raise")
+    columns = inspect_columns({name: (values, kind)})
     for fault in columns.faults:
         raise InputError(fault.message(_REMEDIES[fault.problem]))
-    require_rows(columns.n_rows, 0)
+    require_rows(columns.n_rows)
     return columns.coded[name]
 
 

@@ -6,12 +6,12 @@ import duckdb
 import numpy as np
 import pytest
 
+import fasteval as fe
 from fasteval._cli import main
-from fasteval._cli.files.categories import GroupColumn, SegmentColumn
-from fasteval._cli.files.labels import ClassReader
-from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import Dialect
-from fasteval._cli.files.table import open_files, read_table
+from fasteval._cli.wording import in_flags
+from fasteval._tables.door import Inputs, checked_rules
+from fasteval._tables.files import Files, open_files
+from fasteval._tables.source import Dialect
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "breast_cancer.csv"
 
@@ -40,25 +40,38 @@ def parquet(tmp_path):
     return write
 
 
-def columns_for(names, classes):
-    """y and p are labels, g a group, by a segment, w a weight, f a frequency; others are scores."""
-    kinds = {
-        "y": classes.column,
-        "p": classes.column,
-        "g": GroupColumn,
-        "by": SegmentColumn,
-        "w": lambda name: NumberColumn(name, "weight"),
-        "f": lambda name: NumberColumn(name, "frequency"),
-    }
-    return {name: kinds.get(name, NumberColumn)(name) for name in names}
+# By a column's name, its argument and kind. Any other column holds scores.
+ROLES = {
+    "y": ("y_true", "label"),
+    "p": ("y_pred", "label"),
+    "g": ("groups", "group"),
+    "by": ("by", "segment"),
+    "w": ("sample_weight", "weight"),
+    "f": ("frequency", "frequency"),
+}
 
 
-def read_all(path, names="y s", labels=(), positive=None, drop_missing=False, **dialect):
-    names = names.split()
-    classes = ClassReader(labels, positive, one_score="s" in names, drop_missing=drop_missing)
-    with open_files([path], names, Dialect(**dialect)) as sources:
-        wanted = columns_for(names, classes)
-        return read_table(sources, wanted, drop_missing=drop_missing, classes=labels)
+@dataclass
+class Table:
+    columns: dict
+    warnings: list
+
+
+def read_all(path, names="y s", labels=None, positive=None, drop_missing=False, **dialect):
+    """The checked columns, as the library gets them. Errors are worded as for the command line."""
+    roles = {name: ROLES.get(name, (f"y_score[{name!r}]", "scores")) for name in names.split()}
+    rules = checked_rules("omit" if drop_missing else "raise", None)
+    try:
+        with open_files(Files([path], Dialect(**dialect)), list(roles)) as table:
+            inputs = Inputs(rules=rules, data=table, labels=labels, pos_label=positive)
+            for name, (argument, kind) in roles.items():
+                inputs.add(argument, name, kind)
+            with inputs.opened():
+                found = inputs.read()
+    except fe.InputError as error:
+        raise fe.InputError(in_flags(str(error))) from None
+    columns = found.coded | found.numeric
+    return Table({name: columns[argument] for name, (argument, _) in roles.items()}, inputs.notes)
 
 
 def read(*args, **options):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fasteval import InputError
-from fasteval._cli.files import categories
-from fasteval._cli.files import cells as arrow_cells
-from fasteval._cli.files.labels import LabelColumn
+from fasteval._tables import categories
+from fasteval._tables import cells as arrow_cells
+from fasteval._tables.labels import LabelColumn
 from tests.cli.conftest import read, read_all
 
 

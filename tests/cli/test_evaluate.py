@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._cli.files import table
 from fasteval._inputs.batches import BatchColumn
 from tests.cli.conftest import EXAMPLE
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fasteval._cli.files import join
+from fasteval._inputs import limits
 
 SOLUTION, SUBMISSION = "Id,Outcome\n1,0\n2,1\n3,1\n4,0\n", "id;Outcome\n4;1\n1.0;1\n2;1\n3;0\n"
 NAMED = "--truth solution.Outcome --pred submission.Outcome"
@@ -55,8 +55,8 @@ def test_a_column_is_not_compared_with_itself(run, save):
 
 
 def test_a_join_too_large_is_refused(joined, monkeypatch):
-    monkeypatch.setattr(join, "MOST_ROWS", 3)
-    assert "too large for --join" in joined().err
+    monkeypatch.setattr(limits, "usable_memory", lambda: 800)
+    assert "too large to match" in joined().err
 
 
 def test_shuffled_files_give_the_result_of_one(run, save):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._cli.files import table
 
 RNG = np.random.default_rng(0)
 TRUTH = (RNG.random((200, 2)) < 0.4).astype(int)
@@ -34,9 +33,9 @@ def expected(**options):
     return pytest.approx({own.metric: own.value for own in found})
 
 
-@pytest.mark.parametrize("most_rows", [10, 1000])
-def test_scores_pair_by_name_and_a_gap_leaves_one_label(run, path, monkeypatch, most_rows):
-    monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", most_rows)
+@pytest.mark.parametrize("n_bytes", [2000, 10**6])
+def test_scores_pair_by_name_and_a_gap_leaves_one_label(run, path, hold_only, n_bytes):
+    hold_only(n_bytes)
     flags = "--score z_sky --score z_sea --logits --metric roc_auc[*] --metric log_loss"
     assert "--drop-missing" in run("evaluate", path, LABELS, flags).err
     found = run("evaluate", path, LABELS, flags, "--drop-missing")

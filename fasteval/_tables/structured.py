@@ -8,14 +8,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fasteval._cli.files.cells import Cells, from_values
-from fasteval._cli.files.source import File, TableFile, Workspace, batch_rows
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.arrow import Cells
+from fasteval._inputs.errors import InputError, require
+from fasteval._inputs.limits import table_bytes
+from fasteval._tables.cells import from_values
+from fasteval._tables.source import File, TableFile, Workspace, batch_rows
 
 _BATCH_ROWS = 1 << 20
 _LINES_WITH_EVERY_KEY = 10_000
+_DEEPEST = 32  # Keys that are nested further get no name.
 _BLOCK = 1 << 20  # characters
-_LARGEST_ARRAY = 200_000_000  # characters; Python's objects take several times as much
 # Numbers stay as they are written, so that long integers are not rounded.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
 
@@ -30,9 +32,26 @@ class _Nested(TableFile):
         self.paths = [path for path in paths if len(path) == 1 or ".".join(path) not in taken]
         self.names = [".".join(path) for path in self.paths]
 
+    def fields_of(self, name: str) -> list[str]:
+        index = self.find(name) if self.has(name) else None
+        parent = self.paths[index] if isinstance(index, int) else None
+        return [".".join(path) for path in self.paths if path[:-1] == parent]
+
     def fields(self, batch: Any, columns: list[int]) -> list[Cells]:
         paths = (self.paths[column] for column in columns)
-        return [pc.struct_field(batch[top], rest) if rest else batch[top] for top, *rest in paths]
+        return [
+            pc.struct_field(batch[top], rest) if rest else self._typed(batch, top)
+            for top, *rest in paths
+        ]
+
+    def _typed(self, batch: Any, name: str) -> Cells:
+        """A column. Periods and intervals are bare numbers until pandas has told Arrow of them."""
+        field = batch.schema.field(name)
+        if not (field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas."):
+            return batch[name]
+        require("pandas.core.arrays.arrow.extension_types")
+        kind = pa.ipc.read_schema(pa.schema([field]).serialize())[0].type
+        return kind.wrap_array(batch[name]) if kind != field.type else batch[name]
 
 
 def _field_paths(fields: Iterable[Any]) -> Iterator[_Path]:
@@ -52,18 +71,23 @@ class Parquet(_Nested):
     def known_length(self) -> int:
         return self._length
 
-    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+    def batches(
+        self, columns: list[int], classes: Collection[str], few: Collection[int | str]
+    ) -> Iterator[list[Cells]]:
         names = [self.names[column] for column in columns]
-        with self._open() as parquet:
+        # Text with few values is decoded once for each of them, and not for each row.
+        with self._open([self.names[i] for i in columns if i in few]) as parquet:
             for batch in parquet.iter_batches(self._batch_rows(parquet, names), columns=names):
                 yield self.fields(batch, columns)
 
-    def _open(self) -> Any:
+    def _open(self, coded: list[str] | None = None) -> Any:
         import pyarrow.parquet
 
         # Without a buffer, each row group is held whole, however large it is.
         options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
-        return pyarrow.parquet.ParquetFile(pa.OSFile(str(self.file.path)), **options)
+        return pyarrow.parquet.ParquetFile(
+            pa.OSFile(str(self.file.path)), read_dictionary=coded, **options
+        )
 
     def _batch_rows(self, parquet: Any, names: list[str]) -> int:
         if not self._length:
@@ -81,11 +105,17 @@ class Arrow(_Nested):
         super().__init__(file, workspace)
         self._opener = pa.ipc.open_stream if is_stream else pa.ipc.open_file
         with file.reading(), pa.OSFile(str(file.path)) as stream:
-            self.name_paths(_field_paths(self._opener(stream).schema))
+            schema = self._opener(stream).schema
+        self._tops = schema.names
+        self.name_paths(_field_paths(schema))
 
-    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+    def batches(
+        self, columns: list[int], classes: Collection[str], few: Collection[int | str]
+    ) -> Iterator[list[Cells]]:
         with pa.OSFile(str(self.file.path)) as stream:
-            reader = self._opener(stream)
+            tops = {self.paths[column][0] for column in columns}
+            wanted = [index for index, name in enumerate(self._tops) if name in tops]
+            reader = self._opener(stream, options=pa.ipc.IpcReadOptions(included_fields=wanted))
             if hasattr(reader, "get_batch"):
                 reader = map(reader.get_batch, range(reader.num_record_batches))
             for batch in reader:
@@ -110,7 +140,9 @@ class Json(_Nested):
         if not self.names:
             raise InputError(f"{file.name} is empty. It needs a JSON object on each line.")
 
-    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+    def batches(
+        self, columns: list[int], classes: Collection[str], few: Collection[int | str]
+    ) -> Iterator[list[Cells]]:
         for rows in self._blocks():
             yield [from_values(_values_at(self.paths[column], rows)) for column in columns]
 
@@ -121,10 +153,10 @@ class Json(_Nested):
 
     def _whole_array(self) -> list[Any]:
         with self.file.open_text(self.workspace.dialect.encoding) as text:
-            whole = text.read(_LARGEST_ARRAY)
-        if len(whole) == _LARGEST_ARRAY:
+            whole = text.read(most := table_bytes(whole=False) // 3)  # Its objects take far more.
+        if len(whole) == most:
             raise InputError(
-                f"{self.file.name} is a JSON array of over {_LARGEST_ARRAY // 10**6} MB, which "
+                f"{self.file.name} is a JSON array of over {most // 10**6} MB, which "
                 "would have to be held whole. Save it as JSON Lines or Parquet."
             )
         try:
@@ -173,11 +205,11 @@ def _decoded(text: str) -> Any:
         return None
 
 
-def _add_keys(shape: dict[str, Any], row: dict[str, Any]) -> None:
+def _add_keys(shape: dict[str, Any], row: dict[str, Any], depth: int = 1) -> None:
     for key, value in row.items():
         inner = shape.setdefault(key, {})
-        if type(value) is dict:
-            _add_keys(inner, value)
+        if type(value) is dict and depth < _DEEPEST:
+            _add_keys(inner, value, depth + 1)
 
 
 def _key_paths(shape: dict[str, Any]) -> Iterator[_Path]:

@@ -2,53 +2,54 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from fasteval._cli.files.categories import (
-    MOST_CATEGORIES,
-    NameColumn,
-    integer_in,
-    look_alikes,
-    number_in,
-)
-from fasteval._cli.files.cells import respelled
-from fasteval._cli.files.column import MISSING_MARKS, CellCount
-from fasteval._cli.files.names import tidied
-from fasteval._cli.files.numbers import NumberColumn
-from fasteval._cli.files.source import Chunk
-from fasteval._inputs.coded import Coded
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrow import as_array, is_list
+from fasteval._inputs.coded import Coded, objects
+from fasteval._inputs.coding import look_alikes, number_in, padding_advice
 from fasteval._inputs.errors import InputError, listing, suggestion
+from fasteval._inputs.limits import require_few_classes
+from fasteval._inputs.placeholders import MISSING_MARKS
+from fasteval._tables.categories import MOST_CATEGORIES, NameColumn, integer_in
+from fasteval._tables.cells import coded, from_values, matches, plain, replaced, respelled, tidied
+from fasteval._tables.column import CellCount, Column
+from fasteval._tables.source import Chunk
 
 _BOOLEANS = {"true": True, "false": False}
 _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 _ONE_ITEM = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(-?[\d.]+|[Tt]rue|[Ff]alse))\s*\]""")
+_ONLY_A_MARK = rf"(?i)^\s*({'|'.join(map(re.escape, MISSING_MARKS))})\s*$"
 _LIST = re.compile(r"\[(.*[, ].*)?\]")
 # If at most this share of the cells is outside the two commonest classes, those may be typos.
 _SHARE_OF_SLIPS = 0.05
-_LIST_THEM = "If it is a class, list all the classes with --labels."
+_LIST_THEM = "If it is a class, list all the classes in `labels`."
 
 
 class ClassReader:
     """Decides which class each text means, across the true and the predicted columns.
 
-    `labels` and `positive` are as the user typed them. `one_score` says that each model has a
-    single column of scores.
+    The labels are text, as a user would type them. `scores` has each model's columns of scores.
     """
 
     def __init__(
         self,
         labels: Sequence[str] = (),
         positive: str | None = None,
-        *,
-        one_score: bool = False,
-        drop_missing: bool = False,
+        background: str | None = None,
+        ignored: str | None = None,
     ) -> None:
         self._labels = [_item(label) for label in labels]
-        self._positive = None if positive is None else _item(positive)
-        self._is_one_score, self._drop_missing = one_score, drop_missing
-        self.scores: Sequence[NumberColumn] = ()
+        self._positive, self._ignored = (own and _item(own) for own in (positive, ignored))
+        self.named = [_item(own) for own in (*labels, positive, background, ignored) if own]
+        self.scores: list[Sequence[Column[Any]]] = []
         self.columns: list[LabelColumn] = []
         self._cells: dict[str, CellCount] = {}
         self._meanings: dict[str, Any] = {}
@@ -68,16 +69,22 @@ class ClassReader:
         return next((known for known in self.found() if known == value), value)
 
     def found(self) -> list[Any]:
-        return [value for value in dict.fromkeys(self._meanings.values()) if value is not None]
+        """The classes, without the one that is ignored."""
+        values = (own for text, own in self._meanings.items() if not self._is_ignored(text))
+        return [value for value in dict.fromkeys(values) if value is not None]
 
-    def settle(self) -> list[str]:
+    def _is_ignored(self, text: str) -> bool:
+        value = self._ignored and _plain_value(self._ignored)
+        return text == self._ignored or (value is not None and value == _plain_value(text))
+
+    def settle(self) -> None:
         for column in reversed(self.columns):
             self._cells = column.found | {
                 text: cells for text, cells in self._cells.items() if text not in column.found
             }
         self._refuse_repeated_header()
-        missing, warnings = self._missing_texts()
-        texts = [text for text in self._cells if text not in missing]
+        missing = self._missing_texts()
+        texts = [text for text in self._cells if not (text in missing or self._is_ignored(text))]
         values = [_plain_value(text) for text in texts]
         self._as_text = None in [*values, *map(_plain_value, self._labels)]
         if self._as_text:
@@ -86,41 +93,38 @@ class ClassReader:
         elif not all(isinstance(value, bool) for value in values):
             values = [int(value) for value in values]
         self._meanings = dict.fromkeys(missing) | dict(zip(texts, values, strict=True))
+        ignored = filter(self._is_ignored, self._cells)
+        self._meanings |= {text: self.meaning(self._ignored or text) for text in ignored}
         self._refuse_unlisted(texts)
         for column in self.columns:
             column.adopt(self._meanings)
-        return warnings + self._check_two_classes()
+        self._refuse_slips()
 
     @property
     def _expects_two_classes(self) -> bool:
         """Whether each row has one score. A column of lists has one for each class instead."""
-        return self._is_one_score and all(column.n_items == 1 for column in self.scores)
+        widths = {sum(getattr(column, "n_items", 1) for column in own) for own in self.scores}
+        return widths == {1}
 
-    def _missing_texts(self) -> tuple[set[str], list[str]]:
-        """The texts that mean a missing value, and any warnings.
+    def _missing_texts(self) -> set[str]:
+        """The texts that mean a missing value.
 
-        NA may be a real class, such as a region, so the other labels and the flags decide.
+        NA may be a real class, such as a region, so the other labels and options decide.
         """
-        named = {*self._labels, self._positive}
-        unnamed = [text for text in self._cells if text and text not in named]
+        unnamed = [text for text in self._cells if text and text not in self.named]
         marks = [text for text in unnamed if text.lower() in MISSING_MARKS | {"none"}]
         others = [text for text in self._cells if text and text not in marks]
+        others = [text for text in others if not self._is_ignored(text)]
         if all(_plain_value(text) is not None for text in others) or _two_valued(others):
-            return {"", *marks}, []
+            return {"", *marks}
         marks = [text for text in marks if text.lower() != "none"]  # as in none, mild, severe
         only_predicted = not any(mark in self.columns[0].found for mark in marks)
         if only_predicted or self._labels or (self._expects_two_classes and len(others) > 1):
-            return {"", *marks}, []
-        cell = self._cells[marks[0]].first
-        if self._drop_missing:
-            raise InputError(
-                f"{cell}, which may be a class or a missing value. List the classes with --labels, "
-                "with it or without."
-            )
-        return {""}, [
-            f"{cell}, which is read as a class. If it marks a missing value, list the real classes "
-            "with --labels and give --drop-missing."
-        ]
+            return {"", *marks}
+        raise InputError(
+            f"{self._cells[marks[0]].first}, which may be a class or a missing value. List the "
+            'classes in `labels`: with it, or without it and with `nan_policy="omit"`.'
+        )
 
     def _refuse_repeated_header(self) -> None:
         cells = [column.found.get(column.name, CellCount()).first for column in self.columns]
@@ -148,45 +152,45 @@ class ClassReader:
             if _plain_value(text) is not None:
                 continue
             if number_in(text) is not None and (text in numeric or is_binary):
-                cells.refuse("which is a fraction", f"Give scores with --score. {_LIST_THEM}")
+                cells.refuse("which is a fraction", f"Give scores as `y_score`. {_LIST_THEM}")
             if is_binary and not text.isdigit():
                 remedy = f"Spell each class in one way. {_LIST_THEM}"
                 cells.refuse(f"beside the labels {listing(plain)}", remedy)
         for pair in look_alikes(texts):
             if not set(pair) <= set(self._labels):
                 usual, rare = sorted(pair, key=lambda text: -self._cells[text].count)
-                remedy = "Spell them alike or, if they differ, list all the classes with --labels."
+                remedy = "Spell them alike or, if they differ, list all the classes in `labels`."
                 self._cells[rare].refuse(f"and elsewhere {usual!r}", remedy)
 
     def _refuse_unlisted(self, texts: list[str]) -> None:
         listed = {self.meaning(label) for label in self._labels}
         for text in texts:
             if listed and self._meanings[text] not in listed:
-                self._cells[text].refuse("which is not in --labels", suggestion(text, self._labels))
+                self._cells[text].refuse("which is not in `labels`", suggestion(text, self._labels))
 
-    def _check_two_classes(self) -> list[str]:
-        """Refuse or warn of a third class that may be a typo and would count as a negative."""
+    def _refuse_slips(self) -> None:
+        """Refuse a third class that may be a typo and would count as a negative."""
         if self._labels or len(self.found()) <= 2:
-            return []
+            return
         counts: Counter[Any] = Counter()
         for column in self.columns:
             for text, cells in column.found.items():
                 counts[self._meanings[text]] += cells.count
         del counts[None]
-        ranked = [value for value, _ in counts.most_common()]
+        ranked = [value for value, _ in counts.most_common() if value in self.found()]
         rarest = next(c for text, c in self._cells.items() if self._meanings[text] == ranked[-1])
         problem = f"{rarest.first}, the rarest of {len(ranked):,} classes ({listing(ranked)})"
         if self._expects_two_classes and self._positive is None:
+            advice = padding_advice(objects(self.found()))
             raise InputError(
                 f"{problem}, but one score tells only two classes apart. Correct the labels, give "
-                "a --score for each class, or set one class against the rest with --positive."
+                "`y_score` a column for each class, or set one class against the rest with "
+                f"`pos_label`.{advice}"
             )
         n_others = sum(counts[value] for value in ranked[2:])
         is_one_row = n_others <= len(self.columns) and set(ranked[:2]) in _TWO_VALUED
         if n_others <= _SHARE_OF_SLIPS * counts.total() and (is_one_row or self._positive):
             raise InputError(f"{problem}. If it is a slip or a total, correct it. {_LIST_THEM}")
-        negatives = f"{problem}. Every class but {self._positive!r} counts as negative."
-        return [negatives] if self._expects_two_classes else []
 
 
 class LabelColumn(NameColumn):
@@ -200,8 +204,88 @@ class LabelColumn(NameColumn):
         parsed = super().parse(chunk)
         return respelled(parsed.codes, list(map(_item, parsed.values)))
 
-    def settle(self) -> list[str]:
-        return self._classes.settle() if self is self._classes.columns[0] else []
+    def settle(self, parts: Iterable[Coded]) -> list[str]:
+        if self is self._classes.columns[0]:
+            self._classes.settle()
+        return []
+
+
+class LabelSets:
+    """Cells such as sea|sky, as a column of 0 and 1 for each label that any of them holds."""
+
+    def __init__(self, separator: str | None, listed: Sequence[str]) -> None:
+        self.separator, self._listed, self._found = separator, list(listed), set[str]()
+        self.is_listed = bool(listed)
+
+    def column(self, name: str) -> "LabelSetColumn":
+        return LabelSetColumn(name, self)
+
+    def add(self, chunk: Chunk, parsed: "_Items") -> None:
+        new = set(parsed.labels.values) - self._found - {""}
+        self._found |= new
+        require_few_classes(len(self._found), "y_true")
+        for label in new - set(self._listed or new):
+            row = parsed.rows[np.argmax(np.asarray(parsed.labels) == label)]
+            raise InputError(
+                f"{chunk.cell(int(row))}, but {label!r} is not in `labels`. "
+                f"{suggestion(label, self._listed)}"
+            )
+
+    def settled(self) -> tuple[str, ...]:
+        for first, second in () if self._listed else look_alikes(sorted(self._found)):
+            raise InputError(
+                f"The sets of labels hold both {first!r} and {second!r}. Spell them alike or, if "
+                "they differ, list all the labels in `labels`."
+            )
+        return tuple(self._listed or sorted(self._found))
+
+
+class _Items(NamedTuple):
+    """The labels in a chunk of sets, each with its row."""
+
+    labels: Coded
+    rows: Array
+    n_rows: int
+
+
+class LabelSetColumn(Column[_Items]):
+    """An empty cell is the empty set. A list as JSON or pandas writes it is a set too."""
+
+    def __init__(self, name: str, sets: LabelSets) -> None:
+        super().__init__(name)
+        self._sets, self._marks = sets, CellCount()
+
+    def prepare(self, chunk: Chunk) -> Chunk:
+        cells = plain(chunk.cells)
+        cells = from_values(cells.to_pylist()) if is_list(cells.type) else cells
+        return replace(chunk, cells=cells.cast(pa.string()))
+
+    def parse(self, chunk: Chunk) -> _Items:
+        text, separator = chunk.cells, self._sets.separator or ""
+        if (matches(text, r"^\s*\[.*\]\s*$")).any():
+            text = replaced(text, r"""^\s*\[['"]?|['"]?\]\s*$""", "")
+            text = replaced(text, r"""['"]?,\s*['"]?""", separator.replace("\\", "\\\\"))
+        sets = pc.split_pattern(text, separator)
+        rows = np.arange(len(text), dtype=np.int32).repeat(as_array(pc.list_value_length(sets)))
+        return _Items(coded(sets.flatten()), rows, len(text))
+
+    def inspect(self, chunk: Chunk, parsed: _Items) -> None:
+        self._sets.add(chunk, parsed)
+        self._marks.add(chunk, matches(chunk.cells, _ONLY_A_MARK) & (not self._sets.is_listed))
+
+    def settle(self, parts: Iterable[_Items]) -> list[str]:
+        self._marks.refuse(
+            "which may be a label or a missing value", f"Empty it for no labels. {_LIST_THEM}"
+        )
+        self.headers = self._sets.settled()
+        return []
+
+    def convert(self, parsed: _Items) -> Array:
+        places = {label: place for place, label in enumerate(self.headers or ())}
+        columns = np.array([places.get(label, -1) for label in parsed.labels.values], np.int32)
+        marks = np.zeros((parsed.n_rows, len(places) + 1), np.uint8, order="F")
+        marks[parsed.rows, columns[parsed.labels.codes]] = 1
+        return marks[:, :-1]
 
 
 def _item(text: str) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from fasteval._cli.files.names import folded
-from fasteval._cli.files.source import Dialect
+from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError
+from fasteval._tables.source import Dialect
 
 _DELIMITERS = ",;\t| "
 _EMPHASIS = re.compile(r"(?<![\w*])(\*\*?|__?|`)(?=\S)([^|]+?)\1(?![\w*])|</?[bui]>")

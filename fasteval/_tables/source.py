@@ -1,27 +1,34 @@
-"""One file, whatever its format: its columns, its rows, and where a person finds each row."""
+"""Where cells come from. A file of any format has columns, and a place for each row."""
 
 import gzip
 import io
+import os
 import re
 import shutil
+import tempfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 
-from fasteval._cli.files.cells import Cells, coded, from_values, plain, taken
-from fasteval._cli.files.names import find_column, folded
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.arrow import Cells, taken
+from fasteval._inputs.coding import folded
+from fasteval._inputs.errors import InputError, listing, suggestion
+from fasteval._tables.cells import coded, from_values, tidied
+
+FORMATS = (
+    "It reads delimited text, Markdown, JSON, Parquet, Arrow and Excel workbooks, gzipped or not. "
+    "Save the table as one of those."
+)
 
 _BATCH_VALUES = 1 << 22
 
@@ -46,20 +53,44 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Workspace:
-    """What the files of one table share. `scratch` is a folder that outlasts the reading."""
+    """What the files of one table share. Their copies last until `cleanup` closes."""
 
     dialect: Dialect
-    scratch: Path
+    cleanup: ExitStack
     notes: list[str] = field(default_factory=list)
 
-    def new_path(self) -> Path:
-        return self.scratch / uuid4().hex
+    @contextmanager
+    def copy(self, of: str, mode: str = "wb") -> Iterator[tuple[Path, IO[Any]]]:
+        """A temporary file to write, and the path to read it by.
 
-    def saved(self, stream: IO[bytes]) -> Path:
-        path = self.new_path()
-        with path.open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
+        On Linux it has no name in any folder, so not even a killed process leaves it behind.
+        """
+        text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+        try:
+            if os.path.isdir("/proc/self/fd"):
+                file = self.cleanup.enter_context(tempfile.TemporaryFile(prefix="fasteval-"))  # noqa: SIM115
+                path = Path(f"/proc/self/fd/{file.fileno()}")
+            else:
+                folder = tempfile.TemporaryDirectory(prefix="fasteval-")
+                path = Path(self.cleanup.enter_context(folder), "copy")
+            with path.open(mode, **text) as out:
+                yield path, out
+        except gzip.BadGzipFile:
+            raise
+        except OSError as error:
+            raise no_room(f"A copy of {of}", error) from None
+
+    def saved(self, of: str, stream: IO[bytes]) -> Path:
+        with self.copy(of) as (path, out):
+            shutil.copyfileobj(stream, out)
         return path
+
+
+def no_room(what: str, error: OSError) -> InputError:
+    return InputError(
+        f"{what} must go to the temporary folder, where writing failed: {error.strerror}. Set "
+        "TMPDIR to a folder that has room."
+    )
 
 
 @dataclass(frozen=True)
@@ -69,6 +100,10 @@ class File:
     name: str
     path: Path
     gzipped: bool = False
+
+    @property
+    def argument(self) -> str:
+        return self.name.partition(" (sheet ")[0]
 
     @contextmanager
     def open(self) -> Iterator[Any]:
@@ -100,19 +135,64 @@ class File:
             raise InputError(f"{self.name} cannot be read. {reason}") from None
 
 
-class TableFile(ABC):
+class Source:
+    """Rows that can be scanned a chunk at a time.
+
+    Attributes:
+        dialect: How its text is written, if it is delimited. Other text has plain numbers.
+        is_repeatable: Whether a second scan gives the same rows.
+    """
+
+    name: str
+    names: list[str]
+    dialect: Dialect | None = None
+    is_repeatable = False
+
+    def known_length(self) -> int:
+        """The number of rows where the source states it, or else 0."""
+        return 0
+
+    def has(self, name: str) -> bool:
+        return name in self.names
+
+    def find_all(self, names: Sequence[str]) -> Sequence[Any]:
+        """What identifies each column, however it is spelled. One that is absent is refused."""
+        return names
+
+    def fields_of(self, name: str) -> list[str]:
+        """The names of a nested column's fields."""
+        return []
+
+    def scan(
+        self, names: Sequence[str], classes: Collection[str] = (), few: Collection[str] = ()
+    ) -> Iterator["Chunks"]:
+        """Yield the named columns in chunks that are not empty.
+
+        No label in `classes` is taken for a row of totals. The columns in `few` hold few values.
+        """
+        return iter(())
+
+    def finish(self, n_rows: int) -> None:
+        """Called on the first source, once all have been scanned."""
+        if not n_rows:
+            raise InputError(f"{self.name} has column names but no rows.")
+
+    def place(self, row: int) -> str:
+        """Where a person finds the row that `scan` yields at this position."""
+        return f"{self.locate(row)} of {self.name}"
+
+    def locate(self, row: int) -> str:
+        return f"row {row + 1}"
+
+
+class TableFile(Source, ABC):
     """A file's table. Folders such as site=A above it give it further columns, as in Hive."""
 
-    names: list[str]
-    has_plain_numbers = True  # without decimal commas or thousands separators
+    is_repeatable = True
     hint = ""  # added to the error if none of the wanted columns is found
 
     def __init__(self, file: File, workspace: Workspace) -> None:
-        self.file, self.workspace = file, workspace
-
-    def known_length(self) -> int:
-        """The number of rows where the file states it, or else 0."""
-        return 0
+        self.file, self.workspace, self.name = file, workspace, file.name
 
     def has(self, name: str) -> bool:
         return folded(name) in self._folded_names or folded(name) in self._partitions
@@ -123,21 +203,32 @@ class TableFile(ABC):
             return self._partitions[folded(name)]
         if len(exact := self._positions.get(name, [])) == 1:
             return exact[0]
-        return find_column(name, self.names, self.file.name, hint)
+        for spelling in (str, tidied, folded):
+            found = [i for i, own in enumerate(self.names) if spelling(own) == spelling(name)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise InputError(
+                    f"{self.name} has {len(found)} columns named {name!r} "
+                    f"({listing(self.names[index] for index in found)}). Give each its own name."
+                )
+        nearest = suggestion(name, [own.strip() for own in self.names])
+        raise InputError(f"{self.name} has no column {name!r}. {nearest} {hint}".rstrip())
 
     def find_all(self, names: Sequence[str]) -> list[int | str]:
         hint = "" if any(map(self.has, names)) else self.hint
         return [self.find(name, hint) for name in names]
 
-    def scan(self, names: Sequence[str], classes: Collection[str] = ()) -> Iterator["Chunks"]:
-        """Yield the named columns in chunks. No label in `classes` is taken for a row of totals."""
+    def scan(
+        self, names: Sequence[str], classes: Collection[str] = (), few: Collection[str] = ()
+    ) -> Iterator["Chunks"]:
         places = self.find_all(names)
         own = list(dict.fromkeys(place for place in places if isinstance(place, int))) or [0]
         stop = 0
         with self.file.reading():
-            for columns in self.batches(own, classes):
+            for columns in self.batches(own, classes, [self.find(name) for name in few]):
                 rows = range(stop, stop := stop + len(columns[0]))
-                cells: dict[int | str, Cells] = dict(zip(own, map(plain, columns), strict=True))
+                cells: dict[int | str, Cells] = dict(zip(own, columns, strict=True))
                 for value in (place for place in places if isinstance(place, str)):
                     cells[value] = taken(from_values([value]), np.zeros(len(rows), np.int64))
                 if rows:
@@ -145,11 +236,9 @@ class TableFile(ABC):
                     yield [Chunk(name, self, rows, cells[place]) for name, place in pairs]
 
     @abstractmethod
-    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]: ...
-
-    def locate(self, row: int) -> str:
-        """What a person calls the row that `scan` yields at this position."""
-        return f"row {row + 1}"
+    def batches(
+        self, columns: list[int], classes: Collection[str], few: Collection[int | str]
+    ) -> Iterator[list[Cells]]: ...
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -178,13 +267,12 @@ class Cell:
 
     column: str
     text: str
-    source: TableFile
+    source: Source
     row: int
 
     def __str__(self) -> str:
         shown = repr(self.text[:60]) if self.text else "no value"
-        where = f"{self.source.locate(self.row)} of {self.source.file.name}"
-        return f"Column {self.column!r} has {shown} in {where}"
+        return f"Column {self.column!r} has {shown} in {self.source.place(self.row)}"
 
 
 @dataclass(frozen=True)
@@ -192,7 +280,7 @@ class Chunk:
     """Some rows of one column. `rows` gives each cell's position in the `source`."""
 
     column: str
-    source: TableFile
+    source: Source
     rows: range | Array
     cells: Cells
 

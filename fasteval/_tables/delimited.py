@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,23 +13,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fasteval._cli.files.categories import number_in
-from fasteval._cli.files.cells import Cells, as_array, coded, holds, matches, selected
-from fasteval._cli.files.layout import Record, find_layout
-from fasteval._cli.files.source import Chunk, File, TableFile, Workspace
+from fasteval._inputs.arrow import Cells, as_array, selected
+from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing, plural
+from fasteval._tables.cells import coded, holds, matches
+from fasteval._tables.layout import Record, find_layout
+from fasteval._tables.source import Chunk, File, TableFile, Workspace
 
 _HEAD_LINES = 100
 _LONGEST_ROW = 1 << 22  # in bytes; also the size of pyarrow's blocks
 _MANY_LINES = 5
 _LAST_ROWS = 3
+_ID = re.compile(r"(.*[_. ])?(id|idx|index|name|key|no|case|row)", re.IGNORECASE)
+_DIGITS = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _SUMMARY = re.compile(
     r"(grand |sub)?totals?|sum|summe|gesamt|overall|(mean|average|avg\.?)( ranks?)?", re.IGNORECASE
 )
 
 
 class Delimited(TableFile):
-    has_plain_numbers = False
     hint = "If that is not its header, check --delimiter, --skip-rows, --encoding and --no-header."
 
     def __init__(self, file: File, workspace: Workspace, wanted: Sequence[str]) -> None:
@@ -39,18 +42,20 @@ class Delimited(TableFile):
             head = list(islice(text, (dialect.skip_rows or 0) + _HEAD_LINES))
         self.layout, self._header = find_layout(file.name, head, dialect, wanted)
         self.names, self._is_checked = self._header.cells, False
-        above = islice(self.layout.records(head), max(self._header.row - 1, 0))
-        if dialect.skip_rows is None and any(record.n_filled for record in above):
-            workspace.notes.append(
-                f"The header of {file.name} is {self._header}. The rows above it are not read."
-            )
+        self.dialect = replace(dialect, delimiter=self.layout.delimiter)
         rows = [record for record in self.layout.records(head, self._header) if record.n_filled]
         self._allow_row_names(rows, head)
+        self._sample = [row.cells for row in rows if row.last_line == row.line]
+        if dialect.skip_rows is None:
+            above = islice(self.layout.records(head), max(self._header.row - 1, 0))
+            self._refuse_rows_above(above, wanted)
         # A delimiter may end the header or every row, so the first row gives the width.
         self._n_named = max(index for index, name in enumerate(self.names, 1) if name.strip())
         self._width = max(len(rows[0].cells) if rows else 0, self._n_named)
 
-    def batches(self, columns: list[int], classes: Collection[str]) -> Iterator[list[Cells]]:
+    def batches(
+        self, columns: list[int], classes: Collection[str], few: Collection[int | str]
+    ) -> Iterator[list[Cells]]:
         last, n_rows = None, 0
         try:
             for batch in self._blocks():
@@ -101,26 +106,60 @@ class Delimited(TableFile):
         encoding = self._dialect.encoding
         if self.layout.is_standard and not encoding:
             return self.file
-        copy = File(self.file.name, self.workspace.new_path())
-        with self.file.open_text(encoding) as text, copy.path.open("w", encoding="utf-8") as out:
+        copying = self.workspace.copy(self.name, "w")
+        with self.file.open_text(encoding) as text, copying as (path, out):
             out.writelines(self.layout.standard(text))
-        return copy
+        return File(self.name, path)
 
     def _allow_row_names(self, rows: list[Record], head: list[str]) -> None:
         """Add a header cell for the row names that R's write.table leaves without one."""
         # After a comma or a bare space, the surplus cell may be half of a number or of a name.
-        is_quoted = all(head[row.line - 1].startswith('"') for row in rows)
-        if (
+        is_quoted = all(head[row.line - 1].startswith('"') for row in (self._header, *rows))
+        if not (
             self.layout.delimiter not in ("," if is_quoted else ", ")
             and {len(row.cells) for row in rows} == {len(self.names) + 1}
             and len({row.cells[0] for row in rows}) == len(rows)
             and any(row.cells[-1].strip() for row in rows)
         ):
-            self.names = ["", *self.names]
-            self.workspace.notes.append(
-                f"The header of {self.file.name} is one cell short, so the first column is taken "
-                "as row names."
+            return
+        # R quotes its row names. Where the first column has a name of its own, it is no such name.
+        if not is_quoted or _ID.fullmatch(self.names[0].strip()):
+            raise InputError(
+                f"The header of {self.name} has {plural(len(self.names), 'name')} for "
+                f"{len(self.names) + 1} columns, so either the first or the last has none. Add its "
+                f"name, or number the columns with --skip-rows {self._header.row} --no-header."
             )
+        self.names = ["", *self.names]
+
+    def _refuse_rows_above(self, above: Iterable[Record], wanted: Sequence[str]) -> None:
+        """A title is passed over, but not what looks like the rows below the header."""
+        places = [i for i, name in enumerate(self.names) if folded(name) in map(folded, wanted)]
+        for record in above if places and self._sample else ():
+            if len(record.cells) == len(self._sample[0]) and self._is_like_a_row(
+                record.cells, places
+            ):
+                raise InputError(
+                    f"The header of {self.name} is {self._header}, but {record} above it looks "
+                    "like data. Move the header to the top or, if nothing above it is data, give "
+                    f"--skip-rows {self._header.row - 1}."
+                )
+
+    def _is_like_a_row(self, cells: Sequence[str], places: Iterable[int]) -> bool:
+        """Whether each of these cells is a number, or one of the few texts, of its column."""
+        has_evidence = False
+        for place in places:
+            known = [row[place].strip() for row in self._sample if place < len(row)]
+            known, cell = list(filter(None, known)), cells[place].strip()
+            if known and all(map(_DIGITS.fullmatch, known)):
+                fits = bool(_DIGITS.fullmatch(cell))
+            elif 2 * len(set(known)) <= len(known) or cell in known:
+                fits = cell in known
+            else:  # Free text could hold anything.
+                continue
+            if not fits and cell:
+                return False
+            has_evidence |= fits
+        return has_evidence
 
     def _body(self, strict: bool = False) -> Iterator[Record]:
         with self.file.open_text(self._dialect.encoding) as text:
@@ -151,29 +190,23 @@ class Delimited(TableFile):
             if record.last_line > record.line and not hiding and self._is_several_rows(record):
                 hiding = record
         if hiding and not self._is_checked and self._dialect.quote is None:
-            message = (
+            raise InputError(
                 f"In {self.file.name}, quotes make one row of lines {hiding.line} to "
                 f"{hiding.last_line}, though each looks like a row. If quotes are only text in "
                 "this file, give --quote none. If it is one row, give --quote '\"'."
             )
-            if self.layout.delimiter == "\t" or hiding.last_line - hiding.line >= _MANY_LINES:
-                raise InputError(message)
-            self.workspace.notes.append(message)
         self._is_checked = True
 
     def _is_several_rows(self, record: Record) -> bool:
-        """Whether the record's lines each have a row's width, and numbers in the same columns."""
-        delimiter = self.layout.delimiter
+        """Whether the record's lines each have a row's width, and cells like those of others."""
+        delimiter, width = self.layout.delimiter, len(record.cells)
         texts = filter(str.strip, delimiter.join(record.cells).split("\n"))
         lines = [text.split(delimiter) for text in texts]
-        numeric = [i for i, cell in enumerate(record.cells) if number_in(cell.strip()) is not None]
-        n_like = sum(
-            len(cells) == len(record.cells)
-            and (delimiter == "\t" or all(number_in(cells[i].strip()) is not None for i in numeric))
-            for cells in lines
-        )
-        is_telling = numeric or delimiter == "\t" or n_like >= _MANY_LINES
-        return bool(is_telling) and n_like >= max(2, 0.75 * len(lines))
+        whole = [cells for cells in lines if len(cells) == width]
+        others = [place for place, cell in enumerate(record.cells) if "\n" not in cell]
+        n_like = sum(self._is_like_a_row(cells, others) for cells in whole)
+        is_plain = delimiter == "\t" or len(whole) >= _MANY_LINES
+        return (len(whole) if is_plain else n_like) >= max(2, 0.75 * len(lines))
 
     def _uneven(self, record: Record, other: str, width: int) -> InputError:
         remedy = "Complete the row, or delete it if it is not data."

@@ -1,0 +1,107 @@
+"""Columns whose cells name something: classes, segments, data sets, models."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fasteval._inputs.coded import Coded
+from fasteval._inputs.coding import look_alikes, number_in
+from fasteval._inputs.errors import InputError
+from fasteval._rows.counting import count_codes
+from fasteval._tables.cells import coded, respelled, texts_of, tidied, typed
+from fasteval._tables.column import CellCount, Column
+from fasteval._tables.source import Cell, Chunk
+
+MOST_CATEGORIES = 100_000
+
+
+def integer_in(text: str) -> int | None:
+    number = number_in(text)
+    return int(number) if number is not None and number == int(number) else None
+
+
+class NameColumn(Column[Coded]):
+    """Text that keeps its spelling. `meanings` gives each text's value, or None if missing."""
+
+    has_few_values = True
+    limit: int | None = None
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.found: dict[str, CellCount] = {}
+        self.meanings: dict[str, Any] = {}
+
+    def prepare(self, chunk: Chunk) -> Chunk:
+        self.note_order(chunk)
+        return chunk
+
+    def parse(self, chunk: Chunk) -> Coded:
+        return coded(chunk.cells)
+
+    def inspect(self, chunk: Chunk, parsed: Coded) -> None:
+        if any(text not in self.found for text in parsed.values):
+            rows = np.full(len(parsed.values), len(parsed))
+            np.minimum.at(rows, parsed.codes, np.arange(len(parsed)))
+            for code in np.argsort(rows):
+                if (text := parsed.values[code]) not in self.found:
+                    cell = Cell(self.name, text, chunk.source, int(chunk.rows[rows[code]]))
+                    self.found[text] = CellCount(0, cell)
+                    self._check_limit(text)
+        counts = count_codes(parsed.codes, len(parsed.values)).tolist()
+        for text, count in zip(parsed.values, counts, strict=True):
+            self.found[text].count += count
+
+    def settle(self, parts: Iterable[Coded]) -> list[str]:
+        self.adopt({text: text or None for text in self.found})
+        return []
+
+    def adopt(self, meanings: dict[str, Any]) -> None:
+        self.meanings = meanings
+        if self.order:  # A category that no row has is left as it is.
+            self.order = tuple(meanings.get(tidied(str(own)), own) for own in self.order)
+
+    def convert(self, parsed: Coded) -> Coded:
+        return respelled(parsed.codes, [self.meanings.get(text, text) for text in parsed.values])
+
+    def _check_limit(self, text: str) -> None:
+        if self.limit and len(self.found) > self.limit:
+            raise InputError(
+                f"Column {self.name!r} has more than {self.limit:,} different values, such as "
+                f"{text[:60]!r}: too many for classes or segments. Give scores as `y_score`, and "
+                "identifiers as `groups`."
+            )
+
+
+class SegmentColumn(NameColumn):
+    """Segment names. Whole numbers become integers, so that 10 sorts after 9. Times stay times."""
+
+    limit = MOST_CATEGORIES
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._times: dict[str, Any] = {}
+
+    def parse(self, chunk: Chunk) -> Coded:
+        column, kind = typed(chunk.cells), chunk.cells.type
+        texts = texts_of(column)
+        if pa.types.is_temporal(kind):
+            self._times.update(zip(texts, column.values.tolist(), strict=True))
+        return respelled(column.codes, texts)
+
+    def settle(self, parts: Iterable[Coded]) -> list[str]:
+        texts = list(filter(None, self.found))
+        for values in (list(map(self._times.get, texts)), list(map(integer_in, texts))):
+            if (
+                None not in values
+                and len(set(values)) == len(texts)
+                and len(set(map(type, values))) < 2
+            ):
+                self.adopt({"": None, **dict(zip(texts, values, strict=True))})
+                return []
+        super().settle(parts)
+        return [
+            f"{self.found[second].first}, which is kept apart from {first!r}."
+            for first, second in look_alikes(self.found)
+        ][:1]

@@ -1,0 +1,144 @@
+"""Columns of ids, which may be too many to list, and ids that show rows to be repeats."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fasteval._inputs import arrow
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.categories import hash_bytes
+from fasteval._inputs.coding import folded
+from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.placeholders import MISSING_MARKS, spellings
+from fasteval._kernels.keys import EMPTY, NUMBER, TEXT, read_identifiers
+from fasteval._tables.cells import coded, from_values, plain
+from fasteval._tables.column import Column
+from fasteval._tables.join import Join
+from fasteval._tables.source import Chunk, Source
+
+_ID = re.compile(r"(.*[_ ])?(id|idx|index)|question|item", re.IGNORECASE)
+_VARIANTS = ("filter", "model")
+_MOST_REPEATS, _LEAST_ITEMS, _MOST_ROWS_CHECKED = 50, 10, 2_000_000
+
+
+class _Identifiers(NamedTuple):
+    """A key for each cell. `marks` has the cells such as NA, unless any other cell holds text."""
+
+    keys: Array
+    empty: Array | None = None
+    marks: Array | None = None
+    has_text: bool = False
+
+
+class GroupColumn(Column[_Identifiers]):
+    """An integer is its own key, and any other id is hashed. Among integers, NA is missing."""
+
+    def __init__(self, name: str, *, lasting: bool = False) -> None:
+        super().__init__(name)
+        self._lasting, self._has_text = lasting, False
+
+    def prepare(self, chunk: Chunk) -> Chunk:
+        is_text = arrow.is_text(arrow.stored(chunk.cells).type)
+        return replace(chunk, cells=arrow.stored(chunk.cells) if is_text else plain(chunk.cells))
+
+    def parse(self, chunk: Chunk) -> _Identifiers:
+        cells = chunk.cells
+        if arrow.is_numeric(cells.type):
+            values = arrow.as_array(cells)
+            empty = arrow.is_null(cells)
+            if values.dtype.kind == "f":
+                empty = empty | np.isnan(values)
+                values = np.where(empty, 0, values)
+            if values.dtype.kind != "f" or ((values % 1 == 0) & (abs(values) < 2.0**63)).all():
+                # All files must give one type. Ids beyond 2^63 wrap round but stay distinct.
+                return _Identifiers(values.astype(np.int64, copy=False), _if_any(empty))
+            cells = arrow.scattered(arrow.selected(cells, ~empty).cast(pa.string()), ~empty)
+        return self._parse_text(
+            from_values(cells.to_pylist()) if arrow.is_list(cells.type) else cells
+        )
+
+    def _parse_text(self, text: arrow.Cells) -> _Identifiers:
+        text = arrow.without_views(text)
+        is_string = "string" in str(text.type)
+        if is_string and arrow.spans(text)[2].max(initial=0) >= 128:
+            text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+        starts, stops, data = arrow.spans(text)
+        keys, kinds = np.empty(len(text), np.int64), np.full(len(text), TEXT, np.uint8)
+        if is_string:
+            starts, stops = starts.copy(), stops.copy()
+            read_identifiers(data, starts, stops, keys, kinds)
+        kinds[arrow.is_null(text)] = EMPTY
+        if (is_text := kinds == TEXT).any():
+            hashes = hash_bytes(starts, stops, data, lasting=self._lasting, out=np.empty_like(keys))
+            keys = hashes if is_text.all() else np.where(kinds == NUMBER, keys, hashes)
+        marks = spellings(MISSING_MARKS, lasting=self._lasting)[1] if is_text.any() else keys[:0]
+        others = keys[is_text.argmax() :][:1] if is_text.any() else keys[:0]
+        has_text = not (np.isin(others, marks).all() and np.isin(keys[is_text], marks).all())
+        empty = _if_any(kinds == EMPTY)
+        return _Identifiers(keys, empty, None if has_text else _if_any(is_text), has_text)
+
+    def inspect(self, chunk: Chunk, parsed: _Identifiers) -> None:
+        self._has_text |= parsed.has_text
+
+    def convert(self, parsed: _Identifiers) -> Array:
+        masks = [
+            own
+            for own in (parsed.empty, None if self._has_text else parsed.marks)
+            if own is not None
+        ]
+        return np.ma.array(parsed.keys, mask=np.logical_or.reduce(masks)) if masks else parsed.keys
+
+
+def _if_any(mask: Array) -> Array | None:
+    return mask if mask.any() else None
+
+
+def refuse_repeated_items(source: Source, by: Sequence[str], *, has_truth: bool) -> None:
+    """Refuse a file that has each item once for each value of some column, such as a filter.
+
+    Its rows would be averaged over those values, and counted as independent. Beside a truth such a
+    design may be meant, as for each patient's two eyes, so there only telling names count.
+    """
+    names = [name for name in source.names if source.names.count(name) == 1]
+    factors = [name for name in names if not has_truth or folded(name) in _VARIANTS]
+    if isinstance(source, Join) or not factors:
+        return
+    for name in [name for name in names if _ID.fullmatch(name) and name not in by][:2]:
+        ids = next(iter(_keys(source, [name])), np.empty(0))
+        counts = np.unique(ids, return_counts=True)[1]
+        if (
+            len(counts) < _LEAST_ITEMS
+            or not 1 < counts[0] == counts.min() == counts.max() <= _MOST_REPEATS
+        ):
+            continue
+        crossed = [
+            factor
+            for factor, own in zip(factors, _keys(source, factors), strict=True)
+            if len(np.unique(own)) == counts[0]
+            and np.unique(np.stack([ids, own]), axis=1).shape[1] == len(own)
+        ]
+        if crossed and not set(map(folded, crossed)) & set(map(folded, by)):
+            factor = crossed[0]
+            texts = (coded(part[0].cells).values.tolist() for part in source.scan([factor]))
+            values = list(dict.fromkeys(text for own in texts for text in own))
+            raise InputError(
+                f"In {source.name}, each {name!r} has {counts[0]} rows, one for each {factor!r}: "
+                f"{listing(values)}. Choose one with --where, set them side by side with `by`, or "
+                f"average over them with {name!r} as `groups`."
+            )
+
+
+def _keys(source: Source, names: Sequence[str]) -> Iterable[Array]:
+    """Each column's keys, or nothing if the source is empty or too long to check."""
+    columns, parts = list(map(GroupColumn, names)), []
+    for chunks in source.scan(names) if source.known_length() <= _MOST_ROWS_CHECKED else ():
+        parsed = (own.parse(own.prepare(chunk)) for own, chunk in zip(columns, chunks, strict=True))
+        parts.append([own.keys if own.empty is None else own.keys * ~own.empty for own in parsed])
+        if sum(len(part[0]) for part in parts) > _MOST_ROWS_CHECKED:
+            return ()
+    return map(np.concatenate, zip(*parts, strict=True))

@@ -1,0 +1,240 @@
+"""Reading the wanted columns once, to hold them whole or to give them in batches."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from fasteval._inputs.arrays import concatenate
+from fasteval._inputs.batches import BatchColumn, Batches
+from fasteval._inputs.coded import Coded, concatenated
+from fasteval._inputs.containers import Headed, side_by_side
+from fasteval._inputs.errors import InputError
+from fasteval._inputs.limits import batch_bytes
+from fasteval._inputs.machine import is_in_memory
+from fasteval._kernels.threads import in_threads
+from fasteval._present.progress import Progress
+from fasteval._tables.column import Column
+from fasteval._tables.numbers import NumberColumn, check_decimal_marks
+from fasteval._tables.source import Chunks, Source, no_room
+
+_LARGE_BLOCK = 30_000_000
+
+# Several columns under one key are those of classes or labels, and become one array.
+Wanted: TypeAlias = Mapping[str, Column[Any] | list[Column[Any]]]
+_Part: TypeAlias = list[Any]  # what each column parsed of one chunk
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read. Up to `most_bytes` of columns are held, and `cleanup` outlasts any batches."""
+
+    most_bytes: int
+    cleanup: ExitStack
+    n_threads: int = 1
+    progress: bool | None = None
+
+
+def read_columns(
+    sources: Sequence[Source], wanted: Wanted, reading: Reading, classes: Collection[str] = ()
+) -> tuple[dict[str, Any], list[str]]:
+    """The columns by key, each a `BatchColumn` if they are too large, and any warnings.
+
+    `classes` are the user's labels.
+    """
+    columns = [column for entry in wanted.values() for column in _listed(entry)]
+    scan = _Scan(sources, columns, classes, reading.n_threads)
+    parts, n_rows = _Parts(reading, scan.parts if sources[0].is_repeatable else None), 0
+    stated = sum(source.known_length() for source in sources)
+    with Progress("Reading", stated or None, reading.progress and None) as progress:
+        for length, chunks, part in scan:
+            for column, chunk, parsed in zip(columns, chunks, part, strict=True):
+                column.inspect(chunk, parsed)
+            parts.add(part)
+            n_rows += length
+            progress.advance(length)
+    sources[0].finish(n_rows)
+    check_decimal_marks([column for column in columns if isinstance(column, NumberColumn)])
+    warnings = [
+        warning
+        for index, column in enumerate(columns)
+        for warning in column.settle(_column_of(parts, index))
+    ]
+
+    def converted(part: _Part) -> dict[str, Any]:
+        found = iter([column.convert(parsed) for column, parsed in zip(columns, part, strict=True)])
+        return {
+            key: side_by_side([next(found) for _ in entry])
+            if isinstance(entry, list)
+            else next(found)
+            for key, entry in wanted.items()
+        }
+
+    first = converted(next(iter(parts)))
+    row_bytes = _n_bytes(first) / len(next(iter(first.values())))
+    if parts.is_held and n_rows * row_bytes <= reading.most_bytes:
+        whole = _joined(list(map(converted, parts.drained())))
+        pa.default_memory_pool().release_unused()
+        return {key: _named(whole[key], entry) for key, entry in wanted.items()}, warnings
+    # glibc maps fresh pages for each of a batch's arrays, which is slow, until it has freed one
+    # large block. So allocate such a block and drop it.
+    np.empty(_LARGE_BLOCK, np.uint8)
+    size = max(int(batch_bytes(row_bytes) / row_bytes), 1)
+    batches = Batches(lambda: _in_batches(map(converted, parts), size), parts.may_change)
+    return {key: _named(batches.column(key), entry) for key, entry in wanted.items()}, warnings
+
+
+def _listed(entry: Column[Any] | list[Column[Any]]) -> list[Column[Any]]:
+    return entry if isinstance(entry, list) else [entry]
+
+
+def _column_of(parts: Iterable[_Part], index: int) -> Iterator[Any]:
+    for part in parts:
+        yield part[index]
+
+
+def _named(values: Any, entry: Column[Any] | list[Column[Any]]) -> Any:
+    """The column with the names of its items, and the order of its categories."""
+    first, *others = _listed(entry)
+    headers = tuple(own.name for own in (first, *others)) if others else first.headers
+    if isinstance(values, BatchColumn):
+        return replace(values, headers=headers, order=first.order)
+    if isinstance(values, Coded):
+        return replace(values, order=first.order)
+    return Headed(values, headers) if headers and isinstance(values, np.ndarray) else values
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """A pass over the sources. It yields each chunk's length, its cells and what they parse to."""
+
+    sources: Sequence[Source]
+    columns: Sequence[Column[Any]]
+    classes: Collection[str]
+    n_threads: int
+
+    def __iter__(self) -> Iterator[tuple[int, Chunks, _Part]]:
+        return in_threads(self._parsed, self._prepared(), self.n_threads)
+
+    def parts(self) -> Iterator[_Part]:
+        return (part for _, _, part in self)
+
+    def _prepared(self) -> Iterator[tuple[int, Chunks]]:
+        names = [column.name for column in self.columns]
+        few = {column.name for column in self.columns if column.has_few_values}
+        for source in self.sources:
+            for chunks in source.scan(names, self.classes, few):
+                pairs = zip(self.columns, chunks, strict=True)
+                yield len(chunks[0].rows), [column.prepare(chunk) for column, chunk in pairs]
+
+    def _parsed(self, prepared: tuple[int, Chunks]) -> tuple[int, Chunks, _Part]:
+        pairs = zip(self.columns, prepared[1], strict=True)
+        return *prepared, [column.parse(chunk) for column, chunk in pairs]
+
+
+class _Parts:
+    """Parsed chunks: in memory while they fit, and then in a temporary file that has no name.
+
+    They are far smaller than text, and far quicker to read. Where the temporary folder has no room
+    or is itself in memory, a source that allows it is read `again` for each pass.
+    """
+
+    def __init__(self, reading: Reading, again: Callable[[], Iterator[_Part]] | None) -> None:
+        self._reading, self._again = reading, again
+        self._held: list[_Part] = []
+        self._file: IO[bytes] | None = None
+        self._starts: list[int] = []
+        self._n_bytes = 0
+        self.is_held, self.may_change = True, False
+
+    def add(self, part: _Part) -> None:
+        if self.may_change:
+            return
+        self._held.append(part)
+        self._n_bytes += _n_bytes(part) if self.is_held else 0
+        if self._n_bytes > self._reading.most_bytes:
+            self.is_held = False
+            self._spill()
+
+    def drained(self) -> Iterator[_Part]:
+        self._held.reverse()
+        while self._held:
+            yield self._held.pop()
+
+    def __iter__(self) -> Iterator[_Part]:
+        if self.may_change and self._again:
+            yield from self._again()
+        yield from self._held
+        for start in self._starts:
+            assert self._file is not None
+            self._file.seek(start)
+            yield pickle.load(self._file)
+
+    def _spill(self) -> None:
+        try:
+            if self._again and self._file is None and is_in_memory(tempfile.gettempdir()):
+                raise OSError
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(prefix="fasteval-")  # noqa: SIM115
+                self._reading.cleanup.callback(self._close)
+            for part in self.drained():
+                self._starts.append(self._file.tell())
+                pickle.dump(part, self._file, protocol=5)
+            self._file.flush()
+        except OSError as error:
+            if self._again is None:
+                raise no_room("The rows of a stream that is too large for memory", error) from None
+            self._held, self._starts, self.may_change = [], [], True
+            self._close()
+
+    def _close(self) -> None:
+        with suppress(OSError):  # A disk that was full fails once more, on the rest of the buffer.
+            if self._file is not None:
+                self._file.close()
+
+
+def _n_bytes(value: Any) -> int:
+    sizes: list[int] = []
+    inline = pickle.dumps(
+        value, 5, buffer_callback=lambda buffer: sizes.append(buffer.raw().nbytes)
+    )
+    return len(inline) + sum(sizes)
+
+
+def _joined(pieces: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Join the pieces, emptying them column by column so that only one column is held twice."""
+    return {key: _concatenate([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
+
+
+def _concatenate(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], Coded):
+        return concatenated(parts)
+    if not isinstance(parts[0], np.ndarray):
+        return pa.chunked_array(parts)
+    if len({part.shape[1:] for part in parts}) > 1:
+        raise InputError(
+            "A column holds lists of different lengths. Give every row as many scores."
+        )
+    return concatenate(parts)
+
+
+def _in_batches(pieces: Iterable[dict[str, Any]], size: int) -> Iterator[dict[str, Any]]:
+    """Batches of `size` rows, however the sources happen to divide the rows."""
+    held: list[dict[str, Any]] = []
+    room = size
+    for piece in pieces:
+        start, length = 0, len(next(iter(piece.values())))
+        while start < length:
+            stop = min(length, start + room)
+            held.append({key: column[start:stop] for key, column in piece.items()})
+            start, room = stop, room - (stop - start)
+            if not room:
+                yield _joined(held)
+                held, room = [], size
+    if held:
+        yield _joined(held)
