@@ -184,7 +184,7 @@ class SampleSizes:
             return sides.get(rests_on, min(positives, negatives))
         if len(by_class) > 2 and not spec.is_mean_over_classes:
             return float(total)
-        counted = by_class[self.classes.foreground] if is_balanced else by_class
+        counted = by_class[self.classes.foreground] if spec.is_mean_over_classes else by_class
         return float(counted[counted > 0].min(initial=total))
 
     def _in_labels(self, spec: MetricSpec, by_class: Array) -> float:
