@@ -205,7 +205,7 @@ def inspect_columns(given: Given, rules: Rules = _STRICT, first_row: int = 0) ->
             else:
                 faults.append(_fault(name, problem, row_of))
     if faults:
-        return Columns({}, {}, 0, n_given, faults=tuple(faults))
+        return Columns({}, {}, n_given, n_given, faults=tuple(faults))
     if row_of is not None and "groups" not in read:
         read["groups"] = row_of + np.int64(first_row) if first_row else row_of
     coded = {name: own for name, own in read.items() if isinstance(own, Coded)}
