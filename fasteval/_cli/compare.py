@@ -46,24 +46,28 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
 
 def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
     outputs = _outputs(flags)
+    columns = next(iter(outputs.values()))
+    if flags.model is None and not flags.model_per_file:
+        _by_model(flags, columns)  # A slip is reported before a long file is opened.
     names = [name for own in outputs.values() for name in own]
     layout = {"model": flags.model, "model_per_file": flags.model_per_file}
     with library_arguments(flags, names, metrics, **layout) as arguments:
-        models = list(arguments["data"].models or next(iter(outputs.values())))
+        found = list(arguments["data"].models)
         for argument, own in outputs.items():
-            if arguments["data"].models:
-                arguments[argument] = {
-                    model: [f"{model}.{name}" for name in own] for model in models
-                }
-            else:
-                arguments[argument] = dict(zip(models, own, strict=True))
-        if falling := flags.lower_is_positive_for:
-            falls = {
-                _model_named(name, models, "--lower-is-positive-for"): True for name in falling
-            }
-            arguments["lower_is_positive"] = flags.lower_is_positive or falls
-        baseline = flags.baseline and _model_named(flags.baseline, models, "--baseline")
-        return fe.compare(**arguments, baseline=baseline, threshold=_thresholds(flags, models))
+            each = [[f"{model}.{name}" for name in own] for model in found] or own
+            arguments[argument] = dict(zip(found or columns, each, strict=True))
+        return fe.compare(**arguments | _by_model(flags, found or columns))
+
+
+def _by_model(flags: CompareFlags, models: list[str]) -> dict[str, Any]:
+    """The library's arguments that name models."""
+    falling = flags.lower_is_positive_for or ()
+    falls = {_model_named(name, models, "--lower-is-positive-for"): True for name in falling}
+    return {
+        "lower_is_positive": flags.lower_is_positive or falls or False,
+        "baseline": flags.baseline and _model_named(flags.baseline, models, "--baseline"),
+        "threshold": _thresholds(flags, models),
+    }
 
 
 def _outputs(flags: CompareFlags) -> dict[str, list[str]]:
@@ -75,6 +79,11 @@ def _outputs(flags: CompareFlags) -> dict[str, list[str]]:
     if flags.model is not None or flags.model_per_file:
         if not outputs:
             raise InputError("Name the column that each model has, with --score or --pred.")
+        if flags.gate and flags.model_per_file and len(flags.files) == 1 and not flags.baseline:
+            raise InputError(
+                "The files come in alphabetical order, which does not say which model the gate "
+                "protects. Name it with --baseline."
+            )
         return outputs
     if flags.score and flags.pred:
         raise InputError("Give the models either as --score columns or as --pred columns.")

@@ -305,7 +305,8 @@ def _require_equal_widths(tables: Mapping[str, Any]) -> None:
         if table.shape[1] != n_labels:
             raise InputError(
                 f"`y_true` has {plural(n_labels, 'label')}, but `{name}` has "
-                f"{plural(table.shape[1], 'column')}. Give it one for each label."
+                f"{plural(table.shape[1], 'column')}. Give it one for each label, or one column "
+                "of lists."
             )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from fasteval._inputs.cells import GROUPS, Kind
+from fasteval._inputs.cells import GROUPS, OF_LABELS, Kind
 from fasteval._inputs.classes import declared_classes, single_label
 from fasteval._inputs.columns import Cite, Rules
 from fasteval._inputs.errors import InputError, listing
@@ -146,7 +146,8 @@ class FileTable:
                 ]
             if len(made) > 1 and not all(isinstance(own, NumberColumn) for own in made):
                 raise InputError(f"`{key}` names {listing(names)}. Give one column.")
-            wanted[key] = made if len(made) > 1 else made[0]
+            is_table = kinds[key] in OF_LABELS and isinstance(made[0], NumberColumn)
+            wanted[key] = made if len(made) > 1 or is_table else made[0]
             if key.startswith("y_score"):
                 classes.scores.append(made)
         columns, notes = self.columns(wanted, reading, classes.named)

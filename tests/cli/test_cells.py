@@ -1,5 +1,7 @@
 """What cells mean: numbers, classes, segments and groups."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -36,7 +38,6 @@ def table(save):
         ("yes no", "no no", (["yes", "no"], ["no", "no"])),
         ("007 7", "7 8", (["007", "7"], ["7", "8"])),
         ("none mild", "mild None2", (["none", "mild"], ["mild", "None2"])),
-        ("NA EU", "EU AS", (["NA", "EU"], ["EU", "AS"])),
     ],
 )
 def test_truth_and_predictions_are_coded_alike(table, y, p, expected):
@@ -76,7 +77,6 @@ def test_truth_and_predictions_are_coded_alike(table, y, p, expected):
         ({"y": "a y b", "p": "a p b"}, "row 3 .*repeats the header"),
         ({"y": "1 0 1 0 2", "s": "1 2 3 4 10"}, "'2' in row 6 .*3 classes"),
         ({"y": "1 0", "g": "7 NA"}, "'g' has 'NA' in row 3 .*--drop-missing"),
-        ({"y": "1 0", "by": "a _"}, "'by' has no value in row 3"),
     ],
 )
 def test_a_doubtful_cell_is_refused_with_its_column_row_and_value(table, columns, message):
@@ -102,16 +102,15 @@ def test_a_label_that_is_not_listed_is_refused(table):
 
 def test_na_among_text_labels_is_never_guessed_in_silence(table):
     file = table(y="EU NA AS", p="EU EU AS")
-    assert "'NA' in row 3" in read_all(*file).warnings[0]
-    with pytest.raises(InputError, match="may be a class or a missing value"):
-        read(*file, drop_missing=True)
-    assert read(*file, labels=["EU", "AS"], drop_missing=True)["y"] == ["EU", None, "AS"]
+    for drop_missing in (False, True):
+        with pytest.raises(InputError, match=r"'NA' in row 3 .*may be a class or a missing value"):
+            read(*file, drop_missing=drop_missing)
+    assert read(*file, labels=["EU", "AS"], drop_missing=True)["y"] == ["EU", "AS"]
     assert read_all(*table(y="EU NA", s="1 2"), positive="NA").warnings == []
 
 
-def test_a_third_class_is_mentioned_and_a_rare_one_must_be_listed(table):
-    (warning,) = read_all(*table(y="a b a b c c", s="1 2 3 4 5 6"), positive="a").warnings
-    assert "'c' in row 6" in warning
+def test_a_third_class_is_a_negative_but_a_rare_one_must_be_listed(table):
+    assert read_all(*table(y="a b a b c c", s="1 2 3 4 5 6"), positive="a").warnings == []
     slips = "a b " * 30 + "a. a."
     for other in ({"s": "1 " * 62}, {"p": "a " * 62}):
         with pytest.raises(InputError, match=r"'a\.' in row 62 .*slip.*--labels"):
@@ -124,11 +123,10 @@ def test_a_summary_word_that_is_also_higher_up_is_data(table):
     assert read(*table(y="average good average"))["y"] == ["average", "good", "average"]
 
 
-def test_a_row_with_any_missing_value_has_no_truth(table):
+def test_a_row_with_a_gap_is_dropped_unless_that_is_its_segment(table):
     file = table(y="1 NA 0 1 0 1", s="1 2 NA 4 5 6", g="1 2 3 _ 5 6", by="a a a a _ NA")
-    columns = read(*file, drop_missing=True)
-    assert columns["y"] == [1, None, None, None, None, 1]
-    assert [columns[key][5] for key in ("s", "g", "by")] == [6, 6, "NA"]
+    expected = {"y": [1, 0, 1], "s": [1, 5, 6], "g": [1, 5, 6], "by": ["a", "(missing)", "NA"]}
+    assert read(*file, drop_missing=True) == expected
 
 
 def test_the_decimal_flag_settles_a_doubt_and_is_enforced(table, save):
@@ -168,17 +166,23 @@ def test_parquet_types_are_kept(parquet):
         "p": [0, 1],
         "w": [1.25, 1.25],
         "g": [0, 1],
-        "by": ["2020-01-01", "2020-01-02"],
+        "by": [date(2020, 1, 1), date(2020, 1, 2)],
     }
 
 
-@pytest.mark.parametrize("name", ["y", "s", "g", "by"])
+@pytest.mark.parametrize("name", ["y", "s", "g"])
 @pytest.mark.parametrize("gap", ["NULL", "'NaN'::DOUBLE"])
 def test_parquet_nulls_are_missing(parquet, name, gap):
     cells = (f'if(i = 2 AND {n == name}, {gap}, i % 2) "{n}"' for n in ("y", "s", "g", "by"))
     path = parquet(f"SELECT {', '.join(cells)} FROM range(4) t(i)")
     with pytest.raises(InputError, match=f"'{name}' has no value in row 3"):
         read(path, "y s g by")
+
+
+@pytest.mark.parametrize("gap", ["NULL", "'NaN'::DOUBLE"])
+def test_a_null_segment_is_a_segment(parquet, gap):
+    path = parquet(f'SELECT 1 y, if(i = 1, {gap}, i) "by" FROM range(3) t(i)')
+    assert read(path, "y by")["by"] == [0, "(missing)", 2]
 
 
 @pytest.mark.parametrize(
@@ -193,10 +197,11 @@ def test_segments_that_look_alike_are_mentioned(table):
     assert "'north' in row 3" in read_all(*table(y="1 0", by="North north")).warnings[0]
 
 
-def test_integer_groups_are_a_plain_array_and_others_keep_their_spelling(table):
+def test_integer_groups_keep_their_values_and_others_are_told_apart_as_spelled(table):
     groups = read_all(*table(y="1 0 1", g=f"5.0 -7 {2**53 + 1}")).columns["g"]
     assert groups.tolist() == [5, -7, 2**53 + 1]
-    assert read(*table(y="1 0 1 0", g="7 007 NA 7"))["g"] == ["7", "007", "NA", "7"]
+    keys = read(*table(y="1 0 1 0", g="7 007 NA 7"))["g"]
+    assert list(map(keys.index, keys)) == [0, 1, 2, 0]
 
 
 def test_a_column_of_identifiers_is_refused_as_labels(table, monkeypatch):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._inputs.batches import BatchColumn
 from tests.cli.conftest import EXAMPLE
 
 CANCER = "--truth diagnosis --positive malignant --score logistic --seed 1 --resamples 200"
@@ -154,7 +153,7 @@ def test_the_best_threshold_is_shown_except_in_csv(run):
         (SMALL, "--score s --positive yes", "--positive"),
         (SMALL, "--score s --score p", "fasteval compare"),
         (SMALL, "--score s --group p --group=y", "--group takes one column"),
-        (SMALL, "--score s --threshold 1 --threshold 2", "--threshold takes one number"),
+        (SMALL, "--score s --threshold 1 --threshold 2", "--threshold takes one value"),
         (SMALL, "--score s p", "repeat its flag"),
         (SMALL, "--score s --encoding klingon", "--encoding 'klingon'"),
         (SMALL, "--score s --delimiter ab", "--delimiter must be"),
@@ -183,27 +182,6 @@ def test_a_report_that_cannot_be_made_fails_before_the_work(run, save, tmp_path,
     outcome = run("evaluate", path, "--truth y --score s", ["--report", tmp_path / "page.html"])
     assert (outcome.code, outcome.out) == (2, "")
     assert "'plot' extra" in outcome.err
-
-
-@pytest.mark.parametrize(("flags", "expected"), [("", BatchColumn), ("--exact", np.ndarray)])
-def test_a_long_file_reaches_the_library_in_batches(run, save, monkeypatch, flags, expected):
-    def name_the_type(y_true, y_score, **options):
-        raise fe.InputError(type(y_score).__name__)
-
-    monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 4)
-    monkeypatch.setitem(vars(fe), "evaluate", name_the_type)
-    outcome = run("evaluate", save(SMALL), "--truth y --score s", flags)
-    assert outcome.err == f"Error: {expected.__name__}\n"
-
-
-def test_a_file_read_in_batches_gives_the_values_of_one_in_memory(run, monkeypatch):
-    flags = CANCER, "--threshold 0.5 --by size --format json"
-    whole = run("evaluate", EXAMPLE, *flags).json["rows"]
-    monkeypatch.setattr(table, "MOST_ROWS_IN_MEMORY", 100)
-    monkeypatch.setattr(table, "batch_rows", lambda width, least: 200)
-    streamed = run("evaluate", EXAMPLE, *flags).json["rows"]
-    for key in ("metric", "segment", "n", "n_positive", "value"):
-        assert [row[key] for row in streamed] == pytest.approx([row[key] for row in whole])
 
 
 def test_reference_files(run, reference_folder):

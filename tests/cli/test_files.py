@@ -30,7 +30,7 @@ UNTIDY = {
     "CR": CLEAN.replace("\n", "\r"),
     "mixed line ends": "y,s\n1,0.9\r\n0,0.25\r1,0.5",
     "quotes": '"y","s"\n"1","0.9"\n"0","0.25"\n"1","0.5"\n',
-    "cell of two lines": 'y,s,note\n1,0.9,"a\n0,0.1,b"\n0,0.25,"""x"""\n1,0.5,5" disk\n',
+    "cell of two lines": 'y,s,note\n1,0.9,"a\nb, c, d"\n0,0.25,"""x"""\n1,0.5,5" disk\n',
     "header of two lines": '"a\nb",y,s\r\nx,1,0.9\r\nx,0,0.25\r\nx,1,0.5\r\n',
     "backslash escapes": 'y,s,note\n1,0.9,"a \\"b\\", c"\n0,0.25,x\n1,0.5,x\n',
     "backslash before a closing quote": 'y,s,dir\n1,0.9,"C:\\"\n0,0.25,"D:\\"\n1,0.5,"x"\n',
@@ -60,6 +60,9 @@ BROKEN = {
     "bare decimal commas": ("y,s\n1,0,9\n0,0,2\n", "row 2 has 3 cells"),
     "late short row": (CLEAN + "1,0.5\n" * 30_000 + "1\n", "row 30005 has 1 cell"),
     "unclosed quote": ('y,s,x\n1,0.9,a\n0,0.2,"b\n1,0.3,c\n', "row 3 .* unclosed quote"),
+    "two rows in one cell": ('y,s,x\n1,0.9,"a\n0,0.1,b"\n0,0.2,c\n', "lines 2 to 3.*--quote none"),
+    "rows above the header": ("0,0.3\n" + CLEAN, "row 1 above it looks like data.*--skip-rows 1"),
+    "short header": ("y\ts\n1\t0.9\t7\n0\t0.2\t8\n", "2 names for 3 columns"),
     "footer": (CLEAN + "Source: us\n", "row 5 has 1 cell"),
     "totals": ("id,y,s\na,1,0.5\nb,0,0.2\nTotal,1,0.7\n,,\n", "'id' has 'Total' in row 4"),
     "cp1252": ("y,s,x\n1,0.5,a\n0,0.2,é\n".encode("cp1252"), "--encoding cp1252"),
@@ -110,10 +113,8 @@ def test_flags_settle_the_dialect(save, content, dialect):
     assert read(save(content), **dialect) == EXPECTED
 
 
-def test_skipped_titles_are_mentioned(save):
-    assert read_all(save(CLEAN)).warnings == []
-    (warning,) = read_all(save("Title\n\n" + CLEAN)).warnings
-    assert "is row 3" in warning
+def test_a_title_is_passed_over_quietly(save):
+    assert read_all(save("Title\n\n" + CLEAN)).warnings == []
 
 
 def test_no_row_is_lost_or_doubled_when_a_long_file_turns_untidy(save):

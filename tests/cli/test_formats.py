@@ -73,10 +73,12 @@ def test_arrow_files(save, writer):
     assert read(save(content)) == read(save(gzip.compress(content))) == EXPECTED
 
 
-def test_a_workbook_gives_the_first_sheet_with_the_columns(workbook):
+def test_a_workbook_gives_the_one_sheet_with_the_columns(workbook):
     table = [["Title"], [], ["Y", "s"], [True, 0.9], [], [False, "0.25"], [True, 0.5]]
-    path = workbook(empty=[], notes=[["y", "means"]], first=table, second=[["y", "s"], [0, 3]])
-    assert read(path) == EXPECTED
+    assert read(workbook(empty=[], notes=[["y", "means"]], first=table)) == EXPECTED
+    path = workbook(first=table, second=[["y", "s"], [0, 3]])
+    with pytest.raises(fe.InputError, match=r"'first', 'second' each have .*--sheet"):
+        read(path)
     assert read(path, sheet="Second") == {"y": [0], "s": [3]}
     with pytest.raises(fe.InputError, match=r"no sheet 'secnd'. Did you mean 'second'"):
         read(path, sheet="secnd")
@@ -155,9 +157,13 @@ def test_a_damaged_page_is_refused(stored, tmp_path):
 def test_parts_of_two_precisions_keep_equal_scores_equal(stored, tmp_path):
     stored({"y": [1], "s": np.float32([0.7])}, "part-0")
     stored({"y": [0], "s": [0.7]}, "part-1")
-    table = read_all(str(tmp_path / "part-*"))
-    assert len(set(table.columns["s"])) == 1
-    assert "float32" in table.warnings[0]
+    with pytest.raises(fe.InputError, match=r"part-0, stored as float32.*one type"):
+        read(str(tmp_path / "part-*"))
+    stored({"y": [0], "s": [float(np.float32(0.7))]}, "part-1")
+    assert read(str(tmp_path / "part-*"))["s"] == [np.float32(0.7)] * 2
+    stored({"y": [1], "s": np.float32([0.5])}, "part-0")
+    stored({"y": [0], "s": [0.5 + 1e-12]}, "part-1")
+    assert read(str(tmp_path / "part-*"))["s"] == [0.5, 0.5 + 1e-12]
 
 
 @pytest.mark.parametrize("delimiter", "\t,;")
@@ -182,7 +188,10 @@ def test_only_numbers_are_numbers(save, cell):
         read(save(f"y,s\n0,{cell}\n1,0.9\n"))
 
 
-@given(st.lists(st.integers(-(2**63), 2**63 - 1) | st.text("07.a", min_size=1), min_size=1))
+IDS = st.text("07.a", min_size=1).filter(lambda text: text != ".")  # A dot marks a missing value.
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1) | IDS, min_size=1))
 def test_groups_in_text_stay_apart(save, groups):
     codes = read(save("y,g\n" + "".join(f"1,{group}\n" for group in groups)), "y g")["g"]
     same = [str(g)[:-2] if str(g) == "0.0" or _is_whole(str(g)) else str(g) for g in groups]

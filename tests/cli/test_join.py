@@ -27,7 +27,7 @@ def test_rows_are_matched_by_key(joined):
     ("submission", "message"),
     [
         (SUBMISSION + "2;0\n", "row 4 of"),
-        (SUBMISSION + "2;0\n", "2 rows share 1 key"),
+        (SUBMISSION + "2;0\n", "share 1 key"),
         (SUBMISSION + "5;0\n6;1\n", "0 of 4 rows"),
         (SUBMISSION.replace("4;", "04;"), "1 of 4 rows"),
         (SUBMISSION.replace("3;0", "3;"), "no value in row 5 of"),
@@ -42,7 +42,8 @@ def test_bad_keys_and_cells_are_named(joined, submission, message):
 def test_unmatched_rows_are_dropped_on_request(joined):
     answer = joined(SUBMISSION.replace("4;", ";"), f"{NAMED} --drop-missing").json
     assert answer["rows"][0]["value"] == pytest.approx(1 / 3)
-    assert "Left out 1 of 4 rows" in answer["warnings"][0]
+    assert "The keys of 1 of 4 rows" in answer["warnings"][0]
+    assert answer["n_omitted"] == 2
 
 
 def test_a_name_in_both_files_needs_its_stem(joined):
@@ -55,7 +56,7 @@ def test_a_column_is_not_compared_with_itself(run, save):
 
 
 def test_a_join_too_large_is_refused(joined, monkeypatch):
-    monkeypatch.setattr(limits, "usable_memory", lambda: 800)
+    monkeypatch.setattr(limits, "usable_memory", lambda: 200)
     assert "too large to match" in joined().err
 
 

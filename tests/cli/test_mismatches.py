@@ -1,4 +1,4 @@
-"""Columns that do not fit together get the library's warnings, in the command line's terms."""
+"""Columns that do not fit together get the library's refusals, in the command line's terms."""
 
 import numpy as np
 import pytest
@@ -15,32 +15,32 @@ AUC = "--metric roc_auc_macro --format json"
 
 @pytest.fixture
 def evaluate(run, save):
-    def command(flags, **columns):
+    def command(flags, code=2, **columns):
         rows = [columns, *zip(*columns.values(), strict=True)]
         path = save("".join(",".join(map(str, row)) + "\n" for row in rows))
         outcome = run("evaluate", path, "--truth y --resamples 0", flags)
-        assert outcome.code == 0, outcome.err
+        assert outcome.code == code, outcome.err
         assert "`" not in outcome.err
         return outcome
 
     return command
 
 
-def test_a_common_prefix_gives_the_order_unless_labels_do(evaluate):
+def test_a_common_prefix_gives_the_order_and_labels_must_agree(evaluate):
     columns = dict(zip(["p_Low", "p_Mid", "p_High"], SCORES.T, strict=True), y=LEVELS[K])
     expected = fe.evaluate(K, y_score=SCORES, n_resamples=0)["roc_auc_macro"].value
     flags = f"--score p_Mid --score p_Low --score p_High {AUC}"
-    outcome = evaluate(flags, **columns)
+    outcome = evaluate(flags, code=0, **columns)
     assert (outcome.json["rows"][0]["value"], outcome.err) == (pytest.approx(expected), "")
-    outcome = evaluate(f"{flags} --labels low,mid,high", **columns)
-    assert outcome.json["rows"][0]["value"] < expected - 0.2
-    assert "--labels decides" in outcome.err
+    assert "same order" in evaluate(f"{flags} --labels low,mid,high", **columns).err
 
 
-def test_a_far_better_pairing(evaluate):
+def test_columns_that_name_no_class_need_labels(evaluate):
     columns = dict(zip("abc", SCORES.T, strict=True), y=LEVELS[K])
-    outcome = evaluate(f"--score a --score b --score c --labels high,low,mid {AUC}", **columns)
-    assert "'low', 'mid', 'high', say so with --labels" in outcome.err
+    flags = f"--score a --score b --score c {AUC}"
+    assert "--labels" in evaluate(flags, **columns).err
+    (row,) = evaluate(f"{flags} --labels low,mid,high", code=0, **columns).json["rows"]
+    assert row["value"] == pytest.approx(fe.score("roc_auc_macro", K, y_score=SCORES))
 
 
 def test_two_markers(evaluate):
@@ -53,7 +53,7 @@ def test_two_markers(evaluate):
     [
         (Y, 2 * Y - 1, "--truth never has: -1"),
         (K, K + 1, "--truth never has: 3"),
-        (np.where(np.arange(300) % 4, K, -100), K, "-100 in 75 rows"),
+        (np.where(np.arange(300) % 4, K, -100), K, "--ignore-index -100"),
     ],
 )
 def test_codings_and_padding(evaluate, truth, predicted, words):

@@ -74,12 +74,15 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
 def ctrl_c():
     """A job in the background starts with the signal ignored."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield signal.SIGINT
+    yield
     signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_is_quiet_and_leaves_no_copy(tmp_path, ctrl_c):
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", -15)])
+def test_a_stopped_run_is_quiet_and_leaves_no_copy(tmp_path, ctrl_c, name, code):
+    if name == "SIGTERM" and sys.platform != "linux":
+        pytest.skip("only Linux reads a copy that has no name")
     with subprocess.Popen(
         [sys.executable, "-m", "fasteval", "evaluate", "-", "--truth", "y", "--pred", "y"],
         cwd=EXAMPLE.parents[1],
@@ -88,9 +91,8 @@ def test_ctrl_c_is_quiet_and_leaves_no_copy(tmp_path, ctrl_c):
         stderr=subprocess.PIPE,
     ) as process:
         process.stdin.write(b"y\n" + b"1\n" * 2**20)  # returns once most of it has been read
-        assert any(tmp_path.iterdir())
-        process.send_signal(ctrl_c)
-        assert (process.communicate()[1], process.returncode) == (b"", 130)
+        process.send_signal(getattr(signal, name))
+        assert (process.communicate()[1], process.returncode) == (b"", code)
     assert not any(tmp_path.iterdir())
 
 

@@ -132,7 +132,7 @@ def test_they_lead_the_report(run, path, tmp_path, command, flags, finding):
         ("compare", f"{COMPARE} --segment-gate roc_auc=0.1", "needs --gate"),
         ("compare", f"{COMPARE} --threshold 0 --gate prevalence=0.1", "out of --gate"),
         ("compare", "--score old --score new", "Missing option '--truth'"),
-        ("compare", "--pred a --pred b --metric mean", "as --score columns"),
+        ("compare", "--pred a --pred b --metric mean", "each row's result as --score"),
         ("evaluate", "--score a --score b --metric mean", "use fasteval compare"),
         ("evaluate", "--truth y --score new --contrast", "with --by"),
         ("evaluate", "--truth y --score new --by site --reference Sooth", "Did you mean 'South'"),
