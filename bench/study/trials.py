@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 from unittest import mock
 
@@ -67,7 +68,9 @@ def trial(population, truths, rng, n_resamples):
         if not gap:
             found[REJECTION, metric] = Outcome(difference.pvalue <= 0.05, warned)
         elif gap * _GATED.get(metric, 0) < 0:
-            found[PASS, metric] = Outcome(bool(compared.gate({metric: abs(gap)})))
+            found[PASS, metric] = Outcome(False)
+            with suppress(fe.InputError):  # A small sample's baseline may have less to lose.
+                found[PASS, metric] = Outcome(bool(compared.gate({metric: abs(gap)})))
     has_curve = isinstance(population, Binary) and "roc_auc" in truths["a"]
     if has_curve and len(set(given["y_true"])) == 2:
         alone = given | {"y_score": given["y_score"]["a"], "metrics": "roc_auc"}

@@ -1,121 +1,89 @@
-"""The checks of a gate: parsing margins, and testing each difference against its margin."""
+"""The checks of a gate, each of which tests one difference against its margin."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
+from fasteval._api.gate_margins import Margin
 from fasteval._api.result import Findings
 from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._inference import planning
+from fasteval._inference.diagnostics import beyond_the_point
 from fasteval._inference.estimate import Difference
-from fasteval._inputs.errors import InputError
-from fasteval._inputs.options import real_number
-from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
-from fasteval._metrics.names import parse_metric
+from fasteval._inference.evidence import enough_resamples
+from fasteval._inference.harm import SegmentHarm
+from fasteval._metrics.definition import MetricSpec
 from fasteval._present.result import Row
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
-
-class Margin(NamedTuple):
-    """A loss in the metric's units or, if it is relative, as a share of the baseline's value."""
-
-    size: float
-    is_relative: bool
-
-    @classmethod
-    def of(cls, given: Any, name: str) -> "Margin":
-        is_relative = isinstance(given, str) and given.strip().endswith("%")
-        try:
-            size = float(given.strip()[:-1]) / 100 if is_relative else real_number(given, name)
-        except ValueError:
-            size = math.nan
-        if not 0 <= size < math.inf:
-            raise InputError(
-                f"In `{name}`, a margin is the loss to tolerate: a number from 0, such as 0.005, "
-                f"or a share of the baseline's value, such as '1%'. It cannot be {given!r}."
-            )
-        return cls(size, is_relative)
-
-    def in_units_of(self, difference: Difference) -> float:
-        value = difference.baseline_estimate.value
-        if self.is_relative and value == 0:
-            segment = difference.segment
-            where = "" if segment is None else f" in segment {segment!r}"
-            raise InputError(
-                f"The baseline's {difference.metric} is 0{where}, so a margin of "
-                f"{100 * self.size:g}% of it means nothing. Give a number in the metric's own "
-                f"units in `{'margins' if segment is None else 'segment_margins'}`."
-            )
-        return self.size * abs(value) if self.is_relative else self.size
-
-
-def parse_margins(findings: Findings, given: Any, name: str) -> dict[MetricSpec, Margin]:
-    if not isinstance(given, Mapping):
-        raise InputError(
-            f"`{name}` must map each metric to the loss to tolerate, as in "
-            f"{{{findings.metrics[0]!r}: 0.005}}, not {given!r:.60}."
-        )
-    margins = {}
-    for wanted, margin in given.items():
-        for spec in _named(findings, wanted):
-            if spec.higher_is_better is None:
-                raise InputError(
-                    f"{spec.name!r} is neither better high nor low, so it has no loss. Take it "
-                    f"out of `{name}`."
-                )
-            if spec in margins:
-                raise InputError(f"`{name}` gives {spec.name!r} two margins. Keep one.")
-            margins[spec] = Margin.of(margin, name)
-    return margins
-
-
-def _named(findings: Findings, wanted: Any) -> list[MetricSpec]:
-    """One metric or, for a name such as `recall[*]`, that of each class."""
-    if isinstance(wanted, str) and f"[{EVERY_CLASS}]" in wanted and wanted not in findings.metrics:
-        every = parse_metric(wanted)
-        of_a_class = (spec for spec in findings._specs if spec.label is not None)
-        if found := [spec for spec in of_a_class if replace(spec, label=EVERY_CLASS) == every]:
-            return list(dict.fromkeys(found))
-    return [findings._specs[findings.metrics.index(findings._metric(wanted))]]
+_RISK_OF_BLOCKING = 0.005  # The chances are upper bounds, so the true risk is several times less.
 
 
 class Check(NamedTuple):
     """One difference and the margin that it is tested against.
 
-    `sign` turns the difference into a loss. `is_reliable` is false where a segment is too small for
-    its interval to be trusted.
+    Attributes:
+        sign: Turns the difference into a loss.
+        can_fail: False where a segment is too small for its interval to show a loss.
+        doubt: Why the interval cannot be trusted with a pass, or "".
+        chance: How likely an equal model is to show such harm in a segment.
+        least_bound: The upper bound of the loss is taken to be at least this.
     """
 
     difference: Difference
     margin: float
     sign: int
-    is_reliable: bool
+    can_fail: bool
+    doubt: str = ""
+    chance: float = 1.0
+    least_bound: float = -math.inf
 
     @classmethod
     def of(
-        cls, findings: Findings, spec: MetricSpec, difference: Difference, margin: Margin
+        cls,
+        findings: Findings,
+        spec: MetricSpec,
+        difference: Difference,
+        overall: Difference,
+        margin: Margin,
     ) -> "Check":
-        sizes = findings._sizes[difference.segment]
-        is_reliable = (
-            difference.segment is None
-            or difference.method == "tango"
-            or sizes.behind(spec, sizes.units) >= LEAST_UNITS_FOR_AUTO
+        """`overall` is the same model's difference in that metric on all the rows."""
+        sizes, is_formula = findings._sizes[difference.segment], difference.method == "tango"
+        has_enough = sizes.behind(spec, sizes.units) >= LEAST_UNITS_FOR_AUTO
+        can_fail = difference.segment is None or is_formula or has_enough
+        sign, size = -1 if spec.higher_is_better else 1, margin.in_units_of(difference)
+        chance, excess = 1.0, sign * difference.value - size
+        if difference.segment is not None:
+            harm = SegmentHarm(spec, difference, sizes, overall, findings._sizes[None])
+            if _is_lost(difference):
+                chance = harm.chance_of_undefined()
+            elif excess > 0:
+                chance = harm.chance_of_loss(excess) if math.isfinite(excess) else 0.0
+        doubt = "" if is_formula else _doubt(findings, spec, difference)
+        return cls(
+            difference, size, sign, can_fail, doubt, chance, _least_bound(spec, difference, sign)
         )
-        sign = -1 if spec.higher_is_better else 1
-        return cls(difference, margin.in_units_of(difference), sign, is_reliable)
 
-    def row(self, n_checks: int) -> Row:
-        difference, verdict = self.difference, "inconclusive"
+    def row(self, n_checks: int, n_in_segments: int) -> Row:
+        difference, verdict, reason = self.difference, "inconclusive", None
         bounds = difference._gate_bounds or (difference.low, difference.high)
         bound, loss = self.sign * bounds[self.sign > 0], self.sign * difference.value + 0.0
-        if self.is_reliable and bound <= self.margin:
+        bound = max(bound, self.least_bound)
+        if self.can_fail and bound <= self.margin and not self.doubt:
             verdict = "pass"
-        elif self.is_reliable and loss > self.margin:
+        elif self.can_fail and loss > self.margin:
             least = self._least_loss(n_checks)
             if least > self.margin:
                 verdict, bound = "fail", least
+        blocks = verdict == "fail" or (verdict != "pass" and difference.segment is None)
+        if verdict == "inconclusive":
+            is_harmful = self.chance * max(n_in_segments, 1) <= _RISK_OF_BLOCKING
+            blocks, reason = blocks or is_harmful, self.doubt or None
+            if _is_lost(difference):
+                reason = "it is undefined for the challenger, and not for the baseline"
+            elif is_harmful:
+                reason = "its loss is too large to put down to chance"
         needed = self._size_needed(n_checks, loss, bound) if verdict == "inconclusive" else None
         return {
             "model": difference.model,
@@ -129,6 +97,8 @@ class Check(NamedTuple):
             "bound": bound,
             "n": difference.n,
             "size_needed": needed,
+            "blocks": blocks,
+            "reason": reason,
         }
 
     def _joint_level(self, n_checks: int) -> float:
@@ -140,6 +110,7 @@ class Check(NamedTuple):
         if math.isnan(difference.low):
             # There is no interval if every resample shows the same loss, which is then certain.
             is_certain = difference.standard_error == 0 and difference.n >= LEAST_UNITS
+            is_certain = is_certain and not difference._is_withheld
             return self.sign * difference.value if is_certain else math.nan
         # At extreme levels, bootstrap intervals and score intervals of small counts are too
         # narrow. So the usual interval is also stretched to that level, and the wider one counts.
@@ -152,7 +123,7 @@ class Check(NamedTuple):
         difference, gap = self.difference, abs(self.margin - loss)
         if not (gap > 0 and difference.low < difference.high and difference._n_units):
             return None
-        if difference._counts_rows:
+        if difference._counts_rows or (self.can_fail and self.doubt and bound <= self.margin):
             return None
         interval, level = difference._smooth(), difference.confidence_level
         if loss > self.margin:
@@ -163,22 +134,56 @@ class Check(NamedTuple):
             # The gate's allowance for unseen rows shrinks as 1 / n, not as 1 / √n.
             growth = max(growth, (bound - loss) / gap)
         size = max(growth, 1.1) * difference._n_units
-        size = size if self.is_reliable else max(size, 2 * difference._n_units, LEAST_UNITS)
+        size = size if self.can_fail else max(size, 2 * difference._n_units, LEAST_UNITS)
         if not size < 1e15:
             return None
         step = 10 ** max(len(str(int(size))) - 2, 0)
         return math.ceil(size / step) * step
 
 
+def _is_lost(difference: Difference) -> bool:
+    """Whether the metric is undefined for the challenger alone."""
+    own, baseline = difference.model_estimate.value, difference.baseline_estimate.value
+    return math.isnan(own) and not math.isnan(baseline)
+
+
+def _doubt(findings: Findings, spec: MetricSpec, difference: Difference) -> str:
+    """Why a difference's interval is unreliable, or else "". Older results did not record it."""
+    sizes, settings = findings._sizes[difference.segment], findings._settings
+    least = LEAST_UNITS_FOR_AUTO if settings.method == "auto" else LEAST_UNITS
+    if 0 < settings.n_resamples < (enough := enough_resamples(settings.confidence_level)):
+        return f"it takes {enough:,} resamples to place its bounds, not {settings.n_resamples:,}"
+    if math.isnan(difference.value) or difference._doubt:
+        return difference._doubt
+    if shortfall := sizes.shortfall(spec, least):
+        return shortfall[1]
+    if rows := beyond_the_point(spec, sizes):
+        return f"it rests on {rows}"
+    if difference.n_undefined > settings.n_resamples * (1 - settings.confidence_level) / 2:
+        return f"it is undefined in {difference.n_undefined:,} resamples, which could fill a tail"
+    return ""
+
+
+def _least_bound(spec: MetricSpec, difference: Difference, sign: int) -> float:
+    """For a precision and its kin, the loss from the baseline's own bound to the challenger's.
+
+    Resamples of a few predictions that are all right show no doubt, while their formula does.
+    """
+    definition = spec.definition
+    if not ((spec.is_proportion and not definition.has_fixed_trials) or definition.ratio_of):
+        return -math.inf
+    both = difference.model_estimate, difference.baseline_estimate
+    own, baseline = (estimate.high if sign > 0 else estimate.low for estimate in both)
+    return -math.inf if math.isnan(own - baseline) else sign * (own - baseline)
+
+
 def rows_of(checks: Sequence[Check]) -> list[Row]:
-    n_checks = max(
-        sum(check.is_reliable and not math.isnan(check.difference.value) for check in checks), 1
-    )
-    return [check.row(n_checks) for check in checks]
+    n_checks = sum(check.can_fail and not math.isnan(check.difference.value) for check in checks)
+    n_in_segments = sum(check.difference.segment is not None for check in checks)
+    return [check.row(max(n_checks, 1), n_in_segments) for check in checks]
 
 
 def verdict_of(rows: Sequence[Row]) -> Verdict:
     if any(row["verdict"] == "fail" for row in rows):
         return "fail"
-    overall = (row for row in rows if row["segment"] is None)
-    return "pass" if all(row["verdict"] == "pass" for row in overall) else "inconclusive"
+    return "inconclusive" if any(row["blocks"] for row in rows) else "pass"

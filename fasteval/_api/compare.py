@@ -165,6 +165,12 @@ def _comparison_of(
             cuts = negated(own.thresholds) if falls[model] else own.thresholds
             cuts = np.append(np.inf, sigmoid(cuts[1:])) if request.logits else cuts
             outlines[model] = curve_of(own.tp, own.fp, task.classes.against_the_rest(), cuts)
+    unscored = {
+        model.name: max(
+            left_out.unscored[column] for column in (model.labels, model.scores) if column
+        )
+        for model in task.models
+    }
     return Comparison(
         cautions.issue(),
         left_out.n_omitted,
@@ -178,6 +184,7 @@ def _comparison_of(
         pair_tables(overall, task.asked) if len(models) > 2 else {},
         dict(zip(models, overall.curves(task), strict=False)),
         dict(zip(models, overall.confusions(task), strict=False)),
+        unscored,
         n_ignored=left_out.n_ignored,
         _columns=request.names,
     )

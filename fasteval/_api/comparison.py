@@ -62,6 +62,7 @@ class Comparison(Findings):
     _pair_tables: Mapping[str, Array] = field(default_factory=dict)
     _kept: Mapping[Any, KeptRows] = field(default_factory=dict)
     _confusions: Mapping[Any, Confusion] = field(default_factory=dict)
+    _unscored: Mapping[Any, int] = field(default_factory=dict)  # rows that a model alone lacks
 
     _STORED = (
         Field("_differences", "differences", keyed_by("model", "metric", "segment")),
@@ -103,7 +104,9 @@ class Comparison(Findings):
 
         "fail": some loss, overall or in a segment, is shown to be beyond its margin, after
         Bonferroni's correction for all the checks. Otherwise "pass" if every overall loss is shown
-        to be within its margin, and else "inconclusive". Segments too small to tell do not block.
+        to be within its margin by a reliable interval, and else "inconclusive". A segment too small
+        to tell blocks a pass only if its loss is overwhelming, or only the challenger is NaN. No
+        model passes that lacks an output where the baseline has one.
 
         Parameters
         ----------
@@ -120,8 +123,9 @@ class Comparison(Findings):
         Raises
         ------
         InputError
-            If a metric has no better direction, a margin is negative, a relative margin meets a
-            baseline of 0, or the comparison has no intervals.
+            If a metric has no better direction, a margin is negative or so large that no model
+            could fail, a relative margin meets a baseline of 0, the baseline is clearly below
+            chance, or the comparison has no intervals.
 
         Examples
         --------
@@ -132,7 +136,10 @@ class Comparison(Findings):
         >>> cmp.gate({"accuracy": 0.01, "sensitivity": "2%"}).verdict
         'pass'
         """
-        return gate(self, self._differences, margins, segment_margins)
+        curve, matrix = self._outlines.get(self.baseline), self._confusions.get(self.baseline)
+        return gate(
+            self, self._differences, margins, segment_margins, self._unscored, curve, matrix
+        )
 
     def leaderboard(self, metric: MetricLike | None = None) -> Leaderboard:
         """All the models in order, with every pair's difference and the ranks each could have.

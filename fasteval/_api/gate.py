@@ -6,13 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fasteval._api import margin_warnings
-from fasteval._api.checks import Check, Verdict, parse_margins, rows_of, verdict_of
+from fasteval._api.checks import Check, Verdict, rows_of, verdict_of
+from fasteval._api.curve import Curve
+from fasteval._api.gate_baseline import require_skill
+from fasteval._api.gate_margins import Margin, parse_margins, require_failable
 from fasteval._api.result import Findings
 from fasteval._inference.estimate import Difference
 from fasteval._inputs.documented import with_shared_options
-from fasteval._inputs.errors import Caveats, InputError, NotInResult, plural, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
 from fasteval._inputs.segments import segment_text
+from fasteval._metrics.confusion import Confusion
+from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._present.plots.canvas import Axes, short_name
 from fasteval._present.plots.forest import Entry, draw_forest
 from fasteval._present.result import Result, Row
@@ -25,6 +29,12 @@ _MOST_DRAWN = 60
 _ORDER = ("fail", "inconclusive", "pass")
 
 
+def _completed(row: Row) -> Row:
+    """A stored row, with the keys that an earlier release did not write."""
+    blocks = row["verdict"] == "fail" or (row["verdict"] != "pass" and row["segment"] is None)
+    return row | {"blocks": row.get("blocks", blocks), "reason": row.get("reason")}
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Gate(Result):
     """Whether the challengers may replace the baseline, as `Comparison.gate` returns it.
@@ -35,9 +45,9 @@ class Gate(Result):
     Attributes
     ----------
     verdict : {"pass", "fail", "inconclusive"}
-        A fail if any check fails, and a pass if none does and every overall check passes.
+        A fail if any check fails, and a pass if none blocks.
     warnings : tuple of str
-        Those of the comparison, and then the gate's own.
+        Those of the comparison.
 
     Examples
     --------
@@ -61,6 +71,7 @@ class Gate(Result):
             "checks",
             Form(lambda own: list(map(tuple, own)), lambda plain: [Check(*c) for c in plain]),
         ),
+        Field("_rows", "rows", Form(list, lambda plain: list(map(_completed, plain)))),
     )
 
     @property
@@ -70,6 +81,8 @@ class Gate(Result):
         `loss` is the difference, `value`, signed so that more is worse. `bound` is what was set
         against the `margin`: for a fail the least that the loss can be, and otherwise the most.
         `size_needed` is about how many rows, or groups, would settle an inconclusive check.
+        `blocks` is whether the check stands in the way of a pass. `reason` says why one is
+        inconclusive, unless it is only that its interval holds the margin.
         """
         return [dict(row) for row in self._rows]
 
@@ -131,7 +144,7 @@ class Gate(Result):
             losses = [check.sign * x for x in (own.value, *(own.low, own.high)[:: check.sign])]
             value, low, high = (x / check.margin if is_scaled else x - check.margin for x in losses)
             name = "(all)" if own.segment is None else short_name(segment_text(own.segment))
-            heading, verdict = _heading(row, self.models), row["verdict"]
+            heading, verdict = _heading(row, self.models), _outcome(row)
             is_overall = own.segment is None
             entries.append(Entry(heading, name, verdict, value, low, high, is_overall=is_overall))
         caption = "Loss as a multiple of its margin" if is_scaled else "Loss beyond its margin"
@@ -141,13 +154,16 @@ class Gate(Result):
         return draw_forest(ax, _within_view(entries), caption, float(is_scaled))
 
     def _worst_first(self) -> list[tuple[Check, Row]]:
-        """What decides the verdict comes first: failures, and then the overall checks."""
+        """What decides the verdict comes first: failures, other blocks, and the overall checks."""
+        is_scaled = all(check.margin != 0 for check in self._checks)
 
         def place(pair: tuple[Check, Row]) -> tuple[Any, ...]:
             row = pair[1]
-            excess = row["loss"] - row["margin"]
+            excess = (row["loss"] - row["margin"]) / (row["margin"] if is_scaled else 1)
             return (
                 row["verdict"] != "fail",
+                not row["blocks"],
+                not (row["blocks"] and row["reason"]),
                 row["segment"] is not None,
                 _ORDER.index(row["verdict"]),
                 math.inf if math.isnan(excess) else -excess,
@@ -158,29 +174,33 @@ class Gate(Result):
     def _headline(self) -> str:
         baseline = self._rows[0]["baseline"]
         failed = [row for row in self._rows if row["verdict"] == "fail"]
+        first = self._worst_first()[0][1]
+        noun = "segment " * isinstance(segment := first["segment"], int | float)
+        where = "" if segment is None else f" in {noun}{segment_text(segment)}"
         if failed:
-            first = self._worst_first()[0][1]
             more = f", and {plural(len(failed) - 1, 'more check')} failed" * (len(failed) > 1)
-            segment = first["segment"]
-            noun = "segment " * isinstance(segment, int | float)
-            where = "" if segment is None else f" in {noun}{segment_text(segment)}"
             reason = (
                 f"Against {baseline}, {first['model']} loses more {first['metric']}{where} than "
                 f"its margin allows{more}."
             )
         elif self:
             reason = f"Every overall loss against {baseline} is shown to be within its margin."
+        elif first["reason"]:
+            reason = (
+                f"Against {baseline}, {first['model']} cannot pass in {first['metric']}{where}: "
+                f"{first['reason']}."
+            )
         else:
             reason = f"A loss against {baseline} beyond its margin is neither shown nor ruled out."
         return f"Verdict: {self.verdict}. {reason}"
 
     def _tables(self) -> Sequence[Table]:
         ranked = self._worst_first()
-        # A segment's check gets a line only if its observed loss is beyond the margin.
+        # A segment's check gets a line only if it blocks, or its loss is beyond the margin.
         listed = [
             (check, row)
             for check, row in ranked
-            if row["segment"] is None or row["loss"] > row["margin"]
+            if row["segment"] is None or row["blocks"] or row["loss"] > row["margin"]
         ]
         notes = []
         if len(listed) > _MOST_ROWS:
@@ -204,7 +224,7 @@ class Gate(Result):
         segment = "(all)" if own.segment is None else segment_text(own.segment)
         needed = row["size_needed"]
         return {
-            "check": row["verdict"],
+            "check": _outcome(row),
             "model": str(own.model),
             "metric": own.metric,
             "segment": segment if has_segments else None,
@@ -221,7 +241,7 @@ class Gate(Result):
             return []
         n_passed = sum(row["verdict"] == "pass" for row in rows)
         needed: dict[Any, int | None] = {}
-        blocking = {row["segment"] for row in rows if row["verdict"] == "fail"}
+        blocking = {row["segment"] for row in rows if row["blocks"]}
         for row in rows:
             if row["verdict"] == "inconclusive" and row["segment"] not in blocking:
                 needed.setdefault(row["segment"], row["size_needed"])  # The worst check is first.
@@ -256,6 +276,12 @@ def _within_view(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
+def _outcome(row: Row) -> str:
+    """The verdict, marked where a segment blocks although it has not failed."""
+    is_marked = row["blocks"] and row["verdict"] != "fail" and row["segment"] is not None
+    return str(row["verdict"]) + ", blocks" * is_marked
+
+
 def _heading(row: Row, models: Sequence[Any]) -> str:
     return short_name(row["metric"]) + f": {short_name(row['model'])}" * (len(models) > 1)
 
@@ -265,8 +291,15 @@ def gate(
     differences: Mapping[tuple[Any, str, Any], Difference],
     margins: Any,
     segment_margins: Any,
+    unscored: Mapping[Any, int],
+    curve: Curve | None,
+    matrix: Confusion | None,
 ) -> Gate:
-    """`differences` are by model, metric and segment, with the overall ones first."""
+    """`differences` are by model, metric and segment, with the overall ones first.
+
+    `unscored` counts the outputs that each model lacks where the baseline has one. The curve and
+    the matrix are the baseline's, if it has them.
+    """
     overall = parse_margins(findings, margins, "margins")
     if not overall:
         raise InputError("`margins` is empty. Give at least one metric its margin.")
@@ -281,15 +314,46 @@ def gate(
         raise InputError("A gate needs intervals, so `n_resamples` cannot be 0. Leave it out.")
     by_name = [{spec.name: (spec, own) for spec, own in one.items()} for one in (overall, within)]
     checks = []
-    for (_, metric, segment), difference in differences.items():
+    for (model, metric, segment), difference in differences.items():
         if wanted := by_name[segment is not None].get(metric):
-            checks.append(Check.of(findings, wanted[0], difference, wanted[1]))
-    caveats, n_classes = Caveats(), len(findings._sizes[None].classes)
-    for spec, margin in (*overall.items(), *within.items()):
-        if not margin.is_relative:
-            for message in margin_warnings.of_any_margin(spec, margin.size, n_classes):
-                caveats.add(message)
+            whole = differences[model, metric, None]
+            check = Check.of(findings, wanted[0], difference, whole, wanted[1])
+            if segment is None and unscored.get(model):
+                check = check._replace(doubt=_left_unscored(findings, unscored[model]))
+            checks.append(check)
+    first = checks[0].difference
+    own = {s: differences[first.model, s.name, None].baseline_estimate for s in findings._specs}
+    require_skill(first.baseline, [*overall, *within], own, findings._sizes[None], curve, matrix)
+    _require_failable(
+        findings, overall, [c for c in checks if c.difference.segment is None], "margins"
+    )
+    if segment_margins is not None:
+        parts = [check for check in checks if check.difference.segment is not None]
+        _require_failable(findings, within, parts, "segment_margins")
     rows = rows_of(checks)
     notes = f"{findings._about_the_data()}.", *findings._notes([c.difference for c in checks])
     unit = "group" if findings._options["groups"] else "row"
-    return Gate(verdict_of(rows), findings.warnings + caveats.issue(), checks, rows, unit, notes)
+    return Gate(verdict_of(rows), findings.warnings, checks, rows, unit, notes)
+
+
+def _left_unscored(findings: Findings, count: int) -> str:
+    unit = "cell" if findings._options.get("multilabel") else findings._unit
+    return (
+        f"it left {plural(count, unit)} unscored that the baseline scored. Fill in what would be "
+        "served for those, or drop them before comparing"
+    )
+
+
+def _require_failable(
+    findings: Findings, margins: Mapping[MetricSpec, Margin], checks: Sequence[Check], name: str
+) -> None:
+    """A margin that several classes share is of use if any of them could fail it."""
+    by_metric: dict[str, list[Difference]] = {spec.name: [] for spec in margins}
+    for check in checks:
+        by_metric[check.difference.metric].append(check.difference)
+    shared: dict[tuple[MetricSpec, Margin], list[Difference]] = {}
+    for spec, margin in margins.items():
+        kind = spec if spec.label is None else replace(spec, label=EVERY_CLASS)
+        shared.setdefault((kind, margin), []).extend(by_metric[spec.name])
+    for (spec, margin), differences in shared.items():
+        require_failable(spec, margin, differences, findings._sizes[None], name)

@@ -89,6 +89,7 @@ def _cost_from_above(upper: Array, lower: Array, power: int) -> Array:
 DEFINITIONS = [
     WeightedKappa(
         key="kappa@weights",
+        chance=0.0,
         meaning="1 - the mean cost of a row over that by chance, where a cost is the distance "
         "between two classes, or its square",
         undefined_when="the truth and the predictions are all one class",

@@ -335,6 +335,7 @@ DEFINITIONS: list[Definition] = [
     ),
     _OfOneClass(
         key="discrimination_slope",
+        chance=0.0,
         meaning="The mean probability of the positives less that of the negatives",
         undefined_when=ONE_CLASS,
         reads=lambda key: [Sides(key), Expected(key)],

@@ -136,6 +136,7 @@ class Definition(ABC):
         key: Its name and, after an @, that of its parameter.
         meaning: Its definition in the manual's table.
         usual_name: The alias that it goes by with this parameter, if any.
+        chance: The value of a useless model, if a lower one shows that it runs the wrong way.
         per_class: Whether it sets one class against the rest.
         has_averages: Whether, being of one class, it can take a suffix such as _macro.
         is_symmetric: Whether, of two classes, it is the same for either as the positive one.
@@ -158,6 +159,7 @@ class Definition(ABC):
     parameter: Parameter | None = None
     bounds: tuple[float, float] = (0.0, 1.0)
     higher_is_better: bool | None = True
+    chance: float | None = None
     per_class: bool = True
     has_averages: bool = True
     rests_on: RestsOn = "both sides"

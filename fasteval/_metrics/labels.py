@@ -331,6 +331,7 @@ DEFINITIONS = [
         "the truth or the predictions hold one class only",
         per_class=False,
         bounds=_SIGNED,
+        chance=0.0,
     ),
     _label(
         "kappa",
@@ -339,6 +340,7 @@ DEFINITIONS = [
         "the truth and the predictions are all one class",
         per_class=False,
         bounds=_SIGNED,
+        chance=0.0,
     ),
     _label(
         "youden",
@@ -346,6 +348,7 @@ DEFINITIONS = [
         lambda m: (_covariance(m), (m.tp + m.fn) * (m.tn + m.fp)),
         ONE_CLASS,
         bounds=_SIGNED,
+        chance=0.0,
         is_symmetric=True,
         goal=YOUDEN,
     ),

@@ -67,7 +67,6 @@ class RankingDefinition(Definition):
             the order inside each can move the value. These add up, unless there is a `window`.
         beyond: Gives the class whose rate fixes an operating point, and its share past the point.
         joins_positives: Whether the order among neighbouring positives makes no difference.
-        chance: The value of useless scores, if a lower one shows that they run the wrong way.
         has_delong: Whether DeLong's variance is its own.
         is_maximum: Whether it is the best of many noisy points, and so biased upwards.
         can_collapse: Whether its limit can be out of reach, which drops the value to 0.
@@ -81,7 +80,6 @@ class RankingDefinition(Definition):
     bin_errors: Callable[..., Array] | None = None
     beyond: Callable[..., tuple[Literal["positive", "negative"], float]] | None = None
     joins_positives: bool = False
-    chance: float | None = None
     has_delong: bool = False
     is_maximum: bool = False
     can_collapse: bool = False

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.definition import Metric, MetricSpec
+from fasteval._metrics.means import as_proportion
 from fasteval._metrics.names import parse_metric
 from fasteval._stored.state import Plain, record, tuple_of
 
@@ -36,17 +37,20 @@ CLASSES = record(_store_classes, _restore_classes)
 
 
 def _store_metric(spec: MetricSpec) -> Plain:
-    """The name says all about a built-in metric. A user's function is not kept."""
+    """A user's function is not kept. `is_binary` marks a mean of results that are all 0 or 1."""
     return {
         "name": spec.name,
         "is_custom": spec.key.startswith("custom:"),
         "higher_is_better": spec.custom and spec.custom.higher_is_better,
+        "is_binary": spec.needs == "results" and spec.is_proportion,
     }
 
 
-def _restore_metric(name: str, is_custom: bool, higher_is_better: bool | None) -> MetricSpec:
+def _restore_metric(
+    name: str, is_custom: bool, higher_is_better: bool | None, is_binary: bool = False
+) -> MetricSpec:
     if not is_custom:
-        return parse_metric(name)
+        return as_proportion(parse_metric(name)) if is_binary else parse_metric(name)
     spec = parse_metric(Metric(name, _not_kept, bool(higher_is_better)))
     # A validation keeps the direction in its scores, and only the name here.
     return replace(spec, custom=None) if higher_is_better is None else spec

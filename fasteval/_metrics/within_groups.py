@@ -94,6 +94,7 @@ class _GroupAuc(Definition):
 DEFINITIONS = [
     _GroupAuc(
         key="group_auc",
+        chance=0.5,
         meaning="The AUC within each group that holds both classes, averaged with their sizes",
         undefined_when="no group holds both a positive and a negative",
         needs="scores",

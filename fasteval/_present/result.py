@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = dict[str, Any]
 
+_MOST_EXACT_INTEGER = 2**53
+
 
 # A subclass is a `@dataclass(frozen=True, repr=False, eq=False)`, or calls `_set` from its own
 # `__init__`. It writes `to_dicts`, and `_tables` where people want another layout than programs.
@@ -60,7 +62,14 @@ class Result(Stored, ABC):
         -------
         pandas.DataFrame
         """
-        return require("pandas").DataFrame(self.to_dicts())
+        pandas, rows = require("pandas"), self.to_dicts()
+        frame = pandas.DataFrame(rows)
+        for name in frame.select_dtypes(float):
+            # Beside None, pandas turns integers into floats, which would merge long ids.
+            values = [row.get(name) for row in rows]
+            if any(isinstance(value, int) and abs(value) > _MOST_EXACT_INTEGER for value in values):
+                frame[name] = pandas.Series(values, dtype=object)
+        return frame
 
     def to_polars(self) -> "polars.DataFrame":
         """The rows as a Polars data frame.

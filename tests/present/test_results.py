@@ -59,6 +59,15 @@ def test_frames_hold_the_rows(result):
     assert result.to_polars().to_dicts() == result.to_dicts()
 
 
+@pytest.mark.parametrize("first", [2**53, -(2**60), 2**63])
+def test_long_integer_segments_stay_apart_in_pandas(first):
+    pytest.importorskip("pandas")
+    found = fe.evaluate(
+        y_score=[0, 1] * 2, metrics="mean", by=[first] * 2 + [first + 1] * 2, n_resamples=0
+    )
+    assert found.to_pandas()["segment"].tolist() == [None, first, first + 1]
+
+
 def test_undefined_rates_are_null():
     with pytest.warns(fe.UndefinedMetricWarning):
         rows = json.loads(fe.roc_curve([0], [1]).to_json(), parse_constant=pytest.fail)

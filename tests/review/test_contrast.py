@@ -231,11 +231,14 @@ def test_several_columns_on_partitions(cut, folded):
     )
 
 
+@pytest.mark.parametrize("nan_policy", ["raise", "omit"])
+def test_a_missing_value_in_one_column_of_by_is_a_segment(nan_policy):
+    gaps = np.where(np.arange(900) < 300, None, "x")
+    ev = evaluated(by={"a": np.full(900, "all"), "b": gaps}, nan_policy=nan_policy)
+    assert (ev.n_omitted, ev["roc_auc", ("all", "(missing)")].n) == (0, 300)
+
+
 def test_bad_columns_of_by_are_named():
-    gaps = np.where(np.arange(900) == 7, None, BY)
-    with pytest.raises(fe.InputError, match=r"`by\['b'\]` has 1 missing value"):
-        evaluated(by={"a": BY, "b": gaps})
-    assert evaluated(by={"a": BY, "b": gaps}, nan_policy="omit").n_omitted == 1
     with pytest.raises(fe.InputError, match="one or more"):
         evaluated(by={})
     n = 40_000

@@ -87,10 +87,9 @@ def test_the_rows_that_it_asks_for_settle_a_check(margin, settled):
 
 
 @quiet
-def test_a_segment_of_one_user_is_listed_and_does_not_block():
-    users = np.minimum(np.arange(20_100), 20_000)
-    new = np.where(users == 20_000, 0, np.minimum(np.arange(20_100) % 10, 1))
-    models = {"old": np.arange(20_100) % 10 > 1, "new": new}
+def test_a_segment_of_one_user_with_a_slight_loss_is_listed_and_does_not_block():
+    users, digit = np.minimum(np.arange(20_100), 20_000), np.arange(20_100) % 10
+    models = {"old": digit > 1, "new": digit > np.where(users == 20_000, 2, 0)}
     by = np.where(users == 20_000, "tiny", "large")
     gate = fe.compare(y_score=models, metrics="mean", by=by, groups=users, rng=0).gate(
         {"mean": 0.01}
@@ -130,7 +129,10 @@ def test_an_undefined_metric_is_inconclusive():
 def test_a_comparison_of_the_first_release_can_be_gated():
     old = [own for own in (opened(name, 1) for name in NAMES[1]) if isinstance(own, fe.Comparison)]
     old = [own for own in old if own.options["n_resamples"] and "roc_auc" in own.metrics]
-    assert {own.gate({"roc_auc": 0.9}, segment_margins={}).verdict for own in old} == {"pass"}
+    checks = [row for own in old for row in own.gate({"roc_auc": 0.45}, segment_margins={}).checks]
+    assert {row["reason"] for row in checks} == {
+        "it takes 100 resamples to place its bounds, not 64"
+    }
 
 
 @pytest.mark.parametrize(
@@ -161,8 +163,6 @@ def test_the_baseline_has_no_gate_and_a_gate_needs_intervals(cmp):
         cmp.gate(MARGINS)["old"]
     with pytest.raises(fe.InputError, match="needs intervals"):
         compared(300, 1, n_resamples=0).gate(MARGINS)
-    with pytest.warns(fe.StatisticalWarning, match="whole range"):
-        cmp.gate({"roc_auc": 1})
 
 
 @quiet

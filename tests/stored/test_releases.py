@@ -74,14 +74,20 @@ def test_draws_the_same_bands_and_threshold_intervals(name, version):
 
 @pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
 @pytest.mark.parametrize("name", [name for name in NAMES[1] if "comparison" in name])
-def test_gives_the_same_verdicts(name):
+def test_gives_the_same_verdicts_or_safer_ones(name):
     cmp, margins = opened(name, 1), (0, 0.05, 0.3, 30)
 
     def overall(metric, margin):
         return cmp.gate({metric: margin}, segment_margins={}).verdict
 
-    found = [attempt(partial(overall, m, margin)) for m in cmp.metrics for margin in margins]
-    assert found == recorded(name, 1, "verdicts")
+    cases = [(metric, margin) for metric in cmp.metrics for margin in margins]
+    has_few_resamples = 0 < cmp.options["n_resamples"] < 100
+    for (metric, margin), before in zip(cases, recorded(name, 1, "verdicts"), strict=True):
+        is_doubted = has_few_resamples and cmp[cmp.models[0], metric].method != "tango"
+        allowed = {"inconclusive" if before == "pass" and is_doubted else before}
+        if before == "pass" and margin >= 0.3:  # No model could fail some of these.
+            allowed.add("refused")
+        assert attempt(partial(overall, metric, margin)) in allowed
 
 
 @pytest.mark.parametrize(("name", "version"), FIXTURES)
