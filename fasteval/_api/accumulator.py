@@ -67,16 +67,22 @@ def _plain(kind: Any, *names: str) -> Form:
     return fields_of(kind, **dict.fromkeys(names, AS_IS))
 
 
-_EXTENT = _plain(
-    Extent, "width", "lowest", "highest", "row_sum_error", "is_binary", "n_from_0_to_1"
-)
+def _restore_extent(plain: Plain) -> Any:
+    """The older key `row_sum_error` holds any error, even one that rounding explains."""
+    plain = dict(plain)
+    if (error := plain.pop("row_sum_error", 0)) > max(0.01, 0.005 * plain["width"]):
+        plain["excess_error"] = error
+    return _EXTENT.restore(plain)
+
+
+_EXTENT = _plain(Extent, "width", "lowest", "highest", "excess_error", "is_binary", "n_from_0_to_1")
 _SIGNS = fields_of(
     Signs,
     counts=dict_of(Form(dict, Counter)),
     excerpt=_plain(Excerpt, "keys", "truth", "scores", "quota"),
     votes=AS_IS,
 )
-_CONTENTS = fields_of(Contents, extents=dict_of(_EXTENT), signs=_SIGNS)
+_CONTENTS = fields_of(Contents, extents=dict_of(Form(_EXTENT.store, _restore_extent)), signs=_SIGNS)
 _FOLDED = fields_of(
     _Summarized, segments=SEGMENTS, contents=_CONTENTS, classes=AS_IS, score_type=AS_IS
 )
@@ -246,7 +252,7 @@ class Accumulator(Stored):
         batch, new, extent = read_batch(request, given, n_before, self._seen)
         seen = self._seen | new
         is_new = (seen.labels, seen.score_type) != (self._seen.labels, self._seen.score_type)
-        is_odd = extent and (extent.row_sum_error or not 0 <= extent.lowest <= extent.highest <= 1)
+        is_odd = extent and (extent.excess_error or not 0 <= extent.lowest <= extent.highest <= 1)
         if batch and (is_new or is_odd):
             self._check(seen, extent, self._folded)
         self._add(seen, [batch] if batch else [], n_rows(batch), self._folded)

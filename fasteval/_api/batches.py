@@ -116,7 +116,7 @@ class Seen:
         shape = (self.width,) if self.width > 1 else ()
         if scores.dtype != self.score_type or not scores.ndim or scores.shape[1:] != shape:
             return False
-        if as_probabilities and shape and Extent.of(scores, "probabilities").row_sum_error:
+        if as_probabilities and shape and Extent.of(scores, "probabilities").excess_error:
             return False
         # argmin and argmax both point at a NaN if there is one, which then fails the test.
         low, high = scores.item(scores.argmin()), scores.item(scores.argmax())

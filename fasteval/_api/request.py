@@ -423,10 +423,10 @@ class Request(Inputs):
                 f"`{name}` runs from {extent.lowest} to {extent.highest}. Convert the scores, or "
                 "drop those metrics. If they are logits, set `logits=True`."
             )
-        if extent.row_sum_error:
+        if extent.excess_error:
             raise InputError(
                 f"For {self._of_probabilities}, each row of `{name}` must add up to 1, but they "
-                f"miss it by up to {extent.row_sum_error:.3g}, which is more than rounding "
+                f"miss it by up to {extent.excess_error:.3g}, which is more than rounding "
                 "explains. Divide each row by its sum or, if a row can have several labels, give "
                 "`multilabel=True`."
             )

@@ -272,8 +272,9 @@ def _keys_of_values(values: Any, to_array: ToArray, *, lasting: bool) -> tuple[A
         values = np.asarray(values)
     coded = to_coded(values, to_array, None)
     found, gaps = coded.values, coded.is_missing()
-    if found.dtype.kind == "f" and ((abs(found) < 2**63) & (found == np.rint(found)) | gaps).all():
-        found = np.where(gaps, 0, found).astype(np.int64)
+    if found.dtype.kind == "f":
+        is_whole = (abs(found) < np.float64(2**63)) & (found == np.rint(found))
+        found = np.where(gaps, 0, found).astype(np.int64) if (is_whole | gaps).all() else found
     if found.dtype.kind in "biumM":
         table = found.astype(np.int64)
     else:

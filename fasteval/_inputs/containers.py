@@ -68,6 +68,10 @@ def arrow_column(values: Any) -> Any:
     library, array = type(values).__module__.partition(".")[0], getattr(values, "array", values)
     if library == "pyarrow":
         return values if hasattr(values, "null_count") else None
+    if keys := _keys_of_dicts(values):
+        import pyarrow as pa
+
+        return pa.array(values, pa.struct(dict.fromkeys(keys, pa.float64())), from_pandas=True)
     if library == "pandas" and hasattr(type(array), "__arrow_array__"):
         return array.__arrow_array__() if hasattr(array, "_pa_array") else None
     if library != "polars" or hasattr(type(values), "columns") or not hasattr(values, "dtype"):
@@ -79,6 +83,16 @@ def arrow_column(values: Any) -> Any:
     import pyarrow as pa
 
     return pa.chunked_array(values)
+
+
+def _keys_of_dicts(values: Any) -> list[str] | None:
+    """The keys of a series of dicts of scores, which is how pandas reads a column of structs."""
+    if not hasattr(type(values), "to_frame") or not hasattr(type(values), "iat"):
+        return None
+    first = values.iat[0] if values.dtype == object and len(values) else None
+    pairs = first.items() if isinstance(first, dict) else ()
+    is_scores = all(isinstance(key, str) and isinstance(own, float) for key, own in pairs)
+    return [key for key, _ in pairs] if pairs and is_scores else None
 
 
 def _from_arrow(column: Any) -> tuple[Array, Array | None]:
@@ -125,7 +139,7 @@ def field_names(values: Any) -> list[str] | None:
     kind: Any = getattr(values, "dtype", getattr(values, "type", None))
     kind = getattr(kind, "pyarrow_dtype", kind)
     if type(kind).__name__ not in ("Struct", "StructType"):
-        return None
+        return _keys_of_dicts(values)
     return [field.name for field in (kind.fields if type(kind).__name__ == "Struct" else kind)]
 
 

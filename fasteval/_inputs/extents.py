@@ -23,13 +23,13 @@ class Extent:
 
     `n_from_0_to_1` shows logits that look like probabilities. It is the number of scores if all lie
     from 0 to 1, and otherwise minus infinity, which no sum with other partitions can undo.
-    `row_sum_error` is how far a row's sum is from 1, where that is more than rounding explains.
+    `excess_error` is how far a row's sum is from 1, where that is more than rounding explains.
     """
 
     width: int
     lowest: float = 0.0
     highest: float = 1.0
-    row_sum_error: float = 0.0
+    excess_error: float = 0.0
     is_binary: bool = False
     n_from_0_to_1: float = 0
 
@@ -47,10 +47,10 @@ class Extent:
             return cls(width, is_binary=is_binary)
         if reading == "logits":
             is_within = all(0 <= part.min() <= part.max() <= 1 for part in parts)
-            is_within = is_within and not (sum_to_1 and any(map(_unexplained_error, parts[1:])))
+            is_within = is_within and not (sum_to_1 and any(map(excess_error, parts[1:])))
             n_within = scores.size if is_within and scores.any() else 0
             return cls(width, n_from_0_to_1=n_within if is_within else -math.inf)
-        error = max(map(_unexplained_error, parts[1:])) if sum_to_1 else 0.0
+        error = max(map(excess_error, parts[1:])) if sum_to_1 else 0.0
         return cls(width, float(scores.min()), float(scores.max()), error, is_binary)
 
     @classmethod
@@ -64,7 +64,7 @@ class Extent:
             self.width,
             min(self.lowest, other.lowest),
             max(self.highest, other.highest),
-            max(self.row_sum_error, other.row_sum_error),
+            max(self.excess_error, other.excess_error),
             self.is_binary and other.is_binary,
             self.n_from_0_to_1 + other.n_from_0_to_1,
         )
@@ -91,7 +91,7 @@ class Contents:
         return Contents(extents, self.signs | other.signs)
 
 
-def _unexplained_error(probabilities: Array) -> float:
+def excess_error(probabilities: Array) -> float:
     """The most that a row's sum misses 1 by, or 0 if rounding explains it.
 
     Rounding moves each value by up to half of its last decimal, and errs in both directions.

@@ -9,6 +9,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize
 from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.extents import excess_error
 from fasteval._rows.keys import Scale, checked_threshold
 from fasteval._rows.sample import shared_epsilon
 
@@ -17,7 +18,6 @@ from fasteval._rows.sample import shared_epsilon
 Outputs: TypeAlias = dict[str, Array]
 
 _ROUNDING = 1e-6
-_TWO_DECIMALS = 0.0051  # the most that rounding moves each of a row's probabilities
 
 
 class NotFinite(InputError):
@@ -183,12 +183,10 @@ def _by_class(answer: Any, method: str, n_rows: int, columns: Array, n_classes: 
         raise NotFinite(f"{method} returned NaN or infinity. It must give finite numbers")
     if is_probability and not -_ROUNDING <= values.min() <= values.max() <= 1 + _ROUNDING:
         raise InputError("predict_proba returned values outside 0 to 1. It must give probabilities")
-    if is_probability:
-        sums = values @ np.ones(len(columns))
-        if abs((worst := sums[np.abs(sums - 1).argmax()]) - 1) > _TWO_DECIMALS * len(columns):
-            raise InputError(
-                f"predict_proba returned a row that adds up to {worst:.3g}. It must add up to 1"
-            )
+    if is_probability and (error := excess_error(values)):
+        raise InputError(
+            f"predict_proba returned a row whose sum misses 1 by {error:.3g}. It must add up to 1"
+        )
     lowest = 0 if is_probability else np.finfo(values.dtype).min
     matched = np.full((n_rows, n_classes), lowest, values.dtype)
     matched[:, columns] = values

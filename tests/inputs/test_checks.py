@@ -66,7 +66,7 @@ def test_bad_labels_and_weights(given, message):
         ([1, 2, Decimal("sNaN")], "1 missing value"),
         (["0.1", "0.2", "0.3"], "3 non-numeric values"),
         ([1j, 2, 3], "non-numeric"),
-        (np.array([np.zeros(2), np.zeros(3), 1], object), "2 non-numeric values"),
+        (np.array([np.zeros(2), np.zeros(3), 1], object), "lists of different lengths"),
         (np.ones((3, 2)), "one column"),
         ([0.5, 2**60, 2**60 + 1], "1 oversized value"),
         ([0.5, np.int64(2**60), np.int64(2**60 + 1)], "1 oversized value"),
@@ -101,10 +101,11 @@ def test_a_row_is_omitted_once_with_all_its_columns():
 
 
 def test_class_probabilities_and_frequencies():
-    scores = np.ma.masked_equal([[1, 2], [0, 0], [3, 4]], 0)
-    assert read_columns({"s": (scores, "scores")}, "omit").numeric["s"].tolist() == [[1, 2], [3, 4]]
+    scores = np.ma.masked_equal([[4, 1], [0, 2], [2, 3]], 0)
+    found = fe.evaluate([0, 1, 1], y_score=scores, nan_policy="omit", n_resamples=0)
+    assert (found["roc_auc"].n, found.n_omitted) == (2, 1)
     with pytest.raises(fe.InputError, match=r"non-whole value.*position 1"):
-        read_columns({"f": ([1, 1.5], "frequency")})
+        fe.evaluate([0, 1], y_pred=[0, 1], frequency=[1, 1.5])
 
 
 def test_faults_of_partitions_merge():

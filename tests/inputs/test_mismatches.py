@@ -113,7 +113,7 @@ CODINGS = {
 def test_labels_coded_otherwise(function, coding):
     truth, predicted = CODINGS[coding]
     n = np.count_nonzero(~np.isin(predicted, truth))
-    with pytest.warns(fe.StatisticalWarning, match=f"^{n} of .* that `y_true` never has"):
+    with pytest.raises(fe.InputError, match=f"^{n} of .* that `y_true` never has"):
         OF_LABELS[function](truth, predicted)
     OF_LABELS[function](truth, predicted, labels=np.union1d(truth, predicted).tolist())
 
@@ -121,21 +121,21 @@ def test_labels_coded_otherwise(function, coding):
 @pytest.mark.parametrize("cut", [as_arrays, as_batches])
 @pytest.mark.parametrize("function", ["confusion_matrix", "evaluate", "compare"])
 @pytest.mark.parametrize("truth", [K + 1, np.where(Y, K, -100)])
-def test_partitions_warn_as_rows_in_memory_do(cut, function, truth):
+def test_partitions_are_refused_as_rows_in_memory_do(cut, function, truth):
     order = np.argsort(truth)  # so that each partition lacks some classes
     columns = {"y_true": truth[order], "y_pred": GUESS[order]}
-    with pytest.warns(fe.StatisticalWarning) as whole:
+    with pytest.raises(fe.InputError) as whole:
         OF_LABELS[function](*columns.values())
-    with pytest.warns(fe.StatisticalWarning) as parts:
+    with pytest.raises(fe.InputError) as parts:
         OF_LABELS[function](*cut(columns).values())
-    assert [str(w.message) for w in parts] == [str(w.message) for w in whole]
+    assert str(parts.value) == str(whole.value)
     OF_LABELS[function](*cut({"y_true": np.sort(K), "y_pred": GUESS}).values())
 
 
 def test_frequencies_count_as_observations():
-    columns = {"y_true": [0, 1, 2, 2], "y_pred": [0, 1, 2, 7]}
+    columns = {"y_true": [0, 1, 1, 2], "y_pred": [0, 1, 0, 7]}
     fe.evaluate(**columns, frequency=[500, 500, 500, 2], **VALUES)
-    with pytest.warns(fe.StatisticalWarning, match="500 of the 1,502"):
+    with pytest.raises(fe.InputError, match="500 of the 1,502"):
         fe.evaluate(**columns, frequency=[500, 500, 2, 500], **VALUES)
 
 
@@ -143,14 +143,16 @@ def test_frequencies_count_as_observations():
 @pytest.mark.parametrize("mark", [-100, -1, 255])
 def test_padding(function, mark):
     truth = np.where(np.arange(400) < 150, mark, K)
-    with pytest.warns(fe.StatisticalWarning, match=f"{mark} in 150 rows.* padding.* Remove"):
+    with pytest.raises(fe.InputError, match=f"padding.*`ignore_index={mark}`"):
         OF_LABELS[function](truth, GUESS)
+    OF_LABELS[function](truth, GUESS, ignore_index=mark)
+    OF_LABELS[function](truth, GUESS, labels=[mark, *range(5)])
     OF_LABELS[function](np.where(truth == mark, np.nan, truth), GUESS, nan_policy="omit")
 
 
 @pytest.mark.parametrize("scores", [SCORE, np.eye(2)[CALLED]])
 def test_an_error_that_padding_causes_names_it(scores):
-    with pytest.raises(fe.InputError, match="-100 looks like padding"):
+    with pytest.raises(fe.InputError, match="-100, which looks like padding"):
         fe.evaluate(np.where(K, Y, -100), y_score=scores)
 
 

@@ -87,20 +87,18 @@ def test_a_header_orders_its_own_model_alone(other):
     )
 
 
-def test_labels_decide_over_a_loose_header_and_conflict_with_an_exact_one():
-    scores = pd.DataFrame(STRONG, columns=["Fish", "Cat", "Dog"])
-    with pytest.warns(fe.StatisticalWarning, match="`labels` decides"):
-        assert auc(PETS[K], scores, labels=PETS) == by_pairs(K, STRONG)
+@pytest.mark.parametrize("names", [["Fish", "Cat", "Dog"], ["fish", "cat", "dog"]])
+def test_labels_conflict_with_a_header_in_another_order(names):
     with pytest.raises(fe.InputError, match="same order"):
-        auc(PETS[K], scores.rename(columns=str.lower), labels=PETS)
+        auc(PETS[K], pd.DataFrame(STRONG, columns=names), labels=PETS)
 
 
 @pytest.mark.parametrize("cut", [dict, as_arrays, as_batches])
 def test_a_far_better_pairing_is_named(cut):
     levels, rows = ["low", "mid", "high"], np.argsort(K)
     columns = cut({"y_true": np.array(levels)[K[rows]], "y_score": STRONG[rows]})
-    with pytest.warns(fe.StatisticalWarning, match="in the order 'low', 'mid', 'high', say so"):
-        assert auc(*columns.values()) == by_pairs((K + 1) % 3, STRONG)
+    with pytest.raises(fe.InputError, match="in the order 'low', 'mid', 'high', say so"):
+        auc(*columns.values())
     assert auc(*columns.values(), labels=levels) == by_pairs(K, STRONG)
 
 
@@ -108,23 +106,23 @@ def test_a_far_better_pairing_is_named(cut):
 def test_digits_sorted_as_text(k):
     truth = np.arange(2000) % k
     scores = np.random.default_rng(0).normal(size=(2000, k)) + 3 * np.eye(k)[truth]
-    with pytest.warns(fe.StatisticalWarning, match="column 2 fits '2', not '10'"):
+    with pytest.raises(fe.InputError, match="column 2 fits '2', not '10'"):
         auc(truth.astype(str), scores)
 
 
 def test_two_columns_the_wrong_way_round():
-    with pytest.warns(fe.StatisticalWarning, match="in the order 1, 0"):
+    with pytest.raises(fe.InputError, match="in the order 1, 0"):
         auc(Y, np.c_[GOOD, -GOOD], "roc_auc")
 
 
 @pytest.mark.parametrize("cut", [dict, as_arrays, as_batches])
 def test_two_markers_point_to_compare(cut):
-    with pytest.warns(fe.StatisticalWarning, match="use compare"):
+    with pytest.raises(fe.InputError, match="use compare"):
         auc(*cut({"y_true": Y, "y_score": np.c_[GOOD, BAD]}).values(), "roc_auc")
 
 
 def test_two_named_markers_on_few_rows():
-    with pytest.warns(fe.StatisticalWarning, match="use compare"):
+    with pytest.raises(fe.InputError, match="use compare"):
         auc(Y[:20], pd.DataFrame({"crp": GOOD, "lactate": BAD})[:20], "roc_auc")
 
 

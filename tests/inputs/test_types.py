@@ -141,7 +141,7 @@ def test_integer_scores_that_a_double_would_round(low):
         np.array([-60_000, 2048, 2050], np.float16),
         np.array([2**24, 2**24 + 2, 2**24 + 4], np.float32),
         np.array([0, 2, 3], np.longdouble),
-        np.array(["", "a", "é"]),
+        np.array(["!", "a", "é"]),
     ],
     ids=lambda labels: labels.dtype.name,
 )

@@ -83,8 +83,8 @@ def test_columns_that_do_not_fit_together():
         ((y, y[:-1]), "`y_true` has 100, `y_pred` has 99"),
         ((frame.y, frame.y[frame.y > 0]), "`y_true` has 100, `y_pred` has 50"),
         ((y, np.zeros(100)), "`y_pred` is in memory"),
-        ((y, y.sum()), "`y_pred` must be one column"),
-        ((frame.y, frame.y.sum()), "`y_pred` (must be one column|is in memory)"),
+        ((y, y.sum()), "`y_pred` must be a column"),
+        ((frame.y, frame.y.sum()), "`y_pred` (must be a column|is in memory)"),
         ((y[:0], y[:0]), "The input is empty"),
     ]:
         with pytest.raises(fe.InputError, match=words):

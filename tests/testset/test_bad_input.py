@@ -65,7 +65,7 @@ OF_ESTIMATES = [
     ({"method": "analytic", "groups": range(4)}, "`groups`"),
     ({"method": "analytic", "sample_weight": S}, "`sample_weight`"),
     ({"approximate": True}, "`approximate`"),
-    ({"by": ["a", None, "b", "b"]}, "`by`.*missing"),
+    ({"by": ["a", 1, "b", "b"]}, "`by` mixes types"),
 ]
 
 

@@ -239,5 +239,5 @@ def test_refusals(options, message):
 
 def test_probabilities_that_are_called_logits():
     y, z = network(100, 3)
-    with pytest.warns(fe.StatisticalWarning, match="lies wholly from 0 to 1"):
+    with pytest.raises(fe.InputError, match="lies wholly from 0 to 1"):
         fe.score("log_loss", y, y_score=probabilities(z), logits=True)

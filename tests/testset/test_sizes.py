@@ -52,7 +52,8 @@ def run(columns, options, route):
     columns = dict(columns)
     if route % 2:
         name = "y_pred" if "y_pred" in columns else "y_score"
-        columns[name] = {"old": np.roll(columns[name], 1, axis=0), "new": columns[name]}
+        shuffled = np.random.default_rng(0).permutation(columns[name])
+        columns[name] = {"old": shuffled, "new": columns[name]}
     if route >= 2:
         n = len(columns["y_true"])
         columns = as_batches(columns, [0, n // 3, n])

@@ -64,7 +64,8 @@ def test_just_enough_evidence():
 
 def test_probabilities_that_do_not_add_up():
     halves = np.stack([1 - SCORES, SCORES], axis=1) / 2
-    assert says(warned(fe.evaluate, Y, y_score=halves, metrics="log_loss"), "sum of 1")
+    with pytest.raises(fe.InputError, match="must add up to 1"):
+        fe.evaluate(Y, y_score=halves, metrics="log_loss")
 
 
 def test_many_segments_share_one_warning():

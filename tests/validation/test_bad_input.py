@@ -105,7 +105,7 @@ def test_labels_of_an_index_are_not_taken_for_positions():
         (Nearest(), "roc_auc_macro", "no predict_proba or decision_function"),
         (SVC(), "log_loss", "no predict_proba, which"),
         (SVC(decision_function_shape="ovo"), "roc_auc_macro", "pairs of classes"),
-        (Answers(predict_proba=lambda n: np.full((n, 3), 0.9)), "log_loss", "adds up to 2.7"),
+        (Answers(predict_proba=lambda n: np.full((n, 3), 0.9)), "log_loss", "misses 1 by 1.7"),
         (Answers(predict_proba=lambda n: np.ones((n, 2))), "brier", "a column for each class"),
         (Answers(predict_proba=lambda n: np.full((n, 3), 2)), "brier", "outside 0 to 1"),
         (Answers(predict_proba=lambda n: np.full((n, 3), np.nan)), "brier", "NaN or infinity"),
