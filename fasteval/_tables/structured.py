@@ -67,6 +67,7 @@ class Parquet(_Nested):
         with file.reading(), self._open() as parquet:
             self.name_paths(_field_paths(parquet.schema_arrow))
             self._length: int = parquet.metadata.num_rows
+            self._coded = {f.name for f in parquet.schema_arrow if pa.types.is_dictionary(f.type)}
 
     def known_length(self) -> int:
         return self._length
@@ -75,8 +76,10 @@ class Parquet(_Nested):
         self, columns: list[int], classes: Collection[str], few: Collection[int | str]
     ) -> Iterator[list[Cells]]:
         names = [self.names[column] for column in columns]
-        # Text with few values is decoded once for each of them, and not for each row.
-        with self._open([self.names[i] for i in columns if i in few]) as parquet:
+        # Text with few values is decoded once for each of them, and not for each row. Asking that
+        # of a column of categories would lose their order.
+        coded = {self.names[i] for i in columns if i in few} - self._coded
+        with self._open(list(coded)) as parquet:
             for batch in parquet.iter_batches(self._batch_rows(parquet, names), columns=names):
                 yield self.fields(batch, columns)
 

@@ -10,7 +10,7 @@ import pytest
 
 import fasteval as fe
 from fasteval._inputs import options
-from fasteval._inputs.columns import Fault, raise_first, read_columns
+from fasteval._inputs.columns import Fault, raise_first
 
 Colour = enum.Enum("Colour", "red green")
 

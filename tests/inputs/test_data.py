@@ -28,7 +28,7 @@ COLUMNS = {
     "weight": random.integers(1, 4, N),
     "pet": PETS[K],
     **{f"p_{pet}": SHARES[:, k] for k, pet in enumerate(PETS)},
-    **{f"is_{pet}": (K == k).astype(int) for k, pet in enumerate(PETS)},
+    **{f"is_{pet}": (k == K).astype(int) for k, pet in enumerate(PETS)},
 }
 NEW, TABLE = 'new "v2".*', pa.table(COLUMNS)
 SPAM = {"pos_label": "spam"}
@@ -110,7 +110,9 @@ def values(result):
 
 def test_a_comparison_by_user_and_country(make):
     options = SPAM | {"metrics": "roc_auc", "n_resamples": 500, "rng": 0}
-    found = fe.compare("label", y_score=["old", NEW], groups="user", by="country", data=make(), **options)
+    found = fe.compare(
+        "label", y_score=["old", NEW], groups="user", by="country", data=make(), **options
+    )
     users = np.unique(COLUMNS["user"], return_inverse=True)[1]
     models = {name: COLUMNS[name] for name in ("old", NEW)}
     expected = fe.compare(
@@ -156,7 +158,9 @@ def test_functions_that_need_every_row(kind, tmp_path, is_streamed):
     assert curve.metric("roc_auc") == fe.score("roc_auc", Y, y_score=COLUMNS["old"])
     data = TABLES[kind](TABLE, tmp_path)
     found = fe.bootstrap_confusion("label", y_pred="call", data=data, n_resamples=5, rng=0)
-    expected = fe.bootstrap_confusion(COLUMNS["label"], y_pred=COLUMNS["call"], n_resamples=5, rng=0)
+    expected = fe.bootstrap_confusion(
+        COLUMNS["label"], y_pred=COLUMNS["call"], n_resamples=5, rng=0
+    )
     assert found.matrix.tolist() == expected.matrix.tolist()
 
 

@@ -43,7 +43,7 @@ def test_token_tags(route):
     expected = {
         "accuracy": sk.accuracy_score(Y, P),
         "log_loss": sk.log_loss(Y, SHARES),
-        "roc_auc_macro": np.mean([sk.roc_auc_score(Y == k, SHARES[:, k]) for k in (1, 2, 3)]),
+        "roc_auc_macro": np.mean([sk.roc_auc_score(k == Y, SHARES[:, k]) for k in (1, 2, 3)]),
     }
     for average in ("micro", "macro", "weighted"):
         for name in ("f1", "precision", "recall", "jaccard"):
@@ -61,7 +61,10 @@ def test_token_tags(route):
 def test_rows_are_resampled_whole(route):
     columns = {"y_true": TAGS, "y_pred": CALLED}
     found = route(columns, metrics="accuracy", rng=0, **PADDED)["accuracy"]
-    right, drawn = (TAGS == CALLED).sum(axis=1), np.random.default_rng(1).integers(N, size=(4000, N))
+    right, drawn = (
+        (TAGS == CALLED).sum(axis=1),
+        np.random.default_rng(1).integers(N, size=(4000, N)),
+    )
     expected = np.std(right[drawn].sum(axis=1) / LENGTHS[drawn].sum(axis=1))
     assert found.standard_error == pytest.approx(expected, rel=0.08)
     assert expected > 1.3 * np.std(Y == P) / len(Y) ** 0.5
@@ -96,7 +99,9 @@ def test_images_against_torchmetrics():
     outputs = torch.tensor(LOGITS.reshape(N, 3, 4, K)).movedim(-1, 1)
     options = {"multidim": True, "ignore_index": 255, "logits": True}
     for ours, theirs in {"jaccard_macro": tm.jaccard_index, "f1_macro": tm.f1_score}.items():
-        expected = theirs(outputs, masks, "multiclass", num_classes=K, average="macro", ignore_index=255)
+        expected = theirs(
+            outputs, masks, "multiclass", num_classes=K, average="macro", ignore_index=255
+        )
         found = fe.score(ours, masks, y_score=outputs.movedim(1, -1), **options)
         assert found == pytest.approx(float(expected))
     with pytest.raises(fe.InputError, match=r"movedim\(1, -1\)"):
