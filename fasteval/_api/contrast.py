@@ -40,6 +40,8 @@ class Contrast(Findings):
         Those of the evaluation, and then the contrast's own.
     n_omitted : int
         The rows that were left out for a missing value.
+    n_ignored : int
+        The rows or cells that were left out for `ignore_index`.
 
     Examples
     --------
@@ -174,6 +176,8 @@ def contrast(
         findings._sizes,
         reference,
         found,
+        n_ignored=findings.n_ignored,
+        _columns=findings._columns,
     )
 
 

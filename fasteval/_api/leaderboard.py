@@ -79,6 +79,8 @@ class Leaderboard(Findings):
         Those of the comparison.
     n_omitted : int
         The rows that were left out for a missing value.
+    n_ignored : int
+        The rows or cells that were left out for `ignore_index`.
 
     Examples
     --------
@@ -203,6 +205,8 @@ def leaderboard(
         sorted(standings, key=lambda standing: standing.rank),
         differences,
         table,
+        n_ignored=findings.n_ignored,
+        _columns=findings._columns,
     )
     board._set(_pairs=pairs)
     return board
