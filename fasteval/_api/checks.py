@@ -56,7 +56,7 @@ class Check(NamedTuple):
         chance, excess = 1.0, sign * difference.value - size
         if difference.segment is not None:
             harm = SegmentHarm(spec, difference, sizes, overall, findings._sizes[None])
-            if _is_lost(difference):
+            if difference._is_lost:
                 chance = harm.chance_of_undefined()
             elif excess > 0:
                 chance = harm.chance_of_loss(excess) if math.isfinite(excess) else 0.0
@@ -80,7 +80,7 @@ class Check(NamedTuple):
         if verdict == "inconclusive":
             is_harmful = self.chance * max(n_in_segments, 1) <= _RISK_OF_BLOCKING
             blocks, reason = blocks or is_harmful, self.doubt or None
-            if _is_lost(difference):
+            if difference._is_lost:
                 reason = "it is undefined for the challenger, and not for the baseline"
             elif is_harmful:
                 reason = "its loss is too large to put down to chance"
@@ -139,12 +139,6 @@ class Check(NamedTuple):
             return None
         step = 10 ** max(len(str(int(size))) - 2, 0)
         return math.ceil(size / step) * step
-
-
-def _is_lost(difference: Difference) -> bool:
-    """Whether the metric is undefined for the challenger alone."""
-    own, baseline = difference.model_estimate.value, difference.baseline_estimate.value
-    return math.isnan(own) and not math.isnan(baseline)
 
 
 def _doubt(findings: Findings, spec: MetricSpec, difference: Difference) -> str:

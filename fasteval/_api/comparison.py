@@ -259,7 +259,7 @@ class Comparison(Findings):
         if picture == "differences":
             return plot_estimates(ax, self, [(d.model, d) for d in self], metrics)
         if picture == "estimates":
-            return plot_estimates(ax, self, self._own_estimates(), metrics)
+            return plot_estimates(ax, self, self._own_estimates(), metrics, list(self))
         self._require_curves()
         given = point if isinstance(point, Mapping) else dict.fromkeys(self._outlines, point)
         points = {
@@ -322,16 +322,22 @@ class Comparison(Findings):
         falls = self._options.get("lower_is_positive", False)
         return bool(falls[model] if isinstance(falls, dict) else falls)
 
-    def _own_estimates(self) -> list[tuple[Any, Estimate]]:
+    def _own_estimates(self, of: Sequence[Difference] = ()) -> list[tuple[Any, Estimate]]:
         """Each model with its own Estimate, the baseline first within a metric and segment."""
         own = {}
-        for d in self:
+        for d in of or self:
             own[d.baseline, d.metric, d.segment] = d.baseline_estimate
             own[d.model, d.metric, d.segment] = d.model_estimate
         return [(model, estimate) for (model, _, _), estimate in own.items()]
 
     def _tables(self) -> Sequence[Table]:
-        own, differences = self._own_estimates(), list(self)
+        return self._tables_of(list(self), [])
+
+    def _preview(self) -> Sequence[Table]:
+        return self._tables_of(*self._worst(list(self)))
+
+    def _tables_of(self, differences: list[Difference], notes: list[str]) -> Sequence[Table]:
+        own = self._own_estimates(differences)
         own_rows = [
             {"segment": None, "metric": None, "model": str(model)} | estimate._shown()
             for model, estimate in own
@@ -340,6 +346,6 @@ class Comparison(Findings):
         rows = [difference._shown() | unadjusted for difference in differences]
         title = f"Differences from {self.baseline}"
         return [
-            self._table([estimate for _, estimate in own], own_rows, self._about_the_data(), ()),
-            self._table(differences, rows, title, self._notes(differences)),
+            self._table([estimate for _, estimate in own], own_rows, self._about_the_data(), notes),
+            self._table(differences, rows, title, notes + self._notes(list(self))),
         ]

@@ -348,9 +348,14 @@ class Evaluation(Findings):
         return self._ranked.sorted()
 
     def _tables(self) -> Sequence[Table]:
-        estimates = list(self)
-        rows = [estimate._shown() for estimate in estimates]
-        return [self._table(estimates, rows, self._about_the_data(), self._notes(estimates))]
+        return self._tables_of(list(self), [])
+
+    def _preview(self) -> Sequence[Table]:
+        return self._tables_of(*self._worst(list(self)))
+
+    def _tables_of(self, estimates: list[Estimate], notes: list[str]) -> Sequence[Table]:
+        rows, notes = [estimate._shown() for estimate in estimates], notes + self._notes(list(self))
+        return [self._table(estimates, rows, self._about_the_data(), notes)]
 
 
 def _is_rounded(ranked: RankedRows, threshold: float) -> bool:

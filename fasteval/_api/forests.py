@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fasteval._api.result import Findings
+from fasteval._api.worst import worst_segments
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.segments import segment_text
@@ -15,12 +16,22 @@ _MOST_ENTRIES = 72
 
 
 def plot_estimates(
-    ax: "Axes | None", findings: Findings, owned: Sequence[tuple[Any, Estimate]], metrics: Any
+    ax: "Axes | None",
+    findings: Findings,
+    owned: Sequence[tuple[Any, Estimate]],
+    metrics: Any,
+    judged: Sequence[Estimate] = (),
 ) -> Axes:
-    """`owned` pairs each estimate with its model, which is None where there is only one."""
+    """`owned` pairs each estimate with its model, which is None where there is only one.
+
+    Of too many segments, those are drawn that are worst in `judged`, or else in `owned`.
+    """
     metrics = chosen_metrics(findings, metrics)
     models = list(dict.fromkeys(model for model, _ in owned))
-    segments = _largest(findings, _MOST_ENTRIES // (len(metrics) * len(models)) - 1)
+    judged = [own for own in judged or [own for _, own in owned] if own.metric in metrics]
+    most = max(_MOST_ENTRIES // (len(metrics) * len(models)) - 1, 0)
+    kept = set(worst_segments(findings._specs, judged)[:most])
+    segments = [segment for segment in findings.segments if segment in kept]
     found = {(estimate.metric, model, estimate.segment): estimate for model, estimate in owned}
     segment_names = ["(all)", *short_names(map(segment_text, segments))]
     entries = []
@@ -39,7 +50,7 @@ def plot_estimates(
     if any(entry.low <= entry.high for entry in entries):
         caption += f", with {100 * first.confidence_level:.10g}% interval"
     if len(segments) < len(findings.segments):
-        shown = f"The {len(segments)} largest" if len(segments) > 1 else "None"
+        shown = f"The worst {len(segments)}" if segments else "None"
         caption += f"\n{shown} of {len(findings.segments):,} segments are shown."
     return draw_forest(ax, entries, caption, reference)
 
@@ -52,14 +63,6 @@ def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
     if not names:
         raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
     return names
-
-
-def _largest(findings: Findings, most: int) -> list[Any]:
-    """The largest segments. Choosing by value would show the luckiest and the unluckiest."""
-    segments = findings.segments
-    by_size = sorted(segments, key=lambda segment: -findings._sizes[segment].n)
-    kept = set(by_size[:most] if most > 1 else ())
-    return [segment for segment in segments if segment in kept]
 
 
 def entry_of(group: str, name: str, estimate: Estimate, has_segments: bool = False) -> Entry:

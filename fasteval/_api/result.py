@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fasteval._api.stored import OPTIONS, RESAMPLING, SAMPLE_SIZES
+from fasteval._api.worst import E, worst_first
 from fasteval._bootstrap.draws import BINS
 from fasteval._bootstrap.settings import Settings
 from fasteval._bootstrap.sizes import SampleSizes
@@ -131,6 +132,14 @@ class Findings(Result):
 
     def _preview(self) -> Sequence[Table]:
         return [shortened(table) for table in self._tables()]
+
+    def _worst(self, estimates: list[E]) -> tuple[list[E], list[str]]:
+        """As many of the worst as a preview has room for, in their order, and any note on that."""
+        if len(estimates) <= (most := _MOST_ROWS_SHOWN):
+            return estimates, []
+        kept = set(map(id, worst_first(self._specs, estimates)[:most]))
+        note = f"{most} of {len(estimates):,} results are shown: the worst of each metric."
+        return [own for own in estimates if id(own) in kept], [note]
 
     @property
     def _unit(self) -> str:

@@ -317,6 +317,13 @@ class Difference(Estimate):
         }
 
     @property
+    def _is_lost(self) -> bool:
+        """Whether the metric is undefined for the model, and not for the baseline."""
+        return math.isnan(self.model_estimate.value) and not math.isnan(
+            self.baseline_estimate.value
+        )
+
+    @property
     def _adjusted_heading(self) -> str:
         return "adjusted p" if self._is_max_t else "Holm p"
 

@@ -4,13 +4,16 @@ import math
 from contextlib import suppress
 from typing import Any
 
+from fasteval._api.checks import Check, rows_of
 from fasteval._api.comparison import Comparison
 from fasteval._api.curve_estimate import why_not_probabilities
 from fasteval._api.curve_plots import has_both_classes
 from fasteval._api.evaluation import Evaluation
+from fasteval._api.gate_margins import Margin
 from fasteval._api.point import Point
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import point_of
+from fasteval._api.worst import worst_segments
 from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.segments import segment_text
@@ -108,9 +111,10 @@ def _at_threshold(ev: Evaluation, point: Point) -> str:
 
 def _segment_curves(ev: Evaluation) -> list[Picture]:
     names = ev._segments_with_curves
-    largest = sorted(names, key=lambda name: -ev._sizes[name].n)[:_MOST_SEGMENTS_DRAWN]
-    which = "each segment" if len(largest) == len(names) else "the largest segments"
-    shown = [name for name in names if name in largest]
+    drawable = set(names)
+    worst = [own for own in worst_segments(ev._specs, ev) if own in drawable][:_MOST_SEGMENTS_DRAWN]
+    which = "each segment" if len(worst) == len(names) else "the worst segments"
+    shown = [name for name in names if name in worst]
     caption = f"The ROC curves of {which}" + " that hold both classes" * (names != ev.segments)
     return [Picture.of(caption, ev, kind="roc", segments=shown)] if shown else []
 
@@ -178,7 +182,33 @@ def _about_metric(cmp: Comparison, spec: MetricSpec) -> str:
             f"{in_words(names)} {'is' if len(names) == 1 else 'are'} {relation} {cmp.baseline}"
             for relation, names in models.items()
         ]
-    return f"{start}, {'; '.join(clauses)}."
+    return " ".join([f"{start}, {'; '.join(clauses)}.", *_about_segments(cmp, spec)])
+
+
+def _about_segments(cmp: Comparison, spec: MetricSpec) -> list[str]:
+    """Name the segments in which a gate with no margin would stop a model, or else the worst."""
+    if not cmp.segments or spec.higher_is_better is None:
+        return []
+    parts = [own for own in cmp if own.metric == spec.name and own.segment is not None]
+    segments, harmed = plural(len(cmp.segments), "segment"), []
+    is_tested = cmp._settings.n_resamples or cmp._settings.is_analytic
+    if is_tested:
+        checks = [Check.of(cmp, spec, d, cmp[d.model, spec.name], Margin(0, False)) for d in parts]
+        harmed = [d for d, row in zip(parts, rows_of(checks), strict=True) if row["blocks"]]
+    sign = 1 if spec.higher_is_better else -1
+    shown = harmed or [own for own in parts if sign * own.value < 0]
+    places: dict[Any, list[str]] = {}
+    for own in sorted(shown, key=lambda own: -math.inf if own._is_lost else sign * own.value):
+        figure = "undefined" if own._is_lost else own._figure(own.value).text
+        places.setdefault(own.model, []).append(f"{segment_text(own.segment)} ({figure})")
+    if harmed:
+        clauses = [f"{model} is clearly worse in {in_words(own)}" for model, own in places.items()]
+        return [f"Allowing for the {segments}, {'; '.join(clauses)}."]
+    if not places:
+        return []
+    model, (place, *_) = next(iter(places.items()))
+    doubt = ", which may be chance" * bool(is_tested)
+    return [f"Of the {segments}, {model} loses most in {place}{doubt}."]
 
 
 def _about_model(difference: Difference, spec: MetricSpec, *, adjusted: bool) -> str:

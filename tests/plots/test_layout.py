@@ -90,7 +90,7 @@ def test_shortened_names_stay_distinct_and_on_one_line():
 def test_without_axes_there_is_a_new_pyplot_figure_and_no_other_change(monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     pyplot = pytest.importorskip("matplotlib.pyplot")
-    current = pyplot.gca()
+    current = pyplot.figure().gca()
     before = dict(pyplot.rcParams)
     ax = confusion(["a", "b"]).plot()
     assert ax.figure is pyplot.gcf() is not current.figure

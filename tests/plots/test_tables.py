@@ -100,9 +100,10 @@ def test_an_unbounded_interval_runs_to_the_edge(ax):
     assert forest(ax) == [("cost", [1, 2, 2])]
 
 
-def test_of_many_segments_the_largest_are_drawn(ax):
-    by = np.repeat(np.arange(100), np.arange(1, 101))
-    truth, score = sample(len(by))
-    fe.evaluate(truth, y_pred=score > 0, by=by, metrics="accuracy", n_resamples=0).plot(ax)
-    assert names(ax.yaxis) == ["accuracy", "(all)", *map(str, range(29, 100))]
-    assert "The 71 largest of 100 segments" in ax.get_xlabel()
+@pytest.mark.parametrize("metric", ["accuracy", "error"])
+def test_of_many_segments_the_worst_are_drawn(ax, metric):
+    by, place = np.divmod(np.arange(10_000), 100)
+    truth = place % 2 == 0
+    fe.evaluate(truth, y_pred=truth ^ (place < by), by=by, metrics=metric, n_resamples=0).plot(ax)
+    assert names(ax.yaxis) == [metric, "(all)", *map(str, range(29, 100))]
+    assert "The worst 71 of 100 segments" in ax.get_xlabel()
