@@ -9,7 +9,7 @@ from typing import Any
 
 from fasteval._bootstrap.settings import Settings
 from fasteval._cli.flags import OneTestSetFlags
-from fasteval._cli.inputs import files_from
+from fasteval._cli.inputs import files_from, spelled_out
 from fasteval._cli.output import Warn
 from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._metrics.names import parse_metrics
@@ -57,14 +57,17 @@ def library_arguments(
     ]
     files = replace(
         files_from(flags, flags.drop_missing, settings.n_threads),
-        label_separator=flags.label_separator,
+        truths=truths,
+        outputs=outputs,
+        label_separator=spelled_out(flags.label_separator),
         needs_names=True,
         **layout,
     )
     with open_files(files, names) as table:
         if not table.models:
             table.require_columns(names)
-            _refuse_truth_as_prediction(table, truths, outputs)
+        each = [f"{model}.{name}" for model in table.models for name in outputs]
+        _refuse_truth_as_prediction(table, truths, each or outputs)
         yield {
             "y_true": truth,
             "data": table,

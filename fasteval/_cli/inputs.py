@@ -19,8 +19,12 @@ def files_from(flags: CommonFlags, drop_missing: bool, n_threads: int | None = N
     return Files(flags.files, _dialect(flags), *lists, drop_missing=drop_missing)
 
 
+def spelled_out(mark: str | None) -> str | None:
+    return mark and _SPELLED_OUT.get(mark.lower(), mark)
+
+
 def _dialect(flags: CommonFlags) -> Dialect:
-    delimiter = flags.delimiter and _SPELLED_OUT.get(flags.delimiter.lower(), flags.delimiter)
+    delimiter = spelled_out(flags.delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
     if delimiter and not delimiter.isascii():  # pyarrow splits on a single byte.

@@ -1,5 +1,7 @@
 """A file's cells as the numbers and texts that the columns' rules work on."""
 
+import json
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +43,14 @@ def plain(cells: Cells) -> Cells:
     elif not pa.types.is_nested(kind) and "binary" not in str(kind):
         text = cells.cast(pa.string())
         return replaced(text, r"\.0+(Z|[-+]\d+)?$", r"\1") if pa.types.is_temporal(kind) else text
-    return from_values(cells.to_pylist())
+    return written_out(cells)
+
+
+def written_out(cells: Cells) -> Cells:
+    """Nested cells as text, such as [1, 2]. Nulls stay null, and other cells as they are."""
+    if not (pa.types.is_nested(cells.type) or "binary" in str(cells.type)):
+        return cells
+    return null_unless(from_values(cells.to_pylist()), ~is_null(cells))
 
 
 def from_values(values: Sequence[Any]) -> Cells:
@@ -52,10 +61,15 @@ def from_values(values: Sequence[Any]) -> Cells:
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
-        return _text(value[0]) if len(value) == 1 else f"[{', '.join(map(_text, value))}]"
+        return _text(value[0]) if len(value) == 1 else f"[{', '.join(map(_list_item, value))}]"
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _list_item(value: Any) -> str:
+    needs_quotes = isinstance(value, str) and re.search(r"""[,'"\[\]]""", value)
+    return json.dumps(value, ensure_ascii=False) if needs_quotes else _text(value)
 
 
 def null_unless(cells: Cells, present: Array) -> Cells:
@@ -83,8 +97,7 @@ def coded(cells: Cells) -> Coded:
 def typed(cells: Cells) -> Coded:
     """The cells as coded values, which keep their type unless they are nested."""
     if pa.types.is_nested(arrow.stored(cells).type) and not _is_named_by_pandas(cells.type):
-        cells = plain(cells)
-        cells = from_values(cells.to_pylist()) if is_list(cells.type) else cells
+        cells = written_out(plain(cells))
     return code_arrow(cells).trimmed()
 
 

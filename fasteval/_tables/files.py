@@ -11,14 +11,17 @@ from fasteval._inputs.cells import GROUPS, OF_LABELS, Kind
 from fasteval._inputs.classes import declared_classes, single_label
 from fasteval._inputs.columns import Cite, Rules
 from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.multilabel import label_names
 from fasteval._tables.categories import SegmentColumn
 from fasteval._tables.column import Column, TypedColumn
 from fasteval._tables.groups import GroupColumn, refuse_repeated_items
-from fasteval._tables.join import Join, Side, model_names
-from fasteval._tables.labels import ClassReader, LabelSets
+from fasteval._tables.join import Join, Roles
+from fasteval._tables.label_sets import LabelSetColumn, LabelSets
+from fasteval._tables.labels import ClassReader
 from fasteval._tables.numbers import NumberColumn
-from fasteval._tables.opening import open_sources
+from fasteval._tables.opening import matching_tables, open_sources
 from fasteval._tables.reader import Reading, Wanted, read_columns
+from fasteval._tables.sides import Side, model_names
 from fasteval._tables.source import Dialect, Source, Workspace
 from fasteval._tables.where import Filtered, Where
 
@@ -29,6 +32,7 @@ class Files:
 
     Attributes:
         model: The column that names each row's model, in a long table.
+        truths, outputs: The true and the predicted columns, which a join by position checks.
         needs_names: Whether several columns of scores are refused unless something gives their
             classes.
     """
@@ -40,6 +44,8 @@ class Files:
     where: Sequence[str] = ()
     model: str | None = None
     model_per_file: bool = False
+    truths: Sequence[str] = ()
+    outputs: Sequence[str] = ()
     label_separator: str | None = None
     drop_missing: bool = False
     needs_names: bool = False
@@ -76,24 +82,26 @@ def open_files(files: Files, names: Sequence[str]) -> Iterator["FileTable"]:
             stacked = [Filtered(own, where) for own in sources] if where.names else sources
             yield FileTable(files, stacked, space)
             return
-        # A column may be written STEM.COLUMN.
-        columns = [name[dot.end() :] for name in names for dot in re.finditer(r"^|\.", name)]
-        columns += [*files.on, *where.names, *([] if files.model is None else [files.model])]
+        own = [*files.on, *where.names, *([] if files.model is None else [files.model])]
+        columns = [*_spellings(names), *own]
         sides = _sides(files, partial(open_sources, wanted=columns, space=space))
-        join = Join(sides, files.on, columns, where, files.model, files.drop_missing)
+        roles = Roles(files.on, files.model, _spellings(files.truths), _spellings(files.outputs))
+        join = Join(sides, columns, roles, where, files.drop_missing)
         yield FileTable(files, [join], space, join.models)
 
 
+def _spellings(names: Sequence[str]) -> list[str]:
+    """What the columns may be called in their own files, since one may be written STEM.COLUMN."""
+    return [name[dot.end() :] for name in names for dot in re.finditer(r"^|\.", name)]
+
+
 def _sides(files: Files, open_: Any) -> list[Side]:
-    if not files.model_per_file:
-        sides = [Side(open_(files.paths), files.paths[0])]
+    if files.model_per_file:
+        paths = matching_tables(files.paths[0]) if len(files.paths) == 1 else files.paths
+        pairs = zip(paths, model_names(paths), strict=True)
+        sides = [Side(open_([path]), path, model) for path, model in pairs]
     else:
-        paths = files.paths
-        groups = [open_([path]) for path in paths]
-        if len(groups) == 1:  # One glob names all the models' files.
-            groups, paths = [[own] for own in groups[0]], [own.file.argument for own in groups[0]]
-        names = model_names(paths)
-        sides = [Side(*own) for own in zip(groups, paths, names, strict=True)]
+        sides = [Side(open_(files.paths), files.paths[0])]
     return sides + [Side(open_([path]), path) for path in files.join]
 
 
@@ -135,7 +143,7 @@ class FileTable:
         others = (options.pos_label, options.background, rules.ignore_index)
         texts = [None if own is None else str(single_label(own)) for own in others]
         classes = ClassReader(list(map(str, listed)), *texts)
-        sets = LabelSets(self.files.label_separator, list(map(str, listed)))
+        sets = LabelSets(self.files.label_separator or "", list(map(str, listed)))
         wanted: dict[str, Any] = {}
         for key, names in named.items():
             if rules.multidim and key.startswith("y_"):
@@ -151,6 +159,9 @@ class FileTable:
             if key.startswith("y_score"):
                 classes.scores.append(made)
         columns, notes = self.columns(wanted, reading, classes.named)
+        for key in named:
+            if sets.separator and kinds[key] == "label scores":
+                sets.require_named(columns[key], key)
         if not any(kind in GROUPS for kind in kinds.values()):
             by = [names[0] for key, names in named.items() if kinds[key] == "segment"]
             for source in self.sources:
@@ -160,8 +171,11 @@ class FileTable:
             positive, background, ignored = (own and classes.meaning(own) for own in texts)
             labels = [classes.meaning(str(label)) for label in listed] or None
             options = ClassOptions(labels, positive, background)
-        elif isinstance(ignored, str) and re.fullmatch(r"-?\d+", ignored):
-            ignored = int(ignored)
+        else:
+            ignored = _as_integer(ignored)
+            # Labels that have no names of their own go by their numbers.
+            if not listed and label_names(columns.get("y_true"), "y_true", None) is None:
+                options = options._replace(background=_as_integer(options.background))
         return Found(columns, options, ignored, notes, partial(self.cite, named))
 
     def columns(
@@ -204,17 +218,23 @@ class FileTable:
         return (may_be_wide and first.fields_of(names[0])) or names
 
 
+def _as_integer(label: Any) -> Any:
+    return int(label) if isinstance(label, str) and re.fullmatch(r"-?\d+", label) else label
+
+
 def _column(
     name: str, kind: Kind, classes: ClassReader, sets: LabelSets, has_truth: bool
 ) -> Column[Any]:
     if kind == "label":
         return classes.column(name)
     if kind == "marks" and sets.separator:
-        return sets.column(name)
+        return LabelSetColumn(name, sets)
+    if kind == "marks":
+        return NumberColumn(name, "marks", takes_booleans=True)
     if kind == "segment":
         return SegmentColumn(name)
     if kind in GROUPS:
         return GroupColumn(name, lasting=kind != "group")
     if kind in ("weight", "frequency"):
         return NumberColumn(name, "frequency" if kind == "frequency" else "weight")
-    return NumberColumn(name, takes_booleans=kind == "marks" or not has_truth)
+    return NumberColumn(name, takes_booleans=not has_truth)

@@ -16,7 +16,7 @@ from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.placeholders import MISSING_MARKS, spellings
 from fasteval._kernels.keys import EMPTY, NUMBER, TEXT, read_identifiers
-from fasteval._tables.cells import coded, from_values, plain
+from fasteval._tables.cells import coded, plain, written_out
 from fasteval._tables.column import Column
 from fasteval._tables.join import Join
 from fasteval._tables.source import Chunk, Source
@@ -58,9 +58,7 @@ class GroupColumn(Column[_Identifiers]):
                 # All files must give one type. Ids beyond 2^63 wrap round but stay distinct.
                 return _Identifiers(values.astype(np.int64, copy=False), _if_any(empty))
             cells = arrow.scattered(arrow.selected(cells, ~empty).cast(pa.string()), ~empty)
-        return self._parse_text(
-            from_values(cells.to_pylist()) if arrow.is_list(cells.type) else cells
-        )
+        return self._parse_text(written_out(cells) if arrow.is_list(cells.type) else cells)
 
     def _parse_text(self, text: arrow.Cells) -> _Identifiers:
         text = arrow.without_views(text)

@@ -1,87 +1,34 @@
 """Columns from several tables, matched row to row by a key or by position."""
 
-import os
 import re
-from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate, combinations
-from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.arrow import Cells, as_array, is_list, is_null, is_numeric
+from fasteval._inputs.arrow import Cells, as_array, is_null, is_numeric
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing, plural, suggestion
-from fasteval._inputs.headers import n_shared
 from fasteval._inputs.limits import join_bytes
-from fasteval._tables.cells import coded, from_values, plain, replaced
-from fasteval._tables.source import Chunk, Chunks, Source, TableFile
+from fasteval._tables.cells import plain, replaced
+from fasteval._tables.sides import Side, as_text, by_model, end_to_end
+from fasteval._tables.source import Chunk, Chunks, Source
 from fasteval._tables.where import Where, rows_of
 
-_MOST_MODELS = 1000
 
+class Roles(NamedTuple):
+    """The columns that name a row and a model, and those of the truth and the predictions."""
 
-@dataclass
-class Side:
-    """One of the tables: the files of one argument, or one `model`'s rows of a long table.
-
-    `columns` hold their cells whole, and `is_wanted` marks the rows that --where keeps.
-    """
-
-    files: Sequence[TableFile]
-    argument: str
-    model: str | None = None
-    columns: dict[str, Chunk] = field(default_factory=dict)
-    is_wanted: Array | None = None
-
-    @property
-    def name(self) -> str:
-        name = self.files[0].name if len(self.files) == 1 else self.argument
-        return name if self.model is None else f"the model {self.model!r} ({name})"
-
-    @property
-    def prefixes(self) -> list[str]:
-        """What may stand before one of its columns' names, from the shortest to the longest."""
-        if self.model is not None:
-            return [self.model]
-        parts = PurePath(self.argument).parts
-        paths = ["/".join(parts[-n:]) for n in range(1, len(parts) + 1)]
-        stems = [os.path.splitext(path.removesuffix(".gz"))[0] for path in paths]
-        return [*(_without_wildcards(stem) for stem in stems), *stems, *paths]
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())).rows)
-
-    def at(self, rows: Array, model: str | None = None) -> "Side":
-        columns = {name: rows_of(chunk, rows) for name, chunk in self.columns.items()}
-        is_wanted = None if self.is_wanted is None else self.is_wanted[rows]
-        return Side(self.files, self.argument, model or self.model, columns, is_wanted)
-
-
-def model_names(paths: Sequence[str]) -> list[str]:
-    """The part of each path that differs from the others."""
-    stems = [os.path.splitext(PurePath(path).as_posix().removesuffix(".gz"))[0] for path in paths]
-    words = [re.split(r"(?=[-/_.])|(?<=[-/_.])", stem) for stem in stems]
-    start = n_shared(words)
-    cut = n_shared([own[start:][::-1] for own in words])
-    names = [_without_wildcards("".join(own[start : len(own) - cut])) for own in words]
-    names = names if all(names) else [_without_wildcards(PurePath(stem).name) for stem in stems]
-    names = names if len(set(names)) == len(names) else list(paths)
-    if len(set(names)) < max(len(names), 2):
-        raise InputError(
-            f"--model-per-file needs two or more different files, but has {listing(paths)}."
-        )
-    return names
-
-
-def _without_wildcards(text: str) -> str:
-    return re.sub(r"[-/_.]*\*+", "", text).strip("-/_.")
+    keys: Sequence[str]
+    model: str | None
+    truths: Sequence[str]
+    outputs: Sequence[str]
 
 
 class Join(Source):
@@ -95,27 +42,28 @@ class Join(Source):
     def __init__(
         self,
         sides: Sequence[Side],
-        keys: Sequence[str],
         names: Sequence[str],
+        roles: Roles,
         where: Where,
-        model: str | None,
         drop_missing: bool,
     ) -> None:
+        keys, model = roles.keys, roles.model
         self.name, self._keys, self._n_bytes = sides[0].name, keys, 0
         self.names = [name for side in sides for name in side.files[0].names]
         for name in where.names:
             if not any(side.files[0].has(name) for side in sides):
                 sides[0].files[0].find(name)
-        shared = [] if keys else _shared_names(sides)
+        outputs = set(map(folded, roles.outputs))  # Two models' ranks are rightly in two orders.
+        shared = [] if keys else [n for n in _shared_names(sides) if folded(n) not in outputs]
         for index, side in enumerate(sides):
             required = [*keys, *([model] if model is not None and not index else [])]
             self._load(side, required, [*names, *shared], where)
         where.require_matches()
-        self._sides = list(sides) if model is None else [*_by_model(sides[0], model), *sides[1:]]
+        self._sides = list(sides) if model is None else [*by_model(sides[0], model), *sides[1:]]
         if keys:
             self._rows = self._by_key(drop_missing)
         else:
-            self._rows = self._by_position([n for n in shared if n not in names])
+            self._rows = self._by_position(shared, roles.truths)
         self.models = [side.model for side in self._sides if side.model is not None]
 
     def find_all(self, names: Sequence[str]) -> Sequence[Any]:
@@ -144,7 +92,7 @@ class Join(Source):
                 )
         if not parts:
             raise InputError(f"{side.name} has column names but no rows.")
-        side.columns = dict(zip(own, map(_whole, zip(*parts, strict=True)), strict=True))
+        side.columns = dict(zip(own, map(end_to_end, zip(*parts, strict=True)), strict=True))
         if masks := [where.mask(n, side.columns[n]) for n in where.names if n in side.columns]:
             side.is_wanted = np.logical_and.reduce(masks)
 
@@ -204,22 +152,15 @@ class Join(Source):
                     f"{self._sides[places[leader[row]][0]].name}. The truth, groups, weights and "
                     "segments must be the same for every model. Check --on, which names the row."
                 )
-        return rows_of(_whole(chunks), leader * len(rows) + rows) if leader.any() else chunks[0]
+        return rows_of(end_to_end(chunks), leader * len(rows) + rows) if leader.any() else chunks[0]
 
-    def _by_position(self, shared: Sequence[str]) -> list[Array]:
-        """Sides of one length are filtered together, and others each on its own."""
+    def _by_position(self, shared: Sequence[str], truths: Sequence[str]) -> list[Array]:
+        """A side that lacks the column of --where is filtered like another of its length."""
         sides = self._sides
-        masks = [side.is_wanted for side in sides if side.is_wanted is not None]
-        if (
-            masks
-            and len(set(map(len, sides))) == 1
-            and all(np.array_equal(m, masks[0]) for m in masks)
-        ):
-            sides[:] = [side.at(np.flatnonzero(masks[0])) for side in sides]
-        else:
-            sides[:] = [
-                s if s.is_wanted is None else s.at(np.flatnonzero(s.is_wanted)) for s in sides
-            ]
+        masks = {len(side): side.is_wanted for side in sides if side.is_wanted is not None}
+        for index, side in enumerate(sides):
+            mask = masks.get(len(side)) if side.is_wanted is None else side.is_wanted
+            sides[index] = side if mask is None else side.at(np.flatnonzero(mask))
         for side in sides[1:]:
             if len(side) != len(sides[0]):
                 raise InputError(
@@ -231,12 +172,17 @@ class Join(Source):
             having = [side for side in sides if name in side.columns]
             codes = _codes([side.columns[name] for side in having])
             for side, own in zip(having[1:], codes[1:], strict=True):
-                if _is_reordered(codes[0], own):
+                is_key = _is_reordered(codes[0], own)
+                # In a file that is laid out otherwise, the truth's name may be a prediction's.
+                is_alike = side.files[0].names == having[0].files[0].names
+                is_truth = is_alike and folded(name) in map(folded, truths)
+                if is_key or (is_truth and _is_shuffled(codes[0], own)):
                     cell = side.columns[name].cell(row := int(np.argmax(own != codes[0])))
                     raise InputError(
                         f"Without --on, rows pair by position, but they seem to be in different "
                         f"orders. {cell}, where {having[0].name} has "
-                        f"{having[0].columns[name].cell(row).text!r}. Give --on {name}."
+                        f"{having[0].columns[name].cell(row).text!r}. Give --on "
+                        f"{name if is_key else 'the columns that name each row'}."
                     )
         return [np.arange(len(side)) for side in sides]
 
@@ -312,35 +258,16 @@ def _shared_names(sides: Sequence[Side]) -> list[str]:
     return [name for name in dict.fromkeys(names) if not heads[0].fields_of(name)]
 
 
-def _by_model(table: Side, column: str) -> list[Side]:
-    """Each model's rows of a long table, in order of first appearance."""
-    if table.is_wanted is not None:  # --where may leave out whole models.
-        codes = coded(table.columns[column].cells).codes
-        table = table.at(np.flatnonzero(np.bincount(codes, table.is_wanted)[codes]))
-    models = coded(table.columns[column].cells)
-    if "" in (names := models.values.tolist()):
-        cell = table.columns[column].cell(int(np.argmax(models.codes == names.index(""))))
-        raise InputError(f"{cell}, where --model needs a name. Fill it in.")
-    if not 2 <= len(names) <= _MOST_MODELS:
-        raise InputError(
-            f"--model needs from 2 to {_MOST_MODELS:,} models, but column {column!r} has "
-            f"{len(names):,}: {listing(names)}. Name the column that holds the models' names."
-        )
-    rows = np.split(
-        np.argsort(models.codes, kind="stable"), np.bincount(models.codes).cumsum()[:-1]
-    )
-    return [
-        table.at(own, name)
-        for own, name in sorted(zip(rows, names, strict=True), key=lambda pair: pair[0][0])
-    ]
-
-
 def _is_reordered(first: Array, second: Array) -> bool:
     """Whether two columns of distinct values hold mostly the same ones, in different places."""
     if min(first.min(), second.min()) < 0 or any(np.bincount(c).max() > 1 for c in (first, second)):
         return False
     n_moved = np.count_nonzero(np.isin(second, first) & (first != second))
     return bool(n_moved and 2 * np.count_nonzero(np.isin(second, first)) > len(first))
+
+
+def _is_shuffled(first: Array, second: Array) -> bool:
+    return not np.array_equal(first, second) and np.array_equal(np.sort(first), np.sort(second))
 
 
 def _codes(chunks: Sequence[Chunk]) -> list[Array]:
@@ -364,32 +291,4 @@ def _key_text(cells: Cells) -> Cells:
         values = as_array(cells)
         if np.all((values == np.floor(values)) & (abs(values) < 2.0**63)):
             cells = cells.cast(pa.int64())
-    return replaced(pc.utf8_trim_whitespace(_as_text(cells)), r"^(-?\d+)[.,]0$", r"\1")
-
-
-def _as_text(cells: Cells) -> Cells:
-    cells = from_values(cells.to_pylist()) if is_list(cells.type) else cells
-    return cells.cast(pa.large_string())
-
-
-class _Stacked(Source):
-    """Finds the cells of chunks that were put end to end."""
-
-    def __init__(self, chunks: Sequence[Chunk]) -> None:
-        self._places = [(chunk.source, chunk.rows) for chunk in chunks]
-        self._starts = list(accumulate((len(chunk.rows) for chunk in chunks), initial=0))
-        self.dialect = next(filter(None, (chunk.source.dialect for chunk in chunks)), None)
-
-    def place(self, row: int) -> str:
-        index = bisect_right(self._starts, row) - 1
-        source, rows = self._places[index]
-        return source.place(int(rows[row - self._starts[index]]))
-
-
-def _whole(chunks: Sequence[Chunk]) -> Chunk:
-    """One column's chunks end to end. Where their types differ, they all become text."""
-    parts = [chunk.cells for chunk in chunks]
-    if len({cells.type for cells in parts}) > 1 or parts[0].type == pa.string():
-        parts = list(map(_as_text, parts))
-    cells = pa.concat_arrays(parts)
-    return Chunk(chunks[0].column, _Stacked(chunks), range(len(cells)), cells)
+    return replaced(pc.utf8_trim_whitespace(as_text(cells)), r"^(-?\d+)[.,]0$", r"\1")

@@ -3,22 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from fasteval._inputs.arrays import Array
-from fasteval._inputs.arrow import as_array, is_list
 from fasteval._inputs.coded import Coded, objects
-from fasteval._inputs.coding import look_alikes, number_in, padding_advice
+from fasteval._inputs.coding import folded, look_alikes, number_in, padding_advice
 from fasteval._inputs.errors import InputError, listing, suggestion
-from fasteval._inputs.limits import require_few_classes
 from fasteval._inputs.placeholders import MISSING_MARKS
 from fasteval._tables.categories import MOST_CATEGORIES, NameColumn, integer_in
-from fasteval._tables.cells import coded, from_values, matches, plain, replaced, respelled, tidied
+from fasteval._tables.cells import respelled, tidied
 from fasteval._tables.column import CellCount, Column
 from fasteval._tables.source import Chunk
 
@@ -26,7 +18,6 @@ _BOOLEANS = {"true": True, "false": False}
 _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 _ONE_ITEM = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(-?[\d.]+|[Tt]rue|[Ff]alse))\s*\]""")
-_ONLY_A_MARK = rf"(?i)^\s*({'|'.join(map(re.escape, MISSING_MARKS))})\s*$"
 _LIST = re.compile(r"\[(.*[, ].*)?\]")
 # If at most this share of the cells is outside the two commonest classes, those may be typos.
 _SHARE_OF_SLIPS = 0.05
@@ -83,6 +74,7 @@ class ClassReader:
                 text: cells for text, cells in self._cells.items() if text not in column.found
             }
         self._refuse_repeated_header()
+        self._refuse_misspelled_ignored()
         missing = self._missing_texts()
         texts = [text for text in self._cells if not (text in missing or self._is_ignored(text))]
         values = [_plain_value(text) for text in texts]
@@ -131,6 +123,14 @@ class ClassReader:
         rows = {cell and (cell.source, cell.row) for cell in cells}
         if len(cells) > 1 and len(rows) == 1 and cells[0] and cells[0].text not in self._labels:
             raise InputError(f"{cells[0]}, which repeats the header. Delete that row.")
+
+    def _refuse_misspelled_ignored(self) -> None:
+        """The ignored label need not occur, so nothing else would show a slip in its spelling."""
+        truths = self.columns[0].found
+        if self._ignored and not any(map(self._is_ignored, truths)):
+            for text in truths.keys() - self._labels:
+                if folded(text) == folded(self._ignored):
+                    truths[text].refuse(f"but `ignore_index` is {self._ignored!r}", "Spell it so.")
 
     def _refuse_strays(self, texts: list[str]) -> None:
         """Refuse text labels that are more likely mistakes than classes."""
@@ -208,84 +208,6 @@ class LabelColumn(NameColumn):
         if self is self._classes.columns[0]:
             self._classes.settle()
         return []
-
-
-class LabelSets:
-    """Cells such as sea|sky, as a column of 0 and 1 for each label that any of them holds."""
-
-    def __init__(self, separator: str | None, listed: Sequence[str]) -> None:
-        self.separator, self._listed, self._found = separator, list(listed), set[str]()
-        self.is_listed = bool(listed)
-
-    def column(self, name: str) -> "LabelSetColumn":
-        return LabelSetColumn(name, self)
-
-    def add(self, chunk: Chunk, parsed: "_Items") -> None:
-        new = set(parsed.labels.values) - self._found - {""}
-        self._found |= new
-        require_few_classes(len(self._found), "y_true")
-        for label in new - set(self._listed or new):
-            row = parsed.rows[np.argmax(np.asarray(parsed.labels) == label)]
-            raise InputError(
-                f"{chunk.cell(int(row))}, but {label!r} is not in `labels`. "
-                f"{suggestion(label, self._listed)}"
-            )
-
-    def settled(self) -> tuple[str, ...]:
-        for first, second in () if self._listed else look_alikes(sorted(self._found)):
-            raise InputError(
-                f"The sets of labels hold both {first!r} and {second!r}. Spell them alike or, if "
-                "they differ, list all the labels in `labels`."
-            )
-        return tuple(self._listed or sorted(self._found))
-
-
-class _Items(NamedTuple):
-    """The labels in a chunk of sets, each with its row."""
-
-    labels: Coded
-    rows: Array
-    n_rows: int
-
-
-class LabelSetColumn(Column[_Items]):
-    """An empty cell is the empty set. A list as JSON or pandas writes it is a set too."""
-
-    def __init__(self, name: str, sets: LabelSets) -> None:
-        super().__init__(name)
-        self._sets, self._marks = sets, CellCount()
-
-    def prepare(self, chunk: Chunk) -> Chunk:
-        cells = plain(chunk.cells)
-        cells = from_values(cells.to_pylist()) if is_list(cells.type) else cells
-        return replace(chunk, cells=cells.cast(pa.string()))
-
-    def parse(self, chunk: Chunk) -> _Items:
-        text, separator = chunk.cells, self._sets.separator or ""
-        if (matches(text, r"^\s*\[.*\]\s*$")).any():
-            text = replaced(text, r"""^\s*\[['"]?|['"]?\]\s*$""", "")
-            text = replaced(text, r"""['"]?,\s*['"]?""", separator.replace("\\", "\\\\"))
-        sets = pc.split_pattern(text, separator)
-        rows = np.arange(len(text), dtype=np.int32).repeat(as_array(pc.list_value_length(sets)))
-        return _Items(coded(sets.flatten()), rows, len(text))
-
-    def inspect(self, chunk: Chunk, parsed: _Items) -> None:
-        self._sets.add(chunk, parsed)
-        self._marks.add(chunk, matches(chunk.cells, _ONLY_A_MARK) & (not self._sets.is_listed))
-
-    def settle(self, parts: Iterable[_Items]) -> list[str]:
-        self._marks.refuse(
-            "which may be a label or a missing value", f"Empty it for no labels. {_LIST_THEM}"
-        )
-        self.headers = self._sets.settled()
-        return []
-
-    def convert(self, parsed: _Items) -> Array:
-        places = {label: place for place, label in enumerate(self.headers or ())}
-        columns = np.array([places.get(label, -1) for label in parsed.labels.values], np.int32)
-        marks = np.zeros((parsed.n_rows, len(places) + 1), np.uint8, order="F")
-        marks[parsed.rows, columns[parsed.labels.codes]] = 1
-        return marks[:, :-1]
 
 
 def _item(text: str) -> str:

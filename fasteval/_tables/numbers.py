@@ -29,8 +29,10 @@ from fasteval._tables.column import CellCount, Column
 from fasteval._tables.source import Cell, Chunk
 
 # A "model" is a column of a wide table that is taken to hold results without being named by a flag.
-_Kind: TypeAlias = Literal["score", "result", "model", "weight", "frequency"]
+# "marks" say whether a row has a label.
+_Kind: TypeAlias = Literal["score", "result", "model", "marks", "weight", "frequency"]
 _RESULTS, _WEIGHTS = ("result", "model"), ("weight", "frequency")
+_MAY_BE_LISTS = ("score", "marks")
 
 _EXACT_IN_A_FLOAT = 2**53
 _SHORT_BITS = 12  # A float32 with no more bits than this was not rounded, nor a float16 with half.
@@ -42,6 +44,7 @@ _WITH_SPREAD = (
 )
 _THOUSANDS = r"^\pZ*[-+]?[1-9]\d?\d?[.,]\d\d\d\pZ*$"
 _LIST_REMEDY = "Give every row one number, or as `y_score` a list with one for each class."
+_SETS_REMEDY = "Give 0 or 1 for each label or, if a cell lists its labels, --label-separator."
 _CORRECT_IT = "Correct it. A number has no unit, percent sign or thousands separator."
 # The kinds of decimal mark. A doubtful one, as in 1,234, may be a thousands separator instead.
 _POINT, _DOUBTFUL_POINT, _COMMA, _DOUBTFUL_COMMA = 1, 2, 3, 4
@@ -77,7 +80,7 @@ class NumberColumn(Column[_Parsed]):
         """Flatten cells that hold lists. Each item keeps the row number of its list."""
         chunk = replace(chunk, cells=plain(chunk.cells))
         cells, n_items = chunk.cells, 1
-        if self._kind == "score" and not is_numeric(cells.type):
+        if self._kind in _MAY_BE_LISTS and not is_numeric(cells.type):
             if self._takes_booleans and not is_list(cells.type):
                 cells = replaced(cells, r"(?i)^\s*true\s*$", "1")
                 cells = replaced(cells, r"(?i)^\s*false\s*$", "0")
@@ -87,8 +90,11 @@ class NumberColumn(Column[_Parsed]):
             lengths, present = as_array(pc.list_value_length(cells)), ~is_null(cells)
             n_items = self._n_items or max(int(lengths[present.argmax()]), 1)
             uneven = CellCount()
-            uneven.add(chunk, present & (lengths != (n_items if self._kind == "score" else 1)))
-            uneven.refuse("which has too many or too few numbers", _LIST_REMEDY)
+            uneven.add(
+                chunk, present & (lengths != (n_items if self._kind in _MAY_BE_LISTS else 1))
+            )
+            remedy = _SETS_REMEDY if self._kind == "marks" else _LIST_REMEDY
+            uneven.refuse("which has too many or too few numbers", remedy)
             items = scattered(cells.flatten(), np.repeat(present, n_items))
             chunk = replace(chunk, rows=np.repeat(chunk.rows, n_items), cells=items)
         if n_items != (self._n_items or n_items):
@@ -156,7 +162,7 @@ class NumberColumn(Column[_Parsed]):
                 self.marks[sure].add(chunk, has_mark & np.logical_not(may_group))
 
     def refuse_unreadable(self) -> None:
-        remedy = _CORRECT_IT
+        remedy = _SETS_REMEDY if self._kind == "marks" else _CORRECT_IT
         if self._kind == "model":
             remedy += " Without --model and --value, every other column is a model."
             remedy += " Choose among them with --only."

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -19,6 +19,11 @@ _ARROW_FILE, _ARROW_STREAM = b"ARROW1\0", b"\xff\xff\xff\xff"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _BOOKKEEPING = re.compile(r"_(temporary|SUCCESS|delta_log|(\w+_)?metadata|(started|committed)_.*)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+# These are text, or start as text, but are no delimited tables: PDF, XML, HTML and Weka's ARFF.
+_OTHER_TEXT = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(%PDF|<(\?xml|!doctype|html|table)\b|(%.*\n\s*)*@relation\s)",
+    re.IGNORECASE,
+)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
@@ -36,6 +41,14 @@ def open_sources(
     return [_source(file, wanted, space) for file in files]
 
 
+def matching_tables(argument: str) -> list[str]:
+    """The files that a glob matches, or else its folders. A folder gives what it holds."""
+    pattern = os.path.expanduser(argument)
+    if os.path.exists(pattern):
+        pattern = os.path.join(glob.escape(pattern), "*")
+    return _matches(pattern, os.path.isfile) or _matches(pattern, os.path.isdir) or [argument]
+
+
 def _files(argument: str, space: Workspace) -> list[File]:
     if argument == "-":
         return [_file("standard input", space.saved("standard input", sys.stdin.buffer))]
@@ -49,6 +62,8 @@ def _files(argument: str, space: Workspace) -> list[File]:
             return [_file(argument, space.saved(argument, stream))]
     if files := _matching(str(path)):
         return files
+    if folders := _matches(str(path), os.path.isdir):
+        return [file for folder in folders for file in _parquet_folder(Path(folder))]
     if "://" in argument:
         raise InputError(f"{argument} is not a local file. Download it first.")
     nearest = suggestion(path.name, glob.glob("*", root_dir=path.parent))
@@ -59,15 +74,19 @@ def _files(argument: str, space: Workspace) -> list[File]:
 
 
 def _matching(pattern: str) -> list[File]:
+    return [_file(match, Path(match)) for match in _matches(pattern, os.path.isfile)]
+
+
+def _matches(pattern: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """Like Spark and pyarrow, a wildcard passes over names such as _temporary and _SUCCESS."""
     spelled = [part for part in Path(pattern).parts if part.startswith("_")]
     return [
-        _file(match, path)
+        match
         for match in sorted(glob.glob(pattern, recursive=True))
-        if (path := Path(match)).is_file()
+        if is_wanted(match)
         and all(
             any(fnmatch(part, own) for own in spelled)
-            for part in path.parts
+            for part in Path(match).parts
             if _BOOKKEEPING.fullmatch(part)
         )
     ]
@@ -106,7 +125,7 @@ def _source(file: File, wanted: Sequence[str], space: Workspace) -> TableFile:
         from fasteval._tables.workbook import open_sheet
 
         return open_sheet(file, space, wanted)
-    if _is_binary(start, space.dialect):
+    if _OTHER_TEXT.match(start) or _is_binary(start, space.dialect):
         raise InputError(f"{file.name} is in a format that fasteval does not read. {FORMATS}")
     json = _JSON.match(start.decode(space.dialect.encoding or "utf-8-sig", "replace"))
     if json or {".jsonl", ".ndjson"} & set(file.path.suffixes):
@@ -121,4 +140,4 @@ def _is_binary(start: bytes, dialect: Dialect) -> bool:
         for side in (0, 1)
     )
     text = start.replace((dialect.delimiter or ",").encode(), b"")
-    return not is_wide and bool(start.startswith(b"%PDF") or len(_CONTROL.findall(text)) > 1)
+    return not is_wide and len(_CONTROL.findall(text)) > 1

@@ -101,10 +101,6 @@ class File:
     path: Path
     gzipped: bool = False
 
-    @property
-    def argument(self) -> str:
-        return self.name.partition(" (sheet ")[0]
-
     @contextmanager
     def open(self) -> Iterator[Any]:
         try:

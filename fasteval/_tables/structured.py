@@ -137,6 +137,12 @@ class Json(_Nested):
         super().__init__(file, workspace)
         self._array = self._whole_array() if is_array else None
         shape: dict[str, Any] = {}
+        first = list(islice((row for rows in self._blocks() for row in rows), 2))
+        if len(first) == 1 and {type(own) for own in first[0].values()} in ({list}, {dict}):
+            raise InputError(
+                f"{file.name} is one JSON object, which seems to hold whole columns. Give an "
+                'object for each row, as pandas does with orient="records".'
+            )
         for row in islice((row for rows in self._blocks() for row in rows), _LINES_WITH_EVERY_KEY):
             _add_keys(shape, row)
         self.name_paths(_key_paths(shape))

@@ -1,7 +1,10 @@
 """Formats other than plain CSV, and the ways in which a file could be misread in silence."""
 
+import bz2
 import gzip
 import json
+import lzma
+import pickle
 
 import numpy as np
 import pyarrow as pa
@@ -200,3 +203,29 @@ def test_groups_in_text_stay_apart(save, groups):
 
 def _is_whole(text):
     return text[0] == "7" and text.endswith(".0") and text[:-2].isdigit() and len(text) < 21
+
+
+OTHER_FORMATS = {
+    "bzip2": bz2.compress(b"y,s\n1,0.5\n" * 9),
+    "xz": lzma.compress(b"y,s\n1,0.5\n"),
+    "pickle": pickle.dumps(EXPECTED),
+    "NumPy": b"\x93NUMPY\x01\x00v\x00{'descr': '<f8'}",
+    "SQLite": b"SQLite format 3\x00\x10\x00\x01\x01",
+    "zip": b"PK\x03\x04\x14\x00",
+    "HTML": '<table border="1">\n<tr><th>y</th></tr>',
+    "XML": '<?xml version="1.0"?>\n<data/>',
+    "ARFF": "% A comment\n\n@relation r\n@attribute y {0,1}\n",
+}
+
+
+@pytest.mark.parametrize("content", OTHER_FORMATS.values(), ids=OTHER_FORMATS)
+def test_another_format_is_told_which_are_read(save, content):
+    with pytest.raises(fe.InputError, match="It reads delimited text") as refusal:
+        read(save(content))
+    assert "encoding" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("columns", [EXPECTED, {"y": {"0": 1, "1": 0}, "s": {"0": 0.9, "1": 0.2}}])
+def test_a_json_object_of_columns_is_no_row(save, columns):
+    with pytest.raises(fe.InputError, match='orient="records"'):
+        read(save(json.dumps(columns)))
