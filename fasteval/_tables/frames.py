@@ -99,7 +99,10 @@ def _headed(values: Any, names: Sequence[str]) -> Any:
 
 def _n_bytes(column: Any) -> int:
     is_polars = hasattr(type(column), "estimated_size")
-    return int(column.estimated_size() if is_polars else getattr(column, "nbytes", 0))
+    try:
+        return int(column.estimated_size() if is_polars else getattr(column, "nbytes", 0))
+    except TypeError:  # Older pyarrow cannot measure string views, which take 16 bytes each.
+        return 16 * len(column)
 
 
 def _slices(

@@ -76,6 +76,14 @@ def test_arrow_files(save, writer):
     assert read(save(content)) == read(save(gzip.compress(content))) == EXPECTED
 
 
+def test_string_views_as_polars_writes_them(save):
+    table = pa.table({"y": pa.array(["a", "b", "a"], pa.string_view()), "s": EXPECTED["s"]})
+    with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as stream:
+        stream.write_table(table)
+    for data in (table, save(sink.getvalue().to_pybytes())):
+        assert fe.score("roc_auc", "y", y_score="s", pos_label="a", data=data) == 1
+
+
 def test_a_workbook_gives_the_one_sheet_with_the_columns(workbook):
     table = [["Title"], [], ["Y", "s"], [True, 0.9], [], [False, "0.25"], [True, 0.5]]
     assert read(workbook(empty=[], notes=[["y", "means"]], first=table)) == EXPECTED
