@@ -24,8 +24,8 @@ from fasteval._tables.cells import tidied
 from fasteval._tables.files import FileTable, open_files
 from fasteval._tables.join import Join
 from fasteval._tables.numbers import NumberColumn
-from fasteval._tables.reader import Reading
-from fasteval._tables.source import Chunk, Source
+from fasteval._tables.reader import ReadOptions
+from fasteval._tables.source import CellSource, Chunk
 
 # This matches an empty name, and those that pandas and readr make up for an index.
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
@@ -104,7 +104,7 @@ def _checked_columns(
 ) -> dict[str, Any]:
     table.require_columns(list(wanted))
     with ExitStack() as cleanup:
-        columns, warnings = table.columns(wanted, Reading(table_bytes(whole=True), cleanup))
+        columns, warnings = table.columns(wanted, ReadOptions(table_bytes(whole=True), cleanup))
     for warning in warnings:
         warn(warning)
     given: dict[str, Any] = {
@@ -122,7 +122,7 @@ def _checked_columns(
     }
 
 
-def _model_columns(sources: Sequence[Source], keys: Sequence[str], warn: Warn) -> list[str]:
+def _model_columns(sources: Sequence[CellSource], keys: Sequence[str], warn: Warn) -> list[str]:
     """The columns of a wide table that are not `keys`. Every file must have them all."""
     models: list[str] = []
     for source in sources:

@@ -121,7 +121,9 @@ class Inputs:
         # These import pyarrow, which takes longer than evaluating a million rows.
         from fasteval._tables import column, files, reader, streams
 
-        reading = reader.Reading(table_bytes(whole=whole), cleanup, self.rules.n_threads, progress)
+        reading = reader.ReadOptions(
+            table_bytes(whole=whole), cleanup, self.rules.n_threads, progress
+        )
         kinds = {key: self.given[key][1] for key in named}
         paths = data if isinstance(data, list | tuple) else [data]
         if paths and all(isinstance(path, str | os.PathLike) for path in paths):

@@ -20,9 +20,9 @@ from fasteval._tables.label_sets import LabelSetColumn, LabelSets
 from fasteval._tables.labels import ClassReader
 from fasteval._tables.numbers import NumberColumn
 from fasteval._tables.opening import matching_tables, open_sources
-from fasteval._tables.reader import Reading, Wanted, read_columns
+from fasteval._tables.reader import ReadOptions, Wanted, read_columns
 from fasteval._tables.sides import Side, model_names
-from fasteval._tables.source import Dialect, Source, Workspace
+from fasteval._tables.source import CellSource, Dialect, Workspace
 from fasteval._tables.where import Filtered, Where
 
 
@@ -124,7 +124,7 @@ class FileTable:
     """Open files, whose `sources` are read in turn. A join is one source, and may have `models`."""
 
     files: Files
-    sources: Sequence[Source]
+    sources: Sequence[CellSource]
     workspace: Workspace
     models: Sequence[str] = ()
 
@@ -134,7 +134,7 @@ class FileTable:
         kinds: Mapping[str, Kind],
         rules: Rules,
         options: ClassOptions,
-        reading: Reading,
+        reading: ReadOptions,
     ) -> Found:
         self.require_columns([name for names in named.values() for name in names])
         named = {key: self._with_fields(own, kinds[key]) for key, own in named.items()}
@@ -179,7 +179,7 @@ class FileTable:
         return Found(columns, options, ignored, notes, partial(self.cite, named))
 
     def columns(
-        self, wanted: Wanted, reading: Reading, classes: Sequence[str] = ()
+        self, wanted: Wanted, reading: ReadOptions, classes: Sequence[str] = ()
     ) -> tuple[dict[str, Any], list[str]]:
         """The columns by key, and the warnings."""
         columns, warnings = read_columns(self.sources, wanted, reading, classes)

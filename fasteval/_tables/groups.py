@@ -19,7 +19,7 @@ from fasteval._kernels.keys import EMPTY, NUMBER, TEXT, read_identifiers
 from fasteval._tables.cells import coded, plain, written_out
 from fasteval._tables.column import Column
 from fasteval._tables.join import Join
-from fasteval._tables.source import Chunk, Source
+from fasteval._tables.source import CellSource, Chunk
 
 _ID = re.compile(r"(.*[_ ])?(id|idx|index)|question|item", re.IGNORECASE)
 _VARIANTS = ("filter", "model")
@@ -96,7 +96,7 @@ def _if_any(mask: Array) -> Array | None:
     return mask if mask.any() else None
 
 
-def refuse_repeated_items(source: Source, by: Sequence[str], *, has_truth: bool) -> None:
+def refuse_repeated_items(source: CellSource, by: Sequence[str], *, has_truth: bool) -> None:
     """Refuse a file that has each item once for each value of some column, such as a filter.
 
     Its rows would be averaged over those values, and counted as independent. Beside a truth such a
@@ -131,7 +131,7 @@ def refuse_repeated_items(source: Source, by: Sequence[str], *, has_truth: bool)
             )
 
 
-def _keys(source: Source, names: Sequence[str]) -> Iterable[Array]:
+def _keys(source: CellSource, names: Sequence[str]) -> Iterable[Array]:
     """Each column's keys, or nothing if the source is empty or too long to check."""
     columns, parts = list(map(GroupColumn, names)), []
     for chunks in source.scan(names) if source.known_length() <= _MOST_ROWS_CHECKED else ():

@@ -18,7 +18,7 @@ from fasteval._inputs.errors import InputError, listing, plural, suggestion
 from fasteval._inputs.limits import join_bytes
 from fasteval._tables.cells import plain, replaced
 from fasteval._tables.sides import Side, as_text, by_model, end_to_end
-from fasteval._tables.source import Chunk, Chunks, Source
+from fasteval._tables.source import CellSource, Chunk, Chunks
 from fasteval._tables.where import Where, rows_of
 
 
@@ -31,7 +31,7 @@ class Roles(NamedTuple):
     outputs: Sequence[str]
 
 
-class Join(Source):
+class Join(CellSource):
     """The rows of the first side, in their order, with the columns of the others.
 
     With `drop_missing`, a row that some side lacks has empty cells there.

@@ -21,7 +21,7 @@ from fasteval._kernels.threads import in_threads
 from fasteval._present.progress import Progress
 from fasteval._tables.column import Column
 from fasteval._tables.numbers import NumberColumn, check_decimal_marks
-from fasteval._tables.source import Chunks, Source, no_room
+from fasteval._tables.source import CellSource, Chunks, no_room
 
 _LARGE_BLOCK = 30_000_000
 
@@ -31,7 +31,7 @@ _Part: TypeAlias = list[Any]  # what each column parsed of one chunk
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read. Up to `most_bytes` of columns are held, and `cleanup` outlasts any batches."""
 
     most_bytes: int
@@ -41,7 +41,10 @@ class Reading:
 
 
 def read_columns(
-    sources: Sequence[Source], wanted: Wanted, reading: Reading, classes: Collection[str] = ()
+    sources: Sequence[CellSource],
+    wanted: Wanted,
+    reading: ReadOptions,
+    classes: Collection[str] = (),
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns by key, each a `BatchColumn` if they are too large, and any warnings.
 
@@ -113,7 +116,7 @@ def _named(values: Any, entry: Column[Any] | list[Column[Any]]) -> Any:
 class _Scan:
     """A pass over the sources. It yields each chunk's length, its cells and what they parse to."""
 
-    sources: Sequence[Source]
+    sources: Sequence[CellSource]
     columns: Sequence[Column[Any]]
     classes: Collection[str]
     n_threads: int
@@ -144,7 +147,7 @@ class _Parts:
     or is itself in memory, a source that allows it is read `again` for each pass.
     """
 
-    def __init__(self, reading: Reading, again: Callable[[], Iterator[_Part]] | None) -> None:
+    def __init__(self, reading: ReadOptions, again: Callable[[], Iterator[_Part]] | None) -> None:
         self._reading, self._again = reading, again
         self._held: list[_Part] = []
         self._file: IO[bytes] | None = None

@@ -16,7 +16,7 @@ from fasteval._inputs.arrow import Cells
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.headers import n_shared
 from fasteval._tables.cells import coded, written_out
-from fasteval._tables.source import Chunk, Source, TableFile
+from fasteval._tables.source import CellSource, Chunk, TableFile
 from fasteval._tables.where import rows_of
 
 _MOST_MODELS = 1000
@@ -102,7 +102,7 @@ def by_model(table: Side, column: str) -> list[Side]:
     ]
 
 
-class _Stacked(Source):
+class _Stacked(CellSource):
     """Finds the cells of chunks that were put end to end."""
 
     def __init__(self, chunks: Sequence[Chunk]) -> None:

@@ -131,7 +131,7 @@ class File:
             raise InputError(f"{self.name} cannot be read. {reason}") from None
 
 
-class Source:
+class CellSource:
     """Rows that can be scanned a chunk at a time.
 
     Attributes:
@@ -181,7 +181,7 @@ class Source:
         return f"row {row + 1}"
 
 
-class TableFile(Source, ABC):
+class TableFile(CellSource, ABC):
     """A file's table. Folders such as site=A above it give it further columns, as in Hive."""
 
     is_repeatable = True
@@ -263,7 +263,7 @@ class Cell:
 
     column: str
     text: str
-    source: Source
+    source: CellSource
     row: int
 
     def __str__(self) -> str:
@@ -276,7 +276,7 @@ class Chunk:
     """Some rows of one column. `rows` gives each cell's position in the `source`."""
 
     column: str
-    source: Source
+    source: CellSource
     rows: range | Array
     cells: Cells
 

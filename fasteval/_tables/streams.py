@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from fasteval._inputs.errors import InputError
 from fasteval._tables.frames import is_query
-from fasteval._tables.source import Chunk, Chunks, Source, batch_rows
+from fasteval._tables.source import CellSource, Chunk, Chunks, batch_rows
 
 
-class Stream(Source):
+class Stream(CellSource):
     """It is read only once, since a query need not give its rows in the same order twice."""
 
     name = "`data`"

@@ -12,7 +12,7 @@ from fasteval._inputs.coded import looked_up
 from fasteval._inputs.coding import number_in
 from fasteval._inputs.errors import InputError, suggestion
 from fasteval._tables.cells import coded, tidied
-from fasteval._tables.source import Chunk, Chunks, Source, TableFile
+from fasteval._tables.source import CellSource, Chunk, Chunks, TableFile
 
 _MOST_REMEMBERED = 1000
 
@@ -73,7 +73,7 @@ def rows_of(chunk: Chunk, rows: Array) -> Chunk:
     return replace(chunk, rows=places, cells=taken(chunk.cells, rows, present))
 
 
-class Filtered(Source):
+class Filtered(CellSource):
     is_repeatable = True
 
     def __init__(self, file: TableFile, where: Where) -> None:
