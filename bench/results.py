@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 _PACKAGES = (
     *("fasteval", "numba", "numpy", "scipy", "sklearn", "pandas"),
-    *("rapidstats", "scors", "mmu", "pROC", "dask", "pyarrow"),
+    *("rapidstats", "scors", "mmu", "pROC", "dask", "pyarrow", "polars"),
 )
 _CHARTED = {"scikit-learn": "#0072B2", "rapidstats": "#E69F00", "scors": "#009E73"}
 _CHARTED |= {"mmu": "#CC79A7", "pROC": "#56B4E9", "SciPy": "#D55E00"}
@@ -42,6 +42,7 @@ class Results:
     ratios: list[Ratio] = field(default_factory=list)
     scale: list[tuple[str, str, str]] = field(default_factory=list)
     approximation: list[tuple[str, str, str]] = field(default_factory=list)
+    text: list[tuple[str, ...]] = field(default_factory=list)
     missing: set[str] = field(default_factory=set)
     crashed: list[str] = field(default_factory=list)
 
@@ -56,6 +57,9 @@ class Results:
             tables["speed"] = "\n\n".join([table, " ".join(notes), machine()])
         if self.scale:
             tables["scale"] = markdown(("Case", "Measured", "Target"), self.scale)
+        if self.text:
+            header = ("Case", "With text", "With integers", "Ratio", "At most")
+            tables["text"] = markdown(header, self.text)
         if self.approximation:
             header = ("Rows", "A model's own", "A difference's")
             tables["approximation"] = markdown(header, self.approximation)

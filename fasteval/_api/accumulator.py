@@ -27,6 +27,7 @@ from fasteval._inputs.documented import (
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
 from fasteval._inputs.excerpt import Excerpt
 from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.limits import held_bytes
 from fasteval._inputs.options import Seed
 from fasteval._inputs.partitioned import is_partitioned, open_partitions
 from fasteval._inputs.signs import Signs
@@ -97,7 +98,8 @@ _HELD = Form(lambda held: joined(held) if held else {}, lambda batch: [batch] if
 def _most_rows(batch: Batch, folded: _Summarized | None) -> int:
     """How many such rows to hold. A fold rewrites the histograms, so narrow rows wait for more."""
     row_bytes = sum(own.nbytes for own in batch.values()) // n_rows(batch)
-    return 2 * MOST_HELD if folded and row_bytes <= _NARROW_BYTES else MOST_HELD
+    most = 2 * MOST_HELD if folded and row_bytes <= _NARROW_BYTES else MOST_HELD
+    return max(min(most, held_bytes() // row_bytes), 1)
 
 
 def _restore_options(given: Plain) -> Options:
@@ -324,7 +326,8 @@ class Accumulator(Stored):
     def _add(self, seen: Seen, new: list[Batch], n_new: int, folded: _Summarized | None) -> None:
         """Hold or fold the new rows. The state changes last, so an error leaves it as it was."""
         n_held = self._n_held + n_new
-        if (n_held > MOST_HELD and n_held > _most_rows((new or self._held)[-1], folded)) or (
+        may_be_full = n_held > (MOST_HELD if seen.width == 1 else 0)
+        if (may_be_full and n_held > _most_rows((new or self._held)[-1], folded)) or (
             n_held * seen.width > _MOST_SCORES_HELD and self._may_fold_early(seen, folded)
         ):
             folded = self._fold(seen, self._held + new, folded)
@@ -382,9 +385,9 @@ class Accumulator(Stored):
             recipe = options.recipe(task, seen)
             if recipe.has_fixed_classes and not is_known:
                 raise InputError(
-                    f"After {MOST_HELD:,} rows the classes must be known, for `stratify` or for a "
-                    "column of scores for each, but some have not appeared. Start again, and list "
-                    "them in `labels`."
+                    "The rows are too many to hold, so the classes must be known, for "
+                    "`stratify` or for a column of scores for each, but some have not appeared. "
+                    "Start again, and list them in `labels`."
                 )
             segments = recipe.with_rows(folded.segments if folded else {}, task.sample(columns, 0))
             classes = task.classes.labels if recipe.has_fixed_classes else None

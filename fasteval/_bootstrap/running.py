@@ -24,6 +24,8 @@ from fasteval._bootstrap.summary import Summarizer, Summed
 from fasteval._bootstrap.task import Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.limits import require_memory
+from fasteval._inputs.machine import usable_memory
 from fasteval._kernels.threads import in_threads
 from fasteval._metrics.calibration_grid import OnAGrid
 from fasteval._metrics.definition import MetricSpec
@@ -40,6 +42,8 @@ T = TypeVar("T")
 # Accumulators with different seeds must deal a group to the same bucket, so its seed is fixed.
 _DEAL, _N_BUCKETS, _LEAST_WIDTH = 0, 2048, 64
 _MOST_BINS, _LEAST_BINS, _BINS_IN_ALL = 1 << 20, 1 << 8, 1 << 23  # 32 bytes each
+_MEMORY_PER_BIN = 512  # A fold and a result copy the bins, which then take a quarter of it.
+_DIGEST_ENTRIES, _ENTRY_BYTES = 1 << 17, 32  # These are measured, and include the copies.
 _ROWS_FOR_THREADS = 1 << 17
 
 
@@ -116,6 +120,7 @@ class Recipe:
 
     def with_rows(self, segments: Segments, sample: Sample) -> Segments:
         n_before = segments[None].n_rows if segments else 0
+        self._require_room(n_before + len(sample))
         parts = InMemory(replace(sample, ids=_first_id(sample, n_before)), self.n_threads).segments
         found = {
             name: self._with_rows(segments.get(name), name, own) for name, own in parts.items()
@@ -125,6 +130,16 @@ class Recipe:
     def merged(self, left: Segments, right: Segments) -> Segments:
         both = {name: self._merged(left[name], right[name], name) for name in left if name in right}
         return self._within_room({**left, **right, **both})
+
+    def _require_room(self, n_rows: int) -> None:
+        n_entries = sum(min(n_rows, n * _DIGEST_ENTRIES) for n in (1, self.n_segments))
+        require_memory(
+            self._n_rankings * n_entries * _ENTRY_BYTES,
+            f"The rows are too many to hold, and a summary of {self._n_rankings:,} rankings"
+            + f" in {self.n_segments:,} segments" * bool(self.n_segments),
+            "Name `metrics` that rank no scores, such as accuracy and log_loss, or those of fewer "
+            "classes.",
+        )
 
     def _with_rows(self, old: Running | None, name: Any, sample: Sample) -> Running:
         dealer, (model,) = self.summarizer.dealer, sample.models
@@ -205,7 +220,8 @@ class Recipe:
 
     def _most_bins(self, segment: Any) -> int:
         n_histograms = max(self._n_rankings, 1) * (1 if segment is None else self.n_segments)
-        return min(max(_BINS_IN_ALL // n_histograms, _LEAST_BINS), _MOST_BINS)
+        in_all = min(_BINS_IN_ALL, usable_memory() // _MEMORY_PER_BIN)
+        return min(max(in_all // n_histograms, _LEAST_BINS), _MOST_BINS)
 
     @cached_property
     def _n_rankings(self) -> int:

@@ -19,7 +19,7 @@ from fasteval._inputs.coded import (
     looked_up,
     objects,
 )
-from fasteval._inputs.containers import arrow_column, is_missing, is_number
+from fasteval._inputs.containers import arrow_column, is_missing, is_nested, is_number
 from fasteval._kernels.keys import hash_code_points, hash_spans, hash_views
 from fasteval._kernels.threads import in_threads
 
@@ -37,7 +37,7 @@ def to_coded(values: Any, to_array: ToArray, limit: Limit | None, n_threads: int
         return values
     if (parts := _categories_of_pandas(values)) is not None:
         return parts
-    if (cells := arrow_column(values)) is not None and not _is_nested(cells):
+    if (cells := arrow_column(values)) is not None and not is_nested(cells):
         return code_arrow(cells, limit, n_threads)
     array, gaps = to_array(values)
     coded = _code_array(array, limit, n_threads)
@@ -59,7 +59,7 @@ def group_keys(values: Any, to_array: ToArray, *, lasting: bool, n_threads: int 
     cells, gaps = arrow_column(values), None
     if isinstance(values, Coded) or str(getattr(values, "dtype", "")) == "category":
         cells = None
-    elif cells is None or _is_nested(cells) or _arrow().is_numeric(cells.type):
+    elif cells is None or is_nested(cells) or _arrow().is_numeric(cells.type):
         values, gaps = to_array(values)
         if values.dtype.kind in "iu":
             keys = values.astype(np.int64) if values.dtype == np.uint64 else values
@@ -110,11 +110,6 @@ def _arrow() -> Any:
     from fasteval._inputs import arrow
 
     return arrow
-
-
-def _is_nested(cells: Any) -> bool:
-    kind = cells.type
-    return bool(getattr(kind, "storage_type", kind).num_fields) and "pandas." not in str(kind)
 
 
 def _categories_of_pandas(values: Any) -> Coded | None:

@@ -85,6 +85,11 @@ def arrow_column(values: Any) -> Any:
     return pa.chunked_array(values)
 
 
+def is_nested(cells: Any) -> bool:
+    kind = cells.type
+    return bool(getattr(kind, "storage_type", kind).num_fields) and "pandas." not in str(kind)
+
+
 def _keys_of_dicts(values: Any) -> list[str] | None:
     """The keys of a series of dicts of scores, which is how pandas reads a column of structs."""
     if not hasattr(type(values), "to_frame") or not hasattr(type(values), "iat"):

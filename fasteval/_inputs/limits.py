@@ -40,7 +40,12 @@ def table_bytes(*, whole: bool) -> int:
 
     Beyond a fixed size batches are as quick, so only a call that needs the rows `whole` gets more.
     """
-    return usable_memory() // 4 if whole else min(usable_memory() // 12, _MOST_HELD)
+    return usable_memory() // 4 if whole else min(held_bytes(), _MOST_HELD)
+
+
+def held_bytes() -> int:
+    """The most bytes of rows to hold where a summary could stand in for them."""
+    return usable_memory() // 12
 
 
 def batch_bytes(row_bytes: float) -> float:

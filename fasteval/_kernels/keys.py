@@ -15,6 +15,8 @@ NUMBER, TEXT, EMPTY = 0, 1, 2  # what `read_identifiers` finds in a cell
 
 _MOST_INLINE = 12  # Arrow keeps a text of up to this many bytes within its view.
 _MOST_DIGITS, _HIGHEST_TENTH = 19, 2**63 // 10
+_SALT = np.uint64(0xC1FEA5D3F9B6E78D)  # No text has these bytes, so a factor is never 0.
+_MASKS = np.array([(1 << 8 * min(max(n, 0), 8)) - 1 for n in range(-8, 17)], np.uint64)
 
 
 @intrinsic
@@ -28,28 +30,41 @@ def _read(_: Any, address: Any, kind: Any) -> Any:
     return kind.instance_type(types.int64, kind), generate
 
 
+@intrinsic
+def _folded_product(_: Any, left: Any, right: Any) -> Any:
+    """The two halves of a 128-bit product, one over the other, as in wyhash."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(value, wide) for value in values))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), values[0].type)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
 @helper
-def _word(address: Any, length: Any, limit: Any) -> Any:
-    """Up to `length` bytes as one number, without reading at or beyond `limit`."""
-    length = min(max(length, 0), 8)
-    if address + 8 <= limit:  # Reading all 8 spares a branch that would often be mispredicted.
-        half = np.uint64(4 * length)
-        return _read(address, np.uint64) & ~(~np.uint64(0) << half << half)
+def _word(address: Any, length: Any) -> Any:
+    """Up to 8 bytes as one number, read one by one."""
     word = np.uint64(0)
-    for i in range(length):
+    for i in range(min(length, 8)):
         word |= np.uint64(_read(address + i, np.uint8)) << np.uint64(8 * i)
     return word
 
 
 @helper
 def _hash(address: Any, length: Any, limit: Any) -> Any:
+    """Hash `length` bytes, without reading at or beyond `limit`."""
     state = GAMMA * np.uint64(length + 1)
-    while True:
-        state = mix(state ^ _word(address, length, limit))
-        state = mix(state ^ _word(address + 8, length - 8, limit))
+    while length > 16:
+        low, high = _read(address, np.uint64), _read(address + 8, np.uint64)
+        state = _folded_product(low ^ _SALT, high ^ state)
         address, length = address + 16, length - 16
-        if length <= 0:
-            return state
+    if address + 16 <= limit:  # Reading all 16 spares a branch that would often be mispredicted.
+        low = _read(address, np.uint64) & _MASKS[np.uint64(length + 8)]
+        high = _read(address + 8, np.uint64) & _MASKS[np.uint64(length)]
+    else:
+        low, high = _word(address, length), _word(address + 8, length - 8)
+    return _folded_product(low ^ _SALT, high ^ state)
 
 
 @kernel(writes="keys")
@@ -71,7 +86,7 @@ def hash_views(views: Array, buffers: Array, keys: Array) -> None:
             # The view of a null may point anywhere, so it is kept within the buffers.
             buffer = min(int(views[i, 2]), len(buffers) - 1)
             address, limit = buffers[buffer, 0] + np.int64(views[i, 3]), buffers[buffer, 1]
-            length = min(length, limit - address)
+            length = max(min(length, limit - address), 0)
         keys[i] = _hash(address, length, limit)
 
 
@@ -129,7 +144,7 @@ def code_keys(keys: Array, slots: Array, firsts: Array, codes: Array) -> int:
     count, mask = 0, np.uint64(len(slots) - 1)
     for i in range(len(keys)):
         key = keys[i]
-        slot = mix(np.uint64(key)) & mask
+        slot = _folded_product(np.uint64(key), GAMMA) & mask
         while (slots[slot, 0] != key) & (slots[slot, 1] != 0):
             slot = (slot + np.uint64(1)) & mask
         if not slots[slot, 1]:

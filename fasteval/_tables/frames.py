@@ -10,9 +10,11 @@ from fasteval._inputs.batches import Batches
 from fasteval._inputs.cells import converted
 from fasteval._inputs.containers import (
     Headed,
+    arrow_column,
     category_order,
     column_names,
     field_names,
+    is_nested,
     side_by_side,
 )
 from fasteval._inputs.errors import InputError, suggestion
@@ -98,6 +100,9 @@ def _headed(values: Any, names: Sequence[str]) -> Any:
 
 
 def _n_bytes(column: Any) -> int:
+    """Text is read where it lies, so only a key for each row counts."""
+    if (cells := arrow_column(column)) is not None and not is_nested(cells):
+        return min(int(cells.nbytes), 8 * len(cells))
     is_polars = hasattr(type(column), "estimated_size")
     try:
         return int(column.estimated_size() if is_polars else getattr(column, "nbytes", 0))
