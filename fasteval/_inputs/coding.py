@@ -25,10 +25,12 @@ LabelCounts: TypeAlias = Mapping[str, Counter[Any]]  # by argument name, with "y
 _REAL_SHARE = 0.05
 _BEYOND_CHANCE = 10  # predictions of a class that the truth of a small sample may just lack
 _LEAST_AT_THE_ENDS = 6
+_MOST_UNLUCKY = 50
 _ALPHABET = 26
 _NEGATIVE_PADDING = (-100, -99, -999, -9999)
 _POSITIVE_PADDING = (255, 999, 9999, 65535)
 _TEXT_PADDING = ("-100", "[PAD]", "<pad>", "<PAD>")
+_NO_ANSWER = {"", "abstain", "invalid", "reject", *MISSING_MARKS, *UNKNOWN_MARKS}
 _LIST_THEM = "list all the classes in `labels`."
 # The pattern excludes 007 and 1E5, which are more likely codes than numbers.
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,40})([.,][0-9]+)?([eE][-+][0-9]{1,3})?")
@@ -141,14 +143,17 @@ def _is_coded_otherwise(truth: Counter[Any], predicted: Counter[Any], unseen: Co
         return False
     if {frozenset(truth), frozenset(predicted)} == {frozenset({0, 1}), frozenset({-1, 1})}:
         return True
-    if len(unseen) == len(predicted) > 1 and not n_single:
+    # A few guesses among many classes may all miss the truth's, but then they have more labels.
+    may_be_guesses = len(predicted) > len(truth) and predicted.total() < _MOST_UNLUCKY
+    if len(unseen) == len(predicted) > 1 and not n_single and not may_be_guesses:
         return True
     if _is_shifted(truth, predicted):
         return True
     # A class that is only predicted, such as "abstain", is no fault unless it replaces a true one.
-    n_replaced = sum(n for label, n in truth.items() if label not in predicted)
-    least = max(_REAL_SHARE * predicted.total(), _BEYOND_CHANCE + 3 * n_single)
-    return min(unseen.total(), n_replaced) >= least
+    lacking = [n for label, n in truth.items() if label not in predicted]
+    foreign = [n for label, n in unseen.items() if folded(str(label)) not in _NO_ANSWER]
+    n_replaced = sum(map(min, sorted(lacking, reverse=True), sorted(foreign, reverse=True)))
+    return n_replaced >= max(_REAL_SHARE * predicted.total(), _BEYOND_CHANCE + 3 * n_single)
 
 
 def _is_shifted(truth: Counter[Any], predicted: Counter[Any]) -> bool:

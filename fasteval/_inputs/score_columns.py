@@ -127,7 +127,8 @@ def _labels_fitted(truth: Array, scores: Array) -> dict[int, int]:
     is_clear = gain * abs(gain) > 2 * (n + largest * gain / 3) * math.log(k / _BY_CHANCE**0.5)
     is_clear &= gain > 0
     moved = {int(column): int(best[column]) for column in np.flatnonzero(is_clear)}
-    return moved if len(set(moved.values())) > 1 else {}
+    # A strong column may fit a related label whose own column is weak, but then that one stays.
+    return moved if moved.keys() & moved.values() else {}
 
 
 def _first_few(moves: list[str]) -> str:

@@ -1,0 +1,150 @@
+"""Columns that are not what they seem are refused, a remedy works, and clean ones are not."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import fasteval as fe
+from tests.batches.common import fed, quietly
+from tests.partitioned.common import as_batches
+
+N = 400
+random = np.random.default_rng(0)
+Y, K = random.integers(0, 2, N), random.integers(0, 3, N)
+RISK = special.expit(random.normal(2 * Y - 1))
+SHARES = special.softmax(random.normal(size=(N, 3)) + 2 * np.eye(3)[K], axis=1)
+CALLED, GUESS = (RISK > 0.5).astype(int), SHARES.argmax(axis=1)
+MARKS = random.random((N, 4)) < 0.3
+FOUND = special.expit(random.normal(2 * MARKS - 1))
+CONFIDENCE = np.maximum(RISK, 1 - RISK)
+
+
+def named(*names):
+    return {"y_true": np.array(names)[K], "y_pred": np.array(names)[GUESS]}
+
+
+def of_labels(true, predicted):
+    return {"y_true": np.array(true)[K], "y_pred": np.array(predicted)[GUESS]}
+
+
+# The columns, any options, the message, and the arguments that settle it.
+CASES = {
+    "look-alikes": (
+        named("cat", "Cat ", "dog"),
+        {},
+        "Spell them alike",
+        {"labels": ["cat", "Cat ", "dog"]},
+    ),
+    "sets": (
+        named("sea", "sky", "sea|sky"),
+        {},
+        "set of labels",
+        {"labels": ["sea", "sky", "sea|sky"]},
+    ),
+    "no label": (named("a", "b", "NA"), {}, "missing label", {"ignore_index": "NA", "metrics": "accuracy"}),
+    "unknown": (
+        of_labels(["a", "b", "unknown"], list("aba")),
+        {},
+        "missing label",
+        {"ignore_index": "unknown", "pos_label": "a"},
+    ),
+    "renamed": (of_labels(list("abc"), list("abx")), {}, "never has", {"labels": list("abcx")}),
+    "free text": (
+        {
+            "y_true": np.array(list("abc"))[K],
+            "y_pred": np.char.add("It is ", np.arange(N).astype(str)),
+        },
+        {},
+        "never has",
+        {"y_pred": np.array(list("abc"))[GUESS]},
+    ),
+    "no group": (
+        {"y_true": Y, "y_pred": CALLED, "groups": np.array(["ann", "bo", "unknown"])[K]},
+        {},
+        "missing group",
+        {"groups": K},
+    ),
+    "probabilities": (
+        {"y_true": K, "y_score": SHARES},
+        {"logits": True},
+        "wholly from 0 to 1",
+        {"logits": False},
+    ),
+    "sums": (
+        {"y_true": K, "y_score": 0.97 * SHARES},
+        {"metrics": "log_loss"},
+        "add up to 1",
+        {"y_score": SHARES.round(2)},
+    ),
+    "confidence": (
+        {"y_true": Y, "y_pred": CALLED, "y_score": CONFIDENCE},
+        {},
+        "`y_confidence`",
+        {"y_score": None, "y_confidence": CONFIDENCE},
+    ),
+    "order of labels": (
+        {"y_true": MARKS, "y_score": FOUND[:, [0, 2, 1, 3]]},
+        {"multilabel": True},
+        "column 1 fits label 2; column 2 fits label 1",
+        {"y_score": FOUND},
+    ),
+}
+ROUTES = {
+    "memory": lambda columns, options: fe.evaluate(**columns, **options),
+    "partitions": lambda columns, options: fe.evaluate(**as_batches(columns), **options),
+    "accumulator": lambda columns, options: fed(columns, size=150, **options).result(),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("case", CASES)
+def test_it_is_refused_and_the_remedy_works(case, route):
+    columns, options, message, remedy = CASES[case]
+    with pytest.raises(fe.InputError, match=message):
+        ROUTES[route](columns, options | {"n_resamples": 0})
+    settled = quietly(fe.evaluate, **columns | options | remedy, n_resamples=0)
+    assert 0 < next(iter(settled)).value < 1
+
+
+def test_a_model_may_abstain_on_a_whole_class():
+    columns = of_labels(list("abc"), ["a", "b", "abstain"])
+    assert fe.score("accuracy", **columns) == np.mean((K == GUESS) & (K < 2))
+
+
+def uneven_classes(rng):
+    k = rng.choice([2, 3, 10, 100])
+    shares = rng.permutation(rng.choice([1, 0.7, 0.3]) ** np.arange(k) + 0.001)
+    truth = rng.choice(k, rng.choice([20, 200, 1000]), p=shares / shares.sum())
+    return truth, rng.normal(size=(len(truth), k)) + rng.choice([0, 0.5, 4]) * np.eye(k)[truth]
+
+
+def guesses(rng):
+    truth, logits = uneven_classes(rng)
+    fe.confusion_matrix(truth, logits.argmax(axis=1))
+
+
+def rounded_probabilities(rng):
+    truth, logits = uneven_classes(rng)
+    shares = special.softmax(logits, axis=1).round(rng.choice([2, 3]))
+    fe.score("brier", truth, y_score=shares, labels=range(shares.shape[1]))
+
+
+def related_labels(rng):
+    causes = 3 * rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 40))
+    marks = causes > rng.uniform(0, 7, 40)
+    scores = rng.uniform(0, 1, 40) * causes + rng.normal(size=causes.shape)
+    fe.score("hamming_loss", marks, y_score=scores, threshold=0, multilabel=True)
+
+
+@pytest.mark.parametrize(
+    ("trial", "n_trials", "most"),
+    [(guesses, 2000, 5), (rounded_probabilities, 200, 0), (related_labels, 60, 0)],
+)
+def test_false_alarms_are_rare(trial, n_trials, most):
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(n_trials):
+        try:
+            quietly(trial, rng)
+        except fe.InputError as error:
+            alarms.append(str(error))
+    assert len(alarms) <= most, alarms[0]
