@@ -102,7 +102,9 @@ def _headed(values: Any, names: Sequence[str]) -> Any:
 def _n_bytes(column: Any) -> int:
     """Text is read where it lies, so only a key for each row counts."""
     if (cells := arrow_column(column)) is not None and not is_nested(cells):
-        return min(int(cells.nbytes), 8 * len(cells))
+        from fasteval._inputs.arrow import is_numeric
+
+        return int(cells.nbytes) if is_numeric(cells.type) else 8 * len(cells)
     is_polars = hasattr(type(column), "estimated_size")
     try:
         return int(column.estimated_size() if is_polars else getattr(column, "nbytes", 0))

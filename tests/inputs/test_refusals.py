@@ -41,7 +41,12 @@ CASES = {
         "set of labels",
         {"labels": ["sea", "sky", "sea|sky"]},
     ),
-    "no label": (named("a", "b", "NA"), {}, "missing label", {"ignore_index": "NA", "metrics": "accuracy"}),
+    "no label": (
+        named("a", "b", "NA"),
+        {},
+        "missing label",
+        {"ignore_index": "NA", "metrics": "accuracy"},
+    ),
     "unknown": (
         of_labels(["a", "b", "unknown"], list("aba")),
         {},
