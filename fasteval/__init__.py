@@ -30,13 +30,13 @@ if TYPE_CHECKING:
     from fasteval._api.score import score as score
     from fasteval._api.threshold import BestThreshold as BestThreshold
     from fasteval._api.threshold import OutOfBagRates as OutOfBagRates
-    from fasteval._inference.estimate import Difference as Difference
-    from fasteval._inference.estimate import Estimate as Estimate
-    from fasteval._inference.gaps import Gap as Gap
     from fasteval._inputs.errors import InputError as InputError
     from fasteval._inputs.errors import NotInResult as NotInResult
     from fasteval._inputs.errors import StatisticalWarning as StatisticalWarning
     from fasteval._inputs.errors import UndefinedMetricWarning as UndefinedMetricWarning
+    from fasteval._intervals.estimate import Difference as Difference
+    from fasteval._intervals.estimate import Estimate as Estimate
+    from fasteval._intervals.gaps import Gap as Gap
     from fasteval._metrics.confusion import Confusion as Confusion
     from fasteval._metrics.definition import Metric as Metric
     from fasteval._report.page import report as report
@@ -81,11 +81,11 @@ _HOMES = {
     "Contrast": "_api.contrast",
     "Curve": "_api.curve",
     "CurveEstimate": "_api.curve_estimate",
-    "Difference": "_inference.estimate",
-    "Estimate": "_inference.estimate",
+    "Difference": "_intervals.estimate",
+    "Estimate": "_intervals.estimate",
     "Evaluation": "_api.evaluation",
     "Friedman": "_significance.friedman",
-    "Gap": "_inference.gaps",
+    "Gap": "_intervals.gaps",
     "Gate": "_api.gate",
     "HeldOut": "_validation.held_out",
     "InputError": "_inputs.errors",

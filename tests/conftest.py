@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fasteval._bootstrap import pipeline, ranked, source
+from fasteval._engine import ranked, source
 from fasteval._inputs import limits
 
 settings.register_profile(
@@ -61,7 +61,6 @@ def reference_table(reference_folder):
 @pytest.fixture
 def folded(monkeypatch):
     """Makes even a few rows go through the folds, in several chunks."""
-    monkeypatch.setattr(pipeline, "MOST_EXACT", 0)
     monkeypatch.setattr(ranked, "MOST_EXACT", 0)
     monkeypatch.setattr(source, "_CHUNK", 2000)
 

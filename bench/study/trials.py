@@ -12,7 +12,7 @@ import numpy as np
 import fasteval as fe
 from bench.study.populations import Binary
 from bench.study.yardstick import expanded_bounds, units_behind
-from fasteval._inference import diagnostics
+from fasteval._intervals import cautions as diagnostics
 
 OWN, DIFFERENCE, REJECTION, PASS = "own", "difference", "rejection", "pass"
 YARDSTICKS = {OWN: "own, by the textbook", DIFFERENCE: "difference, by the textbook"}

@@ -7,7 +7,7 @@ interval for a difference at a fixed operating point. Each is widened as Student
 import numpy as np
 from scipy import special, stats
 
-from fasteval._inference.stored import from_plain
+from fasteval._intervals.finish import from_plain
 
 _FEWEST_UNITS = 4
 
@@ -27,7 +27,7 @@ def expanded_bounds(difference, n_units):
     defined = difference.replicates[np.isfinite(difference.replicates)]
     if own._interval is None or not len(defined):
         return (np.nan, np.nan), (np.nan, np.nan)
-    of_own = from_plain(own._interval, own.replicates).bounds(1 - 2 * tail)
+    of_own = from_plain(own._interval, own.replicates).bounds(z)
     if "@" in difference.metric and "max_fpr" not in difference.metric:
         return of_own, difference.value + z * defined.std(ddof=1) * np.array([-1, 1])
     return of_own, np.quantile(defined, [tail, 1 - tail])

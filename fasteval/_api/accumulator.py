@@ -11,10 +11,10 @@ from fasteval._api.batches import Batch, Seen, joined, n_rows, read_batch, unsqu
 from fasteval._api.evaluate import evaluation_of
 from fasteval._api.evaluation import Evaluation
 from fasteval._api.request import Request
-from fasteval._api.run import in_order, require_room, run
-from fasteval._bootstrap.running import Segments
-from fasteval._bootstrap.running_draws import measure_running
-from fasteval._bootstrap.running_stored import SEGMENTS
+from fasteval._api.run import Run, require_room, run
+from fasteval._engine.running import RunningSegments
+from fasteval._engine.running_stored import SEGMENTS
+from fasteval._engine.streamed import streamed
 from fasteval._inputs.arrays import stretches
 from fasteval._inputs.columns import Given, LeftOut
 from fasteval._inputs.documented import (
@@ -58,7 +58,7 @@ _COLUMNS = (
 class _Summarized:
     """The rows that are no longer held. `classes` is None unless the sums depend on them."""
 
-    segments: Segments
+    segments: RunningSegments
     contents: Contents
     classes: tuple[Any, ...] | None
     score_type: str | None
@@ -280,19 +280,17 @@ class Accumulator(Stored):
         caveats, settings = Caveats(), options.settings
         left_out = LeftOut(seen.n_omitted, seen.n_ignored)
         if self._folded is None:
-            request = options.request_for(seen, joined(self._held))
-            with run(request, settings, caveats) as (task, _, found):
-                return evaluation_of(request, settings, caveats, task, left_out, found)
+            found = run(options.request_for(seen, joined(self._held)), settings)
+            return evaluation_of(found._replace(left_out=left_out))
         require_usable_totals(dict(seen.totals))
         folded = self._fold(seen, self._held, self._folded) if self._held else self._folded
         task, request = options.task(seen, folded.contents), options.request_for(seen)
         require_room(task, len(seen.segments), settings)
         with Progress("Resampling", 1, settings.progress) as bar:
-            recipe = options.recipe(task, seen)
-            found = measure_running(
-                folded.segments, recipe, settings, caveats, bar.advance, seen.score_type
-            )
-        return evaluation_of(request, settings, caveats, task, left_out, in_order(found, request))
+            recipe = options.recipe(replace(task, segment_orders=request.segment_orders), seen)
+            reduced = streamed(folded.segments, recipe, seen.score_type)
+            found = Run.of(request, settings, left_out, reduced, caveats, bar.advance)
+        return evaluation_of(found._replace(warnings=caveats.issue()))
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
         if not isinstance(other, Accumulator):

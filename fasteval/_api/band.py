@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fasteval._api.band_bounds import MOST_FOCI, CurveQuantiles, Trace, bounds_of
-from fasteval._bootstrap.ranked import RankedRows
-from fasteval._bootstrap.settings import Settings
+from fasteval._engine.ranked import RankedRows
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers
 from fasteval._inputs.documented import with_shared_options
@@ -115,11 +115,11 @@ def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any
     observed = Sweep(ranked.observed, OBSERVED)
     tpr = observed.sensitivities(rates)[:, 0]
     foci = rates * observed.totals[1, 0] if len(rates) <= MOST_FOCI else ()
-    drawable = ranked.for_curve(ALL_RUNS, settings, (), list(foci))
+    sampled = ranked.for_curve(ALL_RUNS, settings, (), list(foci))
     trace = Trace(
         tpr,
-        drawable,
-        lambda sheets: Sweep(drawable.ranking, sheets).sensitivities(rates),
+        sampled,
+        lambda sheets: Sweep(sampled.ranking, sheets).sensitivities(rates),
         partial(_widened, rates, tpr),
         errs_wide=True,
     )

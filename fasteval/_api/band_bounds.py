@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasteval._bootstrap.loop import Statistic
-from fasteval._bootstrap.ranked import Drawable, RankedRows
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.sizes import LEAST_UNITS
-from fasteval._inference.evidence import why_no_band
-from fasteval._inference.intervals import wilson_bounds
+from fasteval._engine.ranked import RankedRows, RankingSampler
+from fasteval._engine.resample import Statistic
+from fasteval._engine.sizes import LEAST_UNITS
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.limits import require_memory
+from fasteval._intervals.enough import why_no_band
+from fasteval._intervals.proportions import wilson_bounds
+from fasteval._intervals.rules import critical_value
 
 MOST_FOCI = 128  # Up to this many points, the bins of scores are made finest near them.
 FEW_ROWS = 10  # With fewer successes or failures, resamples vary a proportion too little.
@@ -35,7 +36,7 @@ class CurveQuantiles(NamedTuple):
     negatives: float
 
     def binomial(self, share: Array, trials: Array | float) -> tuple[Array, Array]:
-        return wilson_bounds(share, trials, 1 - 2 * self.tail)  # type: ignore[arg-type]
+        return wilson_bounds(share, trials, critical_value(1 - 2 * self.tail))
 
     def at_least_binomial(self, share: Array, trials: Array | float) -> tuple[Array, Array]:
         """The quantiles, widened to the Wilson interval where successes or failures are few."""
@@ -46,13 +47,13 @@ class CurveQuantiles(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """A curve's heights at some points, and how to find them in resamples of the `drawable`.
+    """A curve's heights at some points, and how to find them in resamples of the `sampled`.
 
     `errs_wide` is whether its simultaneous band is known to be too wide where a class is small.
     """
 
     value: Array
-    drawable: Drawable
+    sampled: RankingSampler
     statistic: Statistic
     widened: Callable[[CurveQuantiles], tuple[Array, Array]]
     errs_wide: bool = False
@@ -73,7 +74,7 @@ def bounds_of(
     n_points, remedy = len(trace.value), f"fewer {names[0]} as `{names[1]}`"
     subject = f"A band at {n_points:,} {names[0]}"
     require_memory(3 * 8 * n_points * settings.n_resamples, subject, f"Give {remedy}.")
-    curves = trace.drawable.replicates(trace.statistic, settings, n_points)
+    curves = trace.sampled.replicates(trace.statistic, n_points, settings, 8 * n_points)
     curves = curves[:, ~np.isnan(curves).any(axis=0)]
     caveats, n_undefined = Caveats(), settings.n_resamples - curves.shape[1]
     sizes = ranked.check_resamples("The band", settings, n_undefined, caveats)
@@ -88,7 +89,7 @@ def bounds_of(
             _check_joint_band(trace, n_outside, min(sizes), remedy, caveats)
         low, high = np.quantile(curves, [tail, 1 - tail], axis=1, method="weibull")
         low, high = trace.widened(CurveQuantiles(low, high, tail, *sizes))
-    return Bounds(low, high, trace.drawable.method("percentile"), n_undefined, caveats.issue())
+    return Bounds(low, high, trace.sampled.method("percentile"), n_undefined, caveats.issue())
 
 
 def _joint_tail(curves: Array, risk: float) -> float:

@@ -9,9 +9,8 @@ import numpy as np
 
 from fasteval._api.batches import Batch, Seen
 from fasteval._api.request import Request
-from fasteval._bootstrap.running import Recipe, takes_one_pass
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.task import Task
+from fasteval._engine.running import Recipe, takes_one_pass
+from fasteval._engine.task import Settings, Task
 from fasteval._inputs.classes import declared_classes, single_label
 from fasteval._inputs.coded import objects, sorted_values
 from fasteval._inputs.containers import Headed, is_number
@@ -172,8 +171,8 @@ class Options:
         is_fixed = is_fixed or task.classes.is_multilabel or seen.scores == "y_confidence"
         is_fixed = is_fixed or any(type(key) is not Ranked for key in task.rankings)
         is_grouped = seen.has("groups") or self.given["multidim"]
-        design = (is_grouped, seen.has("sample_weight"), settings.stratify)
-        return Recipe(task, is_fixed, *design, len(seen.segments), settings.n_threads)
+        design = (is_grouped, seen.has("sample_weight"), settings)
+        return Recipe(task, is_fixed, *design, len(seen.segments))
 
     def _made_up(self, present: set[Any], least: int) -> list[Any]:
         """The classes seen or named in the options, plus placeholders until there are `least`."""

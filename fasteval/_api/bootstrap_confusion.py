@@ -8,10 +8,10 @@ import numpy as np
 
 from fasteval._api.request import Request
 from fasteval._api.run import read
-from fasteval._bootstrap.loop import Resampler
-from fasteval._bootstrap.ranked import units_of
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.sizes import LEAST_UNITS
+from fasteval._engine.ranked import units_of
+from fasteval._engine.resample import Output, Sampler, resample
+from fasteval._engine.sizes import LEAST_UNITS
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError
@@ -22,7 +22,6 @@ from fasteval._kernels.lanes import LANES
 from fasteval._kernels.steps import CLOSES
 from fasteval._metrics.confusion import Confusion, trusted
 from fasteval._metrics.defaults import OF_LABELS, OF_SCORES
-from fasteval._present.progress import Progress
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale, checked_threshold
@@ -227,12 +226,10 @@ def _fill(
     tally = CellSums(cells, n_cells, slots, design.drawn_weights)
     tally = tally if design.groups is None else tally.by_unit(len(units))
 
-    def statistic(sheets: Sheets) -> Array:
-        return arrange(tally.sums(sheets))
+    flat = matrix.reshape(len(matrix), -1).T
 
-    flat = matrix.reshape(len(matrix), -1)
-    with Progress("Resampling", 1, settings.progress) as progress:
-        work = len(tally.cells) + 8 * max(n_cells, flat.shape[1])
-        resampler = Resampler(units, settings.seed, settings.n_threads, work, progress.advance)
-        for lanes, values in resampler.blocks(statistic, settings.n_resamples):
-            flat[lanes] = values.reshape(flat.shape[1], -1).T[: len(flat[lanes])]
+    def statistic(sheets: Sheets) -> Array:
+        return arrange(tally.sums(sheets)).reshape(len(flat), -1)
+
+    work = len(tally.cells) + 8 * max(n_cells, len(flat))
+    resample(Sampler(units), [Output(statistic, flat, work)], settings)

@@ -4,14 +4,18 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from fasteval._api.gate_margins import Margin
 from fasteval._api.result import Findings
-from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
-from fasteval._inference import planning
-from fasteval._inference.diagnostics import beyond_the_point
-from fasteval._inference.estimate import Difference
-from fasteval._inference.evidence import enough_resamples
-from fasteval._inference.harm import SegmentHarm
+from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
+from fasteval._inputs.arrays import Array
+from fasteval._intervals import planning
+from fasteval._intervals.enough import beyond_the_point, enough_resamples
+from fasteval._intervals.estimate import Difference
+from fasteval._intervals.finish import stacked
+from fasteval._intervals.harm import SegmentHarm
+from fasteval._intervals.rules import critical_value
 from fasteval._metrics.definition import MetricSpec
 from fasteval._present.result import Row
 
@@ -65,17 +69,16 @@ class Check(NamedTuple):
             difference, size, sign, can_fail, doubt, chance, _least_bound(spec, difference, sign)
         )
 
-    def row(self, n_checks: int, n_in_segments: int) -> Row:
+    def row(self, least: float, growth: float, n_in_segments: int) -> Row:
+        """`least` and `growth` are this check's entries of `_least_losses` and `_growths`."""
         difference, verdict, reason = self.difference, "inconclusive", None
         bounds = difference._gate_bounds or (difference.low, difference.high)
         bound, loss = self.sign * bounds[self.sign > 0], self.sign * difference.value + 0.0
         bound = max(bound, self.least_bound)
         if self.can_fail and bound <= self.margin and not self.doubt:
             verdict = "pass"
-        elif self.can_fail and loss > self.margin:
-            least = self._least_loss(n_checks)
-            if least > self.margin:
-                verdict, bound = "fail", least
+        elif self.can_fail and min(least, loss) > self.margin:
+            verdict, bound = "fail", least
         blocks = verdict == "fail" or (verdict != "pass" and difference.segment is None)
         if verdict == "inconclusive":
             is_harmful = self.chance * max(n_in_segments, 1) <= _RISK_OF_BLOCKING
@@ -84,7 +87,7 @@ class Check(NamedTuple):
                 reason = "it is undefined for the challenger, and not for the baseline"
             elif is_harmful:
                 reason = "its loss is too large to put down to chance"
-        needed = self._size_needed(n_checks, loss, bound) if verdict == "inconclusive" else None
+        needed = self._size_needed(growth, loss, bound) if verdict == "inconclusive" else None
         return {
             "model": difference.model,
             "baseline": difference.baseline,
@@ -101,36 +104,14 @@ class Check(NamedTuple):
             "reason": reason,
         }
 
-    def _joint_level(self, n_checks: int) -> float:
-        return 1 - (1 - self.difference.confidence_level) / n_checks
-
-    def _least_loss(self, n_checks: int) -> float:
-        """The lower confidence bound of the loss, Bonferroni-adjusted for all the checks."""
-        difference = self.difference
-        if math.isnan(difference.low):
-            # There is no interval if every resample shows the same loss, which is then certain.
-            is_certain = difference.standard_error == 0 and difference.n >= LEAST_UNITS
-            is_certain = is_certain and not difference._is_withheld
-            return self.sign * difference.value if is_certain else math.nan
-        # At extreme levels, bootstrap intervals and score intervals of small counts are too
-        # narrow. So the usual interval is also stretched to that level, and the wider one counts.
-        intervals = (difference._at_any_level(), difference._stretched())
-        level = self._joint_level(n_checks)
-        return min(self.sign * own.bounds(level)[self.sign < 0] for own in intervals)
-
-    def _size_needed(self, n_checks: int, loss: float, bound: float) -> int | None:
+    def _size_needed(self, growth: float, loss: float, bound: float) -> int | None:
         """The rows or groups at which the observed loss, if it held, would pass or fail."""
         difference, gap = self.difference, abs(self.margin - loss)
         if not (gap > 0 and difference.low < difference.high and difference._n_units):
             return None
         if difference._counts_rows or (self.can_fail and self.doubt and bound <= self.margin):
             return None
-        interval, level = difference._smooth(), difference.confidence_level
-        if loss > self.margin:
-            level = self._joint_level(n_checks)
-            growth = planning.growth_for_reach(interval, level, self.sign < 0, gap)
-        else:
-            growth = planning.growth_for_reach(interval, level, self.sign > 0, gap)
+        if loss <= self.margin:
             # The gate's allowance for unseen rows shrinks as 1 / n, not as 1 / √n.
             growth = max(growth, (bound - loss) / gap)
         size = max(growth, 1.1) * difference._n_units
@@ -150,7 +131,7 @@ def _doubt(findings: Findings, spec: MetricSpec, difference: Difference) -> str:
     if math.isnan(difference.value) or difference._doubt:
         return difference._doubt
     if shortfall := sizes.shortfall(spec, least):
-        return shortfall[1]
+        return shortfall
     if rows := beyond_the_point(spec, sizes):
         return f"it rests on {rows}"
     if difference.n_undefined > settings.n_resamples * (1 - settings.confidence_level) / 2:
@@ -163,8 +144,7 @@ def _least_bound(spec: MetricSpec, difference: Difference, sign: int) -> float:
 
     Resamples of a few predictions that are all right show no doubt, while their formula does.
     """
-    definition = spec.definition
-    if not ((spec.is_proportion and not definition.has_fixed_trials) or definition.ratio_of):
+    if not ((spec.proportion and not spec.proportion.is_paired) or spec.definition.ratio):
         return -math.inf
     both = difference.model_estimate, difference.baseline_estimate
     own, baseline = (estimate.high if sign > 0 else estimate.low for estimate in both)
@@ -174,7 +154,33 @@ def _least_bound(spec: MetricSpec, difference: Difference, sign: int) -> float:
 def rows_of(checks: Sequence[Check]) -> list[Row]:
     n_checks = sum(check.can_fail and not math.isnan(check.difference.value) for check in checks)
     n_in_segments = sum(check.difference.segment is not None for check in checks)
-    return [check.row(max(n_checks, 1), n_in_segments) for check in checks]
+    level = checks[0].difference.confidence_level
+    usual, joint = critical_value(level), critical_value(1 - (1 - level) / max(n_checks, 1))
+    signs = np.array([check.sign for check in checks])
+    excess = np.array([own.sign * own.difference.value - own.margin for own in checks])
+    rules = stacked([own.difference._smooth() for own in checks])
+    z, is_high = np.where(excess > 0, joint, usual), (excess > 0) == (signs < 0)
+    growths = planning.growth_for_reach(rules, z, is_high, abs(excess))
+    numbers = zip(
+        checks, _least_losses(checks, signs, joint).tolist(), growths.tolist(), strict=True
+    )
+    return [check.row(least, growth, n_in_segments) for check, least, growth in numbers]
+
+
+def _least_losses(checks: Sequence[Check], signs: Array, z: float) -> Array:
+    """The lower confidence bound of each loss, at the z that allows for all the checks."""
+    differences = [check.difference for check in checks]
+    # At extreme levels, bootstrap intervals and score intervals of small counts are too narrow.
+    # So the usual interval is also stretched to that level, and the wider one counts.
+    kinds = (Difference._at_any_level, Difference._stretched)
+    bounds = np.array([stacked(list(map(kind, differences))).bounds(z) for kind in kinds])
+    least = (signs * np.where(signs < 0, bounds[:, 1], bounds[:, 0])).min(axis=0)
+    for index, own in enumerate(differences):
+        if math.isnan(own.low):
+            # There is no interval if every resample shows the same loss, which is then certain.
+            is_certain = own.standard_error == 0 and own.n >= LEAST_UNITS and not own._is_withheld
+            least[index] = signs[index] * own.value if is_certain else math.nan
+    return np.asarray(least)
 
 
 def verdict_of(rows: Sequence[Row]) -> Verdict:

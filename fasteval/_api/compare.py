@@ -6,16 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from fasteval._api.comparison import Comparison
-from fasteval._api.curve import Curve, curve_of
+from fasteval._api.curve import curve_of
 from fasteval._api.request import Request
-from fasteval._api.run import run
-from fasteval._bootstrap.measurement import Measurement
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.task import Task
-from fasteval._inference.diagnostics import Cautions
-from fasteval._inference.inference import Inference
-from fasteval._inference.pairs import pair_tables
-from fasteval._inputs.columns import LeftOut
+from fasteval._api.result import LazyMapping
+from fasteval._api.run import Run, run
+from fasteval._engine.task import Settings
 from fasteval._inputs.containers import column_names
 from fasteval._inputs.documented import (
     Column,
@@ -24,12 +19,10 @@ from fasteval._inputs.documented import (
     NanPolicy,
     with_shared_options,
 )
-from fasteval._inputs.errors import Caveats, InputError, listing, suggestion
+from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import Seed
 from fasteval._metrics.names import MetricLike
-from fasteval._metrics.stored import without_functions
-from fasteval._metrics.totals import counting_rows
 from fasteval._rows.logits import sigmoid
 
 
@@ -136,57 +129,36 @@ def compare(
         outputs = (predictions.get(model), scores.get(model))
         request.add_model(model, *outputs, thresholds[model], falls[model], confidences.get(model))
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
-    caveats = Caveats()
-    with run(request, settings, caveats) as found:
-        return _comparison_of(request, settings, caveats, *found)
+    return _comparison_of(run(request, settings))
 
 
-def _comparison_of(
-    request: Request,
-    settings: Settings,
-    caveats: Caveats,
-    task: Task,
-    left_out: LeftOut,
-    measurements: Sequence[Measurement],
-) -> Comparison:
-    cautions, models = Cautions(caveats), [model.name for model in task.models]
-    falls = {model.name: model.lower_is_positive for model in task.models}
-    overall = measurements[0]
-    totals = counting_rows(task.asked, overall.confusions(task))
-    differences, sizes = {}, {}
-    outlines: dict[Any, Curve] = {}
-    for measurement in measurements:
-        inference = Inference(measurement, settings, cautions, totals)
-        for spec in task.asked:
-            for found in inference.differences(spec, models):
-                differences[found.model, spec.name, measurement.segment] = found
-        sizes[measurement.segment] = measurement.sizes
-        for model, own in zip(models, measurement.outlines, strict=False):
-            cuts = negated(own.thresholds) if falls[model] else own.thresholds
-            cuts = np.append(np.inf, sigmoid(cuts[1:])) if request.logits else cuts
-            outlines[model] = curve_of(own.tp, own.fp, task.classes.against_the_rest(), cuts)
-    unscored = {
-        model.name: max(
-            left_out.unscored[column] for column in (model.labels, model.scores) if column
-        )
-        for model in task.models
-    }
+def _comparison_of(found: Run) -> Comparison:
+    reduced, estimates, task = found.reduced, found.estimates, found.reduced.task
+    models, metrics = [model.name for model in task.models], [spec.name for spec in task.asked]
+    outlines = {}
+    for model, own in zip(task.models, reduced.overall.outlines, strict=False):
+        cuts = negated(own.thresholds) if model.lower_is_positive else own.thresholds
+        cuts = np.append(np.inf, sigmoid(cuts[1:])) if model.are_logits else cuts
+        outlines[model.name] = curve_of(own.tp, own.fp, task.classes.against_the_rest(), cuts)
+    tables, unscored = (
+        reduced.overall.pair_tables if len(models) > 2 else {},
+        found.left_out.unscored,
+    )
     return Comparison(
-        cautions.issue(),
-        left_out.n_omitted,
-        request.as_options(task) | {"baseline": models[0]},
-        settings,
-        without_functions(task.asked),
-        sizes,
-        models[0],
-        differences,
-        outlines,
-        pair_tables(overall, task.asked) if len(models) > 2 else {},
-        dict(zip(models, overall.curves(task), strict=False)),
-        dict(zip(models, overall.confusions(task), strict=False)),
-        unscored,
-        n_ignored=left_out.n_ignored,
-        _columns=request.names,
+        **found.shared_fields(baseline=models[0]),
+        baseline=models[0],
+        _differences=LazyMapping(
+            [models[1:], metrics, reduced.segments],
+            lambda model, row, segment: estimates.difference(row, model + 1, segment),
+        ),
+        _outlines=outlines,
+        _pair_tables={name: tables[row] for row, name in enumerate(metrics) if row in tables},
+        _kept=dict(zip(models, reduced.kept(), strict=False)),
+        _confusions=dict(zip(models, reduced.confusions(), strict=False)),
+        _unscored={
+            model.name: max(unscored[column] for column in (model.labels, model.scores) if column)
+            for model in task.models
+        },
     )
 
 

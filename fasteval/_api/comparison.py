@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal
 
 from fasteval._api.curve import Curve
@@ -14,12 +15,12 @@ from fasteval._api.leaderboard import Leaderboard, leaderboard
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
-from fasteval._bootstrap.ranked import KeptRows, RankedRows
-from fasteval._inference.estimate import Difference, Estimate
+from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._inputs.options import choice
+from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.defaults import AREAS
 from fasteval._metrics.names import MetricLike, find_metric
@@ -74,7 +75,8 @@ class Comparison(Findings):
     @property
     def models(self) -> list[Any]:
         """The models other than the baseline."""
-        return list(dict.fromkeys(model for model, _, _ in self._differences))
+        overall = takewhile(lambda key: key[2] is None, self._differences)
+        return list(dict.fromkeys(model for model, _, _ in overall))
 
     def __getitem__(self, key: Any) -> Difference:
         if not isinstance(key, tuple) or len(key) not in (2, 3):

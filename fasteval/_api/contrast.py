@@ -5,14 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from fasteval._api.forests import chosen_metrics, entry_of
 from fasteval._api.result import Findings, shortened
-from fasteval._inference.estimate import Estimate
-from fasteval._inference.gaps import Gap, gaps
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
 from fasteval._inputs.segments import segment_text
+from fasteval._intervals.estimate import Estimate
+from fasteval._intervals.gaps import Gap, gaps
+from fasteval._intervals.rules import BootstrapScore, unwidened
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._present.plots.canvas import Axes, short_name, short_names
@@ -162,8 +165,8 @@ def contrast(
         other = estimates[spec.name, reference]
         parts = [estimates[spec.name, segment] for segment in segments]
         has_enough = _has_enough(findings, spec, other)
-        testable = [has_enough and _has_enough(findings, spec, part) for part in parts]
-        own = gaps(parts, other, testable, settings.method, spec.bounds, is_ratio=is_ratio)
+        testable = np.array([has_enough and _has_enough(findings, spec, part) for part in parts])
+        own = gaps(parts, other, testable, spec, settings, is_ratio=is_ratio)
         _explain(own, caveats)
         own.sort(key=lambda gap: _place(gap, spec.higher_is_better))
         found |= {(gap.metric, gap.segment): gap for gap in own}
@@ -200,7 +203,9 @@ def _checked_reference(findings: Findings, reference: Any) -> Any:
 
 def _has_enough(findings: Findings, spec: MetricSpec, estimate: Estimate) -> bool:
     sizes = findings._sizes[estimate.segment]
-    is_formula = sizes.is_independent and not estimate.method.startswith("bootstrap")
+    is_formula = sizes.is_independent and not isinstance(
+        unwidened(estimate._at_any_level()), BootstrapScore
+    )
     has_units = is_formula or sizes.behind(spec, sizes.units) >= _FEWEST_UNITS
     return has_units and not estimate._is_withheld
 

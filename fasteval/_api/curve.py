@@ -11,7 +11,6 @@ import numpy as np
 from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, require_both_classes
 from fasteval._api.digits import shortest_threshold
 from fasteval._api.point import Point, mirrored, point_at
-from fasteval._inference.direction import is_below_chance, is_weighted_below_chance
 from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.columns import LeftOut, required
@@ -22,6 +21,7 @@ from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.options import choice, flag, thread_count
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._inputs.signs import Signs
+from fasteval._intervals.direction import is_below_chance, is_weighted_below_chance
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
 from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
@@ -260,7 +260,7 @@ class Curve(Result):
         auc = float((heights * np.diff(self._fp)).sum()) / (2 * positives * negatives)
         if self._tp.dtype.kind == "f":
             return is_weighted_below_chance(auc, np.diff(self._tp), np.diff(self._fp))
-        return is_below_chance(auc, positives, negatives)
+        return bool(is_below_chance(auc, positives, negatives))
 
     def _confusion(self, points: Any) -> Confusion:
         tp, fp = self._tp[points], self._fp[points]

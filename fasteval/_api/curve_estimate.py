@@ -9,8 +9,8 @@ import numpy as np
 from fasteval._api import traces
 from fasteval._api.band_bounds import Bounds, bounds_of
 from fasteval._api.spread import binned_points, histogram_of, upper_end
-from fasteval._bootstrap.ranked import RankedRows
-from fasteval._bootstrap.settings import Settings
+from fasteval._engine.ranked import RankedRows
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers
 from fasteval._inputs.errors import InputError

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from fasteval._api.point import Point
-from fasteval._inference.estimate import Estimate
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
+from fasteval._intervals.estimate import Estimate
 from fasteval._metrics.confusion import Confusion, label_metric
 from fasteval._metrics.defaults import RATES
 from fasteval._metrics.names import expanded, parse_metrics

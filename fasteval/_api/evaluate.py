@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from fasteval._api.evaluation import Evaluation
 from fasteval._api.published import as_rows
 from fasteval._api.request import Request
-from fasteval._api.run import run
-from fasteval._bootstrap.measurement import Measurement
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.task import Task
-from fasteval._inference.diagnostics import Cautions
-from fasteval._inference.inference import Inference
-from fasteval._inputs.columns import LeftOut
+from fasteval._api.result import LazyMapping
+from fasteval._api.run import Run, run
+from fasteval._engine.ranked import thinned_edges
+from fasteval._engine.task import Settings, Task
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import (
     Column,
     Frame,
@@ -20,12 +20,10 @@ from fasteval._inputs.documented import (
     NanPolicy,
     with_shared_options,
 )
-from fasteval._inputs.errors import Caveats
 from fasteval._inputs.options import Seed
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import MetricLike
-from fasteval._metrics.stored import without_functions
-from fasteval._metrics.totals import counting_rows
+from fasteval._rows.sheets import Ranking
 
 
 @with_shared_options
@@ -122,43 +120,32 @@ def evaluate(
     )
     request.add_model(None, y_pred, y_score, threshold, lower_is_positive, y_confidence)
     request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
-    caveats = Caveats()
-    with run(request, settings, caveats) as found:
-        return evaluation_of(request, settings, caveats, *found)
+    return evaluation_of(run(request, settings))
 
 
-def evaluation_of(
-    request: Request,
-    settings: Settings,
-    caveats: Caveats,
-    task: Task,
-    left_out: LeftOut,
-    measurements: Sequence[Measurement],
-) -> Evaluation:
-    cautions = Cautions(caveats)
-    overall = measurements[0]
-    totals = counting_rows(task.asked, overall.confusions(task))
-    estimates, sizes = {}, {}
-    for measurement in measurements:
-        inference = Inference(measurement, settings, cautions, totals)
-        for spec in task.asked:
-            estimates[spec.name, measurement.segment] = inference.estimate(spec)
-        sizes[measurement.segment] = measurement.sizes
+def evaluation_of(found: Run) -> Evaluation:
+    reduced, estimates = found.reduced, found.estimates
+    names = [[spec.name for spec in reduced.task.asked], reduced.segments]
     return Evaluation(
-        cautions.issue(),
-        left_out.n_omitted,
-        request.as_options(task),
-        settings,
-        without_functions(task.asked),
-        sizes,
-        estimates,
-        next(iter(overall.curves(task)), None),
-        _what_a_curve_needs(task),
-        next(iter(overall.confusions(task)), None),
-        {own.segment: own.outlines[0][:2] for own in measurements[1:] if own.outlines},
-        n_ignored=left_out.n_ignored,
-        _columns=request.names,
+        **found.shared_fields(),
+        _estimates=LazyMapping(names, lambda row, segment: estimates.estimate(row, 0, segment)),
+        _ranked=next(iter(reduced.kept()), None),
+        _why_unranked=_what_a_curve_needs(reduced.task),
+        _confusion=next(iter(reduced.confusions()), None),
+        _segment_curves=_segment_curves(reduced.segments[1:], reduced.curves),
     )
+
+
+def _segment_curves(names: list[Any], curves: Sequence[tuple[Array, Ranking]]) -> Mapping[Any, Any]:
+    homes = np.empty((len(names), 2), int)
+    for number, (segments, _) in enumerate(curves):
+        homes[segments - 1, 0], homes[segments - 1, 1] = number, np.arange(len(segments))
+
+    def curve(segment: int) -> tuple[Array, Array]:
+        number, place = homes[segment]
+        return thinned_edges(curves[number][1].segment(place))[1:]
+
+    return LazyMapping([names], curve) if curves else {}
 
 
 def _what_a_curve_needs(task: Task) -> str:

@@ -19,8 +19,7 @@ from fasteval._api.result import Findings
 from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
 from fasteval._api.threshold import BestThreshold, best_threshold
-from fasteval._bootstrap.ranked import KeptRows, RankedRows
-from fasteval._inference.estimate import Estimate
+from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import Column, with_shared_options
@@ -28,6 +27,7 @@ from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._inputs.segments import segment_text
+from fasteval._intervals.estimate import Estimate
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.defaults import AREAS
 from fasteval._metrics.names import MetricLike
@@ -35,7 +35,7 @@ from fasteval._present.plots.canvas import Axes
 from fasteval._present.plots.curves import Ribbon
 from fasteval._present.result import Row
 from fasteval._present.table import Table
-from fasteval._stored.state import Field, keyed_by
+from fasteval._stored.state import AS_IS, Field, dict_of, keyed_by
 
 _MOST_SEGMENT_CURVES = 28  # the number of distinct styles of line
 
@@ -77,6 +77,7 @@ class Evaluation(Findings):
         Field("_estimates", "estimates", keyed_by("metric", "segment")),
         Field("_ranked", "sorted_rows", SORTED_ROWS),
         Field("_why_unranked", "curve_needs"),
+        Field("_segment_curves", "segment_curves", dict_of(AS_IS)),
     )
 
     def __getitem__(self, key: Any) -> Estimate:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fasteval._inference.estimate import Difference, Estimate
+from fasteval._intervals.estimate import Difference, Estimate
 
 _LONGEST_PART = 60  # Three such parts and a suffix fit MLflow's 250 characters.
 _SUFFIXES = ("_low", "_high", "_difference", "_pvalue")

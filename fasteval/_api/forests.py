@@ -6,9 +6,9 @@ from typing import Any
 
 from fasteval._api.result import Findings
 from fasteval._api.worst import worst_segments
-from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.segments import segment_text
+from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._present.plots.canvas import Axes, short_name, short_names
 from fasteval._present.plots.forest import Entry, draw_forest
 

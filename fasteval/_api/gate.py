@@ -11,10 +11,10 @@ from fasteval._api.curve import Curve
 from fasteval._api.gate_baseline import require_skill
 from fasteval._api.gate_margins import Margin, parse_margins, require_failable
 from fasteval._api.result import Findings
-from fasteval._inference.estimate import Difference
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
 from fasteval._inputs.segments import segment_text
+from fasteval._intervals.estimate import Difference
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._present.plots.canvas import Axes, short_name

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from fasteval._api.curve import Curve
-from fasteval._bootstrap.sizes import LEAST_UNITS_FOR_AUTO, SampleSizes
-from fasteval._inference.direction import CHANCE, is_below_chance
-from fasteval._inference.estimate import Estimate
-from fasteval._inference.intervals import critical_value
+from fasteval._engine.sizes import LEAST_UNITS_FOR_AUTO, SampleSizes
 from fasteval._inputs.errors import InputError
+from fasteval._intervals.direction import CHANCE, is_below_chance
+from fasteval._intervals.estimate import Estimate
+from fasteval._intervals.rules import critical_value
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import MetricSpec
 
@@ -60,7 +60,9 @@ def _of_estimates(estimates: Mapping[MetricSpec, Estimate], sizes: SampleSizes) 
         own, level = estimates[spec], 1 - _RISK / len(chances)
         if own.high < chance and not sizes.shortfall(spec, LEAST_UNITS_FOR_AUTO):
             intervals = own._at_any_level(), own._stretched()
-            is_clear = all(interval.bounds(level)[1] < chance for interval in intervals)
+            is_clear = all(
+                interval.bounds(critical_value(level))[1] < chance for interval in intervals
+            )
             # A useless model is often a little below chance with hardly any spread, where a class
             # or a call is rare.
             if is_clear and own.value < chance - (spec.bounds[1] - chance) / 10:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fasteval._api.result import Findings
-from fasteval._bootstrap.sizes import SampleSizes
-from fasteval._inference.estimate import Difference
+from fasteval._engine.sizes import SampleSizes
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import real_number
+from fasteval._intervals.estimate import Difference
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import parse_metric
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from fasteval._api.forests import entry_of
 from fasteval._api.result import Findings
-from fasteval._inference.estimate import Difference, Estimate
-from fasteval._inference.pairs import AllPairs
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
+from fasteval._intervals.estimate import Difference, Estimate
+from fasteval._intervals.finish import limits_of_a_difference
+from fasteval._intervals.pairs import AllPairs
 from fasteval._metrics.definition import MetricSpec
 from fasteval._present.plots.canvas import Axes, short_name, short_names
 from fasteval._present.plots.forest import draw_forest
@@ -113,7 +114,7 @@ class Leaderboard(Findings):
                 raise NotInResult(f"There is no model {model!r}. {suggestion(model, models)}")
         if key[0] == key[1]:
             raise NotInResult(f"A difference needs two models, not {key[0]!r} twice.")
-        return self._pairs.difference(*map(models.index, key))
+        return self._pairs.between(*(np.array([models.index(own)]) for own in key))[0]
 
     def __iter__(self) -> Iterator[Standing]:
         return iter(self._standings)
@@ -129,7 +130,7 @@ class Leaderboard(Findings):
         list of Difference
         """
         places = map(self._pairs.models.index, self.models)
-        return [self._pairs.difference(i, j) for i, j in combinations(places, 2)]
+        return self._pairs.between(*np.transpose(list(combinations(places, 2))))
 
     def to_dicts(self) -> list[Row]:
         """A row for each model, the best first.
@@ -215,9 +216,9 @@ def leaderboard(
 def _all_pairs(
     findings: Findings, spec: MetricSpec, differences: Sequence[Difference], table: Array | None
 ) -> AllPairs:
-    sizes, (low, high) = findings._sizes[None], spec.bounds
+    sizes = findings._sizes[None]
     rows = sizes.effective_rows()
     span = spec.definition.span(len(sizes.classes))
     n_rows = max(sizes.behind(spec, np.append(rows, rows.sum())), 1)
     unseen = min(span, 1) / n_rows if math.isfinite(span) else 0.0
-    return AllPairs(differences, table, unseen, (low - high, high - low))
+    return AllPairs(differences, table, unseen, limits_of_a_difference(spec), findings._settings)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fasteval._inference.direction import REVERSED_NOTE
 from fasteval._inputs.arrays import ratio
 from fasteval._inputs.falling import negated
+from fasteval._intervals.direction import REVERSED_NOTE
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._present.result import Result, Row

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.task import Model, Task
+from fasteval._engine.scorer import Metrics
+from fasteval._engine.task import Model, Settings, Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.cells import OF_LABELS, Kind
 from fasteval._inputs.classes import Classes, single_label
@@ -31,7 +31,6 @@ from fasteval._metrics.means import as_proportion
 from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import expanded, parse_metrics, parts_of
 from fasteval._metrics.ranking import ranking_of
-from fasteval._metrics.scorer import rankings_of
 from fasteval._rows.keys import checked_threshold
 from fasteval._tables.door import Inputs, checked_rules
 
@@ -261,7 +260,7 @@ class Request(Inputs):
         takes_highest = takes_highest and any(spec.needs == "labels" for spec in specs)
         for spec in specs:
             self._check_metric(spec, classes, by_class)
-        if analytic and len(rankings_of(specs, classes)) > 1:
+        if analytic and len(Metrics.of(specs, classes).rankings) > 1:
             raise InputError(
                 '`method="analytic"` takes the AUC of one class at a time. Name one, or use '
                 '`method="auto"`.'
@@ -276,7 +275,7 @@ class Request(Inputs):
             )
             for model in self.models
         ]
-        return Task(models, classes, specs, may_narrow)
+        return Task(models, classes, specs, may_narrow, self.segment_orders)
 
     def _implied_classes(
         self, found: Mapping[str, Array], extents: Mapping[str, Extent], wide: Mapping[str, Any]
@@ -308,7 +307,7 @@ class Request(Inputs):
         specs = specs if first.scores else list(map(without_scores, specs))
         for spec in specs:
             self._check_metric(spec, classes, by_class=True)
-        return Task(self.models, classes, specs, may_narrow=False)
+        return Task(self.models, classes, specs, False, self.segment_orders)
 
     def as_options(self, task: Task) -> dict[str, Any]:
         thresholds = {model.name: model.threshold for model in self.models}
@@ -454,9 +453,9 @@ class Request(Inputs):
         kept = [
             spec
             for spec in specs
-            if ((ranking := ranking_of(spec)) and ranking.has_delong and spec.average is None)
+            if ((ranking := ranking_of(spec)) and ranking.variances and spec.average is None)
             or (parts_of(spec) and not paired)
-            or (spec.is_proportion and (spec.definition.has_exact_test or not paired))
+            or (spec.proportion and (spec.proportion.has_exact_test or not paired))
         ]
         if not kept or (self.specs and len(kept) < len(specs)):
             lacking = listing(spec.name for spec in specs if spec not in kept)

@@ -1,22 +1,26 @@
 """The base of the results of a test set: look-ups, and notes on how they were made."""
 
+import itertools
+import math
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from functools import cached_property
+from itertools import count
+from operator import getitem
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from fasteval._api.stored import OPTIONS, RESAMPLING, SAMPLE_SIZES
 from fasteval._api.worst import E, worst_first
-from fasteval._bootstrap.draws import BINS
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.sizes import SampleSizes
-from fasteval._inference.estimate import Estimate
+from fasteval._engine.sizes import SampleSizes
+from fasteval._engine.task import Settings
 from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.errors import NotInResult, plural, suggestion
 from fasteval._inputs.segments import segment_names, segment_text
+from fasteval._intervals.estimate import Estimate
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import find_metric
 from fasteval._metrics.stored import METRICS
@@ -25,6 +29,37 @@ from fasteval._present.table import Table
 from fasteval._stored.state import Field
 
 _MOST_ROWS_SHOWN = 120
+
+
+Value = TypeVar("Value")
+
+
+class LazyMapping(Mapping[Any, Value]):
+    """Values under each combination of some names, which are made when they are looked at.
+
+    `make` takes the names' positions. Iteration runs through the last list of names slowest.
+    """
+
+    def __init__(self, names: Sequence[Sequence[Any]], make: Callable[..., Value]) -> None:
+        self._names, self._make, self._made = names, make, dict[Any, Value]()
+
+    @cached_property
+    def _places(self) -> list[dict[Any, int]]:
+        return [dict(zip(own, count())) for own in self._names]
+
+    def __getitem__(self, key: Any) -> Value:
+        if key not in self._made:
+            parts = key if len(self._names) > 1 else (key,)
+            self._made[key] = self._make(*map(getitem, self._places, parts))
+        return self._made[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        if len(self._names) == 1:
+            return iter(self._names[0])
+        return (key[::-1] for key in itertools.product(*self._names[::-1]))
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self._names))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -181,7 +216,7 @@ class Findings(Result):
             how += ", weighted" * self._options["sample_weight"]
             resamples = plural(settings.n_resamples, "resample")
             notes.append(f"{resamples} of {units}{how}; seed {settings.seed}.")
-        if any(BINS in estimate.method for estimate in estimates):
+        if any("bins" in estimate._scheme for estimate in estimates):
             notes.append("Where the method says bins, neighbouring scores were resampled as one.")
         if bound := max(estimate.error_bound for estimate in estimates):
             notes.append(f"Values read from bins of scores are within {bound:.1e} of exact.")

@@ -15,8 +15,8 @@ from fasteval._api.curve_estimate import (
 from fasteval._api.curve_plots import point_label
 from fasteval._api.point import Point
 from fasteval._api.spread import edges_for, histogram_of
-from fasteval._bootstrap.ranked import RankedRows
-from fasteval._bootstrap.settings import Settings
+from fasteval._engine.ranked import RankedRows
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import ratio
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.falling import negated

@@ -1,39 +1,72 @@
-"""The steps that `evaluate` and `compare` share, from a request to its measurements."""
+"""The steps that `evaluate` and `compare` share, from a request to its estimates."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
+from typing import Any, NamedTuple
 
 from fasteval._api.request import Request
-from fasteval._bootstrap.measurement import Measurement
-from fasteval._bootstrap.partitions import Partitioned
-from fasteval._bootstrap.pipeline import measure
-from fasteval._bootstrap.running import summands_in_general
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.source import InMemory, Source
-from fasteval._bootstrap.task import Task
+from fasteval._api.result import LazyMapping
+from fasteval._engine.partitions import Partitioned
+from fasteval._engine.pipeline import reduce_rows, replicate
+from fasteval._engine.reduced import Reduced
+from fasteval._engine.resample import Advance
+from fasteval._engine.running import summands_in_general
+from fasteval._engine.source import InMemory, Source
+from fasteval._engine.task import Settings, Task
 from fasteval._inputs.columns import Columns, LeftOut
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.extents import Contents, labels_found
 from fasteval._inputs.limits import require_few_segments, require_memory
 from fasteval._inputs.partitioned import is_partitioned
-from fasteval._inputs.segments import sorted_segments
+from fasteval._intervals.estimates import Estimates
+from fasteval._metrics.stored import without_functions
 from fasteval._present.progress import Progress
 
 
-@contextmanager
-def run(
-    request: Request, settings: Settings, caveats: Caveats
-) -> Iterator[tuple[Task, LeftOut, list[Measurement]]]:
-    """The task, the rows left out, and the measurements, of which the overall one is first.
+class Run(NamedTuple):
+    """What a call found, from which its result is made."""
 
-    The rows can be read again within the block, which the intervals may need.
-    """
+    request: Request
+    settings: Settings
+    left_out: LeftOut
+    reduced: Reduced
+    estimates: Estimates
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        settings: Settings,
+        left_out: LeftOut,
+        reduced: Reduced,
+        caveats: Caveats,
+        advance: Advance,
+    ) -> "Run":
+        replicates = replicate(reduced, settings, caveats, advance)
+        estimates = Estimates(reduced, replicates, settings, caveats)
+        return cls(request, settings, left_out, reduced, estimates)
+
+    def shared_fields(self, **options: Any) -> dict[str, Any]:
+        """The fields of `Findings`."""
+        task, sizes = self.reduced.task, self.reduced.evidence.sizes
+        return {
+            "warnings": self.warnings,
+            "n_omitted": self.left_out.n_omitted,
+            "n_ignored": self.left_out.n_ignored,
+            "_options": self.request.as_options(task) | options,
+            "_settings": self.settings,
+            "_specs": without_functions(task.asked),
+            "_sizes": LazyMapping([self.reduced.segments], sizes.of_segment),
+            "_columns": self.request.names,
+        }
+
+
+def run(request: Request, settings: Settings) -> Run:
     request.check_settings(settings)
     needs_all_rows = not settings.approximate or any(
         own.is_of_groups for spec in request.specs or () for own in summands_in_general(spec)
     )
-    options = {"n_threads": settings.n_threads, "progress": settings.progress}
+    options, caveats = {"n_threads": settings.n_threads, "progress": settings.progress}, Caveats()
     with request.opened(whole=needs_all_rows, **options):
         for note in request.notes:
             caveats.add(note)
@@ -41,8 +74,9 @@ def run(
         title, total = ("Passing over the rows", None) if in_passes else ("Resampling", 1)
         with Progress(title, total, settings.progress) as progress:
             source, task, left_out = _source(request, settings, progress)
-            found = measure(source, task, settings, caveats, progress.advance)
-        yield task, left_out, in_order(found, request)
+            reduced = reduce_rows(source, task, settings, caveats)
+            found = Run.of(request, settings, left_out, reduced, caveats, progress.advance)
+    return found._replace(warnings=caveats.issue())
 
 
 def _source(
@@ -66,15 +100,6 @@ def read(request: Request, settings: Settings) -> tuple[Columns, Task]:
     columns = request.read()
     contents = Contents.of(columns, request.reading, is_whole=True)
     return columns, request.task(labels_found(columns), contents, analytic=settings.is_analytic)
-
-
-def in_order(measurements: Sequence[Measurement], request: Request) -> list[Measurement]:
-    """The overall measurement, and then the segments in the order of any ordered categories."""
-    if not any(request.segment_orders):
-        return list(measurements)
-    whole, *segments = measurements
-    by_name = {own.segment: own for own in segments}
-    return [whole, *(by_name[name] for name in sorted_segments(by_name, request.segment_orders))]
 
 
 def require_room(task: Task, n_segments: int, settings: Settings) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fasteval._api.evaluate import evaluate
 from fasteval._api.evaluation import Evaluation
-from fasteval._bootstrap.running import summands_in_general
+from fasteval._engine.running import summands_in_general
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.containers import is_tensor, to_array
 from fasteval._inputs.documented import Column, Frame, with_shared_options
@@ -136,7 +136,11 @@ def one_metric(metric: Any) -> MetricSpec:
 def _plain_area(name: str) -> RankingDefinition | None:
     """The definition, if it is an area under the whole of the positive class's ranking."""
     definition = parse_metric(name).definition
-    if type(definition) is not RankingDefinition or definition.is_rough or definition.parameter:
+    if (
+        type(definition) is not RankingDefinition
+        or definition.profile.is_rough
+        or definition.parameter
+    ):
         return None
     return definition if name in (definition.key, *definition.aliases) else None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fasteval._bootstrap.ranked import RankedRows
+from fasteval._engine.ranked import RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.steps import POSITIVE
 from fasteval._metrics.calibration_risks import Risks

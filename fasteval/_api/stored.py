@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._bootstrap.ranked import KeptRows, RankedRows
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.sizes import SampleSizes
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._engine.ranked import KeptRows, RankedRows
+from fasteval._engine.sizes import SampleSizes
+from fasteval._engine.task import Settings
+from fasteval._inputs.arrays import Array, stretches, whole
 from fasteval._kernels import steps
 from fasteval._metrics.stored import CLASSES
 from fasteval._rows.design import Design
@@ -43,7 +43,6 @@ def _store_resampling(settings: Settings) -> Plain:
         "seed": settings.seed,
         "n_jobs": settings.n_jobs,
         "progress": settings.progress,
-        "widens_thresholds": settings.widens_thresholds,
     }
 
 
@@ -56,19 +55,11 @@ def _restore_resampling(
     seed: int,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    widens_thresholds: bool = False,
+    widens_thresholds: object = None,  # Older states hold this key, and nothing reads it.
 ) -> Settings:
     may_approximate = approximate == "auto"
     return Settings(
-        n_resamples,
-        confidence_level,
-        method,
-        stratify,
-        may_approximate,
-        seed,
-        n_jobs,
-        progress,
-        widens_thresholds,
+        n_resamples, confidence_level, method, stratify, may_approximate, seed, n_jobs, progress
     )
 
 
@@ -147,7 +138,7 @@ def _restore_sorted_rows(
     keys, flags = np.empty(len(scores), scale.key_type), np.array(is_positive, np.uint8)
     for rows in stretches(len(scores)):
         keys[rows] = scale.keys(scores[rows])
-    steps.mark_steps(keys, flags, IN_ORDER)
+    steps.mark_steps(whole(len(keys)), keys, flags, IN_ORDER)
     order, design = Order(scale, keys, flags, IN_ORDER), Design(weights, frequency, group_codes)
     return RankedRows(order, design, CLASSES.restore(classes), n_rows, is_pooled)
 

@@ -11,22 +11,21 @@ import numpy as np
 from fasteval._api.curve import of_cells
 from fasteval._api.digits import shortest_threshold
 from fasteval._api.point import Point, point_at
-from fasteval._bootstrap.ranked import Drawable, RankedRows
-from fasteval._bootstrap.settings import Settings
-from fasteval._bootstrap.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
-from fasteval._inference.direction import CHANCE, REVERSED, is_below_chance
-from fasteval._inference.evidence import why_no_band
-from fasteval._inference.intervals import critical_value, normal_cdf
-from fasteval._inference.score import student
+from fasteval._engine.ranked import RankedRows, RankingSampler
+from fasteval._engine.search import ThresholdSearch
+from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.falling import negated
+from fasteval._intervals.direction import CHANCE, REVERSED, is_below_chance
+from fasteval._intervals.enough import why_no_band
+from fasteval._intervals.rules import critical_value, normal_cdf, student
 from fasteval._kernels.optimum import out_of_bag
 from fasteval._metrics.criteria import compiled_goal, no_best_threshold, parse_criterion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._metrics.search import ThresholdSearch
 from fasteval._present.result import Row
 from fasteval._present.table import Figure, Table, format_number
 from fasteval._rows.cells import TIES_ONLY, Edges
@@ -147,10 +146,10 @@ def best_threshold(
     low, high, rates = math.nan, math.nan, OutOfBagRates(math.nan, math.nan)
     if settings.n_resamples:
         needed = partial(_contenders, criterion, ranked.classes)
-        drawable = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)], needed)
-        positions, rates = _resample(drawable, ranked, criterion, settings)
-        method, n_undefined = drawable.method("percentile"), settings.n_resamples - len(positions)
-        is_widened = settings.method == "auto" and settings.widens_thresholds
+        sampled = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)], needed)
+        positions, rates = _resample(sampled, ranked, criterion, settings)
+        method, n_undefined = sampled.method("percentile"), settings.n_resamples - len(positions)
+        is_widened = settings.method == "auto"
         least = LEAST_UNITS_FOR_AUTO if is_widened else LEAST_UNITS
         subject = "The threshold's interval"
         sizes = ranked.check_resamples(subject, settings, n_undefined, caveats, least)
@@ -196,7 +195,7 @@ def _expanded(level: float, n_units: float) -> float:
     """The level at which percentiles of few units are as wide as Student's interval would be."""
     n_units = max(n_units, 3)
     z = student(critical_value(level), n_units - 1) * math.sqrt(n_units / (n_units - 1))
-    return 1 - 2 * normal_cdf(-z)
+    return float(1 - 2 * normal_cdf(-z))
 
 
 def _runs_backwards(ranked: RankedRows, settings: Settings) -> bool:
@@ -204,7 +203,7 @@ def _runs_backwards(ranked: RankedRows, settings: Settings) -> bool:
     if not auc < CHANCE:
         return False
     sizes = ranked.sizes
-    return is_below_chance(auc, *sizes.sides(sizes.effective, 1), settings.confidence_level)
+    return bool(is_below_chance(auc, *sizes.sides(sizes.effective, 1), settings.confidence_level))
 
 
 def _in_short(ranked: RankedRows, threshold: Any) -> str:
@@ -227,25 +226,25 @@ def _contenders(criterion: MetricSpec, classes: Classes, edges: Edges) -> Array:
 
 
 def _resample(
-    drawable: Drawable, ranked: RankedRows, criterion: MetricSpec, settings: Settings
+    sampled: RankingSampler, ranked: RankedRows, criterion: MetricSpec, settings: Settings
 ) -> tuple[Array, OutOfBagRates]:
     """How many of the rows lie above each defined resample's best threshold, and the rates."""
-    ranking = drawable.ranking
-    observed = ranked.observed if drawable.cells is None else drawable.cells.observed
+    ranking = sampled.ranking
+    observed = ranked.observed if sampled.cells is None else sampled.cells.observed
     is_monotone = ThresholdSearch(observed, criterion, ranked.classes).seems_monotone()
     search = ThresholdSearch(ranking, criterion, ranked.classes, is_monotone=is_monotone)
     is_grouped = ranked.design.groups is not None
-    sizes = np.ones(len(ranking.flags)) if is_grouped else drawable.units.sizes.astype(float)
+    sizes = np.ones(len(ranking.flags)) if is_grouped else sampled.units.sizes.astype(float)
 
     def statistic(sheets: Sheets) -> Array:
         places = search.places(sheets)
         left_out = ranking.sweep(out_of_bag, sheets, 4, sizes, sheets.by_sheet(places))
         return np.concatenate([places[None], left_out])
 
-    values = drawable.replicates(statistic, settings, 0 if compiled_goal(criterion) else 1024)
+    values = sampled.replicates(statistic, 5, settings, 0 if compiled_goal(criterion) else 8192)
     values = values[:, ~np.isnan(values[0])]
     places, (positives, negatives, tp, fp) = values[0].astype(np.int64), values[1:].sum(axis=1)
-    positions = places if drawable.cells is None else drawable.cells.ends[places - 1] * (places > 0)
+    positions = places if sampled.cells is None else sampled.cells.ends[places - 1] * (places > 0)
     return positions, OutOfBagRates(float(ratio(tp, positives)), 1 - float(ratio(fp, negatives)))
 
 

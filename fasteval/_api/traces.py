@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fasteval._api.band_bounds import FEW_ROWS, MOST_FOCI, CurveQuantiles, Trace
-from fasteval._bootstrap.ranked import Drawable, RankedRows, units_of
-from fasteval._bootstrap.settings import Settings
+from fasteval._engine.ranked import RankedRows, RankingSampler, units_of
+from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._kernels import sweep
 from fasteval._kernels.steps import POSITIVE
@@ -17,6 +17,8 @@ from fasteval._metrics.calibration_smoother import Smoother
 from fasteval._rows.cells import ALL_RUNS
 from fasteval._rows.counting import count_codes
 from fasteval._rows.design import Design
+from fasteval._rows.multilabel import YES_OR_NO
+from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import OBSERVED, CellSums, Ranking, Sheets
 from fasteval._rows.summands import Entries, Terms
 from fasteval._rows.sweep import Sweep
@@ -45,8 +47,8 @@ def precision_recall(ranked: RankedRows, recalls: Array) -> Traced:
 
     def trace(settings: Settings) -> Trace:
         foci = list(recalls * positives) if len(recalls) <= MOST_FOCI else []
-        drawable = ranked.for_curve(ALL_RUNS, settings, foci, ())
-        return Trace(value, drawable, lambda s: _precisions(drawable.ranking, recalls, s), widened)
+        sampled = ranked.for_curve(ALL_RUNS, settings, foci, ())
+        return Trace(value, sampled, lambda s: _precisions(sampled.ranking, recalls, s), widened)
 
     return value, trace
 
@@ -97,8 +99,8 @@ def decision(ranked: RankedRows, thresholds: Array) -> Traced:
             rows = (Terms(used, len(observed)), used & 1, design)
         else:
             rows = (Terms(cells, len(observed)), cells & 1, ranked.design)
-        drawable, tally = _tallied(*rows, settings, is_binned=ranked.is_pooled)
-        return Trace(value, drawable, lambda sheets: benefits(tally.sums(sheets)), widened)
+        sampled, tally = _tallied(*rows, settings, is_binned=ranked.is_pooled)
+        return Trace(value, sampled, lambda sheets: benefits(tally.sums(sheets)), widened)
 
     return value, trace
 
@@ -124,13 +126,13 @@ def calibration(ranked: RankedRows, risks: Risks, at: Array) -> Traced:
         else:
             entries = Entries(ranked.scores(), ranked.order.flags & POSITIVE)
         terms = Terms(*smoother.terms(entries))
-        drawable, tally = _tallied(terms, entries.positive, design, settings, is_binned=is_binned)
+        sampled, tally = _tallied(terms, entries.positive, design, settings, is_binned=is_binned)
 
         def heights(sheets: Sheets) -> Array:
             moves = smoother.moves(tally.sums(sheets))[is_read]
             return value[:, None] + between[:, is_read] @ moves
 
-        return Trace(value, drawable, heights, widened)
+        return Trace(value, sampled, heights, widened)
 
     return value, trace
 
@@ -144,9 +146,9 @@ def risks_of(ranked: RankedRows) -> Risks:
 
 def _tallied(
     terms: Terms, positive: Array, design: Design, settings: Settings, *, is_binned: bool
-) -> tuple[Drawable, CellSums]:
+) -> tuple[RankingSampler, CellSums]:
     """What to draw for these rows, and the tally of their terms under those draws."""
     units, slots = units_of(design, positive.astype(np.uint8), 2 if settings.stratify else None)
-    tally = terms.tally(len(positive), slots, design.drawn_weights)
+    tally = terms.tally(Sample(positive, YES_OR_NO, ()), slots, design.drawn_weights)
     tally = tally if design.groups is None else tally.by_unit(len(units))
-    return Drawable(units, Ranking(positive), None, is_binned), tally
+    return RankingSampler(units, Ranking(positive), None, is_binned), tally

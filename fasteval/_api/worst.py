@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from fasteval._inference.estimate import Difference, Estimate
+from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 
 E = TypeVar("E", bound=Estimate)

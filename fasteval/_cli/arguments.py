@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from fasteval._bootstrap.settings import Settings
 from fasteval._cli.flags import OneTestSetFlags
 from fasteval._cli.inputs import files_from, spelled_out
 from fasteval._cli.output import Warn
+from fasteval._engine.task import Settings
 from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._metrics.names import parse_metrics
 from fasteval._tables.files import FileTable, open_files

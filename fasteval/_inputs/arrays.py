@@ -75,3 +75,24 @@ def on_a_cache_line(make: Callable[..., Array], shape: tuple[int, ...], dtype: A
     size = math.prod(shape)
     memory = make(size + 7, dtype)
     return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(shape)
+
+
+def whole(length: int) -> Array:
+    """The `starts` of a single segment. Segment s runs from `starts[s]` to `starts[s + 1]`."""
+    return np.array([0, length])
+
+
+def by_segment(ufunc: np.ufunc, values: Array, starts: Array) -> Array:
+    """Reduce each segment of the last axis. An empty one gives 0."""
+    found, is_held = np.zeros((*values.shape[:-1], len(starts) - 1)), starts[1:] > starts[:-1]
+    found[..., is_held] = ufunc.reduceat(values, starts[:-1][is_held], axis=-1, dtype=float)
+    return found
+
+
+def segment_means(values: Array, starts: Array) -> Array:
+    return by_segment(np.add, values, starts) / np.maximum(np.diff(starts), 1)
+
+
+def segment_codes(starts: Array) -> Array:
+    """The segment of each position."""
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))

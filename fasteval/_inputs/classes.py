@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from functools import cached_property
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,12 @@ class Classes:
     def pos_label(self) -> Any:
         return None if self.positive is None else self.labels[self.positive]
 
-    @property
+    @cached_property
+    def by_text(self) -> dict[str, int]:
+        """Each class's index, under the text by which a metric names it."""
+        return {str(label): index for index, label in reversed(list(enumerate(self.labels)))}
+
+    @cached_property
     def foreground(self) -> list[int]:
         """The indexes of the classes that averages cover."""
         return [index for index, label in enumerate(self.labels) if label not in self.background]
@@ -55,6 +61,12 @@ class Classes:
         others = [label for label in self.labels if label != positive]
         rest = others[0] if len(others) == 1 else f"not {positive}"
         return Classes((rest, positive), 1, background=self.background)
+
+    def among(self, occurs: Array) -> "Classes":
+        """Only the marked classes, which must include the positive one."""
+        labels = tuple(compress(self.labels, occurs.tolist()))
+        positive = None if self.positive is None else labels.index(self.pos_label)
+        return replace(self, labels=labels, positive=positive)
 
     def encode(self, column: Coded) -> Array:
         """Each row's index into `labels`."""

@@ -39,3 +39,12 @@ def add_by_code(codes: Array, weights: Array, sums: Array) -> None:
     """What `np.bincount` does, without its copy of a narrow column. Empty `weights` are 1."""
     for i in range(len(codes)):
         sums[np.uint64(codes[i])] += weights[i] if len(weights) else 1
+
+
+@kernel(writes="cursors rows")
+def sort_by_code(codes: Array, width: int, cursors: Array, rows: Array) -> None:
+    """A stable counting sort of rows that have `width` codes each. `cursors` start each code."""
+    for row in range(len(codes) // width):
+        for code in codes[row * width : (row + 1) * width]:
+            rows[np.uint64(cursors[np.uint64(code)])] = row
+            cursors[np.uint64(code)] += 1

@@ -1,4 +1,4 @@
-"""Draw resamples as counts, 64 at a time. `_bootstrap.units` describes the layout.
+"""Draw resamples as counts, 64 at a time. `_engine.units` describes the layout.
 
 Every array has a leading axis of sheets, with one random key for each.
 """
@@ -75,7 +75,7 @@ def draw_poisson(
     totals: Array,
     peaks: Array,
 ) -> None:
-    """Independent Poisson counts from the tables of `_bootstrap.poisson`.
+    """Independent Poisson counts from the tables of `_engine.units`.
 
     Adds each stratum's counts to `totals`, and raises `peaks` to the highest count / size.
     """

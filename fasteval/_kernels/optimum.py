@@ -12,7 +12,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import helper, kernel
 from fasteval._kernels.lanes import any_lane, filled, load, store, where
 from fasteval._kernels.steps import CLOSES, POSITIVE
-from fasteval._kernels.sweep import offset, weigh
+from fasteval._kernels.sweep import offset, place_of, weigh
 
 # What `best_point` maximizes.
 SENSITIVITY, SPECIFICITY, PRECISION, SEPARATION, YOUDEN, CLOSENESS = range(6)
@@ -25,13 +25,14 @@ _SLACK = 1e-9
 
 @kernel(writes="out")
 def running_totals(
-    flags: Array, units: Array, weights: Array, narrow: Any, wide: Any, out: Array
+    flags: Array, units: Array, weights: Array, narrow: Any, wide: Any, starts: Array, out: Array
 ) -> None:
-    """Write the cumulative tp and fp, alternately, at the start and after each block."""
-    for sheet in range(len(out)):
+    """Write the cumulative tp and fp, alternately: at the start, after each block, and last."""
+    for run in range(len(out)):
+        sheet, begin, end = place_of(run, starts)
         tp = fp = filled(0.0, narrow)
-        for start in range(0, len(flags), BLOCK):
-            for i in range(start, min(start + BLOCK, len(flags))):
+        for start in range(0, end - begin, BLOCK):
+            for i in range(begin + start, min(begin + start + BLOCK, end)):
                 weight = weigh(i, units, weights, narrow, wide, sheet)
                 if narrow is None:  # one lane is too little work to pay for a branch
                     tp += weight * (flags[i] & POSITIVE)
@@ -40,8 +41,10 @@ def running_totals(
                     tp += weight
                 else:
                     fp += weight
-            store(out, offset(out, sheet, 2 * (start // BLOCK) + 2), tp)
-            store(out, offset(out, sheet, 2 * (start // BLOCK) + 3), fp)
+            store(out, offset(out, run, 2 * (start // BLOCK) + 2), tp)
+            store(out, offset(out, run, 2 * (start // BLOCK) + 3), fp)
+        store(out, offset(out, run, out.shape[1] - 2), tp)
+        store(out, offset(out, run, out.shape[1] - 1), fp)
 
 
 @helper
@@ -71,6 +74,7 @@ def best_point(
     weights: Array,
     narrow: Any,
     wide: Any,
+    starts: Array,
     goal: int,
     running: Array,
     bounds: Array,
@@ -82,30 +86,31 @@ def best_point(
     numbers whose ratio is the least tp / fp for a sensitivity.
     """
     noise = _NOISE if goal == CLOSENESS else -_NOISE
-    for sheet in range(len(out)):
+    for run in range(len(out)):
+        sheet, begin, end = place_of(run, starts)
         place = zero = filled(0.0, narrow)
         totals = (
-            load(bounds, offset(bounds, sheet, 0), zero),
-            load(bounds, offset(bounds, sheet, 1), zero),
-            load(bounds, offset(bounds, sheet, 2), zero),
-            load(bounds, offset(bounds, sheet, 3), zero),
-            bounds[sheet, 4, 0],
-            bounds[sheet, 5, 0],
+            load(bounds, offset(bounds, run, 0), zero),
+            load(bounds, offset(bounds, run, 1), zero),
+            load(bounds, offset(bounds, run, 2), zero),
+            load(bounds, offset(bounds, run, 3), zero),
+            bounds[run, 4, 0],
+            bounds[run, 5, 0],
         )
         best = _objective(goal, zero, zero, totals)  # the threshold that predicts nothing
         sure = best = where(best > -np.inf, best, -np.inf)
-        for start in range(0, len(flags), BLOCK):
-            if flags[min(start + BLOCK, len(flags)) - 1] & CLOSES:
-                tp, fp = _before(running, sheet, start + BLOCK, zero)
+        for start in range(0, end - begin, BLOCK):
+            if flags[min(begin + start + BLOCK, end) - 1] & CLOSES:
+                tp, fp = _before(running, run, start + BLOCK, zero)
                 value = _objective(goal, tp, fp, totals)
                 sure = where(value > sure, value, sure)
-        for start in range(0, len(flags), BLOCK):
-            tp, fp = _before(running, sheet, start, zero)
-            tp_after, fp_after = _before(running, sheet, start + BLOCK, zero)
+        for start in range(0, end - begin, BLOCK):
+            tp, fp = _before(running, run, start, zero)
+            tp_after, fp_after = _before(running, run, start + BLOCK, zero)
             is_hopeful = any_lane(_objective(goal, tp_after, fp, totals) + _SLACK > sure)
             if goal == SEPARATION:
                 is_hopeful |= any_lane(_objective(goal, tp, fp_after, totals) + _SLACK > sure)
-            for i in range(start, min(start + BLOCK, len(flags)) if is_hopeful else start):
+            for i in range(begin + start, min(begin + start + BLOCK, end) if is_hopeful else 0):
                 weight = weigh(i, units, weights, narrow, wide, sheet)
                 if flags[i] & POSITIVE:
                     tp += weight
@@ -115,14 +120,14 @@ def best_point(
                 if flags[i] & CLOSES and (flags[i] & POSITIVE or goal == SEPARATION):
                     value = _objective(goal, tp, fp, totals)
                     better = value * (1 + noise) > best
-                    best, place = where(better, value, best), where(better, i + 1.0, place)
-        store(out, offset(out, sheet, 0), best)
-        store(out, offset(out, sheet, 1), place)
+                    best, place = where(better, value, best), where(better, i - begin + 1.0, place)
+        store(out, offset(out, run, 0), best)
+        store(out, offset(out, run, 1), place)
 
 
 @helper
-def _before(running: Array, sheet: int, start: int, like: Any) -> tuple[Any, Any]:
-    at = offset(running, sheet, 2 * (start // BLOCK))
+def _before(running: Array, run: int, start: int, like: Any) -> tuple[Any, Any]:
+    at = offset(running, run, 2 * (start // BLOCK))
     return load(running, at, like), load(running, at + running.shape[2], like)
 
 
@@ -133,6 +138,7 @@ def out_of_bag(
     weights: Array,
     narrow: Any,
     wide: Any,
+    starts: Array,
     sizes: Array,
     places: Array,
     out: Array,
@@ -141,12 +147,13 @@ def out_of_bag(
 
     Of m observations that share c draws, m (1 - 1/m)^c are expected to get none.
     """
-    for sheet in range(len(out)):
+    for run in range(len(out)):
+        sheet, begin, end = place_of(run, starts)
         positives = negatives = filled(0.0, narrow)
         first, last = np.inf, 0.0
-        for place in places[sheet, 0]:
+        for place in places[run, 0]:
             first, last = (place if place < first else first), (place if place > last else last)
-        for i in range(len(flags)):
+        for i in range(begin, end):
             count = weigh(i, units, weights[:0], narrow, wide, sheet)
             if sizes[i] == 1:
                 left = where(count > 0.0, 0.0, filled(1.0, count))
@@ -158,13 +165,13 @@ def out_of_bag(
                 positives += left
             else:
                 negatives += left
-            if first <= i + 1 <= last:
-                is_called = load(places, offset(places, sheet, 0), left) > float(i)
-                tp, fp = offset(out, sheet, 2), offset(out, sheet, 3)
+            if first <= i - begin + 1 <= last:
+                is_called = load(places, offset(places, run, 0), left) > float(i - begin)
+                tp, fp = offset(out, run, 2), offset(out, run, 3)
                 store(out, tp, where(is_called, positives, load(out, tp, left)))
                 store(out, fp, where(is_called, negatives, load(out, fp, left)))
-        store(out, offset(out, sheet, 0), positives)
-        store(out, offset(out, sheet, 1), negatives)
+        store(out, offset(out, run, 0), positives)
+        store(out, offset(out, run, 1), negatives)
 
 
 @helper

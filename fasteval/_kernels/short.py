@@ -4,9 +4,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels import steps
-from fasteval._kernels.jit import helper, kernel
-
-_mark_steps = helper(steps.mark_steps.__wrapped__)  # type: ignore[attr-defined]
+from fasteval._kernels.jit import kernel
 
 
 @kernel(writes="order keys flags")
@@ -22,5 +20,5 @@ def rank_if_clean(truth: Array, scores: Array, order: Array, keys: Array, flags:
             return False
         keys[i], flags[i] = scores[row], truth[row] == 1
         n_positive += truth[row] == 1
-    _mark_steps(keys, flags, order[:0])
+    steps.mark(keys, flags, order[:0])
     return 0 < n_positive < n

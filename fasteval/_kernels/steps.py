@@ -16,7 +16,15 @@ TIED = 8  # a positive of such a step
 
 
 @kernel(writes="flags rows")
-def mark_steps(keys: Array, flags: Array, rows: Array) -> None:
+def mark_steps(starts: Array, keys: Array, flags: Array, rows: Array) -> None:
+    """`mark` each segment on its own, so that no tie spans two."""
+    for segment in range(len(starts) - 1):
+        begin, end = starts[segment], starts[segment + 1]
+        mark(keys[begin:end], flags[begin:end], rows[begin:end])
+
+
+@helper
+def mark(keys: Array, flags: Array, rows: Array) -> None:
     """Add the step flags to flags that hold only the class, putting each tie's negatives first.
 
     `rows`, unless it is empty, is reordered along with them.

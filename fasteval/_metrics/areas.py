@@ -6,10 +6,11 @@ results come in the same order.
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.arrays import Array, by_segment, ratio
 from fasteval._kernels import influence
-from fasteval._metrics.definition import Parameter
-from fasteval._metrics.ranking import RankingDefinition
+from fasteval._kernels.steps import CLOSES
+from fasteval._metrics.definition import Parameter, Profile
+from fasteval._metrics.ranking import Binning, RankingDefinition
 from fasteval._rows.sheets import OBSERVED, Ranking
 from fasteval._rows.sweep import Sweep
 
@@ -18,25 +19,29 @@ _NO_STEPS = np.empty((0, 2))
 
 def auc_variances(ranking: Ranking, totals: Array) -> Array:
     """Each class's sum of squared influences on the AUC. Weights are taken as frequencies."""
-    sums = _placements(ranking, totals, 1.0, _NO_STEPS)
-    return np.maximum(sums[:, 1] - sums[:, 0] ** 2 / totals, 0) / totals**2
+    sums, squares = _placements(ranking, totals, 1.0, _NO_STEPS)
+    return ratio(np.maximum(squares - ratio(sums**2, totals), 0), totals**2)
 
 
 def _placements(ranking: Ranking, totals: Array, max_fpr: float, values: Array) -> Array:
-    positives, negatives = totals.tolist()
-    most_tp = positives
+    """The sums of the rows' placements and of their squares, each by class and segment."""
+    limits = np.vstack([totals, totals * [[1], [max_fpr]]])
     if max_fpr < 1:
-        most_tp *= float(Sweep(ranking, OBSERVED).sensitivities(np.array([max_fpr]))[0, 0])
-    entries = (ranking.flags, ranking.weights.astype(float, copy=False), positives, negatives)
-    sums = influence.area_influence(*entries, most_tp, max_fpr * negatives, values)
-    return np.reshape(sums, (2, 2))
+        limits[2] *= Sweep(ranking, OBSERVED).sensitivities(np.array([max_fpr]))[0]
+    sums, weights = np.empty((totals.shape[1], 4)), np.asarray(ranking.weights, float)
+    influence.area_influence(ranking.flags, weights, ranking.starts, limits.T, sums, values)
+    return sums.reshape(-1, 2, 2).T
 
 
 def auc_influence(ranking: Ranking, totals: Array, max_fpr: float = 1.0) -> Array:
-    values = np.empty((ranking.n_steps(), 2))
-    sums = _placements(ranking, totals, max_fpr, values)
-    values -= sums[:, 0] / totals
-    values *= -1 / (totals * max_fpr * (2 - max_fpr))
+    values, totals = np.empty((ranking.n_steps(), 2)), totals.reshape(2, -1)
+    means = ratio(_placements(ranking, totals, max_fpr, values)[0], totals)
+    scales = ratio(-1, totals * max_fpr * (2 - max_fpr))
+    if totals.shape[1] > 1:
+        n_steps = by_segment(np.add, ranking.flags & CLOSES > 0, ranking.starts).astype(np.int64)
+        means, scales = (own.repeat(n_steps, axis=1) for own in (means, scales))
+    values -= means.T
+    values *= scales.T
     return values
 
 
@@ -73,11 +78,10 @@ ROC_AUC = RankingDefinition(
     meaning="The chance that a positive outscores a negative, where a tie counts half",
     aliases=("auroc", "c_statistic"),
     compute=Sweep.area,
-    influence=auc_influence,
-    bin_errors=_area_errors,
+    binning=Binning(_area_errors, auc_influence),
+    variances=auc_variances,
     joins_positives=True,
     chance=0.5,
-    has_delong=True,
     is_symmetric=True,
 )
 AVERAGE_PRECISION = RankingDefinition(
@@ -85,9 +89,8 @@ AVERAGE_PRECISION = RankingDefinition(
     meaning="The sum over thresholds of precision times the gain in recall, not interpolated",
     aliases=("pr_auc", "auprc"),
     compute=Sweep.average_precision,
-    influence=_precision_influence,
-    bin_errors=_precision_errors,
-    leverage=3.5,  # A negative near the top lowers the precision of every positive below it.
+    binning=Binning(_precision_errors, _precision_influence),
+    profile=Profile.TOP_HEAVY,
     needs_nested_sets=True,
 )
 
@@ -98,8 +101,7 @@ DEFINITIONS = [
         meaning="The area up to that false positive rate, on McClish's scale, where chance is 0.5",
         parameter=Parameter("max_fpr", 0.1, "a number above 0 and at most 1", lambda f: 0 < f <= 1),
         compute=Sweep.area,
-        influence=auc_influence,
-        bin_errors=_area_errors,
+        binning=ROC_AUC.binning,
         beyond=lambda max_fpr: ("negative", max_fpr),
         joins_positives=True,
         chance=0.5,

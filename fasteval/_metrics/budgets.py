@@ -10,8 +10,15 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
-from fasteval._metrics.definition import NO_POSITIVES, NO_ROWS, MetricSpec, Parameter, Scope
-from fasteval._metrics.ranking import Envelope, RankingDefinition
+from fasteval._metrics.definition import (
+    NO_POSITIVES,
+    NO_ROWS,
+    MetricSpec,
+    Parameter,
+    Profile,
+    Scope,
+)
+from fasteval._metrics.ranking import Binning, Envelope, RankingDefinition
 from fasteval._rows.multilabel import in_all
 from fasteval._rows.sweep import Sweep
 
@@ -47,13 +54,15 @@ class BudgetDefinition(RankingDefinition):
     def scope(self, spec: MetricSpec, classes: Classes, weights: Array) -> Scope:
         if spec.is_absent_from(classes):
             return Scope(1.0, 1.0)
-        keys, weight = spec.rankings(classes), float(in_all(weights, classes))
-        positives, negatives = np.transpose([key.sides(weights, weight) for key in keys])
+        keys, weight = spec.rankings(classes), in_all(weights, classes)
+        positives, negatives = np.stack([key.sides(weights, weight) for key in keys], axis=1)
         total = positives + negatives
         taken = self.budget.taken(spec.parameters[0], total)
         found = taken if self.rests_on == "rows" else np.minimum(taken, positives)
         ceilings = np.nan_to_num(self.formula(found, taken, positives, total))
-        return Scope(min(float(taken.mean()) / weight, 1.0), float(ceilings.mean()))
+        if not spec.among:
+            taken, ceilings = taken.mean(axis=0), ceilings.mean(axis=0)
+        return Scope(np.minimum(taken / weight, 1.0), ceilings)
 
 
 def _compute(formula: Formula, budget: Budget, swept: Sweep, size: float) -> Array:
@@ -93,8 +102,8 @@ def _among_the_highest(
             budget=budget,
             formula=formula,
             compute=partial(_compute, formula, budget),
-            window=partial(_window, budget),
-            bin_errors=partial(_bin_errors, formula, budget),
+            binning=Binning(partial(_bin_errors, formula, budget), window=partial(_window, budget)),
+            profile=Profile.POINT,
             joins_positives=True,
             needs_nested_sets=True,
             counts_rows=budget is _ROWS,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.arrays import Array, ratio, segment_means
 from fasteval._inputs.classes import Classes
 from fasteval._metrics import losses
 from fasteval._metrics.calibration_fits import INTERCEPT, SLOPE, Fits
@@ -19,19 +19,20 @@ from fasteval._metrics.definition import (
     ONE_CLASS,
     UNBOUNDED,
     Definition,
-    Exposure,
     Given,
     MetricSpec,
     Needs,
     Parameter,
+    Profile,
     Reading,
     RestsOn,
+    RowEffect,
     Scope,
 )
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.margins import Margins
-from fasteval._rows.sample import Sample
-from fasteval._rows.summands import Summand, Weight
+from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.summands import Ranked, Summand, Weight
 
 _BINS, _MOST_BINS = 10, 1000
 _LEAST_PROBABILITY = 1e-9
@@ -43,8 +44,8 @@ Sums = Callable[[Summand], Sequence[Array]]
 class _OfProbabilities(Definition):
     needs: Needs = "probabilities"
 
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        return Exposure(np.ones(len(sample.models)), losses.largest_moves(sample))
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
+        return RowEffect.of(sample, 1.0, losses.largest_moves(sample))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -73,23 +74,25 @@ class _OfOneClass(_OfProbabilities):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _ObservedOverExpected(_OfOneClass):
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """One more positive counts for more, the fewer are expected."""
-        means = [
-            np.mean([key.probabilities(sample, model).scores.mean(dtype=float) for key in keys])
-            for keys in [spec.keys(sample.classes)]
-            for model in sample.models
-        ]
+
+        def expected(key: Ranked, model: Predictions) -> Array:
+            scores, _, rows = key.probabilities(sample, model)
+            return segment_means(scores, sample.starts_among(rows))
+
+        keys = spec.keys(sample.classes)
+        means = np.mean([[expected(key, model) for model in sample.models] for key in keys], axis=0)
         gains = 1 / np.where(means, means, 1)
-        return Exposure(
+        return RowEffect(
             gains, np.maximum(abs(gains - gains[0]), losses.largest_moves(sample) * gains)
         )
 
 
 class _Intercept(_OfOneClass):
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """A row moves the intercept by its residual over the sum of p (1 - p)."""
-        mistake, change = super().exposure(spec, sample)
+        mistake, change = super().row_effect(spec, sample)
         scales = [1.0]
         for key in spec.keys(sample.classes):
             entries = key.probabilities(sample, sample.models[0])
@@ -99,20 +102,20 @@ class _Intercept(_OfOneClass):
                 # These odds are shifted to match the prevalence, roughly as the fit would.
                 odds = p / (1 - p) * share / (1 - share) * (1 / p.mean() - 1)
                 scales.append(min(share, 1 - share) / np.mean(odds / (1 + odds) ** 2))
-        return Exposure(mistake, change * max(scales))
+        return RowEffect(mistake, change * max(scales))
 
 
 class _Slope(_OfOneClass):
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """A wrong row with an extreme logit has far more leverage than its probability shows."""
-        mistake, change = super().exposure(spec, sample)
+        mistake, change = super().row_effect(spec, sample)
         for key in spec.keys(sample.classes):
             entries = [key.probabilities(sample, model) for model in sample.models]
             pulls = np.stack([_pulls_on_slope(own.scores) for own in entries])
             share = entries[0].positive.mean()  # The row is counted among the rarer class.
-            largest = abs(pulls - pulls[0]).max(axis=(1, 2))
+            largest = abs(pulls - pulls[0]).max(axis=(1, 2), initial=0)[:, None]
             change = np.maximum(change, largest * min(share, 1 - share))
-        return Exposure(mistake, change)
+        return RowEffect(mistake, change)
 
 
 def _pulls_on_slope(probabilities: Array) -> Array:
@@ -126,9 +129,9 @@ def _pulls_on_slope(probabilities: Array) -> Array:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _NetBenefit(_OfOneClass):
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        harm = np.full(len(sample.models), spec.parameters[0] / (1 - spec.parameters[0]))
-        return Exposure(harm, 1 + harm)
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
+        harm = spec.parameters[0] / (1 - spec.parameters[0])
+        return RowEffect.of(sample, harm, 1 + harm)
 
 
 class _NetBenefitOfLabels(LabelDefinition):
@@ -155,14 +158,14 @@ class _AgainstPrevalence(_OfProbabilities):
         total = weights.sum(axis=0)
         return self.formula(ratio(loss[0], total), self.of_shares(ratio(weights, total)))
 
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        """The loss's exposure, rescaled for a row that joins the rarer of two classes."""
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
+        """The loss's row effect, rescaled for a row that joins the rarer of two classes."""
         (truths,) = Truths().terms(sample, sample.models[0])
-        counts = np.bincount(truths.cells, minlength=truths.n_cells) + 0.5
-        shares = counts / counts.sum()
-        scale = (shares.min() if len(sample.classes) == 2 else 1) / self.of_shares(shares)
-        mistake, change = losses.exposure_of(self.loss, sample)
-        return Exposure(mistake * scale, change * scale)
+        counts = sample.count(truths.cells, truths.n_cells) + 0.5
+        shares = counts / counts.sum(axis=0)
+        scale = (shares.min(axis=0) if len(sample.classes) == 2 else 1) / self.of_shares(shares)
+        mistake, change = losses.row_effect_of(self.loss, sample)
+        return RowEffect(mistake * scale, change * scale)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -172,6 +175,7 @@ class DistanceDefinition(_OfProbabilities):
     undefined_when: str = NO_ROWS
     higher_is_better: bool | None = False
     rests_on: RestsOn = "rows"
+    profile: Profile = Profile.DISTANCE
 
     @abstractmethod
     def gaps(self, spec: MetricSpec, classes: Classes, sums: Sums) -> Array:

@@ -51,8 +51,8 @@ class Grid(ABC):
 class GridTerms(Terms):
     grid: Grid
 
-    def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
-        return GridSums.of(self.grid, super().tally(n_rows, slots, weights))
+    def tally(self, sample: Sample, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
+        return GridSums.of(self.grid, super().tally(sample, slots, weights))
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,6 @@ class GridSums(CellSums):
 
     def sums(self, sheets: Sheets) -> Array:
         return self.grid.read(super().sums(sheets))
-
-    def by_unit(self, n_units: int) -> CellSums:
-        return self.of(self.grid, super().by_unit(n_units))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -87,12 +88,53 @@ class Given(NamedTuple):
 class Scope(NamedTuple):
     """Describes a mean over a `share` of the rows, each scoring from 0 to the `ceiling`."""
 
-    share: float
-    ceiling: float
+    share: Any
+    ceiling: Any
 
 
-class Exposure(NamedTuple):
-    """What one row on its own could do to each model's metric, in the metric's units.
+class Proportion(NamedTuple):
+    """The part of a metric that counts successes among trials, which gives it formulas.
+
+    Attributes:
+        is_paired: Whether all models have the same trials.
+        has_exact_test: Whether a paired difference gets McNemar's exact test.
+    """
+
+    is_paired: bool = False
+    has_exact_test: bool = False
+
+
+class Ratio(NamedTuple):
+    """The part of a metric that follows from the ratio of two proportions of different classes.
+
+    Attributes:
+        of: The proportions' keys.
+        is_of_odds: Whether it is the ratio of their odds.
+        function: Gives the metric from that ratio and the parameter. It must be monotone.
+    """
+
+    of: tuple[str, str]
+    is_of_odds: bool = False
+    function: Callable[..., Array] | None = None
+
+
+class Profile(Enum):
+    """How a metric varies under resampling, which decides what its interval allows for."""
+
+    SMOOTH = "a smooth function of the rows"
+    TOP_HEAVY = "smooth, but a few rows at the top of the ranking count for much"
+    POINT = "read at one threshold, where a jackknife is mostly noise"
+    MAXIMUM = "the best of many noisy points, and so biased upwards"
+    COLLAPSING = "read at a limit that can be out of reach, which drops it to 0"
+    DISTANCE = "the sum of the sizes of signed gaps, to which noise can only add"
+
+    @property
+    def is_rough(self) -> bool:
+        return self in (Profile.POINT, Profile.MAXIMUM, Profile.COLLAPSING)
+
+
+class RowEffect(NamedTuple):
+    """What one row on its own could do to a metric, in its units, by model and segment.
 
     Attributes:
         mistake: What a row with the wrong truth would score, where the metric has no upper bound.
@@ -102,8 +144,10 @@ class Exposure(NamedTuple):
     mistake: Array
     change: Array
 
-    def joined(self, other: "Exposure") -> "Exposure":
-        return Exposure(*np.maximum(self, other))
+    @classmethod
+    def of(cls, sample: Sample, mistake: Any, change: Any) -> "RowEffect":
+        shape = (len(sample.models), sample.n_segments)
+        return cls(np.broadcast_to(mistake, shape), np.broadcast_to(change, shape))
 
 
 class Reading(Protocol):
@@ -116,7 +160,7 @@ class Reading(Protocol):
         """For each of the summand's `Terms`, an array of shape (cells, resamples)."""
 
     def labels(self, summand: Summand) -> tuple[Margins, Classes]:
-        """The margins of a summand of labels, among the classes that occur."""
+        """The margins of a summand of labels, and the classes that they are of."""
 
     def custom(self, spec: "MetricSpec", summand: Summand) -> Array:
         """A user's function of the whole matrices."""
@@ -140,12 +184,6 @@ class Definition(ABC):
         per_class: Whether it sets one class against the rest.
         has_averages: Whether, being of one class, it can take a suffix such as _macro.
         is_symmetric: Whether, of two classes, it is the same for either as the positive one.
-        is_proportion: Whether `outcomes` gives each row's trial and success.
-        has_fixed_trials: Whether all models have the same trials, so that they can be paired.
-        has_exact_test: Whether a paired difference gets McNemar's exact test.
-        ratio_of: The keys of two proportions, of different classes, whose ratio it is.
-        is_of_odds: Whether that is the ratio of their odds.
-        from_ratio: Gives the metric from that ratio and the parameter. It must be monotone.
         counts_rows: Whether it changes when every weight is multiplied by one number.
         reads_top_label: Whether, of many classes, it needs only the predicted one's probability.
     """
@@ -164,12 +202,9 @@ class Definition(ABC):
     has_averages: bool = True
     rests_on: RestsOn = "both sides"
     is_symmetric: bool = False
-    is_proportion: bool = False
-    has_fixed_trials: bool = False
-    has_exact_test: bool = False
-    ratio_of: tuple[str, ...] = ()
-    is_of_odds: bool = False
-    from_ratio: Callable[..., float] | None = None
+    proportion: Proportion | None = None
+    ratio: Ratio | None = None
+    profile: Profile = Profile.SMOOTH
     counts_rows: bool = False
     reads_top_label: bool = False
 
@@ -198,17 +233,20 @@ class Definition(ABC):
     def rankings(self, spec: "MetricSpec", classes: Classes) -> Sequence[Ranked]:
         return ()
 
-    def outcomes(
-        self, spec: "MetricSpec", sample: Sample, model: Predictions
-    ) -> tuple[Array, Array] | None:
-        """For a proportion: whether each row is a success, and whether it is a trial."""
-        return None
+    def fraction(self, spec: "MetricSpec", reading: Reading) -> tuple[Array, Array]:
+        """For a proportion: its successes and its trials."""
+        raise TypeError(f"{spec.name} is no proportion.")
 
-    def exposure(self, spec: "MetricSpec", sample: Sample) -> Exposure:
+    def outcomes(self, spec: "MetricSpec", sample: Sample, model: Predictions) -> Array:
+        """For a proportion: whether each row is a success."""
+        raise TypeError(f"{spec.name} is no proportion.")
+
+    def row_effect(self, spec: "MetricSpec", sample: Sample) -> RowEffect:
         """What one more row could do, judging by these rows. Label metrics are never asked."""
-        return Exposure(*np.full((2, len(sample.models)), self.span(len(sample.classes))))
+        span = self.span(len(sample.classes))
+        return RowEffect.of(sample, span, span)
 
-    def span(self, n_classes: int) -> float:
+    def span(self, n_classes: Any) -> Any:
         """The width of its range."""
         return self.bounds[1] - self.bounds[0]
 
@@ -223,7 +261,8 @@ class MetricSpec:
 
     Attributes:
         label: The class that is named in brackets, as text.
-        place: Where that class was last found, which saves a search among many.
+        among: The classes, as text, of a spec that stands for several. Its values then have a
+            first axis of those.
     """
 
     name: str = field(compare=False)
@@ -233,7 +272,7 @@ class MetricSpec:
     parameters: tuple[Any, ...] = ()
     custom: Metric | None = field(default=None, compare=False)
     label: str | None = None
-    place: int = field(default=0, compare=False, repr=False)
+    among: tuple[str, ...] = ()
 
     @property
     def needs(self) -> Needs:
@@ -263,8 +302,16 @@ class MetricSpec:
         return self.average == "macro" or self.definition.rests_on == "each class"
 
     @property
-    def is_proportion(self) -> bool:
-        return self.definition.is_proportion and self.average is None
+    def proportion(self) -> Proportion | None:
+        return None if self.average else self.definition.proportion
+
+    @property
+    def ratio(self) -> Ratio | None:
+        return None if self.average else self.definition.ratio
+
+    @property
+    def profile(self) -> Profile:
+        return self.definition.profile
 
     def summands(self, classes: Classes) -> Sequence[Summand]:
         return self.definition.summands(self, classes)
@@ -276,7 +323,7 @@ class MetricSpec:
         """What a metric of one class's scores reads: its class, or those that it averages."""
         one, pooled = (OfLabel, PooledLabels) if classes.is_multilabel else (Ranked, Pooled)
         if self.average is None:
-            return [one(self.positive_class(classes))]
+            return list(map(one, np.ravel(self.positive_class(classes)).tolist()))
         if self.average != "micro":
             return list(map(one, classes.foreground))
         return [pooled(among=tuple(classes.foreground) if classes.background else None)]
@@ -302,18 +349,14 @@ class MetricSpec:
 
     def is_absent_from(self, classes: Classes) -> bool:
         """Whether it names a class that is not among these, as in a segment that lacks it."""
-        return self.label is not None and self._named(classes) is None
+        return not (self.label is None or self.among or self.label in classes.by_text)
 
-    def _named(self, classes: Classes) -> int | None:
-        labels = classes.labels
-        if self.place < len(labels) and str(labels[self.place]) == self.label:
-            return self.place
-        return next((i for i, label in enumerate(labels) if str(label) == self.label), None)
-
-    def positive_class(self, classes: Classes) -> int:
+    def positive_class(self, classes: Classes) -> Any:
         """The class that a metric of one class is about."""
+        if self.among:
+            return np.array([classes.by_text[label] for label in self.among])
         if self.label is not None:
-            if (index := self._named(classes)) is None:
+            if (index := classes.by_text.get(self.label)) is None:
                 raise InputError(
                     f"{self.name!r} names a class that is not among "
                     f"{listing(map(str, classes.labels))}. Write one of those, in the same case."
@@ -326,10 +369,10 @@ class MetricSpec:
         has_average = len(classes) > 2 and self.definition.has_averages
         return classes.require_positive(repr(self.name), average if has_average else "")
 
-    def averaged(self, values: Array, support: Array) -> Array:
+    def averaged(self, values: Array, support: Array, occurs: Any = True) -> Array:
         """Over the last axis. A class that never occurs has no say in a weighted average."""
         if self.is_plain_mean:
-            return values.mean(axis=-1)
+            return values.mean(axis=-1, where=occurs)
         return ratio(np.where(support > 0, values * support, 0).sum(axis=-1), support.sum(axis=-1))
 
 

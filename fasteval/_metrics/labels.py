@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.columns import MISSING
 from fasteval._kernels.optimum import YOUDEN
 from fasteval._metrics.definition import (
     EVERY_CLASS,
@@ -19,6 +21,8 @@ from fasteval._metrics.definition import (
     MetricSpec,
     Needs,
     Parameter,
+    Proportion,
+    Ratio,
     Reading,
     Scope,
 )
@@ -87,12 +91,16 @@ class LabelDefinition(Definition):
         return [Labels()]
 
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
+        return self.of_margins(spec, *self._read(spec, reading)).T
+
+    def fraction(self, spec: MetricSpec, reading: Reading) -> Fraction:
+        successes, trials = self._fraction(spec, *self._read(spec, reading))
+        return successes.T, trials.T
+
+    def _read(self, spec: MetricSpec, reading: Reading) -> tuple[Margins, Any]:
         margins, classes = reading.labels(Labels())
-        if spec.is_absent_from(classes):
-            total = _total(margins)[..., None]
-            return self.of_margins(spec, Margins(0 * total, 0 * total, 0 * total, total), 0)
         positive = spec.positive_class(classes) if spec.is_of_one_class else None
-        return self.of_margins(spec, _averaged_part(spec, margins, classes), positive)
+        return _averaged_part(spec, margins, classes), positive
 
     def of_matrix(self, spec: MetricSpec, matrix: Array, classes: Classes) -> Array:
         is_chosen = len(classes) <= 2 or classes.positive is not None or spec.label is not None
@@ -101,28 +109,32 @@ class LabelDefinition(Definition):
         margins = _averaged_part(spec, Margins.of_matrix(matrix), classes)
         return self.of_margins(spec, margins, positive)
 
-    def of_margins(self, spec: MetricSpec, margins: Margins, positive: int | None) -> Array:
+    def of_margins(self, spec: MetricSpec, margins: Margins, positive: Any) -> Array:
         """A metric of one class has a value for each if `positive` is None."""
-        own = margins
-        if spec.average == "micro":
-            own = margins.apply(lambda counts: counts.sum(axis=-1, dtype=float))
-        elif spec.is_of_one_class and positive is not None:
-            own = margins.of_class(positive)
-        floats = own.apply(lambda counts: np.asarray(counts, float))
-        values = ratio(*self.formula(floats, *spec.parameters))
+        values = ratio(*self._fraction(spec, margins, positive))
         if spec.average in ("macro", "weighted"):
-            values = spec.averaged(values, margins.tp + margins.fn)
+            values = spec.averaged(values, margins.tp + margins.fn, margins.occurs)
         return np.clip(values, *self.bounds)
 
-    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> Fraction:
-        """Each row's success and trial, from applying the formula to that row alone."""
+    def _fraction(self, spec: MetricSpec, margins: Margins, positive: Any) -> Fraction:
+        own = margins
+        if spec.average == "micro":
+            own = margins.apply(lambda counts: counts.sum(-1, dtype=float, where=margins.occurs))
+        elif spec.is_of_one_class and positive is not None:
+            own = margins.of_class(positive)
+        floats = own if own.tp.dtype == float else own.apply(partial(np.asarray, dtype=float))
+        return self.formula(floats, *spec.parameters)
+
+    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> Array:
+        """Apply the formula to each row alone. A missing cell is no trial."""
         truth, predicted, classes = sample.decisions(model)
-        if spec.is_of_one_class:
-            positive = spec.positive_class(classes)
-            true, called = truth == positive, predicted == positive
-        else:
-            true, called = np.ones((len(truth), 1), bool), (truth == predicted)[:, None]
-        return self.formula(Margins(true & called, ~true & called, true & ~called, ~true & ~called))
+        positive, is_known = spec.positive_class(classes), True
+        if classes.is_multilabel:
+            truth, predicted, positive = truth[:, positive], predicted[:, positive], 1
+            is_known = truth != MISSING
+        true, called = truth == positive, predicted == positive
+        cells = Margins(true & called, ~true & called, true & ~called, ~true & ~called)
+        return self.formula(cells)[0] & is_known
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -133,11 +145,15 @@ class OfWholeRows(LabelDefinition):
         is_wide = classes.is_multilabel or len(classes) > _MOST_CLASSES_DENSE
         return [RightOrWrong() if is_wide else Labels()]
 
-    def value(self, spec: MetricSpec, reading: Reading) -> Array:
+    def _read(self, spec: MetricSpec, reading: Reading) -> tuple[Margins, Any]:
         if RightOrWrong() not in self.summands(spec, reading.classes):
-            return super().value(spec, reading)
-        wrong, right = reading.sums(RightOrWrong())[0][..., None]
-        return self.of_margins(spec, Margins(right, 0 * right, wrong, 0 * right), None)
+            return super()._read(spec, reading)
+        wrong, right = reading.sums(RightOrWrong())[0]
+        return _of_rows(right, wrong), None
+
+    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> Array:
+        right = RightOrWrong().terms(sample, model)[0].cells
+        return self.formula(_of_rows(right, 1 - right))[0] > 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -165,10 +181,17 @@ CUSTOM = _CustomDefinition(
 )
 
 
+def _of_rows(right: Array, wrong: Array) -> Margins:
+    """The margins of a single class, in which a right row is a true positive."""
+    none = np.zeros_like(right[:, None])
+    return Margins(right[:, None], none, wrong[:, None], none)
+
+
 def _averaged_part(spec: MetricSpec, margins: Margins, classes: Classes) -> Margins:
     """The margins without the background's, if the metric is an average or is of each class."""
     is_over_classes = spec.average or spec.definition.rests_on == "each class"
-    if not (classes.background and (is_over_classes or spec.label == EVERY_CLASS)):
+    is_of_each = spec.label == EVERY_CLASS and not spec.among
+    if not (classes.background and (is_over_classes or is_of_each)):
         return margins
     return margins.apply(lambda counts: counts[..., classes.foreground])
 
@@ -178,7 +201,7 @@ def _total(m: Margins) -> Array:
 
 
 def _balanced_accuracy(m: Margins) -> Fraction:
-    return ratio(m.tp, m.tp + m.fn).sum(-1), np.array(m.tp.shape[-1])
+    return ratio(m.tp, m.tp + m.fn).mean(-1, where=m.occurs), np.ones(())
 
 
 def _fbeta(m: Margins, beta: float) -> Fraction:
@@ -211,14 +234,14 @@ def _npv_at(m: Margins, prevalence: float) -> Fraction:
     return _ppv_at(Margins(m.tn, m.fn, m.fp, m.tp), 1 - prevalence)
 
 
-def _chance_against(likelihood_ratio: float, prevalence: float) -> float:
+def _chance_against(likelihood_ratio: Array, prevalence: float) -> Array:
     """Bayes' rule: the chance of being negative, after a result with that likelihood ratio."""
     return 1 / (1 + likelihood_ratio * prevalence / (1 - prevalence))
 
 
-def _chance_for(likelihood_ratio: float, prevalence: float) -> float:
-    odds = likelihood_ratio * prevalence / (1 - prevalence)
-    return 1 / (1 + 1 / odds) if odds else 0.0
+def _chance_for(likelihood_ratio: Array, prevalence: float) -> Array:
+    with np.errstate(divide="ignore"):
+        return _chance_against(1 / likelihood_ratio, 1 - prevalence)
 
 
 def _label(
@@ -233,11 +256,11 @@ _NO_NEGATIVES = "no row is truly negative"
 _NOTHING_POSITIVE = "no row is positive, in truth or as predicted"
 _SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
 _PREVALENCE = Parameter("prevalence", 0.05, "a number above 0 and below 1", lambda p: 0 < p < 1)
-_PAIRED: dict[str, Any] = {"is_proportion": True, "has_fixed_trials": True}
-_OF_ROWS: dict[str, Any] = _PAIRED | {
+_PAIRED: dict[str, Any] = {"proportion": Proportion(is_paired=True)}
+_OF_ROWS: dict[str, Any] = {
+    "proportion": Proportion(is_paired=True, has_exact_test=True),
     "per_class": False,
     "rests_on": "rows",
-    "has_exact_test": True,
 }
 _OF_POSITIVES = _PAIRED | {"rests_on": "positives"}
 _OF_NEGATIVES = _PAIRED | {"rests_on": "negatives"}
@@ -304,14 +327,14 @@ DEFINITIONS = [
         lambda m: (m.tp, m.tp + m.fp),
         "no row is predicted positive",
         aliases=("ppv",),
-        is_proportion=True,
+        proportion=Proportion(),
     ),
     _label(
         "npv",
         "TN / (TN + FN)",
         lambda m: (m.tn, m.tn + m.fn),
         "no row is predicted negative",
-        is_proportion=True,
+        proportion=Proportion(),
     ),
     _label("f1", "2 TP / (2 TP + FN + FP)", lambda m: _fbeta(m, 1), _NOTHING_POSITIVE),
     _label(
@@ -357,7 +380,7 @@ DEFINITIONS = [
         "Sensitivity / FPR",
         lambda m: (m.tp * (m.tn + m.fp), m.fp * (m.tp + m.fn)),
         "there are no false positives, or no row is truly positive",
-        ratio_of=("sensitivity", "fpr"),
+        ratio=Ratio(("sensitivity", "fpr")),
         bounds=_RATIO,
     ),
     _label(
@@ -365,7 +388,7 @@ DEFINITIONS = [
         "FNR / specificity",
         lambda m: (m.fn * (m.tn + m.fp), m.tn * (m.tp + m.fn)),
         "there are no true negatives, or no row is truly positive",
-        ratio_of=("fnr", "specificity"),
+        ratio=Ratio(("fnr", "specificity")),
         higher_is_better=False,
         bounds=_RATIO,
     ),
@@ -374,8 +397,7 @@ DEFINITIONS = [
         "The diagnostic odds ratio: (TP · TN) / (FP · FN)",
         lambda m: (m.tp * m.tn, m.fp * m.fn),
         "there are no false positives, or no false negatives",
-        ratio_of=("sensitivity", "fpr"),
-        is_of_odds=True,
+        ratio=Ratio(("sensitivity", "fpr"), is_of_odds=True),
         bounds=_RATIO,
     ),
     _label(
@@ -385,8 +407,7 @@ DEFINITIONS = [
         f"no row is predicted positive, or {ONE_CLASS}",
         usual_name="ppv",
         parameter=_PREVALENCE,
-        ratio_of=("sensitivity", "fpr"),
-        from_ratio=_chance_for,
+        ratio=Ratio(("sensitivity", "fpr"), function=_chance_for),
     ),
     _label(
         "npv@prevalence",
@@ -394,8 +415,7 @@ DEFINITIONS = [
         _npv_at,
         f"no row is predicted negative, or {ONE_CLASS}",
         parameter=_PREVALENCE,
-        ratio_of=("fnr", "specificity"),
-        from_ratio=_chance_against,
+        ratio=Ratio(("fnr", "specificity"), function=_chance_against),
     ),
     _CostDefinition(
         key="cost@fn",

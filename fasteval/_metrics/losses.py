@@ -1,21 +1,21 @@
 """Metrics of probabilities that are a mean loss."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.arrays import Array, by_segment, ratio, segment_means
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import (
     NO_ROWS,
     Definition,
-    Exposure,
     MetricSpec,
     Needs,
     Reading,
     RestsOn,
+    RowEffect,
 )
 from fasteval._rows.sample import Predictions, Sample, shared_epsilon
 from fasteval._rows.summands import Summand, Terms, Weight
@@ -41,27 +41,32 @@ def mean_of(summand: Summand, reading: Reading) -> Array:
 
 
 def largest_moves(sample: Sample) -> Array:
-    """By model, how far a probability could move from the baseline's, judging by these rows.
+    """By model and segment, how far a probability could move from the baseline's.
 
     A fault that hit an unlikely row moved its probability little, but its log odds much. So the
     largest change in log odds is applied where it would move a probability the most.
     """
+    if len(sample.models) == 1:
+        return np.zeros((1, sample.n_segments))
     positive = sample.classes.positive
     is_whole = all(model.scores is not None and model.scores.ndim > 1 for model in sample.models)
     columns = [own.probabilities_for(None if is_whole else positive or 0) for own in sample.models]
 
-    def largest(column: Array) -> float:
+    def largest(column: Array) -> Array:
         moves = abs(np.subtract(column, columns[0], dtype=float))
-        pairs = np.array([own[moves > _MOST_ROUNDING] for own in (column, columns[0])], float)
+        is_moved = moves > _MOST_ROUNDING
+        pairs = np.array([own[is_moved] for own in (column, columns[0])], float)
         pairs = pairs.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        shift = abs(np.diff(np.log(pairs / (1 - pairs)), axis=0)).max(initial=0)
-        return max(float(moves.max()), math.tanh(shift / 4))
+        (shifts,) = abs(np.diff(np.log(pairs / (1 - pairs)), axis=0))
+        moves[is_moved] = np.maximum(moves[is_moved], np.tanh(shifts / 4))
+        by_row = moves.reshape(len(sample), -1).max(axis=1)
+        return by_segment(np.maximum, by_row, sample.starts_among())
 
-    return np.array(list(map(largest, columns)))
+    return np.array([np.zeros(sample.n_segments), *map(largest, columns[1:])])
 
 
-def exposure_of(loss: Summand, sample: Sample) -> Exposure:
-    """The exposure of a mean loss, found by also scoring each row as if it had another class."""
+def row_effect_of(loss: Summand, sample: Sample) -> RowEffect:
+    """The row effect of a mean loss, found by also scoring each row as if it had another class."""
     positive, k = sample.classes.positive or 0, len(sample.classes)
     other = np.where(sample.truth == positive, (positive + 1) % k, positive)
     true, wrong = (
@@ -69,7 +74,9 @@ def exposure_of(loss: Summand, sample: Sample) -> Exposure:
         for rows in (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
     )
     changes = np.maximum(abs(true - true[0]), abs(wrong - wrong[0]))
-    return Exposure(wrong.mean(axis=1), np.maximum(changes.max(axis=1), largest_moves(sample)))
+    starts = sample.starts_among()
+    change = np.maximum(by_segment(np.maximum, changes, starts), largest_moves(sample))
+    return RowEffect(segment_means(wrong, starts), change)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,11 +97,12 @@ class LossDefinition(Definition):
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
         return mean_of(self.loss, reading)
 
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        return exposure_of(self.loss, sample)
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
+        return row_effect_of(self.loss, sample)
 
-    def span(self, n_classes: int) -> float:
-        return self.binary_span if self.binary_span and n_classes == 2 else super().span(n_classes)
+    def span(self, n_classes: Any) -> Any:
+        span = super().span(n_classes)
+        return np.where(np.equal(n_classes, 2), self.binary_span or span, span)[()]
 
 
 def _squared_error(sample: Sample, model: Predictions) -> Array:

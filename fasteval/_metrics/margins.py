@@ -1,7 +1,9 @@
 """The four counts of each class against the rest, from which every label metric follows."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +12,25 @@ from fasteval._inputs.arrays import Array, stretches
 _RESIDUE = 1e-12
 
 
-class Margins(NamedTuple):
-    """Each class against the rest. The classes are on the last axis, unless one has been taken."""
+@dataclass(frozen=True)
+class Margins:
+    """Each class against the rest. The classes are on the last axis, unless one has been taken.
+
+    Attributes:
+        rest: The true negatives, or a function for them, since they cost most and few metrics
+            read them.
+        occurs: Which classes an average covers, where segments lack some.
+    """
 
     tp: Array
     fp: Array
     fn: Array
-    tn: Array
+    rest: Array | Callable[[], Array]
+    occurs: Any = True
+
+    @cached_property
+    def tn(self) -> Array:
+        return self.rest() if callable(self.rest) else self.rest
 
     @classmethod
     def of_matrix(cls, matrix: Array) -> "Margins":
@@ -37,15 +51,7 @@ class Margins(NamedTuple):
 
     @classmethod
     def of_errors(cls, tp: Array, fp: Array, fn: Array) -> "Margins":
-        # tn can be found by subtracting either fp or fn, and the smaller one rounds the least. A
-        # result that is tiny beside what was subtracted is a rounding error, and is set to 0.
-        tn = np.where(fp <= fn, _sum_of_others(tp + fn) - fp, _sum_of_others(tp + fp) - fn)
-        if tn.dtype.kind == "f":
-            lighter = np.minimum(fp, fn)
-            if (is_faint := tn < _RESIDUE * lighter).any():
-                is_exact = (tn % 1 == 0) & (lighter % 1 == 0) & (tn >= 0)
-                tn = np.where(is_faint & ~is_exact, 0, tn)
-        return cls(tp, fp, fn, tn)
+        return cls(tp, fp, fn, partial(_true_negatives, tp, fp, fn))
 
     @classmethod
     def of_labels(cls, counts: Array, total: Array) -> "Margins":
@@ -56,10 +62,25 @@ class Margins(NamedTuple):
         return cls(tp, fp, fn, np.where((tn < _RESIDUE * total) & ~is_exact, 0, tn))
 
     def apply(self, function: Callable[[Array], Array]) -> "Margins":
-        return Margins(*map(function, self))
+        tp, fp, fn = map(function, (self.tp, self.fp, self.fn))
+        occurs = self.occurs is True or function(self.occurs)
+        return Margins(tp, fp, fn, lambda: function(self.tn), occurs)
 
-    def of_class(self, index: int) -> "Margins":
-        return self.apply(lambda counts: counts[..., index])
+    def of_class(self, index: Any) -> "Margins":
+        is_all = np.ndim(index) and np.array_equal(index, np.arange(self.tp.shape[-1]))
+        return self if is_all else self.apply(lambda counts: counts[..., index])
+
+
+def _true_negatives(tp: Array, fp: Array, fn: Array) -> Array:
+    # tn can be found by subtracting either fp or fn, and the smaller one rounds the least. A
+    # result that is tiny beside what was subtracted is a rounding error, and is set to 0.
+    tn = np.where(fp <= fn, _sum_of_others(tp + fn) - fp, _sum_of_others(tp + fp) - fn)
+    if tn.dtype.kind == "f":
+        lighter = np.minimum(fp, fn)
+        if (is_faint := tn < _RESIDUE * lighter).any():
+            is_exact = (tn % 1 == 0) & (lighter % 1 == 0) & (tn >= 0)
+            tn = np.where(is_faint & ~is_exact, 0, tn)
+    return tn
 
 
 def _sum_of_others(values: Array) -> Array:

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, by_segment
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import (
     NO_ROWS,
     UNBOUNDED,
     Definition,
-    Exposure,
     MetricSpec,
     Needs,
+    Proportion,
     Reading,
     RestsOn,
+    RowEffect,
 )
 from fasteval._metrics.losses import mean_of
 from fasteval._rows.sample import Predictions, Sample
@@ -42,15 +43,22 @@ class MeanDefinition(Definition):
     def value(self, spec: MetricSpec, reading: Reading) -> Array:
         return np.clip(mean_of(Results(), reading), *self.bounds)
 
-    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> tuple[Array, Array]:
-        return _results(model), np.ones(len(sample))
+    def fraction(self, spec: MetricSpec, reading: Reading) -> tuple[Array, Array]:
+        return reading.sums(Results())[0][0], reading.sums(Weight())[0][0]
 
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+    def outcomes(self, spec: MetricSpec, sample: Sample, model: Predictions) -> Array:
+        return _results(model) > 0
+
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """An unseen row is taken to be as extreme as the most extreme one that was seen."""
-        if self.is_proportion:
-            return super().exposure(spec, sample)
+        if self.proportion:
+            return super().row_effect(spec, sample)
         results = np.stack([_results(model) for model in sample.models])
-        return Exposure(np.ptp(results, axis=1), abs(results - results[0]).max(axis=1))
+        highest, lowest, change = (
+            by_segment(np.maximum, own, sample.starts_among())
+            for own in (results, -results, abs(results - results[0]))
+        )
+        return RowEffect(highest + lowest, change)
 
 
 def _results(model: Predictions) -> Array:
@@ -62,8 +70,8 @@ def as_proportion(spec: MetricSpec) -> MetricSpec:
     """The same metric, once every result is known to be 0 or 1."""
     if spec.needs != "results":
         return spec
-    traits = {"is_proportion": True, "has_fixed_trials": True, "has_exact_test": True}
-    return replace(spec, definition=replace(spec.definition, bounds=(0.0, 1.0), **traits))  # type: ignore[arg-type]
+    part = Proportion(is_paired=True, has_exact_test=True)
+    return replace(spec, definition=replace(spec.definition, bounds=(0.0, 1.0), proportion=part))
 
 
 DEFINITIONS = [

@@ -10,7 +10,7 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.columns import MISSING
 from fasteval._inputs.errors import InputError
 from fasteval._metrics import labels, losses
-from fasteval._metrics.definition import NO_ROWS, Definition, Exposure, Given, MetricSpec, Reading
+from fasteval._metrics.definition import NO_ROWS, Definition, Given, MetricSpec, Reading, RowEffect
 from fasteval._rows.multilabel import cell_by_cell, rows_of
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Summand, Terms
@@ -43,8 +43,8 @@ class _LossOfCells(losses.LossDefinition):
         loss, n_cells = reading.sums(EachCell(self.loss))
         return ratio(loss[0], n_cells[0])
 
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
-        return losses.exposure_of(self.loss, cell_by_cell(sample))
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
+        return losses.row_effect_of(self.loss, cell_by_cell(sample))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -102,7 +102,7 @@ def _for_each_class(spec: MetricSpec, classes: Classes) -> list[MetricSpec]:
         raise InputError(f"{spec.name!r} needs classes that differ as text. Rename them.")
     before, _, after = spec.name.partition(f"[{EVERY_CLASS}]")
     return [
-        replace(spec, name=f"{before}[{text}]{after}", label=text, place=place)
+        replace(spec, name=f"{before}[{text}]{after}", label=text)
         for place, text in enumerate(texts)
         if classes.labels[place] not in classes.background
     ]
@@ -110,12 +110,11 @@ def _for_each_class(spec: MetricSpec, classes: Classes) -> list[MetricSpec]:
 
 def parts_of(spec: MetricSpec) -> list[MetricSpec]:
     """The proportions that are measured along with a ratio, under names that no user can give."""
-    keys = spec.definition.ratio_of if spec.average is None else ()
     return [
         replace(
             spec, name=f"{spec.name}\0{key}", key=key, definition=DEFINITIONS[key], parameters=()
         )
-        for key in keys
+        for key in (spec.ratio.of if spec.ratio else ())
     ]
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._kernels.optimum import PRECISION, SENSITIVITY, SEPARATION, SPECIFICITY
-from fasteval._metrics.definition import Parameter
-from fasteval._metrics.ranking import Envelope, RankingDefinition
+from fasteval._metrics.definition import Parameter, Profile
+from fasteval._metrics.ranking import Binning, Envelope, RankingDefinition
 from fasteval._rows.sweep import Optimum
 
 
@@ -40,7 +40,13 @@ def _objective(optimum: Optimum, tpr: Array, fpr: Array, odds: float) -> Array:
     return np.where((tpr >= least_tpr) & (fpr <= most_fpr), value, -np.inf)
 
 
-def _best(key: str, meaning: str, make: Callable[..., Optimum], **more: Any) -> RankingDefinition:
+def _best(
+    key: str,
+    meaning: str,
+    make: Callable[..., Optimum],
+    profile: Profile = Profile.POINT,
+    **more: Any,
+) -> RankingDefinition:
     def window(rates: Envelope, *parameters: float) -> Array:
         upper, sure = _bounds(make(*parameters), rates)
         return upper >= sure
@@ -54,8 +60,8 @@ def _best(key: str, meaning: str, make: Callable[..., Optimum], **more: Any) -> 
         key=key,
         meaning=meaning,
         compute=lambda swept, *parameters: swept.best(make(*parameters))[0],
-        window=window,
-        bin_errors=bin_errors,
+        binning=Binning(bin_errors, window=window),
+        profile=profile,
         joins_positives=True,
         **more,
     )
@@ -74,7 +80,7 @@ DEFINITIONS = [
         "ks",
         "The largest absolute difference between the true and the false positive rate",
         lambda: Optimum(SEPARATION),
-        is_maximum=True,
+        profile=Profile.MAXIMUM,
     ),
     _best(
         "sensitivity@specificity",
@@ -110,6 +116,6 @@ DEFINITIONS = [
         lambda precision: Optimum(SENSITIVITY, least_precision=precision),
         usual_name="recall",
         parameter=Parameter("precision", 0.5),
-        can_collapse=True,
+        profile=Profile.COLLAPSING,
     ),
 ]

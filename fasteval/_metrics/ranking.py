@@ -6,9 +6,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, mid_ranks
+from fasteval._inputs.arrays import Array, by_segment
 from fasteval._inputs.classes import Classes
-from fasteval._metrics.definition import ONE_CLASS, Definition, Exposure, MetricSpec, Needs, Reading
+from fasteval._metrics.definition import (
+    ONE_CLASS,
+    Definition,
+    MetricSpec,
+    Needs,
+    Reading,
+    RowEffect,
+)
+from fasteval._rows.order import percentiles
 from fasteval._rows.sample import Sample
 from fasteval._rows.summands import Ranked
 
@@ -51,47 +59,44 @@ class Envelope(NamedTuple):
         return cls(bounds[0], bounds[1], bounds[2], bounds[3], totals, ranges)
 
 
+class Binning(NamedTuple):
+    """The part of a metric that lets bins stand in for rows. An area has an `influence`, and an
+    operating point a `window`.
+
+    Attributes:
+        errors: Takes the cumulative tp and fp at the edges of bins, and gives the most by which
+            the order inside each can move the value. These add up, unless there is a `window`.
+        influence: Takes a `Ranking` and its two totals, and gives how the value moves with the
+            weight of a positive, and of a negative, in each step.
+        window: Takes an `Envelope`, and marks the bins in which the rows' order can matter.
+    """
+
+    errors: Callable[..., Array]
+    influence: Callable[..., Array] | None = None
+    window: Callable[..., Array] | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RankingDefinition(Definition):
     """Each function also takes the metric's parameter, if it has one.
 
-    Bins stand in for the rows only if the metric has `bin_errors`, and either `influence` or
-    `window`. Otherwise it is always computed and resampled exactly.
-
     Attributes:
         compute: Takes a `Sweep`, and gives the value in each resample.
-        influence: Takes a `Ranking` and its two totals, and gives how the value moves with the
-            weight of a positive, and of a negative, in each step.
-        window: Takes an `Envelope`, and marks the bins in which the rows' order can matter.
-        bin_errors: Takes the cumulative tp and fp at the edges of bins, and gives the most by which
-            the order inside each can move the value. These add up, unless there is a `window`.
+        binning: Without it, the metric is always computed and resampled exactly.
+        variances: For a formula's interval: each class's sum of squared influences, by segment.
         beyond: Gives the class whose rate fixes an operating point, and its share past the point.
         joins_positives: Whether the order among neighbouring positives makes no difference.
-        has_delong: Whether DeLong's variance is its own.
-        is_maximum: Whether it is the best of many noisy points, and so biased upwards.
-        can_collapse: Whether its limit can be out of reach, which drops the value to 0.
-        leverage: How many times its even share of the value a badly ranked row can take away.
         needs_nested_sets: Whether each point must call all the positives of the one before.
     """
 
     compute: Callable[..., Array]
-    influence: Callable[..., Array] | None = None
-    window: Callable[..., Array] | None = None
-    bin_errors: Callable[..., Array] | None = None
+    binning: Binning | None = None
+    variances: Callable[..., Array] | None = None
     beyond: Callable[..., tuple[Literal["positive", "negative"], float]] | None = None
     joins_positives: bool = False
-    has_delong: bool = False
-    is_maximum: bool = False
-    can_collapse: bool = False
-    leverage: float = 1.0
     needs_nested_sets: bool = False
     needs: Needs = "scores"
     undefined_when: str = ONE_CLASS
-
-    @property
-    def is_rough(self) -> bool:
-        """Whether it is read at one point of a ranking, where a jackknife is mostly noise."""
-        return self.window is not None
 
     def rankings(self, spec: MetricSpec, classes: Classes) -> Sequence[Ranked]:
         return spec.keys(classes)
@@ -104,24 +109,22 @@ class RankingDefinition(Definition):
         support = [reading.support(key) for key in keys] if spec.average == "weighted" else values
         return spec.averaged(np.stack(values, axis=-1), np.stack(support, axis=-1))
 
-    def exposure(self, spec: MetricSpec, sample: Sample) -> Exposure:
+    def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """A row that moves through a share of the ranking can move the metric by as much."""
-        moves = np.zeros(len(sample.models))
-        for key in spec.rankings(sample.classes):
-            ranks = np.stack([mid_ranks(key.entries(sample, own).scores) for own in sample.models])
-            if ranks.size:
-                moves = np.maximum(moves, abs(ranks - ranks[0]).max(axis=1) / ranks.shape[1])
-        span = self.span(len(sample.classes))
-        return Exposure(np.full(len(moves), span), np.where(moves, span, 0) * moves)
-
-    @property
-    def is_at_a_limit(self) -> bool:
-        """Whether it is read at the one threshold where a rate meets its limit."""
-        return bool(self.window and self.beyond)
+        moves, span = (
+            np.zeros((len(sample.models), sample.n_segments)),
+            self.span(len(sample.classes)),
+        )
+        for key in spec.rankings(sample.classes) if len(sample.models) > 1 else ():
+            entries = [key.entries(sample, model) for model in sample.models]
+            starts = sample.starts_among(entries[0].rows)
+            ranks = np.stack([percentiles(own.scores, starts) for own in entries])
+            moves = np.maximum(moves, by_segment(np.maximum, abs(ranks - ranks[0]), starts))
+        return RowEffect.of(sample, span, np.where(moves, span, 0) * moves)
 
     @property
     def can_be_approximated(self) -> bool:
-        return bool(self.bin_errors and (self.influence or self.window))
+        return self.binning is not None
 
 
 def ranking_of(spec: MetricSpec) -> RankingDefinition | None:

@@ -42,7 +42,7 @@ def _store_metric(spec: MetricSpec) -> Plain:
         "name": spec.name,
         "is_custom": spec.key.startswith("custom:"),
         "higher_is_better": spec.custom and spec.custom.higher_is_better,
-        "is_binary": spec.needs == "results" and spec.is_proportion,
+        "is_binary": spec.needs == "results" and spec.proportion is not None,
     }
 
 

@@ -22,9 +22,9 @@ from fasteval._api.evaluation import Evaluation
 from fasteval._api.gate import Gate
 from fasteval._api.leaderboard import Leaderboard
 from fasteval._api.point import Point
-from fasteval._inference.estimate import Estimate
-from fasteval._inference.gaps import Gap
 from fasteval._inputs.errors import InputError, StatisticalWarning, require
+from fasteval._intervals.estimate import Estimate
+from fasteval._intervals.gaps import Gap
 from fasteval._metrics.confusion import Confusion
 from fasteval._present.escaping import printable
 from fasteval._present.plots.canvas import OFFSCREEN

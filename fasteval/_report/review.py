@@ -3,9 +3,9 @@
 from fasteval._api.contrast import Contrast
 from fasteval._api.gate import Gate
 from fasteval._api.leaderboard import Leaderboard
-from fasteval._inference.gaps import Gap
 from fasteval._inputs.errors import plural
 from fasteval._inputs.segments import segment_text
+from fasteval._intervals.gaps import Gap
 from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
     PageContents,

@@ -14,9 +14,9 @@ from fasteval._api.point import Point
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import point_of
 from fasteval._api.worst import worst_segments
-from fasteval._inference.estimate import Difference, Estimate
 from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.segments import segment_text
+from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
     PageContents,

@@ -1,15 +1,14 @@
 """Rows that have several labels, read as the rows of two classes that the engine knows."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.columns import MISSING
-from fasteval._rows.design import Design
-from fasteval._rows.sample import Predictions, Sample, joined
+from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Entries, Pooled, Ranked
 
 YES_OR_NO = Classes((0, 1), 1)
@@ -26,9 +25,9 @@ class OfLabel(Ranked):
         rows = np.flatnonzero(truth != MISSING)
         return Entries(scores[rows], truth[rows], rows.astype(np.int32))
 
-    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
+    def sides(self, by_class: Array, total: Any) -> tuple[Any, Any]:
         positives, negatives = by_side(by_class)
-        return float(positives[self.index]), float(negatives[self.index])
+        return positives[self.index], negatives[self.index]
 
 
 @dataclass(frozen=True)
@@ -41,19 +40,19 @@ class PooledLabels(Pooled):
         is_known = truth != MISSING
         return Entries(scores[is_known], truth[is_known], rows_of(is_known))
 
-    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
-        positives, negatives = by_side(by_class)[:, self.columns].sum(axis=1).tolist()
+    def sides(self, by_class: Array, total: Any) -> tuple[Any, Any]:
+        positives, negatives = by_side(by_class)[:, self.columns].sum(axis=1)
         return positives, negatives
 
 
 def by_side(by_class: Array) -> Array:
     """Reshape counts by class of `memberships` to (positives or negatives, label)."""
-    return by_class[:-1].reshape(2, -1)
+    return by_class[:-1].reshape(2, -1, *by_class.shape[1:])
 
 
-def in_all(by_class: Array, classes: Classes) -> Array:
-    """The count of all the rows, from counts by class of `memberships` on the last axis."""
-    return by_class[..., -1] if classes.is_multilabel else by_class.sum(axis=-1)
+def in_all(by_class: Array, classes: Classes) -> Any:
+    """The count of all the rows, from counts by class of `memberships` on the first axis."""
+    return by_class[-1] if classes.is_multilabel else by_class.sum(axis=0)
 
 
 def rows_of(cells: Array) -> Array:
@@ -75,7 +74,8 @@ def memberships(sample: Sample) -> tuple[Sample, Array | None]:
     codes[:, :k] = np.arange(k, dtype=np.int32) + np.int32(k) * (sample.truth == 0)
     is_known = np.column_stack([sample.truth != MISSING, np.ones(n, bool)])
     rows, classes = rows_of(is_known), counted_classes(sample.classes)
-    return Sample(codes[is_known], classes, [Predictions()], sample.design[rows]), rows
+    design, starts = sample.design[rows], sample.starts_among(rows)
+    return Sample(codes[is_known], classes, [Predictions()], design, starts=starts), rows
 
 
 def counted_classes(classes: Classes) -> Classes:
@@ -94,27 +94,12 @@ def cell_by_cell(sample: Sample) -> Sample:
         )
         for model in sample.models
     ]
-    return Sample(sample.truth[is_known], YES_OR_NO, models, sample.design[rows_of(is_known)])
+    rows = rows_of(is_known)
+    design, starts = sample.design[rows], sample.starts_among(rows)
+    return Sample(sample.truth[is_known], YES_OR_NO, models, design, starts=starts)
 
 
 def is_wholly_right(sample: Sample, model: Predictions) -> Array:
     """Whether all of each row's labels are right, as bytes. A missing cell cannot be wrong."""
     is_right = (sample.truth == model.labels) | (sample.truth == MISSING)
     return np.asarray(is_right.all(axis=1)).view(np.uint8)
-
-
-def cells_of(sample: Sample) -> Sample:
-    """`Sample.cells`. Multilabel rows get a segment for each label, and one for exact matches."""
-    if not sample.classes.is_multilabel:
-        return sample.cells()
-    design, parts = Design(frequency=sample.design.frequency), []
-    columns = [
-        (sample.truth[:, index], [m.called(sample.classes)[:, index] for m in sample.models])
-        for index in range(len(sample.classes))
-    ]
-    wholes = np.ones(len(sample), np.uint8), [is_wholly_right(sample, m) for m in sample.models]
-    for index, (truth, called) in enumerate([*columns, wholes]):
-        cells = Sample(truth, YES_OR_NO, list(map(Predictions, called)), design).cells()
-        cells = replace(cells, by=Coded(np.zeros(len(cells), np.uint8), objects([index])))
-        parts.append(cells[np.flatnonzero(cells.truth != MISSING)])
-    return joined(parts)

@@ -1,19 +1,20 @@
 """The one sort: rows in descending order of score."""
 
 import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array, stretches
+from fasteval._inputs.arrays import NOTHING, Array, stretches, whole
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.limits import MOST_SORTED
 from fasteval._kernels import sort, steps
 from fasteval._kernels.threads import in_threads
 from fasteval._rows.keys import Scale
+from fasteval._rows.locator import Locator
 from fasteval._rows.picking import at_rows
-from fasteval._rows.sheets import Ranking
+from fasteval._rows.sheets import IN_ORDER, Ranking
 
 _ONE_BUCKET = 1 << 16
 _MOST_PACKED = 1 << 22  # A longer sort should use the threads, and must not delay Ctrl-C.
@@ -30,6 +31,12 @@ class Order:
     keys: Array
     flags: Array
     rows: Array
+    starts: Array = field(default_factory=lambda: NOTHING)  # Empty for a single segment.
+
+    def ranking(self, slots: Array = IN_ORDER, weights: Array = NOTHING) -> Ranking:
+        """The ranking to sweep, given each row's slot in the sheets and its weight."""
+        units, weights = (at_rows(column, self.rows) for column in (slots, weights))
+        return Ranking(self.flags, units, weights, self.starts)
 
     def sorted(self, column: Array | None) -> Array:
         """A column of the rows in this order; empty for None."""
@@ -71,9 +78,15 @@ class Sorted(NamedTuple):
         """Whether each bin between neighbouring `positions` holds several distinct scores."""
         return self.lows[positions[:-1]] != self.highs[positions[1:] - 1]
 
+    def locator(self, positions: Array) -> Locator:
+        """What finds a score's place among the bins between neighbouring `positions`."""
+        return Locator(self.scale, self.highs[positions[1:] - 1])
 
-def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: int) -> Order:
-    """Sort the scores in descending order. `positive` holds a byte for each row, 0 or 1."""
+
+def sort_scores(
+    scores: Array, positive: Array, *, keep_rows: bool, n_threads: int, starts: Array = NOTHING
+) -> Order:
+    """Sort scores in descending order, within any segments. `positive` is a byte of 0 or 1."""
     n = len(scores)
     if n > MOST_SORTED:
         raise InputError(
@@ -82,11 +95,11 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
         )
     scale = Scale.of(scores)
     if not n:
-        return Order(scale, np.empty(0, np.int64), positive, _NO_ROWS)
-    if scores.dtype == np.float32 and n <= _MOST_PACKED and not keep_rows:
+        return Order(scale, np.empty(0, np.int64), positive, _NO_ROWS, starts)
+    if scores.dtype == np.float32 and n <= _MOST_PACKED and not (keep_rows or len(starts)):
         return _sorted_packed(scale, scores, positive)
-    if n <= _ONE_BUCKET:
-        keys, sizes, n_threads = scale.keys(scores), np.array([n]), 1
+    if n <= _ONE_BUCKET or len(starts):
+        keys, sizes, n_threads = scale.keys(scores), np.diff(starts if len(starts) else [0, n]), 1
         payload = np.arange(n, dtype=np.int32) if keep_rows else positive.copy()
     else:
         keys, payload, sizes = _into_buckets(
@@ -98,14 +111,25 @@ def sort_scores(scores: Array, positive: Array, *, keep_rows: bool, n_threads: i
     def finish(batch: slice) -> None:
         part = slice(edges[batch.start], edges[batch.stop])
         workspace = sort.workspace(int(sizes[batch].max()), keys, payload)
-        sort.sort_buckets(np.cumsum(sizes[batch]), keys[part], payload[part], *workspace)
+        borders = edges[batch.start : batch.stop + 1] - part.start
+        sort.sort_buckets(borders[1:], keys[part], payload[part], *workspace)
         if keep_rows:
             positive.take(payload[part], out=flags[part], mode="clip")
-        steps.mark_steps(keys[part], flags[part], payload[part] if keep_rows else _NO_ROWS)
+        steps.mark_steps(borders, keys[part], flags[part], payload[part] if keep_rows else _NO_ROWS)
 
     batches = stretches(len(sizes), max(1, len(sizes) * _STRETCH // (2 * n)))
     list(in_threads(finish, batches, n_threads))
-    return Order(scale, keys, flags, payload if keep_rows else _NO_ROWS)
+    return Order(scale, keys, flags, payload if keep_rows else _NO_ROWS, starts)
+
+
+def percentiles(scores: Array, starts: Array) -> Array:
+    """The share of its segment that outscores each row, where a tie counts half."""
+    alike, found, lengths = np.zeros(len(scores), np.uint8), np.empty(len(scores)), np.diff(starts)
+    order = sort_scores(scores, alike, keep_rows=True, n_threads=1, starts=starts)
+    edges = np.append(0, np.flatnonzero(order.flags & steps.CLOSES) + 1)
+    middles = ((edges[1:] + edges[:-1]) / 2).repeat(np.diff(edges))
+    found[order.rows] = (middles - starts[:-1].repeat(lengths)) / lengths.repeat(lengths)
+    return found
 
 
 def _sorted_packed(scale: Scale, scores: Array, positive: Array) -> Order:
@@ -116,7 +140,7 @@ def _sorted_packed(scale: Scale, scores: Array, positive: Array) -> Order:
     packed[border:].sort()
     keys = packed.view(np.int32)
     sort.unpack_classes(keys, border, flags)
-    steps.mark_steps(keys, flags, _NO_ROWS)
+    steps.mark_steps(whole(len(keys)), keys, flags, _NO_ROWS)
     return Order(scale, keys, flags, _NO_ROWS)
 
 

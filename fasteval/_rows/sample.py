@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, concatenate, stretches
+from fasteval._inputs.arrays import Array, concatenate, segment_codes, stretches, whole
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.coded import Coded, factorize, objects
+from fasteval._inputs.coded import Coded, code_type, objects
 from fasteval._inputs.segments import segment_names, sorted_segments
+from fasteval._kernels.count import sort_by_code
 from fasteval._rows.counting import count_codes, joint_cells
 from fasteval._rows.design import Design
 from fasteval._rows.keys import Scale
@@ -84,8 +86,9 @@ class Sample:
     the cells that are missing.
 
     Attributes:
-        by: Each row's segment.
+        by: Each row's segment. With several breakdowns, its codes have a column for each.
         ids: Each row's place among all the rows, or that of the first if they are consecutive.
+        starts: Where each segment starts, if the rows are those of several, one after another.
     """
 
     truth: Array
@@ -94,6 +97,7 @@ class Sample:
     design: Design = field(default_factory=Design)
     by: Coded | None = None
     ids: Array | int = 0
+    starts: Array | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -130,20 +134,30 @@ class Sample:
             return self.truth, called, classes
         return self.is_class(classes.positive), called, classes.against_the_rest()
 
-    def classes_seen(self) -> Array:
-        columns = (self.truth, *(m.labels for m in self.models if m.labels is not None))
-        return np.any([count_codes(column, len(self.classes)) for column in columns], axis=0)
+    @property
+    def n_segments(self) -> int:
+        return 1 if self.starts is None else len(self.starts) - 1
 
-    def segment_rows(self) -> dict[Any, Array]:
-        """The positions of each segment's rows."""
-        if self.by is None:
-            return {}
-        codes = self.by.codes
-        narrow = codes if codes.itemsize == 1 else codes.astype(np.uint16)  # This sorts by radix.
-        stops = np.cumsum(count_codes(codes, len(self.by.values)))
-        parts = np.split(np.argsort(narrow, kind="stable"), stops[:-1])
-        names = segment_names(self.by.values)
-        return {name: rows for name, rows in zip(names, parts, strict=True) if len(rows)}
+    @cached_property
+    def segment_codes(self) -> Array:
+        return segment_codes(self.starts_among())
+
+    def starts_among(self, rows: Array | None = None) -> Array:
+        """Where each segment starts among some ascending rows, or among all of them."""
+        if self.starts is None or self.n_segments == 1:
+            return whole(len(self if rows is None else rows))
+        return self.starts if rows is None else rows.searchsorted(self.starts.astype(rows.dtype))
+
+    def count(self, codes: Array, n_codes: int, weights: Array | None = None) -> Array:
+        """Count the rows, or sum their weights, by code and segment."""
+        n = self.n_segments
+        cells = codes if n == 1 else codes.astype(np.int64) * n + self.segment_codes
+        return count_codes(cells, n_codes * n, weights).reshape(n_codes, n)
+
+    def classes_seen(self) -> Array:
+        """By class and segment, whether it is in the truth or in some model's labels."""
+        columns = (self.truth, *(m.labels for m in self.models if m.labels is not None))
+        return np.any([self.count(column, len(self.classes)) for column in columns], axis=0)
 
     def chunks(self, n_values: int) -> Iterator["Sample"]:
         """Cut the rows into consecutive chunks of about `n_values` scores for each model."""
@@ -156,7 +170,7 @@ class Sample:
         """A row for each combination of truth, decisions and segment, with its frequency."""
         decided = [model.decided(self.classes) for model in self.models]
         calls = [own for m in decided for own in (m.labels, m.scores) if own is not None]
-        by = [] if self.by is None else [self.by.codes]
+        by = [] if self.by is None else list(self.by.codes.reshape(len(self), -1).T)
         columns, frequency = joint_cells([self.truth, *calls, *by], self.design.frequency)
         merged = iter(columns[1:])
         models = [
@@ -167,7 +181,7 @@ class Sample:
             )
             for model in decided
         ]
-        segments = None if self.by is None else Coded(columns[-1], self.by.values)
+        segments = None if self.by is None else Coded(np.stack(list(merged), -1), self.by.values)
         return Sample(columns[0], self.classes, models, Design(frequency=frequency), segments)
 
     def merged(self) -> "Sample":
@@ -227,8 +241,7 @@ def _joined_segments(parts: Sequence[Coded]) -> Coded | None:
     code_of = {name: code for code, name in enumerate(ordered)}
     recoded = (np.array([code_of[name] for name in own], np.int32) for own in names)
     codes = np.concatenate([new[part.codes] for new, part in zip(recoded, parts, strict=True)])
-    coded = factorize(codes)
-    return Coded(coded.codes, objects(ordered)[coded.values])
+    return Coded(codes.astype(code_type(len(ordered))), objects(ordered))
 
 
 def is_class(truth: Array, classes: Classes, index: int | None) -> Array:
@@ -245,3 +258,29 @@ def shared_epsilon(scores: Iterable[Array]) -> float:
     """
     kinds = [column.dtype if column.dtype.kind == "f" else float for column in scores]
     return max((float(np.finfo(kind).eps) for kind in kinds), default=0.0)
+
+
+class Segments:
+    """The rows of each segment that has any, in the segments' order."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self.names, self.sizes = replace(sample, by=None), [], np.empty(0, np.int64)
+        if (by := sample.by) is None:
+            return
+        codes = by.codes.ravel()
+        sizes = count_codes(codes, len(by.values))
+        self._firsts, self._rows = np.cumsum(sizes) - sizes, np.empty(len(codes), np.int64)
+        sort_by_code(codes, len(codes) // len(sample), self._firsts.copy(), self._rows)
+        (held,) = sizes.nonzero()
+        self.names, self.sizes = segment_names(by.values[held]), sizes[held]
+        self._firsts = self._firsts[held]
+
+    def stacked(self, chosen: Array) -> tuple[Sample, Array]:
+        """A sample of the chosen segments, one after another, and the positions of its rows."""
+        firsts, sizes = self._firsts[chosen], self.sizes[chosen]
+        starts = np.append(0, np.cumsum(sizes))
+        if len(chosen) == 1:
+            rows = self._rows[firsts[0] : firsts[0] + sizes[0]]
+        else:
+            rows = self._rows[np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(sizes)]
+        return replace(self._sample[rows], starts=starts), rows

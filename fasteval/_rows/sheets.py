@@ -2,16 +2,19 @@
 
 Both are lists of entries. An entry takes its count from a unit, and multiplies it by a weight.
 Empty `units` mean that entry i reads unit i, and empty `weights` that every weight is 1.
+
+Either may hold several segments. Its "resamples" are then each sheet's lanes for one segment after
+another, so no formula needs to know of segments.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array, on_a_cache_line, stretches
+from fasteval._inputs.arrays import NOTHING, Array, on_a_cache_line, stretches, whole
 from fasteval._kernels import optimum, steps, sweep
 from fasteval._kernels.lanes import LANES
 
@@ -41,30 +44,22 @@ class Sheets(NamedTuple):
 
     def by_sheet(self, *values: Array) -> Array:
         """Arrays with an element for each resample, in the layout that kernels read."""
-        return np.stack([value.reshape(self.shape) for value in values], axis=1)
+        return np.stack([value.reshape(-1, self.shape[1]) for value in values], axis=1)
 
 
 OBSERVED = Sheets(None, None)  # the data as they are: one "resample", with every count 1
 
 
-def _run(
-    kernel: Callable[..., None],
-    entries: tuple[Array, ...],
-    sheets: Sheets,
-    n_values: int,
-    *more: Any,
-) -> Array:
-    codes, units, weights = entries
+def _blank(sheets: Sheets, n_segments: int, n_values: int) -> Array:
+    """Zeros for a kernel to write to, of shape (sheets x segments, values, lanes)."""
     n_sheets, n_lanes = sheets.shape
-    shape = (n_sheets, n_values, n_lanes)
+    shape = (n_sheets * n_segments, n_values, n_lanes)
     # Adding many lanes is about 20% faster when the sums start on a cache line.
-    out = on_a_cache_line(np.zeros, shape, float) if n_lanes > 1 else np.zeros(shape)
-    kernel(codes, units, weights.astype(float, copy=False), *sheets, *more, out)
-    return out
+    return on_a_cache_line(np.zeros, shape, float) if n_lanes > 1 else np.zeros(shape)
 
 
 def by_resample(by_sheet: Array) -> Array:
-    """From the kernels' (sheets, values, lanes) to (values, resamples)."""
+    """From the kernels' (runs, values, lanes) to (values, resamples)."""
     return by_sheet.transpose(1, 0, 2).reshape(by_sheet.shape[1], -1)
 
 
@@ -75,6 +70,11 @@ class Ranking:
     flags: Array
     units: Array = field(default_factory=lambda: IN_ORDER)
     weights: Array = field(default_factory=lambda: NOTHING)
+    starts: Array = field(default_factory=lambda: NOTHING)
+
+    def __post_init__(self) -> None:
+        if not len(self.starts):
+            object.__setattr__(self, "starts", whole(len(self.flags)))
 
     @classmethod
     def of_steps(cls, positives: Array, negatives: Array) -> "Ranking":
@@ -87,15 +87,23 @@ class Ranking:
         self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any
     ) -> Array:
         """The kernel's values, of shape (values, resamples)."""
-        entries = (self.flags, self.units, self.weights)
-        return by_resample(_run(kernel, entries, sheets, n_values, *more))
+        return by_resample(self._run(kernel, sheets, n_values, *more))
+
+    def _run(self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any) -> Array:
+        out, weights = (
+            _blank(sheets, len(self.starts) - 1, n_values),
+            np.asarray(self.weights, float),
+        )
+        kernel(self.flags, self.units, weights, *sheets, self.starts, *more, out)
+        return out
 
     def running_totals(self, sheets: Sheets) -> Array:
         """The cumulative tp and fp by block, for `optimum.best_point`. The last two are totals."""
-        n_values = 2 * -(-len(self.flags) // optimum.BLOCK) + 2
-        return _run(
-            optimum.running_totals, (self.flags, self.units, self.weights), sheets, n_values
-        )
+        n_blocks = -(-int(np.diff(self.starts).max()) // optimum.BLOCK)
+        return self._run(optimum.running_totals, sheets, 2 * n_blocks + 2)
+
+    def segment(self, index: int) -> "Ranking":
+        return self[self.starts[index] : self.starts[index + 1]]
 
     def n_steps(self) -> int:
         parts = stretches(len(self.flags))
@@ -136,7 +144,7 @@ def step_flags(present: Array) -> Array:
 def flags_of(steps_of_entries: Array, positive: Array) -> Array:
     """Flags for entries that are sorted by step, with the negatives first in each."""
     flags = positive.astype(np.uint8)
-    steps.mark_steps(steps_of_entries.astype(np.int64, copy=False), flags, IN_ORDER)
+    steps.mark_steps(whole(len(flags)), np.asarray(steps_of_entries, np.int64), flags, IN_ORDER)
     return flags
 
 
@@ -147,12 +155,13 @@ def product(first: Array, second: Array) -> Array:
 
 @dataclass(frozen=True)
 class CellSums:
-    """Entries that each add to one of `n_cells` sums."""
+    """Entries that each add to one sum. `cells` count on through the `n_cells` of each segment."""
 
     cells: Array
     n_cells: int
     units: Array = field(default_factory=lambda: IN_ORDER)
     weights: Array = field(default_factory=lambda: NOTHING)
+    n_segments: int = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cells", self.cells.astype(np.int32, copy=False))
@@ -160,20 +169,24 @@ class CellSums:
     @property
     def size(self) -> int:
         """Entries read and cells written for one resample, as a measure of work."""
-        return len(self.cells) + 8 * self.n_cells
+        return len(self.cells) + 8 * self.n_cells * self.n_segments
 
     def sums(self, sheets: Sheets) -> Array:
         """Each cell's sum in each resample, of shape (cells, resamples)."""
-        entries = (self.cells, self.units, self.weights)
-        return by_resample(_run(sweep.tally, entries, sheets, self.n_cells))
+        out = _blank(sheets, self.n_segments, self.n_cells)
+        by_sheet = out.reshape(sheets.shape[0], -1, sheets.shape[1])
+        sweep.tally(self.cells, self.units, np.asarray(self.weights, float), *sheets, by_sheet)
+        return by_resample(out)
 
     def by_unit(self, n_units: int) -> "CellSums":
         """Add up the entries that share a unit and a cell, if that must halve their number."""
-        if 2 * n_units * self.n_cells > len(self.cells):
+        n_cells = self.n_cells * self.n_segments
+        if 2 * n_units * n_cells > len(self.cells):
             return self
         lowest = int(self.units.min())  # wide units are negative
-        pairs = (self.units.astype(np.int64) - lowest) * self.n_cells + self.cells
+        pairs = (self.units.astype(np.int64) - lowest) * n_cells + self.cells
         weights = np.bincount(pairs, self.weights if len(self.weights) else None).astype(float)
         (used,) = weights.nonzero()
-        units, cells = np.divmod(used, self.n_cells)
-        return CellSums(cells, self.n_cells, (units + lowest).astype(np.int32), weights[used])
+        units, cells = np.divmod(used, n_cells)
+        units = (units + lowest).astype(np.int32)
+        return replace(self, cells=cells, units=units, weights=weights[used])

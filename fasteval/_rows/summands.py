@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,12 +27,14 @@ class Terms(NamedTuple):
     values: Array = NOTHING
     rows: Array | None = None
 
-    def tally(self, n_rows: int, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
+    def tally(self, sample: Sample, slots: Array = IN_ORDER, weights: Array = NOTHING) -> CellSums:
         """The terms as sums to resample, given each row's slot in the sheets and its weight."""
-        n_terms = n_rows if self.rows is None else len(self.rows)
+        n_terms = len(sample if self.rows is None else self.rows)
         cells = self.cells if len(self.cells) else np.zeros(n_terms, np.int32)
+        if sample.n_segments > 1:
+            cells = at_rows(sample.segment_codes, self.rows) * np.int32(self.n_cells) + cells
         weighed = product(self.values, at_rows(weights, self.rows))
-        return CellSums(cells, self.n_cells, at_rows(slots, self.rows), weighed)
+        return CellSums(cells, self.n_cells, at_rows(slots, self.rows), weighed, sample.n_segments)
 
 
 @dataclass(frozen=True)
@@ -65,32 +67,43 @@ class Entries(NamedTuple):
     positive: Array
     rows: Array | None = None
 
-    def sorted(self, *, keep_rows: bool, n_threads: int) -> Order:
+    def sorted(self, *, keep_rows: bool, n_threads: int, starts: Array = NOTHING) -> Order:
         """Sort the entries. With `keep_rows`, the order records the row of each."""
-        order = sort_scores(self.scores, self.positive, keep_rows=keep_rows, n_threads=n_threads)
+        order = sort_scores(*self[:2], keep_rows=keep_rows, n_threads=n_threads, starts=starts)
         if self.rows is None or not keep_rows:
             return order
-        return Order(order.scale, order.keys, order.flags, self.rows.take(order.rows))
+        return replace(order, rows=self.rows.take(order.rows))
 
 
 @dataclass(frozen=True)
 class Ranked:
     """The ranking of one class against the rest, by that class's scores."""
 
-    index: int
+    index: Any  # An array gives the `sides` of several classes at once.
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         return Entries(model.scores_for(self.index), sample.is_class(self.index))
+
+    def order(
+        self, sample: Sample, model: Predictions, *, keep_rows: bool, n_threads: int = 1
+    ) -> Order:
+        """The entries in descending order of score, within each of the sample's segments."""
+        entries = self.entries(sample, model)
+        starts = sample.starts_among(entries.rows) if sample.n_segments > 1 else NOTHING
+        return entries.sorted(keep_rows=keep_rows, n_threads=n_threads, starts=starts)
 
     def probabilities(self, sample: Sample, model: Predictions) -> Entries:
         """Like `entries`, but with logits converted to probabilities."""
         entries = self.entries(sample, model)
         return entries._replace(scores=model.as_probabilities(entries.scores))
 
-    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
-        """The positives and the negatives among some units, given how many hold each class."""
-        own = float(by_class[self.index])
-        return own, min(float(by_class.sum()) - own, total)
+    def sides(self, by_class: Array, total: Any) -> tuple[Any, Any]:
+        """The positives and the negatives among some units, given how many hold each class.
+
+        The classes are on the first axis, and any segments on the second.
+        """
+        own = by_class[self.index]
+        return own, np.minimum(by_class.sum(axis=0) - own, total)
 
 
 @dataclass(frozen=True)
@@ -110,10 +123,10 @@ class Pooled(Ranked):
         rows = np.arange(len(sample), dtype=np.int32).repeat(len(classes))
         return Entries(model.scores_for(None)[:, self.columns].ravel(), positive, rows)
 
-    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
+    def sides(self, by_class: Array, total: Any) -> tuple[Any, Any]:
         own = by_class[self.columns]
-        positives = total if self.among is None else min(float(own.sum()), total)
-        return positives, total * (len(own) - 1) + total - positives
+        positives = total if self.among is None else np.minimum(own.sum(axis=0), total)
+        return positives, total * len(own) - positives
 
 
 @dataclass(frozen=True)
@@ -130,5 +143,5 @@ class Versus(Ranked):
         positive = (sample.truth.take(rows) == self.index).view(np.uint8)
         return Entries(model.scores_for(self.index, rows), positive, rows.astype(np.int32))
 
-    def sides(self, by_class: Array, total: float) -> tuple[float, float]:
-        return float(by_class[self.index]), float(by_class[self.other])
+    def sides(self, by_class: Array, total: Any) -> tuple[Any, Any]:
+        return by_class[self.index], by_class[self.other]

@@ -6,11 +6,9 @@ from fasteval._inputs.arrays import Array
 
 
 def holm(pvalues: Array) -> Array:
-    """Step-down adjusted p-values, in the order given. NaN stays NaN and is not in the family."""
+    """Step-down adjusted p-values along the last axis. NaN stays NaN and is not in the family."""
     given = np.asarray(pvalues, dtype=float)
-    flat = given.ravel()
-    size = np.count_nonzero(~np.isnan(flat))
-    order = np.argsort(flat, kind="stable")[:size]  # NaN sorts last
-    adjusted = np.full(len(flat), np.nan)
-    adjusted[order] = np.minimum(np.maximum.accumulate(flat[order] * np.arange(size, 0, -1)), 1)
-    return adjusted.reshape(given.shape)
+    order = np.argsort(given, kind="stable")  # NaN sorts last
+    n_left = np.count_nonzero(~np.isnan(given), axis=-1, keepdims=True) - np.arange(given.shape[-1])
+    raised = np.maximum.accumulate(np.take_along_axis(given, order, -1) * n_left, axis=-1)
+    return np.take_along_axis(np.minimum(raised, 1), order.argsort(), -1)

@@ -2,13 +2,17 @@
 
 import math
 
+import numpy as np
 from scipy import special
+
+from fasteval._inputs.arrays import Array
 
 # Up to this many trials the tail is summed in integers, because at around a thousand trials the
 # incomplete beta function underflows too early.
 _MOST_COUNTED = 2_500
 # In older SciPy that function's error grows with the trials, to 2e-5 at a trillion.
 _MOST_FOR_BETA = 1_000_000
+_NEAR_UNDERFLOW = 1e-200
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -26,6 +30,15 @@ def sign_test(wins: int, losses: int) -> float:
         ways = ways * (trials - count) // (count + 1)
         tail += ways
     return 2 * tail / (1 << trials)
+
+
+def sign_tests(wins: Array, losses: Array) -> Array:
+    """`sign_test` for arrays. Only those that the beta function could get wrong go one by one."""
+    fewer, more = np.minimum(wins, losses), np.maximum(wins, losses)
+    pvalues = np.where(more - fewer <= 1, 1.0, 2 * special.betainc(more, fewer + 1.0, 0.5))
+    is_hard = (pvalues < _NEAR_UNDERFLOW) | (fewer + more > _MOST_FOR_BETA)
+    pvalues[is_hard] = list(map(sign_test, fewer[is_hard], more[is_hard]))
+    return pvalues
 
 
 def _saddlepoint_tail(lead: int, trials: int) -> float:

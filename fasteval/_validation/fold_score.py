@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from fasteval._engine.scorer import observed_values
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import parse_metric
-from fasteval._metrics.scorer import observed_values
 from fasteval._rows.sample import Predictions, Sample
 
 
@@ -36,10 +36,7 @@ def _of_each_class(spec: MetricSpec, sample: Sample) -> list[MetricSpec]:
         spec = parse_metric("recall_macro")
     if spec.average not in ("macro", "weighted"):
         return []
-    return [
-        replace(spec, average=None, label=str(label), place=place)
-        for place, label in enumerate(sample.classes.labels)
-    ]
+    return [replace(spec, average=None, label=str(label)) for label in sample.classes.labels]
 
 
 def _without_credit(spec: MetricSpec, sample: Sample, support: Array, caveats: Caveats) -> float:

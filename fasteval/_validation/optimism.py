@@ -104,7 +104,7 @@ def _is_too_good(spec: MetricSpec, corrected: float, out_of_bag: Array) -> bool:
 def is_error_or_complement(spec: MetricSpec) -> bool:
     """Whether the metric is the error rate or the accuracy, for which .632 is defined."""
     own = spec.definition
-    is_share_of_rows = own.is_proportion and own.has_exact_test and not own.per_class
+    is_share_of_rows = bool(own.proportion and own.proportion.has_exact_test)
     return is_share_of_rows and spec.needs == "labels" and spec.higher_is_better is not None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fasteval._engine.scorer import observed_values
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
@@ -15,7 +16,6 @@ from fasteval._metrics.defaults import default_metrics
 from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.multilabel import HAMMING_LOSS
 from fasteval._metrics.names import expanded, parse_metrics
-from fasteval._metrics.scorer import observed_values
 from fasteval._rows.design import Design
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._validation.data import Data

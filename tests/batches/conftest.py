@@ -1,7 +1,7 @@
 import pytest
 
 from fasteval._api import accumulator
-from fasteval._bootstrap import running
+from fasteval._engine import running
 
 
 @pytest.fixture

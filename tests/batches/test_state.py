@@ -9,7 +9,7 @@ import pytest
 
 import fasteval as fe
 from fasteval._api import accumulator
-from fasteval._bootstrap import running
+from fasteval._engine import running
 from tests.batches.common import fed, quietly, risks
 
 Y, S = np.array([0, 1, 1]), np.array([0.2, 0.5, 0.9])

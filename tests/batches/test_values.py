@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._bootstrap import running
+from fasteval._engine import running
 from fasteval._metrics.names import metric_catalogue
 from tests.batches.common import assert_same_values, fed, on_workers, quietly, risks, sorted_by
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
+from fasteval._engine.scorer import observed_values
 from fasteval._inputs.classes import Classes
 from fasteval._metrics import calibration, means, multilabel
 from fasteval._metrics.names import DEFINITIONS, find_metric, parse_metric, parse_metrics
-from fasteval._metrics.scorer import observed_values
 from fasteval._rows.sample import Predictions, Sample
 from tests import oracles
 from tests.counts.common import close, quiet_curve, value_of

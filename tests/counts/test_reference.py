@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fasteval as fe
+from fasteval._engine.scorer import observed_values
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.names import parse_metrics
-from fasteval._metrics.scorer import observed_values
 from fasteval._rows.sample import Predictions, Sample
 from tests.counts.common import close
 from tests.oracles import AVERAGES

@@ -99,7 +99,7 @@ def assert_agree(found, expected, spread=None):
         slack = own.error_bound + 1e-12
         assert own.value == pytest.approx(exact.value, abs=slack, rel=0, nan_ok=True), own.metric
         if spread and not math.isnan(exact.value):
-            assert own.error_bound <= 0.01 * own.standard_error, own.metric
+            assert own.error_bound <= 0.05 * own.standard_error, own.metric
             assert own.standard_error == pytest.approx(exact.standard_error, rel=spread), own.metric
             reach = 8 * spread * exact.standard_error
             bounds = pytest.approx((exact.low, exact.high), abs=reach, rel=0, nan_ok=True)

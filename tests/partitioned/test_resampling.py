@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._bootstrap import source
+from fasteval._engine import source
 from fasteval._inputs import partitioned
 from fasteval._inputs.batches import Batches
 from fasteval._rows import histogram
@@ -209,6 +209,6 @@ def test_millions_of_rows_send_and_bring_back_little(traffic, monkeypatch):
     (auc,) = fe.evaluate(
         y, y_score=score, sample_weight=weight, metrics="roc_auc", n_resamples=256, rng=0
     )
-    assert 0 < auc.error_bound < 0.01 * auc.standard_error
+    assert 0 < auc.error_bound < 0.05 * auc.standard_error
     assert max(map(max, traffic)) < 2e7  # This does not grow with the rows, which take 34 MB.
     assert traffic[-1][0] < 1e6

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._bootstrap import pipeline
+from fasteval._engine import pipeline
 from tests.oracles import LABEL_METRICS, RANKING_METRICS, SCORE_METRICS, with_average
 from tests.partitioned.common import as_batches, assert_agree, call, pick, rows
 

@@ -5,11 +5,11 @@ import pytest
 from scipy import special
 
 import fasteval as fe
+from fasteval._engine.search import ThresholdSearch
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.confusion import trusted
 from fasteval._metrics.criteria import merit, parse_criterion
 from fasteval._metrics.names import parse_metric
-from fasteval._metrics.search import ThresholdSearch
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sheets import Ranking
 from tests import oracles
@@ -50,7 +50,7 @@ def test_influences_are_derivatives(name):
     slopes = np.array([oracles.score_value(name, y, scores, w) - value for w in nudged]) * 2**20
     ranking, spec = ranking_of(y, scores, weights), parse_metric(name)
     totals, steps = ranking.totals(), np.unique(-scores, return_inverse=True)[1]
-    found = spec.definition.influence(ranking, totals, *spec.parameters)[steps, 1 - y]
+    found = spec.definition.binning.influence(ranking, totals, *spec.parameters)[steps, 1 - y]
     assert found == pytest.approx(slopes, abs=1e-7)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._bootstrap import approximate, pipeline
+from fasteval._engine import binned, ranked
 from fasteval._rows import histogram
 from tests import oracles
 from tests.counts.common import close, quiet_curve, value_of
@@ -77,8 +77,8 @@ def test_the_bound_holds_however_coarse_the_bins(columns, n_bins):
     y, scores, weights = columns
     with (
         patch.object(histogram, "FIRST_BINS", n_bins),
-        patch.object(approximate, "_MOST_PASSES", 0),
-        patch.object(pipeline, "MOST_EXACT", 0),
+        patch.object(binned, "_MOST_PASSES", 0),
+        patch.object(ranked, "MOST_EXACT", 0),
     ):
         batches = as_batches({"y_true": y, "y_score": scores, "sample_weight": weights})
         found = call(fe.evaluate, batches, metrics=ALL, n_resamples=0)

@@ -12,7 +12,7 @@ from scipy import optimize, stats
 import fasteval as fe
 from bench.study.sets import DEVELOPMENT
 from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, study
-from fasteval._inference.score import BootstrapScore, student
+from fasteval._intervals.rules import BootstrapScore, student
 
 quiet = pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
 
@@ -71,7 +71,7 @@ def test_student_s_quantile(df):
 )
 def test_a_pvalue_is_the_level_at_which_the_interval_leaves_zero(value, bias, error, w, df, level):
     interval = BootstrapScore(value, value - bias, (error, error), (w, -w), df)
-    low, high = interval.bounds(level)
+    low, high = interval.bounds(stats.norm.isf((1 - level) / 2))
     assert low <= value <= high
     if abs(interval.pvalue() - (1 - level)) > 1e-9:
         assert (interval.pvalue() < 1 - level) == (low > 0 or high < 0)

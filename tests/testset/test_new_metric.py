@@ -5,7 +5,7 @@ import pytest
 
 import fasteval as fe
 from fasteval._metrics import areas, names
-from fasteval._metrics.ranking import RankingDefinition
+from fasteval._metrics.ranking import Binning, RankingDefinition
 from tests.counts.common import close
 
 BARE = {
@@ -15,8 +15,10 @@ BARE = {
     "compute": lambda sweep: 2 * sweep.area() - 1,
 }
 BOUNDED = BARE | {
-    "influence": lambda ranking, totals: 2 * areas.auc_influence(ranking, totals),
-    "bin_errors": lambda tp, fp: np.diff(tp) * np.diff(fp) / (tp[-1] * fp[-1]),
+    "binning": Binning(
+        errors=lambda tp, fp: np.diff(tp) * np.diff(fp) / (tp[-1] * fp[-1]),
+        influence=lambda ranking, totals: 2 * areas.auc_influence(ranking, totals),
+    )
 }
 
 
