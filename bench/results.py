@@ -3,8 +3,11 @@
 import os
 import platform
 import re
+import timeit
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
 
 from bench.cases import Case, Peer
 from bench.peer import version
@@ -13,7 +16,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 _PACKAGES = (
     *("fasteval", "numba", "numpy", "scipy", "sklearn", "pandas"),
-    *("rapidstats", "scors", "mmu", "pROC", "dask", "pyarrow", "polars"),
+    *("rapidstats", "scors", "mmu", "pROC", "dask", "pyarrow", "polars", "polarbearings"),
 )
 _CHARTED = {"scikit-learn": "#0072B2", "rapidstats": "#E69F00", "scors": "#009E73"}
 _CHARTED |= {"mmu": "#CC79A7", "pROC": "#56B4E9", "SciPy": "#D55E00"}
@@ -103,6 +106,12 @@ class Results:
         ax.grid(color="0.9")
         figure.legend(loc="outside upper right", ncols=len(_CHARTED), frameon=False, fontsize=9)
         return figure
+
+
+def best_times(*calls, repeat=5):
+    """The calls take turns, so that a busy moment does not fall on one alone."""
+    rounds = [[timeit.timeit(own, number=1) for own in calls] for _ in range(repeat)]
+    return np.min(rounds, axis=0).tolist()
 
 
 def rounded(number):

@@ -1,7 +1,5 @@
 """Text labels, ids and segments, beside Polars' own count and beside the same table as integers."""
 
-import timeit
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,7 +7,7 @@ import pytest
 
 import fasteval as fe
 from bench.cases import Case, Peer
-from bench.results import Ratio, duration
+from bench.results import Ratio, best_times, duration
 
 pl = pytest.importorskip("polars")
 
@@ -41,12 +39,6 @@ def tables():
     }
     text = {name: pa.array(own).take(columns[name]) for name, own in NAMES.items()}
     return pa.table(columns | text), pa.table(columns)
-
-
-def best_times(*calls, repeat=5):
-    """The calls take turns, so that a busy moment does not fall on one alone."""
-    rounds = [[timeit.timeit(own, number=1) for own in calls] for _ in range(repeat)]
-    return np.min(rounds, axis=0).tolist()
 
 
 def against_integers(found, title, call, text, integers, most, repeat=5):

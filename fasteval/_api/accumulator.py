@@ -90,7 +90,7 @@ _FOLDED = fields_of(
 _SEEN = _plain(
     Seen,
     *("columns", "width", "headers", "score_type", "labels", "segments", "totals", "n_omitted"),
-    *("n_ignored", "orders", "names", "n_sequences"),
+    *("n_ignored", "orders", "names", "n_sequences", "breakdowns"),
 )
 _HELD = Form(lambda held: joined(held) if held else {}, lambda batch: [batch] if batch else [])
 
@@ -165,6 +165,7 @@ class Accumulator(Stored):
         ignore_index: Any = None,
         background: Any = None,
         metrics: MetricLike | Sequence[MetricLike] | None = None,
+        crossed: bool = True,
         n_resamples: int = 2000,
         confidence_level: float = 0.95,
         method: IntervalMethod = "auto",
@@ -186,6 +187,7 @@ class Accumulator(Stored):
             ignore_index=ignore_index,
             background=background,
             metrics=metrics,
+            crossed=crossed,
             n_resamples=n_resamples,
             confidence_level=confidence_level,
             method=method,

@@ -63,6 +63,7 @@ class Options:
             "lower_is_positive": flag(given["lower_is_positive"], "lower_is_positive"),
             "logits": flag(given["logits"], "logits"),
             "multilabel": flag(given["multilabel"], "multilabel"),
+            "crossed": flag(given["crossed"], "crossed"),
             "multidim": flag(given["multidim"], "multidim"),
             "nan_policy": choice(given["nan_policy"], "nan_policy", ("raise", "omit")),
             "ignore_index": single_label(given["ignore_index"], "ignore_index"),
@@ -108,13 +109,18 @@ class Options:
         request = Request.of(column("y_true"), data=data, **{n: given[n] for n in _OF_THE_REQUEST})
         outputs = (column("y_pred"), column("y_score"), given["threshold"])
         request.add_model(None, *outputs, given["lower_is_positive"], column("y_confidence"))
-        request.add_design(**{name: column(name) for name in _DESIGN}, grouped_as="lasting group")
+        design = {name: column(name) for name in _DESIGN}
+        crossed = given["crossed"] or design["by"] is None
+        request.add_design(**design, crossed=crossed, grouped_as="lasting group")
         return request
 
     def request_for(self, seen: Seen, rows: Batch | None = None) -> Request:
         """A request for rows that were checked as batches, or else for empty placeholders."""
         columns: dict[str, Any] = {name.partition("[")[0]: () for name in seen.columns}
         columns |= {name: own for name, own in (rows or {}).items() if name in columns}
+        if seen.breakdowns:
+            held = rows["by"].T if rows else [()] * len(seen.breakdowns)
+            columns["by"] = dict(zip(seen.breakdowns, held, strict=True))
         if seen.headers:
             headed = "y_true" if self.given["multilabel"] else "y_score"
             values = rows[headed] if rows else np.empty((0, seen.width))

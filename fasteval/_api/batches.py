@@ -11,6 +11,7 @@ import numpy as np
 
 from fasteval._api.request import Request
 from fasteval._inputs.arrays import Array, concatenate
+from fasteval._inputs.coded import objects
 from fasteval._inputs.columns import MISSING, Given, inspect_columns, raise_first
 from fasteval._inputs.containers import is_tensor, plain_array
 from fasteval._inputs.errors import InputError, listing
@@ -39,6 +40,7 @@ class Seen:
         orders: By argument, the categories of each column that is ordered.
         names: By argument, the names of its columns in the first batch.
         n_sequences: With `multidim`, the number of rows, each of which is a group.
+        breakdowns: With `crossed=False`, the names of the columns of `by`.
     """
 
     columns: tuple[str, ...] = ()
@@ -53,6 +55,7 @@ class Seen:
     orders: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     names: Mapping[str, Any] = field(default_factory=dict)
     n_sequences: int = 0
+    breakdowns: tuple[Any, ...] = ()
 
     def __or__(self, other: "Seen") -> "Seen":
         counted = ("n_omitted", "n_ignored", "n_sequences")
@@ -168,6 +171,8 @@ def read_batch(
     _require_small_totals(totals)
     batch = {name: np.asarray(own) for name, own in coded.items()}
     batch |= {name: np.array(own) for name, own in columns.numeric.items()}
+    if request.rules.breakdowns:  # The values will be read again, and get their columns' names.
+        batch["by"] = objects([value for _, value in coded["by"].values])[coded["by"].codes]
     if "groups" in batch:
         batch["groups"] = batch["groups"].astype(np.int64)
     if request.rules.multidim and not request.has("groups"):
@@ -186,6 +191,7 @@ def read_batch(
         totals=totals,
         orders=request.orders,
         names=request.names,
+        breakdowns=request.rules.breakdowns,
     )
     if request.multilabel:
         truth, names = batch["y_true"], request.labels and tuple(map(str, request.labels))

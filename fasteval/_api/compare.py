@@ -44,6 +44,7 @@ def compare(
     background: Any = None,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Column | Mapping[Any, Column] | Frame | None = None,
+    crossed: bool = True,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     method: IntervalMethod = "auto",
@@ -128,7 +129,9 @@ def compare(
     for model in models:
         outputs = (predictions.get(model), scores.get(model))
         request.add_model(model, *outputs, thresholds[model], falls[model], confidences.get(model))
-    request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
+    request.add_design(
+        sample_weight=sample_weight, frequency=frequency, groups=groups, by=by, crossed=crossed
+    )
     return _comparison_of(run(request, settings))
 
 

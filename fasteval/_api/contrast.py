@@ -194,6 +194,11 @@ def _checked_reference(findings: Findings, reference: Any) -> Any:
             '`method="analytic"` has formulas only for segments that share no rows. Name a '
             '`reference` segment, or use `method="auto"`.'
         )
+    if findings._settings.is_analytic and not findings._options["crossed"]:
+        raise InputError(
+            '`method="analytic"` has formulas only for segments that share no rows, and those of '
+            '`crossed=False` may. Use `method="auto"`.'
+        )
     try:
         wanted = findings._segment(reference)
     except NotInResult as error:

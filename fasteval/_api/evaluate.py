@@ -43,6 +43,7 @@ def evaluate(
     background: Any = None,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Column | Mapping[Any, Column] | Frame | None = None,
+    crossed: bool = True,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     method: IntervalMethod = "auto",
@@ -119,7 +120,9 @@ def evaluate(
         data=data,
     )
     request.add_model(None, y_pred, y_score, threshold, lower_is_positive, y_confidence)
-    request.add_design(sample_weight=sample_weight, frequency=frequency, groups=groups, by=by)
+    request.add_design(
+        sample_weight=sample_weight, frequency=frequency, groups=groups, by=by, crossed=crossed
+    )
     return evaluation_of(run(request, settings))
 
 

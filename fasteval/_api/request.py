@@ -178,6 +178,7 @@ class Request(Inputs):
         frequency: Any,
         groups: Any,
         by: Any,
+        crossed: Any = True,
         grouped_as: Kind = "group",
     ) -> None:
         if self.rules.multidim and frequency is not None and groups is None:
@@ -188,7 +189,9 @@ class Request(Inputs):
         self.add("sample_weight", sample_weight, "weight")
         self.add("frequency", frequency, "frequency")
         self.add("groups", groups, grouped_as)
-        for name, column in segment_columns(self.by_name(by)).items():
+        columns, breakdowns = segment_columns(self.by_name(by), crossed=flag(crossed, "crossed"))
+        self.rules = self.rules._replace(breakdowns=breakdowns)
+        for name, column in columns.items():
             self.add(name, column, "segment")
 
     @property
@@ -314,6 +317,7 @@ class Request(Inputs):
         falls = {model.name: model.lower_is_positive for model in self.models}
         return {
             "metrics": [spec.name for spec in task.asked],
+            "crossed": not self.rules.breakdowns,
             "threshold": thresholds if len(set(thresholds.values())) > 1 else self._first.threshold,
             "lower_is_positive": falls if len(set(falls.values())) > 1 else any(falls.values()),
             "logits": self.logits,

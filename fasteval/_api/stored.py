@@ -23,6 +23,7 @@ _OPTION_DEFAULTS = {
     "ignore_index": None,
     "background": None,
     "multidim": False,
+    "crossed": True,
 }
 
 

@@ -47,6 +47,8 @@ def library_arguments(
     if flags.label_separator is not None and not (flags.label_separator and flags.multilabel):
         raise InputError("--label-separator takes the mark between labels, and needs --multilabel.")
     require_distinct("--by", flags.by or ())
+    if flags.each and not flags.by:
+        raise InputError("--each makes each column of --by a breakdown. Name them with --by.")
     truth = one_or_labels(flags, "--truth", truths)
     design = {"sample_weight": flags.weight, "frequency": flags.frequency, "groups": flags.group}
     names = [
@@ -73,6 +75,7 @@ def library_arguments(
             "data": table,
             **design,
             "by": flags.by or None,
+            "crossed": not flags.each,
             "lower_is_positive": flags.lower_is_positive,
             "logits": flags.logits,
             "multilabel": flags.multilabel,

@@ -62,7 +62,9 @@ def _wants_contrast(flags: EvaluateFlags) -> bool:
     is_wanted = bool(flags.contrast or reference or flags.ratio)
     if is_wanted and not by:
         raise InputError("A contrast is between segments. Name their column with --by.")
-    if reference and len(reference) != len(by):
+    if reference and flags.each and len(reference) != 2:
+        raise InputError("With --each, give --reference twice: the column, and then its value.")
+    if reference and not flags.each and len(reference) != len(by):
         raise InputError(f"Give --reference once for each --by, in the same order: {listing(by)}.")
     return is_wanted
 

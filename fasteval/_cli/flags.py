@@ -109,6 +109,10 @@ class OneTestSetFlags(IntervalFlags, CommonFlags):
     by: Annotated[
         list[str] | None, _takes(COLUMN, "Also give a result for each segment. Repeatable.")
     ] = None
+    each: Annotated[
+        bool,
+        _switch("--each", "Break down by each column of --by on its own, not by combinations."),
+    ] = False
     exact: Annotated[bool, _switch("--exact", "Never bin; hold all rows in memory.")] = False
     drop_missing: Annotated[
         bool, _switch("--drop-missing", "Leave out rows with a missing value.")

@@ -30,6 +30,7 @@ _FLAGS = {
     "higher_is_better=True": "--higher-is-better",
     "lower_is_positive": "--lower-is-positive",
     "lower_is_positive=True": "--lower-is-positive",
+    "crossed=False": "--each",
     "logits=True": "--logits",
     "multilabel=True": "--multilabel",
     "margins": "--gate",

@@ -88,7 +88,9 @@ def excerpt_of(n_rows: int, sample: Sample) -> list[Sample]:
     extremes = [find(own) for own in columns for find in (np.argmin, np.argmax)]
     with np.errstate(invalid="ignore", over="ignore"):
         extremes += [abs(np.subtract(own, columns[0], dtype=float)).argmax() for own in columns[1:]]
-    rows = np.union1d(spread(len(sample), math.ceil(share * len(sample))), np.array(extremes, int))
+    rows = np.sort(
+        np.append(spread(len(sample), math.ceil(share * len(sample))), np.array(extremes, int))
+    )
     return [replace(sample, by=None)[rows]]
 
 

@@ -133,7 +133,7 @@ def concatenated(parts: Sequence[Coded]) -> Coded:
 
 def looked_up(table: Array, codes: Array) -> Array:
     """`table[codes]`, for a table of numbers."""
-    if len(codes) < FEW_ROWS:
+    if len(codes) < FEW_ROWS or codes.ndim > 1:
         return table[codes]
     result = np.empty(len(codes), table.dtype)
     for rows in stretches(len(codes), 1 << 23):

@@ -20,7 +20,7 @@ from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.limits import MOST_CLASSES
 from fasteval._inputs.options import choice
 from fasteval._inputs.pairing import require_same_order
-from fasteval._inputs.segments import PART, combined, sorted_segments
+from fasteval._inputs.segments import PART, combined, sorted_segments, uncrossed
 from fasteval._inputs.sequences import flattened
 
 Given: TypeAlias = Mapping[str, tuple[Any, Kind]]  # by argument name; None is an absent column
@@ -42,13 +42,14 @@ _REMEDIES = {
 
 
 class Rules(NamedTuple):
-    """The options that say how columns are read."""
+    """The options that say how columns are read. `breakdowns` names uncrossed columns of `by`."""
 
     nan_policy: str = "raise"
     ignore_index: Any = None
     multidim: bool = False
     logits: bool = False
     n_threads: int = 1
+    breakdowns: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -226,7 +227,7 @@ def inspect_columns(given: Given, rules: Rules = _STRICT, first_row: int = 0) ->
     n_omitted = n_rows - columns.n_rows - (0 if ignored is None else int(np.count_nonzero(ignored)))
     coded = {name: _sorted(own, name, given[name][1]) for name, own in columns.coded.items()}
     if parts := [coded.pop(name) for name in list(coded) if name.startswith(PART)]:
-        coded["by"] = combined(parts)
+        coded["by"] = uncrossed(parts, rules.breakdowns) if rules.breakdowns else combined(parts)
     return replace(columns, coded=coded, left_out=LeftOut(n_omitted, n_ignored, unscored))
 
 

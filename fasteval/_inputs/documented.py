@@ -58,6 +58,9 @@ metrics : str, Metric or a sequence of them, optional
 by : array_like, mapping or data frame, optional
     A column of segments, each of which also gets a result. Several columns give the combinations
     that occur, as tuples. A missing value is the segment "(missing)".
+crossed : bool, default True
+    If False, each column of `by` is a breakdown of its own, and a segment is `(column, value)`.
+    The breakdowns share one draw, and one gate covers them all.
 n_resamples : int, default 2000
     The number of bootstrap resamples. 0 gives values alone.
 confidence_level : float, default 0.95

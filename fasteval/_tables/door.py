@@ -154,7 +154,7 @@ class Inputs:
     def read(self) -> Columns:
         if self.reread is None:
             return checked_weights(read_columns(self.given, self.rules, self.cite))
-        rules = Rules("omit", n_threads=self.rules.n_threads)
+        rules = Rules("omit", n_threads=self.rules.n_threads, breakdowns=self.rules.breakdowns)
         return checked_weights(read_columns(self.given | self.reread, rules))
 
     def warn(self) -> None:
@@ -170,7 +170,15 @@ class Inputs:
 
     @property
     def segment_orders(self) -> list[tuple[Any, ...] | None]:
-        return [self.orders.get(key) for key in self.segment_keys]
+        """The `orders` for `sorted_segments`."""
+        orders, breakdowns = (
+            [self.orders.get(key) for key in self.segment_keys],
+            self.rules.breakdowns,
+        )
+        if not breakdowns:
+            return orders
+        pairs = zip(breakdowns, orders, strict=True)
+        return [breakdowns, tuple((column, value) for column, own in pairs for value in own or ())]
 
     def classes(self, found: Mapping[str, Array], implied: Sequence[Any] | None = None) -> Classes:
         """The classes, from the distinct values of each column of labels and any `implied` ones."""
