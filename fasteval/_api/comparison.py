@@ -215,10 +215,8 @@ class Comparison(Findings):
         >>> cmp.curve("decision", "new", [0.2, 0.5]).value.round(2)
         array([0.3, 0. ])
         """
-        ranked, falls = self._rows_of(model), self._falls(model)
-        return curve_estimate(
-            ranked, self._settings, kind, at, simultaneous, model=model, falls=falls
-        )
+        ranked = self._rows_of(model)
+        return curve_estimate(ranked, self._settings, kind, at, simultaneous, model=model)
 
     @with_shared_options
     def plot(
@@ -265,14 +263,13 @@ class Comparison(Findings):
         self._require_curves()
         given = point if isinstance(point, Mapping) else dict.fromkeys(self._outlines, point)
         points = {
-            model: point_of(own, self._rows_of(model), falls=self._falls(model))
+            model: point_of(own, self._rows_of(model))
             for model, own in given.items()
             if own is not None
         }
         if picture in RISK_KINDS:
             shown = [
-                Shown(model, self._rows_of(model), self._falls(model), points.get(model))
-                for model in self._outlines
+                Shown(model, self._rows_of(model), points.get(model)) for model in self._outlines
             ]
             return plot_risks(ax, picture, shown, self._settings, None)
         area = find_metric(AREAS[picture], self._specs)
@@ -317,12 +314,7 @@ class Comparison(Findings):
                 "This comparison was stored by an earlier release, without the scores that such a "
                 "curve needs. Compare the models again."
             )
-        return self._kept[model].sorted()
-
-    def _falls(self, model: Any) -> bool:
-        """Whether the model's scores were negated, as `lower_is_positive` does."""
-        falls = self._options.get("lower_is_positive", False)
-        return bool(falls[model] if isinstance(falls, dict) else falls)
+        return self._in_order(self._kept[model], model)
 
     def _own_estimates(self, of: Sequence[Difference] = ()) -> list[tuple[Any, Estimate]]:
         """Each model with its own Estimate, the baseline first within a metric and segment."""

@@ -147,9 +147,7 @@ def curve_estimate(
     simultaneous: Any = False,
     *,
     model: Any = None,
-    falls: bool = False,
 ) -> CurveEstimate:
-    """`falls` says that the scores were negated, as `lower_is_positive` does."""
     if kind == "roc":
         raise InputError("The ROC curve's band comes from `roc_band()` of an Evaluation.")
     kind, simultaneous = choice(kind, "kind", tuple(NAMES)), flag(simultaneous, "simultaneous")
@@ -157,7 +155,7 @@ def curve_estimate(
     if not (positives and negatives):
         absent = "negative" if positives else "positive"
         raise InputError(f"There is no curve: no row is truly {absent}. Give both classes.")
-    if kind != "precision_recall" and (reason := why_not_probabilities(ranked, falls=falls)):
+    if kind != "precision_recall" and (reason := why_not_probabilities(ranked)):
         raise InputError(f"A {NAMES[kind][0].lower()} needs probabilities, but {reason}.")
     top = 1.0 if kind == "precision_recall" else upper_end(ranked)
     spread = traces.risks_of(ranked) if kind == "calibration" else None
@@ -204,13 +202,13 @@ def curve_estimate(
 
 
 def without_band(
-    ranked: RankedRows, settings: Settings, kind: str, at: Any = None, *, falls: bool = False
+    ranked: RankedRows, settings: Settings, kind: str, at: Any = None
 ) -> CurveEstimate:
-    return curve_estimate(ranked, replace(settings, n_resamples=0), kind, at, falls=falls)
+    return curve_estimate(ranked, replace(settings, n_resamples=0), kind, at)
 
 
-def why_not_probabilities(ranked: RankedRows, *, falls: bool) -> str | None:
-    if falls:
+def why_not_probabilities(ranked: RankedRows) -> str | None:
+    if ranked.is_negated:
         return "`lower_is_positive` makes the scores a marker. Give 1 - p in place of that option"
     lowest, highest = _score_range(ranked)
     if lowest >= 0 and highest <= 1:

@@ -14,7 +14,7 @@ from fasteval._api.curve_estimate import NAMES, CurveEstimate, CurveKind, curve_
 from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, refuse_unless
 from fasteval._api.flat import flat_dict
 from fasteval._api.forests import plot_estimates
-from fasteval._api.point import Point, mirrored
+from fasteval._api.point import Point
 from fasteval._api.result import Findings
 from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
 from fasteval._api.stored import SORTED_ROWS
@@ -24,7 +24,6 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.falling import negated
 from fasteval._inputs.options import choice
 from fasteval._inputs.segments import segment_text
 from fasteval._intervals.estimate import Estimate
@@ -168,7 +167,7 @@ class Evaluation(Findings):
                 "The best threshold lies between logits that round to one probability, so no "
                 "probability can express it. Evaluate without `logits=True`, to get it as a logit."
             )
-        return mirrored(best) if self._falls else best
+        return best
 
     def curve(
         self, kind: CurveKind, at: float | Column | None = None, *, simultaneous: bool = False
@@ -203,7 +202,7 @@ class Evaluation(Findings):
         array([0.3, 0. ])
         """
         ranked = self._rows_by_score("A curve")
-        return curve_estimate(ranked, self._settings, kind, at, simultaneous, falls=self._falls)
+        return curve_estimate(ranked, self._settings, kind, at, simultaneous)
 
     @with_shared_options
     def plot(
@@ -257,7 +256,7 @@ class Evaluation(Findings):
         if picture == "estimates":
             return plot_estimates(ax, self, [(None, estimate) for estimate in self], metrics)
         ribbon, ranked = _ribbon_of(band, picture), self._rows_by_score("A curve")
-        marked = point_of(point, ranked, falls=self._falls)
+        marked = point_of(point, ranked)
         if segments is not None:
             if not (label is None and point is None and band is None):
                 raise InputError(
@@ -266,15 +265,14 @@ class Evaluation(Findings):
                 )
             return plot_curves(ax, picture, self._curves_of(segments, ranked.classes))
         if picture in RISK_KINDS:
-            shown = Shown(label, ranked, self._falls, marked)
+            shown = Shown(label, ranked, marked)
             return plot_risks(ax, picture, [shown], self._settings, ribbon)
         if picture == "threshold":
             # The outline skips thresholds, which would show as steps where the scores are sparse.
             curve = whole_curve(ranked.observed, ranked.classes, ranked.order.thresholds())
         else:
             curve = _outline_of(ranked)
-        if self._falls:
-            curve._set(thresholds=negated(curve.thresholds))
+        curve._set(thresholds=ranked.turned(curve.thresholds))
         area = self[AREAS[picture]] if picture in AREAS and AREAS[picture] in self else None
         named = [(label, curve, area)]
         return plot_curves(ax, picture, named, metrics=metrics, point=marked, ribbon=ribbon)
@@ -304,11 +302,6 @@ class Evaluation(Findings):
         ['mean', 'mean_low', 'mean_high']
         """
         return flat_dict((None, estimate) for estimate in self)
-
-    @property
-    def _falls(self) -> bool:
-        """Whether the kept scores were negated, as `lower_is_positive` does."""
-        return bool(self._options.get("lower_is_positive"))
 
     def _outline(self) -> Curve | None:
         """Enough of the overall ROC curve to draw it, if there is one."""
@@ -346,7 +339,7 @@ class Evaluation(Findings):
     def _rows_by_score(self, purpose: str) -> RankedRows:
         if self._ranked is None:
             raise InputError(f"{purpose} needs {self._why_unranked}.")
-        return self._ranked.sorted()
+        return self._in_order(self._ranked)
 
     def _tables(self) -> Sequence[Table]:
         return self._tables_of(list(self), [])

@@ -15,6 +15,7 @@ import numpy as np
 
 from fasteval._api.stored import OPTIONS, RESAMPLING, SAMPLE_SIZES
 from fasteval._api.worst import E, worst_first
+from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._engine.sizes import SampleSizes
 from fasteval._engine.task import Settings
 from fasteval._inputs.columns import LeftOut
@@ -115,6 +116,13 @@ class Findings(Result):
             return self[key] is not None
         except NotInResult:
             return False
+
+    def _in_order(self, kept: KeptRows, model: Any = None) -> RankedRows:
+        """A model's rows by score, which know how to turn a threshold into the user's units."""
+        falls = self._options.get("lower_is_positive", False)
+        return replace(
+            kept.sorted(), is_negated=bool(falls[model] if isinstance(falls, dict) else falls)
+        )
 
     def _metric(self, wanted: Any) -> str:
         name = find_metric(wanted, self._specs)

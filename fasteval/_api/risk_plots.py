@@ -19,12 +19,11 @@ from fasteval._engine.ranked import RankedRows
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import ratio
 from fasteval._inputs.errors import InputError
-from fasteval._inputs.falling import negated
 from fasteval._kernels.steps import POSITIVE
 from fasteval._metrics.confusion import trusted
 from fasteval._present.plots.canvas import Axes, short_names
 from fasteval._present.plots.curves import Mark, Ribbon
-from fasteval._present.plots.risks import RiskShares, draw_distributions
+from fasteval._present.plots.risks import draw_distributions
 from fasteval._rows.counting import count_codes
 from fasteval._rows.keys import checked_threshold
 
@@ -32,15 +31,14 @@ RISK_KINDS = ("calibration", "decision", "distribution")
 
 
 class Shown(NamedTuple):
-    """One model's rows, whether its scores were negated, and the point to mark."""
+    """One model's rows, and the point to mark."""
 
     label: Any
     ranked: RankedRows
-    falls: bool
     point: Point | None
 
 
-def point_of(point: Any, ranked: RankedRows, *, falls: bool) -> Point | None:
+def point_of(point: Any, ranked: RankedRows) -> Point | None:
     """A `Point` as it is, or the `Point` at a threshold that is in the user's own units."""
     if point is None or isinstance(point, Point):
         return point
@@ -49,7 +47,7 @@ def point_of(point: Any, ranked: RankedRows, *, falls: bool) -> Point | None:
             f"`point` must be what best_threshold() returns, or a threshold, not {point!r:.60}."
         )
     threshold = checked_threshold(point, "point")
-    stop = ranked.n_reaching(negated(threshold) if falls else threshold)
+    stop = ranked.n_reaching(ranked.turned(threshold))
     positive, weights = ranked.order.flags & POSITIVE, ranked.design.observed_weights
     rest, called = (
         count_codes(positive[rows], 2, weights[rows]) for rows in (slice(stop, None), slice(stop))
@@ -64,9 +62,7 @@ def plot_risks(
 ) -> Axes:
     if kind == "distribution":
         return _plot_distributions(ax, shown)
-    named = [
-        (own.label, without_band(own.ranked, settings, kind, falls=own.falls)) for own in shown
-    ]
+    named = [(own.label, without_band(own.ranked, settings, kind)) for own in shown]
     marks = [_mark(own, curve, settings) for own, (_, curve) in zip(shown, named, strict=True)]
     return plot_traced(ax, named, ribbon, marks)
 
@@ -86,14 +82,9 @@ def _plot_distributions(ax: "Axes | None", shown: Sequence[Shown]) -> Axes:
     first = shown[0].ranked
     if not first.observed.totals().all():
         raise InputError("There are no two distributions to draw: one class never occurs.")
-    are_probabilities = not any(why_not_probabilities(s.ranked, falls=s.falls) for s in shown)
-    edges = edges_for([(s.ranked, s.falls) for s in shown], are_probabilities=are_probabilities)
-    histograms = [
-        RiskShares(edges, histogram_of(own.ranked, -edges[::-1]).shares[:, ::-1])
-        if own.falls
-        else histogram_of(own.ranked, edges)
-        for own in shown
-    ]
+    are_probabilities = not any(why_not_probabilities(s.ranked) for s in shown)
+    edges = edges_for([own.ranked for own in shown], are_probabilities=are_probabilities)
+    histograms = [histogram_of(own.ranked, edges) for own in shown]
     marks = [
         (point_label(own.point), float(own.point.threshold))
         if own.point is not None and own.point.threshold is not None

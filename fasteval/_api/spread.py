@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,14 +30,11 @@ def upper_end(ranked: RankedRows) -> float:
     return min(next(end for end in ends if end > highest), 1.0)
 
 
-def edges_for(models: Sequence[tuple[RankedRows, bool]], *, are_probabilities: bool) -> Array:
-    """Histogram edges that suit all the models. Scores that are a few integers get a bin each.
-
-    Each model's rows come with whether their scores were negated.
-    """
+def edges_for(models: Sequence[RankedRows], *, are_probabilities: bool) -> Array:
+    """Histogram edges that suit all the models. Scores that are a few integers get a bin each."""
     if are_probabilities:
-        return np.linspace(0, max(upper_end(rows) for rows, _ in models), _N_BINS + 1)
-    columns = (-rows.scores() if falls else rows.scores() for rows, falls in models)
+        return np.linspace(0, max(map(upper_end, models)), _N_BINS + 1)
+    columns = (rows.turned(rows.scores()) for rows in models)
     finite = [scores[np.isfinite(scores)] for scores in columns]
     ends = [end for scores in finite if len(scores) for end in scores[[0, -1]].tolist()] or [0]
     low, high = min(ends), max(ends)
@@ -47,6 +45,9 @@ def edges_for(models: Sequence[tuple[RankedRows, bool]], *, are_probabilities: b
 
 def histogram_of(ranked: RankedRows, edges: Array) -> RiskShares:
     """Scores beyond the edges count in the outer bins."""
+    if ranked.is_negated:
+        mirror = histogram_of(replace(ranked, is_negated=False), -edges[::-1])
+        return RiskShares(edges, mirror.shares[:, ::-1])
     stops = (-ranked.scores()).searchsorted(-edges[-2:0:-1], "right")
     lengths = np.diff(stops, prepend=0, append=len(ranked.order.flags))
     cells = np.arange(0, 2 * len(lengths), 2).repeat(lengths) + (ranked.order.flags & POSITIVE)

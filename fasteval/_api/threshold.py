@@ -10,7 +10,7 @@ import numpy as np
 
 from fasteval._api.curve import of_cells
 from fasteval._api.digits import shortest_threshold
-from fasteval._api.point import Point, point_at
+from fasteval._api.point import Point, mirrored, point_at
 from fasteval._engine.ranked import RankedRows, RankingSampler
 from fasteval._engine.search import ThresholdSearch
 from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
@@ -178,7 +178,7 @@ def best_threshold(
         caveats.add(REVERSED)
     texts = tuple((value, _in_short(ranked, value)) for value in (point.threshold, low, high))
     point = replace(point, _texts=texts, _is_reversed=is_reversed)
-    return BestThreshold(
+    best = BestThreshold(
         **vars(point),
         low=low,
         high=high,
@@ -189,6 +189,7 @@ def best_threshold(
         n_undefined=n_undefined,
         warnings=caveats.issue(),
     )
+    return mirrored(best) if ranked.is_negated else best
 
 
 def _expanded(level: float, n_units: float) -> float:

@@ -15,6 +15,7 @@ from fasteval._engine.units import Units
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
+from fasteval._inputs.falling import negated
 from fasteval._kernels.steps import POSITIVE
 from fasteval._kernels.threads import in_threads
 from fasteval._metrics.defaults import OF_SCORES
@@ -108,6 +109,7 @@ class RankedRows:
         classes: The negative class and the positive one.
         n_rows: The number of rows, which exceeds that of entries if those summarize partitions.
         is_pooled: Whether some entries stand for several distinct scores.
+        is_negated: Whether these are the user's scores negated, as `lower_is_positive` has it.
     """
 
     order: Order
@@ -115,6 +117,7 @@ class RankedRows:
     classes: Classes
     n_rows: int
     is_pooled: bool = False
+    is_negated: bool = False
 
     @classmethod
     def of(cls, order: Order, design: Design, classes: Classes) -> "RankedRows":
@@ -185,6 +188,10 @@ class RankedRows:
         if shortfall := sizes.shortfall(parse_metric(OF_SCORES), least):
             caveats.add(f"{subject} may be too narrow: {shortfall}.")
         return sizes.sides(sizes.effective, 1)
+
+    def turned(self, scores: Any) -> Any:
+        """Scores or thresholds from the user's units to those of the ranking, or back."""
+        return negated(scores) if self.is_negated else scores
 
     def scores(self) -> Array:
         """The scores as doubles. A pooled bin's is estimated as its middle."""

@@ -45,7 +45,7 @@ def of_evaluation(ev: Evaluation) -> PageContents:
     bands: dict[str, Any] = {}
     if (outline := ev._outline()) is not None and has_both_classes(outline):
         ranked = ev._rows_by_score("A curve")
-        point = point_of(threshold, ranked, falls=ev._falls)
+        point = point_of(threshold, ranked)
         if point is not None:
             findings.insert(0, _at_threshold(ev, point))
         else:
@@ -54,7 +54,7 @@ def of_evaluation(ev: Evaluation) -> PageContents:
                 findings.append(about_point(point))
         with suppress(InputError):
             bands["roc"] = ev.roc_band()
-        if not why_not_probabilities(ranked, falls=ev._falls):
+        if not why_not_probabilities(ranked):
             bands |= {kind: ev.curve(kind) for kind in ("calibration", "decision")}
         # Calibration and decision curves mark only the user's threshold. One chosen from the data
         # does not reflect the relative harms that a decision curve weighs.
@@ -84,8 +84,8 @@ def of_comparison(cmp: Comparison) -> PageContents:
     pictures += _forests(cmp, "estimates", "Each model's own values")
     if cmp._outlines and has_both_classes(next(iter(cmp._outlines.values()))):
         captions = {"roc": "The ROC curves", "precision_recall": PRECISION_RECALL}
-        kept = [(cmp._rows_of(model), cmp._falls(model)) for model in cmp._kept]
-        if kept and not any(why_not_probabilities(rows, falls=falls) for rows, falls in kept):
+        kept = [cmp._rows_of(model) for model in cmp._kept]
+        if kept and not any(map(why_not_probabilities, kept)):
             captions |= {kind: CAPTIONS[kind] for kind in ("calibration", "decision")}
             if len(kept) <= _MOST_MODELS_DRAWN:
                 captions["distribution"] = CAPTIONS["distribution"]
@@ -105,7 +105,7 @@ def _at_threshold(ev: Evaluation, point: Point) -> str:
         f"{name} is {_value(ev[name]) if name in ev else number(rate)}"
         for name, rate in rates.items()
     ]
-    rule = f"score {'<=' if ev._falls else '>='} {point.threshold}"
+    rule = f"score {'<=' if ev.options.get('lower_is_positive') else '>='} {point.threshold}"
     return f"At the given threshold ({rule}), {' and '.join(texts)}."
 
 
