@@ -15,7 +15,7 @@ from fasteval._inputs.coded import objects
 from fasteval._inputs.columns import MISSING, Given, inspect_columns, raise_first
 from fasteval._inputs.containers import is_tensor, plain_array
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.extents import Extent, labels_found
+from fasteval._inputs.extents import Extent, excess_error, labels_found
 from fasteval._inputs.headers import header_names
 from fasteval._inputs.limits import WEIGHT_TOTALS, require_few_classes, require_few_segments
 from fasteval._inputs.multilabel import classes_of
@@ -119,7 +119,7 @@ class Seen:
         shape = (self.width,) if self.width > 1 else ()
         if scores.dtype != self.score_type or not scores.ndim or scores.shape[1:] != shape:
             return False
-        if as_probabilities and shape and Extent.of(scores, "probabilities").excess_error:
+        if as_probabilities and shape and excess_error(scores):
             return False
         # argmin and argmax both point at a NaN if there is one, which then fails the test.
         low, high = scores.item(scores.argmin()), scores.item(scores.argmax())

@@ -217,7 +217,7 @@ def _refuse_placeholders(
 
 
 def _refuse_sets(texts: Collection[str], name: str) -> None:
-    if found := _label_set(texts):
+    if texts and (found := _label_set(texts)):
         raise InputError(
             f"`{name}` holds {found!r}, which looks like a set of labels. Give `multilabel=True` "
             "with a column of 0 and 1 for each label (on the command line, --label-separator makes "

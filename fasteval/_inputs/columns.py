@@ -283,6 +283,8 @@ def _fault(name: str, problem: Problem, row_of: Array | None) -> Fault:
 
 
 def _unscored(gaps: Mapping[str, Array], given: Given) -> Counter[str]:
+    if not gaps:
+        return Counter()
     outputs = [name for name in given if name.startswith("y_") and name != "y_true"]
     first = [name for name in outputs if name.partition("[")[2] == outputs[0].partition("[")[2]]
     lacking = _any([gaps.get(name) for name in ("y_true", *first)])

@@ -66,6 +66,13 @@ def test_arrays_with_a_shuffle_each_are_refused_and_the_advice_works(mixed):
     assert_paired(kept.y, kept.p.values)
 
 
+def test_series_that_were_persisted_apart_are_refused_and_the_frame_works(tables):
+    frame = tables[0].shuffle("id", shuffle_method="disk")
+    with pytest.raises(fe.InputError, match="`data"):
+        fe.confusion_matrix(frame.y.persist(), frame["copy"].persist())
+    assert fe.confusion_matrix("y", "copy", data=frame).matrix.trace() == N
+
+
 def test_slices_of_one_array_share_its_shuffle(mixed):
     both = mixed[["y", "p"]].values
     assert_paired(both[:, 0], both[:, 1])
