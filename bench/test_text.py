@@ -41,7 +41,7 @@ def tables():
     return pa.table(columns | text), pa.table(columns)
 
 
-def against_integers(found, title, call, text, integers, most, repeat=5):
+def against_integers(found, title, call, text, integers, most, repeat=15):
     ours, plain = call(text, "fraud"), call(integers, 1)
     for one, other in zip(ours, plain, strict=True):
         assert abs(one.value - other.value) <= one.error_bound + other.error_bound + 1e-12

@@ -36,6 +36,7 @@ from fasteval._engine.summary import Summarizer
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
+from fasteval._inputs.machine import usable_memory
 from fasteval._kernels.threads import in_threads
 from fasteval._rows.histogram import Histogram
 from fasteval._rows.order import Order, Sorted
@@ -49,6 +50,7 @@ TRIAL = 128
 _AIM = 0.75 * MOST_ERROR  # This leaves a margin, since a trial's standard errors are rough.
 _MOST_PASSES = 10
 _BINS_PER_PASS, _MOST_BINS = 6_000_000, 8_000_000  # These keep the calling process under 2 GB.
+_AMPLE_MEMORY = 4 * 10**9  # With less, there are fewer bins in proportion.
 _LEAST_GROWTH = 0.5  # Once the bins run short, a smaller gain is not worth a pass.
 _MOST_ROWS_FOR_ONE_THREAD = 1 << 22
 
@@ -339,16 +341,18 @@ class Approximation:
         }
         sizes = {key: len(histograms[key]) + own.sum() for key, own in wanted.items() if own.any()}
         # Where the bins will not suffice, each ranking gets the same share of what it wants.
-        free = _MOST_BINS - sum(len(own) for key, own in histograms.items() if key not in sizes)
+        free = _affordable(_MOST_BINS) - sum(
+            len(own) for key, own in histograms.items() if key not in sizes
+        )
         share = min(free / max(sum(sizes.values()), 1), 1)
         splittings: dict[Key, Splitting] = {}
-        left = _BINS_PER_PASS
+        left = _affordable(_BINS_PER_PASS)
         for key, size in sizes.items():
             histogram = histograms[key]
             most = share * size - len(histogram)
             if share < 1 and most < _LEAST_GROWTH * len(histogram):
                 continue
-            own = histogram.splitting(wanted[key], min(most, _BINS_PER_PASS))
+            own = histogram.splitting(wanted[key], min(most, _affordable(_BINS_PER_PASS)))
             # A splitting that does not fit waits for the next pass, which it would need anyway.
             if own and (not splittings or own.n_pieces <= left):
                 splittings[key], left = own, left - own.n_pieces
@@ -410,3 +414,7 @@ def _want(segment: Segment, errors: Array) -> None:
     segment.wanted = {
         s: bounds[row] for row, s in segment.task.metrics.ranked if is_wide[row].any()
     }
+
+
+def _affordable(n_bins: int) -> int:
+    return min(n_bins, n_bins * usable_memory() // _AMPLE_MEMORY)

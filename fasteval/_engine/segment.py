@@ -44,6 +44,7 @@ RankingKey = tuple[int, Ranked]  # a model, and one of its rankings
 
 MOST_BLUR = 0.15  # Noise of this share of a standard error widens that error by 1%.
 MOST_FINENESS = 1 << 18
+_FIRST_BINS_IN_ALL = 1 << 21
 
 _FINENESS, _FINER_FOR_PAIRS = 256, 8
 _MANY_RANKINGS = 16
@@ -274,9 +275,10 @@ class Segment:
 
 def histogram_jobs(task: Task, segment: Any) -> dict[Hashable, Job]:
     ranking_keys = [(m, key) for m in range(len(task.models)) for key in task.rankings_in(segment)]
-    return {
-        which: Job(partial(_counted, _histogram, which), _joined, at_once) for which in ranking_keys
-    }
+    # Each partition in flight has a histogram of every ranking, so many rankings start coarser.
+    most = max(_FIRST_BINS_IN_ALL // max(len(ranking_keys), 1), 2)
+    count, join = partial(_histogram, most), partial(_joined, most)
+    return {which: Job(partial(_counted, count, which), join, at_once) for which in ranking_keys}
 
 
 class NoRows(Histogram):
@@ -287,14 +289,16 @@ class NoRows(Histogram):
         return cls(scale, np.array([[0.0, 1.0]]), np.zeros((1, 2), np.int64))
 
 
-def _histogram(scores: Array, positive: Array, weights: Array) -> Histogram:
-    return Histogram.of(scores, positive, weights) if len(scores) else NoRows.on(Scale.of(scores))
+def _histogram(most: int, scores: Array, positive: Array, weights: Array) -> Histogram:
+    if not len(scores):
+        return NoRows.on(Scale.of(scores))
+    return Histogram.of(scores, positive, weights).within(most)
 
 
-def _joined(left: Histogram, right: Histogram) -> Histogram:
+def _joined(most: int, left: Histogram, right: Histogram) -> Histogram:
     if isinstance(left, NoRows):
         return right
-    return left if isinstance(right, NoRows) else left + right
+    return left if isinstance(right, NoRows) else (left + right).within(most)
 
 
 def split_job(which: RankingKey, splitting: Splitting) -> Job:
