@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fasteval as fe
-from fasteval._metrics import budgets, losses, multiclass, within_groups
 from fasteval._metrics.definition import Definition
-from fasteval._metrics.names import DEFINITIONS, example_of
-from fasteval._present.result import Result
+from fasteval._metrics.names import DEFINITIONS, FAMILIES, example_of
+from fasteval._show.result import Result
 
 DOCS = Path(__file__).parent
 
@@ -261,14 +260,8 @@ def reference() -> str:
 
 def _table_of(definition: Definition) -> str:
     """The name of the table of metrics.md that lists it."""
-    families = {
-        "budgets": budgets,
-        "groups": within_groups,
-        "classes": multiclass,
-        "losses": losses,
-    }
-    for name, family in families.items():
-        if definition in family.DEFINITIONS:
+    for name in ("budgets", "groups", "classes", "losses"):
+        if definition in FAMILIES[name]:
             return name
     if definition.needs == "labels":
         return "labels of one class" if definition.per_class else "labels of all classes"

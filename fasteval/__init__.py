@@ -13,10 +13,8 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from fasteval._api.accumulator import Accumulator as Accumulator
     from fasteval._api.band import Band as Band
-    from fasteval._api.bootstrap_confusion import bootstrap_confusion as bootstrap_confusion
     from fasteval._api.compare import compare as compare
     from fasteval._api.comparison import Comparison as Comparison
-    from fasteval._api.confusion_matrix import confusion_matrix as confusion_matrix
     from fasteval._api.contrast import Contrast as Contrast
     from fasteval._api.curve import Curve as Curve
     from fasteval._api.curve import roc_curve as roc_curve
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
     from fasteval._api.gate import Gate as Gate
     from fasteval._api.leaderboard import Leaderboard as Leaderboard
     from fasteval._api.leaderboard import Standing as Standing
+    from fasteval._api.matrices import bootstrap_confusion as bootstrap_confusion
+    from fasteval._api.matrices import confusion_matrix as confusion_matrix
     from fasteval._api.point import Point as Point
     from fasteval._api.score import score as score
     from fasteval._api.threshold import BestThreshold as BestThreshold
@@ -45,27 +45,27 @@ if TYPE_CHECKING:
     from fasteval._significance.friedman import Friedman as Friedman
     from fasteval._significance.friedman import Nemenyi as Nemenyi
     from fasteval._significance.friedman import RankGap as RankGap
-    from fasteval._significance.interval import Interval as Interval
+    from fasteval._significance.hodges_lehmann import Interval as Interval
     from fasteval._significance.lookups import ModelMeans as ModelMeans
     from fasteval._significance.null import WilcoxonNull as WilcoxonNull
     from fasteval._significance.null import wilcoxon_null as wilcoxon_null
     from fasteval._significance.pairwise import PairTest as PairTest
     from fasteval._significance.pairwise import Pairwise as Pairwise
+    from fasteval._significance.pairwise import Tally as Tally
+    from fasteval._significance.pairwise import WinTieLoss as WinTieLoss
     from fasteval._significance.scoreboard import Scoreboard as Scoreboard
     from fasteval._significance.summary import Summary as Summary
     from fasteval._significance.t_test import TTestResult as TTestResult
     from fasteval._significance.t_test import t_test as t_test
     from fasteval._significance.wilcoxon import WilcoxonResult as WilcoxonResult
     from fasteval._significance.wilcoxon import wilcoxon as wilcoxon
-    from fasteval._significance.win_tie_loss import Tally as Tally
-    from fasteval._significance.win_tie_loss import WinTieLoss as WinTieLoss
-    from fasteval._validation.held_out import HeldOut as HeldOut
     from fasteval._validation.out_of_bag import OutOfBag as OutOfBag
     from fasteval._validation.score import Score as Score
+    from fasteval._validation.score import UncorrectedT as UncorrectedT
+    from fasteval._validation.score import UncorrectedWilcoxon as UncorrectedWilcoxon
     from fasteval._validation.scorer import MetricScorer as MetricScorer
     from fasteval._validation.scorer import scorer as scorer
-    from fasteval._validation.split_tests import UncorrectedT as UncorrectedT
-    from fasteval._validation.split_tests import UncorrectedWilcoxon as UncorrectedWilcoxon
+    from fasteval._validation.scoring import HeldOut as HeldOut
     from fasteval._validation.splits import Splits as Splits
     from fasteval._validation.validate import validate as validate
     from fasteval._validation.validation import Validation as Validation
@@ -87,9 +87,9 @@ _HOMES = {
     "Friedman": "_significance.friedman",
     "Gap": "_intervals.gaps",
     "Gate": "_api.gate",
-    "HeldOut": "_validation.held_out",
+    "HeldOut": "_validation.scoring",
     "InputError": "_inputs.errors",
-    "Interval": "_significance.interval",
+    "Interval": "_significance.hodges_lehmann",
     "Leaderboard": "_api.leaderboard",
     "Metric": "_metrics.definition",
     "MetricScorer": "_validation.scorer",
@@ -109,17 +109,17 @@ _HOMES = {
     "StatisticalWarning": "_inputs.errors",
     "Summary": "_significance.summary",
     "TTestResult": "_significance.t_test",
-    "Tally": "_significance.win_tie_loss",
-    "UncorrectedT": "_validation.split_tests",
-    "UncorrectedWilcoxon": "_validation.split_tests",
+    "Tally": "_significance.pairwise",
+    "UncorrectedT": "_validation.score",
+    "UncorrectedWilcoxon": "_validation.score",
     "UndefinedMetricWarning": "_inputs.errors",
     "Validation": "_validation.validation",
     "WilcoxonNull": "_significance.null",
     "WilcoxonResult": "_significance.wilcoxon",
-    "WinTieLoss": "_significance.win_tie_loss",
-    "bootstrap_confusion": "_api.bootstrap_confusion",
+    "WinTieLoss": "_significance.pairwise",
+    "bootstrap_confusion": "_api.matrices",
     "compare": "_api.compare",
-    "confusion_matrix": "_api.confusion_matrix",
+    "confusion_matrix": "_api.matrices",
     "evaluate": "_api.evaluate",
     "report": "_report.page",
     "roc_curve": "_api.curve",

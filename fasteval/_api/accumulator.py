@@ -13,10 +13,9 @@ from fasteval._api.evaluation import Evaluation
 from fasteval._api.request import Request
 from fasteval._api.run import Run, require_room, run
 from fasteval._engine.running import RunningSegments
-from fasteval._engine.running_stored import SEGMENTS
-from fasteval._engine.streamed import streamed
+from fasteval._engine.streamed import SEGMENTS, streamed
 from fasteval._inputs.arrays import stretches
-from fasteval._inputs.columns import Given, LeftOut
+from fasteval._inputs.columns import Given, LeftOut, require_usable_totals
 from fasteval._inputs.documented import (
     Column,
     Frame,
@@ -25,17 +24,14 @@ from fasteval._inputs.documented import (
     with_shared_options,
 )
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
-from fasteval._inputs.excerpt import Excerpt
-from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.extents import Contents, Extent, Signs
 from fasteval._inputs.limits import held_bytes
 from fasteval._inputs.options import Seed
 from fasteval._inputs.partitioned import is_partitioned, open_partitions
-from fasteval._inputs.signs import Signs
-from fasteval._inputs.weights import require_usable_totals
+from fasteval._inputs.score_columns import Excerpt
 from fasteval._metrics.names import MetricLike
-from fasteval._present.progress import Progress
-from fasteval._stored.fields import fields_of
-from fasteval._stored.state import AS_IS, Field, Form, Plain, Stored, dict_of, record
+from fasteval._show.progress import Progress
+from fasteval._stored.state import AS_IS, Field, Form, Plain, Stored, dict_of, fields_of, record
 
 MOST_HELD = 1_000_000
 

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 from fasteval._engine.task import Model, Settings
 from fasteval._inputs.cells import OF_LABELS, Kind
+from fasteval._inputs.coded import segment_columns
 from fasteval._inputs.columns import required
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.extents import ReadAs
-from fasteval._inputs.multilabel import label_names, order_in, reordered
+from fasteval._inputs.headers import label_names, order_in, reordered
 from fasteval._inputs.options import flag
-from fasteval._inputs.segments import segment_columns
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import parse_metrics
-from fasteval._rows.keys import checked_threshold
+from fasteval._rows.scores import checked_threshold
 from fasteval._tables.door import Inputs, checked_rules
 
 

@@ -15,12 +15,11 @@ from fasteval._inputs.classes import declared_classes, single_label
 from fasteval._inputs.coded import objects, sorted_values
 from fasteval._inputs.containers import Headed, is_number
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.extents import Contents, Extent
+from fasteval._inputs.extents import Contents, Extent, Signs
 from fasteval._inputs.options import choice, flag
-from fasteval._inputs.signs import Signs
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import parse_metrics
-from fasteval._rows.keys import checked_threshold
+from fasteval._rows.scores import checked_threshold
 from fasteval._rows.summands import Ranked
 
 _OF_SETTINGS = ("n_resamples", "confidence_level", "method", "stratify", "approximate")

@@ -11,16 +11,21 @@ import numpy as np
 
 from fasteval._api.request import Request
 from fasteval._inputs.arrays import Array, concatenate
-from fasteval._inputs.coded import objects
-from fasteval._inputs.columns import MISSING, Given, inspect_columns, raise_first
+from fasteval._inputs.coded import objects, segment_names, sorted_segments
+from fasteval._inputs.columns import (
+    MISSING,
+    Given,
+    inspect_columns,
+    raise_first,
+    require_usable_totals,
+    weight_totals,
+    without_weightless,
+)
 from fasteval._inputs.containers import is_tensor, plain_array
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Extent, excess_error, labels_found
-from fasteval._inputs.headers import header_names
+from fasteval._inputs.headers import classes_of, header_names
 from fasteval._inputs.limits import WEIGHT_TOTALS, require_few_classes, require_few_segments
-from fasteval._inputs.multilabel import classes_of
-from fasteval._inputs.segments import segment_names, sorted_segments
-from fasteval._inputs.weights import require_usable_totals, weight_totals, without_weightless
 
 Batch = Mapping[str, Array]  # checked columns that no caller can change, by argument name
 

@@ -20,10 +20,9 @@ from fasteval._inputs.documented import (
     with_shared_options,
 )
 from fasteval._inputs.errors import InputError, listing, suggestion
-from fasteval._inputs.falling import negated
-from fasteval._inputs.options import Seed
+from fasteval._inputs.options import Seed, negated
 from fasteval._metrics.names import MetricLike
-from fasteval._rows.logits import sigmoid
+from fasteval._rows.scores import sigmoid
 
 
 @with_shared_options

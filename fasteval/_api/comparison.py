@@ -6,14 +6,19 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from fasteval._api.curve import Curve
-from fasteval._api.curve_estimate import CurveEstimate, CurveKind, curve_estimate
-from fasteval._api.curve_plots import plot_curves, refuse_unless
-from fasteval._api.flat import flat_dict
-from fasteval._api.forests import plot_estimates
+from fasteval._api.curve_estimate import (
+    RISK_KINDS,
+    CurveEstimate,
+    CurveKind,
+    Shown,
+    curve_estimate,
+    plot_risks,
+    point_of,
+)
 from fasteval._api.gate import Gate, gate
 from fasteval._api.leaderboard import Leaderboard, leaderboard
-from fasteval._api.result import Findings
-from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
+from fasteval._api.plots import plot_curves, plot_estimates, refuse_unless
+from fasteval._api.result import Findings, flat_dict
 from fasteval._api.stored import SORTED_ROWS
 from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._inputs.arrays import Array
@@ -22,11 +27,10 @@ from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._inputs.options import choice
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.confusion import Confusion
-from fasteval._metrics.defaults import AREAS
-from fasteval._metrics.names import MetricLike, find_metric
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.result import Row
-from fasteval._present.table import Table
+from fasteval._metrics.names import AREAS, MetricLike, find_metric
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.result import Row
+from fasteval._show.table import Table
 from fasteval._stored.state import Field, dict_of, keyed_by
 
 

@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.forests import chosen_metrics, entry_of
+from fasteval._api.plots import chosen_metrics, entry_of
 from fasteval._api.result import Findings, shortened
+from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
-from fasteval._inputs.segments import segment_text
 from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.gaps import Gap, gaps
 from fasteval._intervals.rules import BootstrapScore, unwidened
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._present.plots.canvas import Axes, short_name, short_names
-from fasteval._present.plots.forest import draw_forest
-from fasteval._present.result import Row
-from fasteval._present.table import Table
+from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
+from fasteval._show.result import Row
+from fasteval._show.table import Table
 from fasteval._stored.state import Field, keyed_by
 
 _MOST_DRAWN, _LEAST_DRAWN_FOR_A_METRIC = 60, 5

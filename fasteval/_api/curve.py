@@ -8,35 +8,31 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, require_both_classes
-from fasteval._api.digits import shortest_threshold
-from fasteval._api.point import Point, mirrored, point_at
+from fasteval._api.plots import CURVE_KINDS, plot_curves, require_both_classes
+from fasteval._api.point import Point, mirrored, point_at, shortest_threshold
+from fasteval._engine.search import NOISE, first_best, merit, no_best_threshold, parse_criterion
 from fasteval._inputs.arrays import Array, ratio, read_only
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.columns import LeftOut, required
 from fasteval._inputs.containers import to_array
 from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
 from fasteval._inputs.errors import InputError, UndefinedMetricWarning, warn
-from fasteval._inputs.falling import negated, negated_scores
-from fasteval._inputs.options import choice, flag, thread_count
+from fasteval._inputs.extents import Signs
+from fasteval._inputs.options import choice, flag, negated, negated_scores, thread_count
 from fasteval._inputs.partitioned import require_in_memory
-from fasteval._inputs.signs import Signs
-from fasteval._intervals.direction import is_below_chance, is_weighted_below_chance
+from fasteval._intervals.enough import is_below_chance, is_weighted_below_chance
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.confusion import Confusion, require_room_for_rows, trusted
-from fasteval._metrics.criteria import NOISE, first_best, merit, no_best_threshold, parse_criterion
-from fasteval._metrics.defaults import AREAS
 from fasteval._metrics.definition import EVERY_CLASS, Given, MetricSpec
-from fasteval._metrics.names import MetricLike, parse_metric
+from fasteval._metrics.names import AREAS, MetricLike, parse_metric
 from fasteval._metrics.ranking import ranking_of
 from fasteval._metrics.stored import CLASSES
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sample import is_class
-from fasteval._rows.sheets import OBSERVED, Ranking
-from fasteval._rows.sweep import Sweep
+from fasteval._rows.sheets import OBSERVED, Ranking, Sweep
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table
 from fasteval._stored.state import Field
 from fasteval._tables.door import Inputs, checked_rules
 

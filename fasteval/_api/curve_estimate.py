@@ -1,24 +1,39 @@
 """Precision-recall, calibration and decision curves, each within a confidence band."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fasteval._api import traces
-from fasteval._api.band_bounds import Bounds, bounds_of
-from fasteval._api.spread import binned_points, histogram_of, upper_end
+from fasteval._api.band import Bounds, bounds_of
+from fasteval._api.plots import point_label
+from fasteval._api.point import Point
+from fasteval._api.traces import binned_points, edges_for, histogram_of, upper_end
 from fasteval._engine.ranked import RankedRows
 from fasteval._engine.task import Settings
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.columns import read_numbers
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import choice, flag
-from fasteval._present.plots import curves, risks
-from fasteval._present.plots.canvas import Axes, short_names
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Table
+from fasteval._kernels.steps import POSITIVE
+from fasteval._metrics.confusion import trusted
+from fasteval._rows.counting import count_codes
+from fasteval._rows.scores import checked_threshold
+from fasteval._show.plots import curves
+from fasteval._show.plots.canvas import Axes, short_names
+from fasteval._show.plots.curves import (
+    Mark,
+    Ribbon,
+    RiskShares,
+    draw_calibration,
+    draw_decision,
+    draw_distributions,
+)
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Table
 
 CurveKind: TypeAlias = Literal["precision_recall", "calibration", "decision"]
 
@@ -31,6 +46,8 @@ NAMES = {
 
 _MOST_DOTS = 20
 _RARE = 0.2  # If few probabilities exceed this, a decision curve's thresholds stop short of 1.
+
+RISK_KINDS = ("calibration", "decision", "distribution")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -238,9 +255,9 @@ def plot_traced(
         return curves.draw_precision_recall(ax, lines, first.prevalence, ribbon, "default")
     top = max([own._upper_end for _, own in named] + [mark.x for mark in marks if mark])
     if first.kind == "decision":
-        return risks.draw_decision(ax, lines, first.prevalence, top, ribbon)
-    histograms = [risks.RiskShares(*own._histogram) for _, own in named if own._histogram]
-    return risks.draw_calibration(ax, lines, histograms, top, ribbon)
+        return draw_decision(ax, lines, first.prevalence, top, ribbon)
+    histograms = [RiskShares(*own._histogram) for _, own in named if own._histogram]
+    return draw_calibration(ax, lines, histograms, top, ribbon)
 
 
 def _default_points(kind: str, top: float, spread: Any) -> Array:
@@ -262,3 +279,71 @@ def _checked_points(at: Any, kind: str) -> Array:
             f"`at` runs from {lowest:g} to {highest:g}, but a {NAMES[kind][1]} must be {allowed}."
         )
     return points
+
+
+class Shown(NamedTuple):
+    """One model's rows, and the point to mark."""
+
+    label: Any
+    ranked: RankedRows
+    point: Point | None
+
+
+def point_of(point: Any, ranked: RankedRows) -> Point | None:
+    """A `Point` as it is, or the `Point` at a threshold that is in the user's own units."""
+    if point is None or isinstance(point, Point):
+        return point
+    if not isinstance(point, numbers.Real):
+        raise InputError(
+            f"`point` must be what best_threshold() returns, or a threshold, not {point!r:.60}."
+        )
+    threshold = checked_threshold(point, "point")
+    stop = ranked.n_reaching(ranked.turned(threshold))
+    positive, weights = ranked.order.flags & POSITIVE, ranked.design.observed_weights
+    rest, called = (
+        count_codes(positive[rows], 2, weights[rows]) for rows in (slice(stop, None), slice(stop))
+    )
+    matrix = np.column_stack([rest, called])
+    specificity, sensitivity = ratio(matrix.diagonal(), matrix.sum(axis=1)).tolist()
+    return Point("", None, threshold, sensitivity, specificity, trusted(matrix, ranked.classes))
+
+
+def plot_risks(
+    ax: "Axes | None", kind: str, shown: Sequence[Shown], settings: Settings, ribbon: Ribbon | None
+) -> Axes:
+    if kind == "distribution":
+        return _plot_distributions(ax, shown)
+    named = [(own.label, without_band(own.ranked, settings, kind)) for own in shown]
+    marks = [_mark(own, curve, settings) for own, (_, curve) in zip(shown, named, strict=True)]
+    return plot_traced(ax, named, ribbon, marks)
+
+
+def _mark(shown: Shown, curve: CurveEstimate, settings: Settings) -> Mark | None:
+    """The mark of the model's threshold on its curve, or None if it lies beyond the curve."""
+    if shown.point is None or shown.point.threshold is None:
+        return None
+    at = float(shown.point.threshold)
+    if not (0 <= at < 1 if curve.kind == "decision" else curve.x[0] <= at <= curve.x[-1]):
+        return None
+    value = without_band(shown.ranked, settings, curve.kind, at).value[0]
+    return Mark(point_label(shown.point), at, float(value))
+
+
+def _plot_distributions(ax: "Axes | None", shown: Sequence[Shown]) -> Axes:
+    first = shown[0].ranked
+    if not first.observed.totals().all():
+        raise InputError("There are no two distributions to draw: one class never occurs.")
+    are_probabilities = not any(why_not_probabilities(s.ranked) for s in shown)
+    edges = edges_for([own.ranked for own in shown], are_probabilities=are_probabilities)
+    histograms = [histogram_of(own.ranked, edges) for own in shown]
+    marks = [
+        (point_label(own.point), float(own.point.threshold))
+        if own.point is not None and own.point.threshold is not None
+        else None
+        for own in shown
+    ]
+    names = short_names("" if own.label is None else own.label for own in shown)
+    negative, positive = short_names(first.classes.labels)
+    classes = [f"Negatives ({negative})", f"Positives ({positive})"]
+    x_label = "Predicted probability" if are_probabilities else "Score"
+    return draw_distributions(ax, names, histograms, classes, x_label, marks)

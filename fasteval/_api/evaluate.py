@@ -1,18 +1,18 @@
 """How good is one classifier on a test set, and how sure are we?"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fasteval._api.evaluation import Evaluation
-from fasteval._api.published import as_rows
 from fasteval._api.request import Request
 from fasteval._api.result import LazyMapping
 from fasteval._api.run import Run, run
 from fasteval._engine.ranked import thinned_edges
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.documented import (
     Column,
     Frame,
@@ -20,10 +20,50 @@ from fasteval._inputs.documented import (
     NanPolicy,
     with_shared_options,
 )
+from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import Seed
 from fasteval._metrics.confusion import Confusion
-from fasteval._metrics.names import MetricLike
+from fasteval._metrics.names import MetricLike, table_metrics
 from fasteval._rows.sheets import Ranking
+
+
+class CellRows(NamedTuple):
+    """Arguments of `evaluate`, with a row for each cell that is not empty."""
+
+    y_true: Coded
+    y_pred: Coded
+    frequency: Array
+    labels: list[Any]
+    pos_label: Any
+    metrics: Any
+
+
+def as_rows(table: Confusion, metrics: Any, pos_label: Any, others: dict[str, Any]) -> CellRows:
+    """`others` are the arguments that only rows can have."""
+    if extra := [name for name, value in others.items() if value is not None]:
+        raise InputError(
+            f"A Confusion holds counts and no rows, so `{extra[0]}` cannot go with it. Leave it "
+            "out, or give the rows' own labels as `y_true`."
+        )
+    counts = table.matrix
+    if counts.ndim != 2:
+        raise InputError("`y_true` is a batch of matrices. Pick one, as in batch[0].")
+    if (counts % 1).any():
+        raise InputError(
+            "The table's counts are not whole numbers, and an interval needs the numbers of "
+            "cases. Give those, and not weights or percentages."
+        )
+    if not counts.any():
+        raise InputError("Every count in the table is 0. Give the numbers of cases.")
+    labels, (truth, predicted) = objects(table.labels), counts.nonzero()
+    return CellRows(
+        Coded(truth.astype(np.int32), labels),
+        Coded(predicted.astype(np.int32), labels),
+        counts[truth, predicted],
+        table.labels,
+        table.pos_label if pos_label is None else pos_label,
+        table_metrics(len(labels)) if metrics is None else metrics,
+    )
 
 
 @with_shared_options

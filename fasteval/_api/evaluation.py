@@ -10,30 +10,35 @@ import numpy as np
 from fasteval._api.band import Band, roc_band
 from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
-from fasteval._api.curve_estimate import NAMES, CurveEstimate, CurveKind, curve_estimate
-from fasteval._api.curve_plots import CURVE_KINDS, plot_curves, refuse_unless
-from fasteval._api.flat import flat_dict
-from fasteval._api.forests import plot_estimates
+from fasteval._api.curve_estimate import (
+    NAMES,
+    RISK_KINDS,
+    CurveEstimate,
+    CurveKind,
+    Shown,
+    curve_estimate,
+    plot_risks,
+    point_of,
+)
+from fasteval._api.plots import CURVE_KINDS, plot_curves, plot_estimates, refuse_unless
 from fasteval._api.point import Point
-from fasteval._api.result import Findings
-from fasteval._api.risk_plots import RISK_KINDS, Shown, plot_risks, point_of
+from fasteval._api.result import Findings, flat_dict
 from fasteval._api.stored import SORTED_ROWS
 from fasteval._api.threshold import BestThreshold, best_threshold
 from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import choice
-from fasteval._inputs.segments import segment_text
 from fasteval._intervals.estimate import Estimate
 from fasteval._metrics.confusion import Confusion
-from fasteval._metrics.defaults import AREAS
-from fasteval._metrics.names import MetricLike
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.plots.curves import Ribbon
-from fasteval._present.result import Row
-from fasteval._present.table import Table
+from fasteval._metrics.names import AREAS, MetricLike
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.plots.curves import Ribbon
+from fasteval._show.result import Row
+from fasteval._show.table import Table
 from fasteval._stored.state import AS_IS, Field, dict_of, keyed_by
 
 _MOST_SEGMENT_CURVES = 28  # the number of distinct styles of line

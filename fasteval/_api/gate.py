@@ -8,19 +8,17 @@ from typing import Any
 
 from fasteval._api.checks import Check, Verdict, rows_of, verdict_of
 from fasteval._api.curve import Curve
-from fasteval._api.gate_baseline import require_skill
-from fasteval._api.gate_margins import Margin, parse_margins, require_failable
+from fasteval._api.gate_limits import Margin, parse_margins, require_failable, require_skill
 from fasteval._api.result import Findings
+from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
-from fasteval._inputs.segments import segment_text
 from fasteval._intervals.estimate import Difference
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
-from fasteval._present.plots.canvas import Axes, short_name
-from fasteval._present.plots.forest import Entry, draw_forest
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table
+from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table
 from fasteval._stored.state import Field, Form
 
 # These keep the Markdown under 50 lines, however many checks there are.

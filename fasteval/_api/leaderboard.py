@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.forests import entry_of
+from fasteval._api.plots import entry_of
 from fasteval._api.result import Findings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
@@ -18,10 +18,9 @@ from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.finish import limits_of_a_difference
 from fasteval._intervals.pairs import AllPairs
 from fasteval._metrics.definition import MetricSpec
-from fasteval._present.plots.canvas import Axes, short_name, short_names
-from fasteval._present.plots.forest import draw_forest
-from fasteval._present.result import Row
-from fasteval._present.table import Figure, Table
+from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
+from fasteval._show.result import Row
+from fasteval._show.table import Figure, Table
 
 _MOST_DRAWN = 60
 

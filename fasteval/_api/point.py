@@ -1,21 +1,49 @@
 """One classifier of a curve: its threshold and its counts."""
 
+import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fasteval._inputs.arrays import ratio
-from fasteval._inputs.falling import negated
-from fasteval._intervals.direction import REVERSED_NOTE
+from fasteval._inputs.options import negated
+from fasteval._intervals.enough import REVERSED_NOTE
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import MetricSpec
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table
+
+_DOUBLE_DIGITS = 17
 
 AnyPoint = TypeVar("AnyPoint", bound="Point")
+
+
+def shortest_threshold(threshold: Any, below: Any, dtype: np.dtype[Any] | None = None) -> str:
+    """A number that `threshold` reaches and the next lower score, `below`, does not.
+
+    A typed number is compared in the precision of the scores. If their `dtype` is not known, the
+    text must serve every type that could have held these two.
+    """
+    if not isinstance(threshold, float) or not math.isfinite(threshold):
+        return str(threshold)
+    with np.errstate(over="ignore"):
+        kinds: list[Any] = [
+            kind
+            for kind in (np.float16, np.float32, np.float64)
+            if float(kind(threshold)) == threshold and float(kind(below)) == below
+        ]
+        if dtype is not None:
+            kinds = [dtype.type if dtype.kind == "f" else np.float64]
+        for digits in range(1, _DOUBLE_DIGITS):
+            for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR):
+                number = float(Context(digits, rounding).plus(Decimal(threshold)))
+                if all(below < float(kind(number)) <= threshold for kind in kinds):
+                    return repr(number).removesuffix(".0")
+    return repr(threshold)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

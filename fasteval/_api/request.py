@@ -16,15 +16,20 @@ from fasteval._inputs.headers import (
     Arrangement,
     are_default_names,
     arrange,
+    classes_of,
     header_names,
     with_absent_classes,
 )
-from fasteval._inputs.multilabel import classes_of
 from fasteval._metrics.calibration import without_scores
-from fasteval._metrics.defaults import default_metrics, multilabel_defaults
 from fasteval._metrics.definition import Given, MetricSpec
-from fasteval._metrics.means import as_proportion
-from fasteval._metrics.names import expanded, parse_metrics, parts_of
+from fasteval._metrics.losses import as_proportion
+from fasteval._metrics.names import (
+    default_metrics,
+    expanded,
+    multilabel_defaults,
+    parse_metrics,
+    parts_of,
+)
 from fasteval._metrics.ranking import ranking_of
 
 _TOO_MANY_FOR_CHANCE = 50  # So many logits that all lie from 0 to 1 are probabilities.

@@ -1,9 +1,12 @@
 """The base of the results of a test set: look-ups, and notes on how they were made."""
 
+import hashlib
 import itertools
 import math
+import re
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,25 +17,111 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from fasteval._api.stored import OPTIONS, RESAMPLING, SAMPLE_SIZES
-from fasteval._api.worst import E, worst_first
 from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._engine.sizes import SampleSizes
 from fasteval._engine.task import Settings
+from fasteval._inputs.coded import segment_names, segment_text
 from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.errors import NotInResult, plural, suggestion
-from fasteval._inputs.segments import segment_names, segment_text
-from fasteval._intervals.estimate import Estimate
-from fasteval._metrics.definition import MetricSpec
+from fasteval._intervals.estimate import Difference, Estimate
+from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import find_metric
 from fasteval._metrics.stored import METRICS
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Table
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Table
 from fasteval._stored.state import Field
+
+E = TypeVar("E", bound=Estimate)
+
+_LONGEST_PART = 60  # Three such parts and a suffix fit MLflow's 250 characters.
+_SUFFIXES = ("_low", "_high", "_difference", "_pvalue")
 
 _MOST_ROWS_SHOWN = 120
 
-
 Value = TypeVar("Value")
+
+
+def worst_first(specs: Iterable[MetricSpec], estimates: Iterable[E]) -> list[E]:
+    """The estimates in turns: the worst of each model and metric, then the next worst, and so on.
+
+    The classes of a metric share its turn, and their overall values have a turn of their own. Each
+    turn takes the worst by interval and the worst by value. The first alone would miss a small
+    segment that is ruined, and the second would lose a clear loss among the noise of small ones.
+    """
+    by_name, listed = {spec.name: spec for spec in specs}, list(estimates)
+    kinds = {
+        name: spec if spec.label is None else replace(spec, label=EVERY_CLASS)
+        for name, spec in by_name.items()
+    }
+    overall = {own.metric: own.value for own in listed if own.segment is None}
+    losses = [_losses(own, by_name[own.metric], overall[own.metric]) for own in listed]
+    peers: dict[Any, list[int]] = {}
+    for i, own in enumerate(listed):
+        key = getattr(own, "model", None), kinds[own.metric], own.segment is None
+        peers.setdefault(key, []).append(i)
+    turns = [(math.inf, False, 0)] * len(listed)
+    for members in peers.values():
+        for way in range(2):
+            known = sorted((-losses[i][way], i) for i in members if not math.isnan(losses[i][way]))
+            for turn, (_, i) in enumerate(known):
+                turns[i] = min(turns[i], (turn, listed[i].segment is not None, way))
+        if len(members) == 1 and listed[members[0]].segment is None:
+            turns[members[0]] = (0, False, 0)  # even if it is NaN
+    return [listed[i] for i in sorted(range(len(listed)), key=turns.__getitem__)]
+
+
+def worst_segments(specs: Iterable[MetricSpec], estimates: Iterable[Estimate]) -> list[Any]:
+    """The segments of these estimates, in the order of `worst_first`."""
+    ranked = worst_first(specs, estimates)
+    return list(dict.fromkeys(own.segment for own in ranked if own.segment is not None))
+
+
+def _losses(own: Estimate, spec: MetricSpec, overall: float) -> tuple[float, float]:
+    """The least loss that the interval allows, and the loss itself, up to a common constant."""
+    if isinstance(own, Difference) and own._is_lost:
+        return math.nan, math.inf
+    if spec.higher_is_better is None:  # Then the furthest from the usual counts as the worst.
+        usual = 0 if isinstance(own, Difference) else overall
+        return max(own.low - usual, usual - own.high), abs(own.value - usual)
+    return (-own.high, -own.value) if spec.higher_is_better else (own.low, own.value)
+
+
+def flat_dict(owned: Iterable[tuple[Any, Estimate]]) -> dict[str, float]:
+    """`owned` pairs each estimate with its model, which is None where there is only one."""
+    owned = list(owned)
+    models = _keys(model for model, _ in owned)
+    segments = _keys(estimate.segment for _, estimate in owned)
+    metrics = _keys((estimate.metric for _, estimate in owned), _SUFFIXES)
+    flat = {}
+    for model, estimate in owned:
+        path = (models.get(model), segments.get(estimate.segment), metrics[estimate.metric])
+        key = "/".join(filter(None, path)) + "_difference" * isinstance(estimate, Difference)
+        flat[key] = estimate.value
+        if estimate.method != "none":
+            flat |= {f"{key}_low": float(estimate.low), f"{key}_high": float(estimate.high)}
+        if isinstance(estimate, Difference) and estimate.test != "none":
+            flat[f"{key}_pvalue"] = float(estimate.pvalue)
+    return flat
+
+
+def _keys(names: Iterable[Any], suffixes: tuple[str, ...] = ()) -> Mapping[Any, str]:
+    """Each name's part of a key. One that is too long or ambiguous gets a digest as a suffix."""
+    plain = {name: _spelled(name) for name in dict.fromkeys(names) if name is not None}
+    counts = Counter(key.lower() for key in plain.values())  # Some trackers' files ignore case.
+    keys = {}
+    for name, key in plain.items():
+        is_clear = counts[key.lower()] == 1 and not key.lower().endswith(suffixes)
+        if not (is_clear and 0 < len(key) <= _LONGEST_PART):
+            digest = hashlib.blake2b(ascii(name).encode(), digest_size=6).hexdigest()
+            key = f"{key[:_LONGEST_PART]}-{digest}"
+        keys[name] = key
+    return keys
+
+
+def _spelled(name: Any) -> str:
+    text = "_".join(map(str, name)) if isinstance(name, tuple) else str(name)
+    # A part of a path that starts with a dot could be read as a parent folder.
+    return re.sub(r"[^\w.\- ]+", "_", text).lstrip(". ").rstrip(" _")
 
 
 class LazyMapping(Mapping[Any, Value]):

@@ -13,12 +13,11 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.containers import is_tensor, to_array
 from fasteval._inputs.documented import Column, Frame, with_shared_options
 from fasteval._inputs.errors import InputError
-from fasteval._kernels.short import rank_if_clean
+from fasteval._kernels.steps import rank_if_clean
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import MetricLike, parse_metric
 from fasteval._metrics.ranking import RankingDefinition
-from fasteval._rows.sheets import OBSERVED, Ranking
-from fasteval._rows.sweep import Sweep
+from fasteval._rows.sheets import OBSERVED, Ranking, Sweep
 
 _OMIT = '`nan_policy="omit"`'
 _MOST_SHORT = 1 << 12

@@ -10,9 +10,9 @@ from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, stretches, whole
 from fasteval._kernels import steps
 from fasteval._metrics.stored import CLASSES
-from fasteval._rows.design import Design
-from fasteval._rows.keys import Scale
 from fasteval._rows.order import Order
+from fasteval._rows.sample import Design
+from fasteval._rows.scores import Scale
 from fasteval._rows.sheets import IN_ORDER
 from fasteval._stored.state import Form, Plain, dict_of, record
 

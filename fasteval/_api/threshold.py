@@ -9,28 +9,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasteval._api.curve import of_cells
-from fasteval._api.digits import shortest_threshold
-from fasteval._api.point import Point, mirrored, point_at
+from fasteval._api.point import Point, mirrored, point_at, shortest_threshold
 from fasteval._engine.ranked import RankedRows, RankingSampler
-from fasteval._engine.search import ThresholdSearch
+from fasteval._engine.search import (
+    ThresholdSearch,
+    compiled_goal,
+    no_best_threshold,
+    parse_criterion,
+)
 from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
-from fasteval._inputs.falling import negated
-from fasteval._intervals.direction import CHANCE, REVERSED, is_below_chance
-from fasteval._intervals.enough import why_no_band
+from fasteval._inputs.options import negated
+from fasteval._intervals.enough import CHANCE, REVERSED, is_below_chance, why_no_band
 from fasteval._intervals.rules import critical_value, normal_cdf, student
 from fasteval._kernels.optimum import out_of_bag
-from fasteval._metrics.criteria import compiled_goal, no_best_threshold, parse_criterion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._present.result import Row
-from fasteval._present.table import Figure, Table, format_number
-from fasteval._rows.cells import TIES_ONLY, Edges
-from fasteval._rows.sheets import OBSERVED, Sheets
-from fasteval._rows.sweep import Sweep
+from fasteval._rows.order import TIES_ONLY, Edges
+from fasteval._rows.sheets import OBSERVED, Sheets, Sweep
+from fasteval._show.result import Row
+from fasteval._show.table import Figure, Table, format_number
 
 _LEAST_WRONG, _ENOUGH_WRONG, _UNSEEN_ROWS = 15, 1000, 2
 

@@ -114,7 +114,7 @@ _add_command("rank", RankFlags)
 def _metrics() -> None:
     """List the metrics that --metric takes."""
     from fasteval._metrics.names import metric_catalogue
-    from fasteval._present.table import Table
+    from fasteval._show.table import Table
 
     notes = (
         "The number after @ is an example: give your own.",

@@ -7,12 +7,11 @@ from typing import Any
 import fasteval as fe
 from fasteval._cli.arguments import facts_about, library_arguments, require_distinct, threshold_from
 from fasteval._cli.flags import CompareFlags, Format
-from fasteval._cli.output import Answer, Warn
-from fasteval._cli.wording import in_flags
+from fasteval._cli.output import Answer, Warn, in_flags
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, suggestion
 from fasteval._metrics.names import parse_metric
-from fasteval._present.result import Result
+from fasteval._show.result import Result
 
 _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 

@@ -8,9 +8,9 @@ import fasteval as fe
 from fasteval._cli.arguments import facts_about, library_arguments, one_or_labels, threshold_from
 from fasteval._cli.flags import EvaluateFlags, Format
 from fasteval._cli.output import Answer, Warn
+from fasteval._engine.search import parse_criterion
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing
-from fasteval._metrics.criteria import parse_criterion
 from fasteval._tables.categories import integer_in
 
 

@@ -3,6 +3,7 @@
 import glob
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -12,14 +13,80 @@ from typing import Any, TextIO
 
 import fasteval as fe
 from fasteval._cli.flags import CommonFlags, Format, OutputFlags
-from fasteval._cli.wording import in_flags
 from fasteval._inputs.errors import InputError, require
-from fasteval._present.escaping import printable
-from fasteval._present.records import csv_text, strict_json
-from fasteval._present.result import Result, Row
-from fasteval._present.table import fixed_decimals
+from fasteval._show.result import Result, Row
+from fasteval._show.table import csv_text, fixed_decimals, printable, strict_json
+
+_FLAGS = {
+    "y_true": "--truth",
+    "y_pred": "--pred",
+    "y_score": "--score",
+    "y_confidence": "--pred-confidence",
+    "ignore_index": "--ignore-index",
+    "background": "--background",
+    "data": "the file",
+    "pos_label": "--positive",
+    "metrics": "--metric",
+    "sample_weight": "--weight",
+    "groups": "--group",
+    "n_resamples": "--resamples",
+    "confidence_level": "--confidence",
+    "rng": "--seed",
+    "n_jobs": "--jobs",
+    "test_train_ratio": "--test-train-ratio",
+    'nan_policy="omit"': "--drop-missing",
+    "models": "--only",
+    "rope": "--rope",
+    "spread": "--spread",
+    "approximate=False": "--exact",
+    "stratify=True": "--stratify",
+    "stratify=False": "no --stratify",
+    "higher_is_better=False": "--lower-is-better",
+    "higher_is_better=True": "--higher-is-better",
+    "lower_is_positive": "--lower-is-positive",
+    "lower_is_positive=True": "--lower-is-positive",
+    "crossed=False": "--each",
+    "logits=True": "--logits",
+    "multilabel=True": "--multilabel",
+    "margins": "--gate",
+    "segment_margins": "--segment-gate",
+    "reference": "--reference",
+    "frame": "the file",
+} | {
+    name: f"--{name}"
+    for name in (
+        *("alpha", "baseline", "by", "dataset", "frequency", "labels", "method"),
+        *("metric", "model", "split", "stratify", "test", "threshold", "value"),
+    )
+}
+# Users' own text is always quoted. It is matched first, so that backticks within it stay.
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PARTS = re.compile(
+    rf"(?<!\w)(?:{_QUOTED})|`(?P<name>\w+)(?:\[(?P<column>{_QUOTED})\]|=(?P<value>[^`]*))?`"
+    r"|`(?P<command>fasteval \w+)`"
+)
 
 BAD_INPUT = 2
+
+Warn = Callable[[str], None]
+
+
+def in_flags(message: str) -> str:
+    """`pos_label` becomes --positive, and `y_score['new']` becomes column 'new'."""
+    return _PARTS.sub(_translate, message)
+
+
+def _translate(match: re.Match[str]) -> str:
+    name, column, value = match.group("name", "column", "value")
+    if match["command"]:
+        return f"'{match['command']}'"
+    if column:
+        return f"{'column' if match.start() else 'Column'} {column}"
+    if value and f"{name}={value}" in _FLAGS:
+        return _FLAGS[f"{name}={value}"]
+    if name not in _FLAGS:
+        return match[0]
+    return " ".join(filter(None, [_FLAGS[name], value and value.strip('"')]))
 
 
 @dataclass(frozen=True)
@@ -45,9 +112,6 @@ class Answer:
     @property
     def rows(self) -> list[Row]:
         return [*self.result.to_dicts(), *self.more_rows]
-
-
-Warn = Callable[[str], None]
 
 
 def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:

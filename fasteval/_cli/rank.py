@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 import fasteval as fe
-from fasteval._cli.arguments import require_distinct
+from fasteval._cli.arguments import files_from, require_distinct
 from fasteval._cli.flags import RankFlags
-from fasteval._cli.inputs import files_from
 from fasteval._cli.output import Answer, Warn
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.columns import inspect_columns
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.limits import table_bytes
 from fasteval._inputs.partitioned import require_in_memory
-from fasteval._significance.names import refuse_summary_rows, summary_rows
+from fasteval._significance.lookups import refuse_summary_rows, summary_rows
 from fasteval._tables.categories import NameColumn
 from fasteval._tables.cells import tidied
 from fasteval._tables.files import FileTable, open_files

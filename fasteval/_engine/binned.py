@@ -36,11 +36,10 @@ from fasteval._engine.summary import Summarizer
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats
-from fasteval._inputs.machine import usable_memory
+from fasteval._inputs.limits import usable_memory
 from fasteval._kernels.threads import in_threads
-from fasteval._rows.histogram import Histogram
+from fasteval._rows.histogram import Histogram, Splitting
 from fasteval._rows.order import Order, Sorted
-from fasteval._rows.pieces import Splitting
 from fasteval._rows.sample import Sample
 from fasteval._rows.sheets import IN_ORDER
 

@@ -15,12 +15,11 @@ from fasteval._engine.units import Units, stream_key
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.partitioned import rows_changed
-from fasteval._kernels.buckets import add_looked_up, add_to_table, deal
+from fasteval._kernels.count import add_looked_up, add_to_table, deal
 from fasteval._kernels.lanes import LANES
-from fasteval._rows.keys import Scale
-from fasteval._rows.locator import Locator
-from fasteval._rows.picking import at_rows
+from fasteval._rows.counting import at_rows
 from fasteval._rows.sample import Sample
+from fasteval._rows.scores import Locator, Scale
 from fasteval._rows.sheets import Sheets, product
 
 # The choice of buckets moves a standard error by about 1 / sqrt(2 * N_BUCKETS), which is 0.8%.

@@ -20,11 +20,10 @@ from fasteval._engine.scorer import Metrics, Scorer
 from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import code_type, objects
-from fasteval._rows.cells import Edges, edges_at
-from fasteval._rows.logits import softmax_terms
-from fasteval._rows.order import Sorted
-from fasteval._rows.picking import at_rows
+from fasteval._rows.counting import at_rows
+from fasteval._rows.order import Edges, Sorted, edges_at
 from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.scores import softmax_terms
 from fasteval._rows.sheets import OBSERVED, CellSums, Ranking, Sheets, flags_of
 from fasteval._rows.summands import Entries
 

@@ -17,15 +17,12 @@ from fasteval._inputs.arrays import Array, by_segment, ratio, spread, stretches
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.areas import auc_influence, auc_variances
 from fasteval._metrics.ranking import ranking_of
-from fasteval._rows.cells import edges_at
 from fasteval._rows.counting import count_matrix
-from fasteval._rows.locator import Locator
-from fasteval._rows.multilabel import cell_by_cell
-from fasteval._rows.order import Order, Sorted, percentiles
+from fasteval._rows.order import Order, Sorted, edges_at, percentiles
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.sheets import OBSERVED, Ranking
-from fasteval._rows.summands import Ranked
-from fasteval._rows.sweep import Sweep
+from fasteval._rows.scores import Locator
+from fasteval._rows.sheets import OBSERVED, Ranking, Sweep
+from fasteval._rows.summands import Ranked, cell_by_cell
 
 _CLEAR_TREND = 2.2  # standard errors
 _MOST_ROWS_COUNTED = 3  # The rows of one group say little more than a few of them do.

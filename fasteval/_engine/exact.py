@@ -31,9 +31,8 @@ from fasteval._kernels.threads import in_threads
 from fasteval._metrics.calibration_grid import OnAGrid
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import ranking_of
-from fasteval._rows.cells import ALL_RUNS, NEGATIVE_RUNS
-from fasteval._rows.order import Order
-from fasteval._rows.picking import at_rows
+from fasteval._rows.counting import at_rows
+from fasteval._rows.order import ALL_RUNS, NEGATIVE_RUNS, Order
 from fasteval._rows.sample import Predictions, Sample, Segments
 from fasteval._rows.sheets import IN_ORDER
 from fasteval._rows.summands import Ranked

@@ -12,11 +12,9 @@ from fasteval._engine.segment import RankingKey, Segment
 from fasteval._engine.source import Job, at_once
 from fasteval._engine.stand_in import Folded, FoldPlan
 from fasteval._inputs.arrays import Array
-from fasteval._rows.cells import edges_at
-from fasteval._rows.design import Design
-from fasteval._rows.locator import Locator
-from fasteval._rows.order import Order
-from fasteval._rows.sample import Sample
+from fasteval._rows.order import Order, edges_at
+from fasteval._rows.sample import Design, Sample
+from fasteval._rows.scores import Locator
 from fasteval._rows.sheets import IN_ORDER, flags_of
 from fasteval._rows.summands import Ranked
 

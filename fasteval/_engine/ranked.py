@@ -15,17 +15,13 @@ from fasteval._engine.units import Units
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
-from fasteval._inputs.falling import negated
+from fasteval._inputs.options import negated
 from fasteval._kernels.steps import POSITIVE
 from fasteval._kernels.threads import in_threads
-from fasteval._metrics.defaults import OF_SCORES
-from fasteval._metrics.names import parse_metric
-from fasteval._rows.cells import Cells, Edges, edges_at, graded_marks, runs
-from fasteval._rows.design import Design
-from fasteval._rows.keys import Scale
-from fasteval._rows.logits import distinct_probabilities
-from fasteval._rows.order import Order, Sorted
-from fasteval._rows.sample import Sample
+from fasteval._metrics.names import OF_SCORES, parse_metric
+from fasteval._rows.order import Cells, Edges, Order, Sorted, edges_at, graded_marks, runs
+from fasteval._rows.sample import Design, Sample
+from fasteval._rows.scores import Scale, distinct_probabilities
 from fasteval._rows.sheets import IN_ORDER, Ranking
 from fasteval._rows.summands import Entries, Ranked
 

@@ -26,8 +26,8 @@ from fasteval._engine.scorer import Scorer, decided_classes
 from fasteval._engine.sizes import SampleSizes
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import sorted_segments
 from fasteval._inputs.limits import require_memory
-from fasteval._inputs.segments import sorted_segments
 from fasteval._kernels.lanes import LANES
 from fasteval._metrics.confusion import Confusion, trusted
 from fasteval._rows.sheets import OBSERVED, Ranking

@@ -15,8 +15,8 @@ from fasteval._inputs.limits import memory_budget, require_memory
 from fasteval._kernels import draw
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.threads import in_threads
-from fasteval._present.progress import Progress
 from fasteval._rows.sheets import Sheets
+from fasteval._show.progress import Progress
 
 _MOST_ONE_BY_ONE = 512
 _BLOCKS = 128

@@ -24,17 +24,15 @@ from fasteval._engine.summary import Summarizer, Summed
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.limits import require_memory
-from fasteval._inputs.machine import usable_memory
+from fasteval._inputs.limits import require_memory, usable_memory
 from fasteval._kernels.threads import in_threads
 from fasteval._metrics.calibration_grid import OnAGrid
 from fasteval._metrics.definition import MetricSpec
+from fasteval._rows.counting import at_rows
 from fasteval._rows.histogram import Histogram
-from fasteval._rows.multilabel import memberships
 from fasteval._rows.order import Sorted
-from fasteval._rows.picking import at_rows
 from fasteval._rows.sample import Sample
-from fasteval._rows.summands import Ranked, Summand
+from fasteval._rows.summands import Ranked, Summand, memberships
 
 T = TypeVar("T")
 

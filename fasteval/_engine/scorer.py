@@ -17,9 +17,8 @@ from fasteval._metrics.margins import Margins
 from fasteval._metrics.ranking import ranking_of
 from fasteval._rows.order import Order
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.sheets import IN_ORDER, OBSERVED, CellSums, Ranking, Sheets
+from fasteval._rows.sheets import IN_ORDER, OBSERVED, CellSums, Ranking, Sheets, Sweep
 from fasteval._rows.summands import Ranked, Summand
-from fasteval._rows.sweep import Sweep
 
 
 class Family(NamedTuple):

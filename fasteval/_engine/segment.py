@@ -30,15 +30,13 @@ from fasteval._engine.summary import SegmentSummary
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import NOTHING, Array, ratio
 from fasteval._metrics.definition import MetricSpec
-from fasteval._rows.histogram import Histogram
-from fasteval._rows.keys import Scale
-from fasteval._rows.multilabel import by_side
+from fasteval._rows.counting import at_rows
+from fasteval._rows.histogram import Histogram, PieceCounts, Splitting
 from fasteval._rows.order import Sorted
-from fasteval._rows.picking import at_rows
-from fasteval._rows.pieces import PieceCounts, Splitting
 from fasteval._rows.sample import Sample
+from fasteval._rows.scores import Scale
 from fasteval._rows.sheets import CellSums, Ranking
-from fasteval._rows.summands import Pooled, Ranked
+from fasteval._rows.summands import Pooled, Ranked, by_side
 
 RankingKey = tuple[int, Ranked]  # a model, and one of its rankings
 

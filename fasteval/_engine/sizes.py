@@ -13,9 +13,8 @@ from fasteval._inputs.coded import factorize
 from fasteval._inputs.errors import plural
 from fasteval._metrics.definition import MetricSpec, Scope
 from fasteval._rows.counting import count_codes
-from fasteval._rows.multilabel import OfLabel, by_side, in_all, memberships
 from fasteval._rows.sample import Sample
-from fasteval._rows.summands import Ranked
+from fasteval._rows.summands import OfLabel, Ranked, by_side, in_all, memberships
 
 LEAST_UNITS, LEAST_UNITS_FOR_AUTO = 30, 8
 

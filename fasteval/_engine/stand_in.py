@@ -17,14 +17,12 @@ from fasteval._engine.buckets import Bucketing, Sums
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import Binning, Envelope, RankingDefinition, ranking_of
-from fasteval._rows.cells import Edges, edges_at, graded_marks
-from fasteval._rows.locator import Locator
-from fasteval._rows.order import Sorted
-from fasteval._rows.picking import at_rows
+from fasteval._rows.counting import at_rows
+from fasteval._rows.order import Edges, Sorted, edges_at, graded_marks
 from fasteval._rows.sample import Sample
-from fasteval._rows.sheets import OBSERVED, Ranking, flags_of
+from fasteval._rows.scores import Locator
+from fasteval._rows.sheets import OBSERVED, Ranking, Sweep, flags_of
 from fasteval._rows.summands import Ranked
-from fasteval._rows.sweep import Sweep
 
 AREA, POINT = "area", "point"
 

@@ -14,16 +14,20 @@ from fasteval._engine.sizes import GroupWeights, SampleSizes, moments
 from fasteval._engine.source import Job, Key, Source, at_once, in_chunks
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
-from fasteval._kernels.buckets import lowest_hashes
-from fasteval._metrics.calibration_grid import Grid, GridSums, GridTerms, OnAGrid
-from fasteval._metrics.calibration_risks import Lens, Outcomes, Sketch
-from fasteval._rows.counting import count_codes
-from fasteval._rows.design import mixed_group
-from fasteval._rows.multilabel import memberships
-from fasteval._rows.picking import at_rows
-from fasteval._rows.sample import Sample, joined
+from fasteval._kernels.count import lowest_hashes
+from fasteval._metrics.calibration_grid import (
+    Grid,
+    GridSums,
+    GridTerms,
+    Lens,
+    OnAGrid,
+    Outcomes,
+    Sketch,
+)
+from fasteval._rows.counting import at_rows, count_codes
+from fasteval._rows.sample import Sample, joined, mixed_group
 from fasteval._rows.sheets import CellSums, product
-from fasteval._rows.summands import Ranked, Summand, Terms
+from fasteval._rows.summands import Ranked, Summand, Terms, memberships
 
 Grids = dict[tuple[int, Summand], Grid]  # by model and summand
 _SCORES_AT_ONCE = 1 << 20

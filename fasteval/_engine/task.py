@@ -14,18 +14,24 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import code_type
 from fasteval._inputs.columns import Columns
 from fasteval._inputs.errors import InputError
-from fasteval._inputs.falling import negated, negated_scores
 from fasteval._inputs.headers import Order, in_order
 from fasteval._inputs.limits import MOST_RESAMPLES
-from fasteval._inputs.options import choice, flag, fraction, seed_from, thread_count, whole_number
+from fasteval._inputs.options import (
+    choice,
+    flag,
+    fraction,
+    negated,
+    negated_scores,
+    seed_from,
+    thread_count,
+    whole_number,
+)
 from fasteval._inputs.partitioned import ROWS_PER_PARTITION
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.losses import reads_log_loss
 from fasteval._metrics.names import parts_of
-from fasteval._rows.design import Design
-from fasteval._rows.keys import Scale
-from fasteval._rows.logits import softmax_terms
-from fasteval._rows.sample import Predictions, Sample, shared_epsilon
+from fasteval._rows.sample import Design, Predictions, Sample, shared_epsilon
+from fasteval._rows.scores import Scale, softmax_terms
 from fasteval._rows.summands import Ranked
 
 

@@ -18,9 +18,8 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels import draw
-from fasteval._kernels.draw import STEPS_AT_ONCE
+from fasteval._kernels.draw import GAMMA, STEPS_AT_ONCE, mix
 from fasteval._kernels.lanes import LANES
-from fasteval._kernels.random import GAMMA, mix
 from fasteval._rows.sheets import Sheets
 
 LARGEST_SIZE = 128  # a count of 255 or more then has a probability below 1e-22

@@ -13,15 +13,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.cells import OF_LABELS, Kind, Problem, converted, inspected
-from fasteval._inputs.coded import Coded, objects, sorted_values
+from fasteval._inputs.cells import OF_LABELS, Kind, Problem, converted, flattened, inspected
+from fasteval._inputs.coded import (
+    PART,
+    Coded,
+    combined,
+    objects,
+    sorted_segments,
+    sorted_values,
+    uncrossed,
+)
 from fasteval._inputs.containers import is_missing
 from fasteval._inputs.errors import InputError, plural
-from fasteval._inputs.limits import MOST_CLASSES
+from fasteval._inputs.limits import MOST_CLASSES, MOST_OBSERVATIONS, WEIGHT_TOTALS
 from fasteval._inputs.options import choice
 from fasteval._inputs.pairing import require_same_order
-from fasteval._inputs.segments import PART, combined, sorted_segments, uncrossed
-from fasteval._inputs.sequences import flattened
 
 Given: TypeAlias = Mapping[str, tuple[Any, Kind]]  # by argument name; None is an absent column
 # From an argument's name, a row and the item in it, a sentence that finds the cell in a file.
@@ -39,6 +45,8 @@ _REMEDIES = {
     "non-whole": "A frequency counts observations. Pass other weights as `sample_weight`.",
     "oversized": "They do not fit in 64 bits. Rank or rescale them first.",
 }
+
+_NAMES = ("sample_weight", "frequency")
 
 
 class Rules(NamedTuple):
@@ -330,3 +338,48 @@ def _sorted(column: Coded, name: str, kind: Kind) -> Coded:
     ordered = sorted_segments(column.values) if is_segment else sorted_values(column.values, name)
     rank = {value: position for position, value in enumerate(ordered)}
     return column.recoded(np.array([rank[v] for v in column.values], np.int64), objects(ordered))
+
+
+def weighty_rows(columns: Columns) -> Array | None:
+    """Which rows have neither weight 0 nor frequency 0, or None if all of them do."""
+    given = [columns.numeric[name] for name in _NAMES if name in columns.numeric]
+    if all(column.all() for column in given):
+        return None
+    return np.logical_and.reduce([column > 0 for column in given])
+
+
+def without_weightless(columns: Columns) -> Columns:
+    """Drop the rows of weight or frequency 0, which must count exactly as if they were absent."""
+    keep = weighty_rows(columns)
+    return columns if keep is None else columns.kept(keep)
+
+
+def weight_totals(columns: Columns) -> dict[str, float]:
+    with np.errstate(over="ignore"):
+        present = (name for name in _NAMES if name in columns.numeric)
+        return {name: float(columns.numeric[name].sum(dtype=float)) for name in present}
+
+
+def require_usable_totals(totals: dict[str, float]) -> None:
+    """`totals` come from `weight_totals`, after weightless rows have gone."""
+    if 0 in totals.values():
+        names = "` or `".join(totals)
+        raise InputError(f"`{names}` is 0 in every row, so nothing is left to evaluate.")
+    if totals.get("frequency", 0) > MOST_OBSERVATIONS:
+        raise InputError(
+            f"`frequency` adds up to {totals['frequency']:.3g}, and counts are exact only up to "
+            f"{MOST_OBSERVATIONS:.3g}. If these are weights, pass them as `sample_weight`."
+        )
+    least, most = WEIGHT_TOTALS
+    if not least <= totals.get("sample_weight", 1) <= most:
+        raise InputError(
+            f"`sample_weight` adds up to {totals['sample_weight']:.3g}. Multiply it by a constant, "
+            f"so that the total lies between {least:g} and {most:g}."
+        )
+
+
+def checked_weights(columns: Columns) -> Columns:
+    """The columns without weightless rows, once the totals are known to be usable."""
+    columns = without_weightless(columns)
+    require_usable_totals(weight_totals(columns))
+    return columns

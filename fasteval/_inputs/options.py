@@ -3,12 +3,13 @@
 import numbers
 import secrets
 from collections.abc import Sequence
-from typing import TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError, suggestion
-from fasteval._inputs.machine import usable_cores
+from fasteval._inputs.limits import usable_cores
 
 Seed: TypeAlias = "int | np.integer | np.random.Generator | np.random.RandomState | None"
 
@@ -80,3 +81,21 @@ def thread_count(n_jobs: object) -> int:
     if wanted == 0:
         raise InputError("`n_jobs` cannot be 0. Give 1 or more, or leave it out for every core.")
     return wanted if wanted > 0 else max(1, usable_cores() + 1 + wanted)
+
+
+def negated_scores(scores: Array) -> Array:
+    """Negate scores of any type exactly. Subtracting from 0 avoids a negative zero."""
+    if scores.dtype.kind == "f":
+        return (0 - scores).view(scores.dtype)
+    if len(scores) and max(int(scores.max()), -int(scores.min())) >= 2**63:
+        raise InputError(
+            "`lower_is_positive` needs whole scores to be under 2^63 in size. Rank them first."
+        )
+    return -scores.astype(np.int64)
+
+
+def negated(threshold: Any) -> Any:
+    """Negate one or more thresholds. A float keeps its type, which decides how it compares."""
+    if threshold is None:
+        return None
+    return -int(threshold) if isinstance(threshold, np.integer | np.bool_) else 0 - threshold

@@ -4,16 +4,38 @@ The rest of the library sees either as `Partitions`, which runs a function on ev
 merges what comes back. The order of merging is fixed, so the outcome does not depend on timing.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from fasteval._inputs.arrays import stretches
-from fasteval._inputs.batches import BatchColumn, Batches
+import numpy as np
+
+from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.cells import Kind
-from fasteval._inputs.columns import Columns, Given, Rules, inspect_columns
+from fasteval._inputs.coded import looked_up, objects
+from fasteval._inputs.columns import (
+    Cite,
+    Columns,
+    Fault,
+    Given,
+    LeftOut,
+    Rules,
+    inspect_columns,
+    raise_first,
+    require_rows,
+    require_usable_totals,
+    weight_totals,
+    without_weightless,
+)
 from fasteval._inputs.dask_pieces import Pieces
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.limits import require_few_classes
+from fasteval._kernels.keys import mix_rows
+
+Batch: TypeAlias = Mapping[str, Any]
 
 Summary = TypeVar("Summary")
 Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -22,6 +44,52 @@ Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any
 # chain. So runs of this many partitions are merged one by one, and only the runs form a tree.
 _CHAIN = 16
 ROWS_PER_PARTITION = 1 << 40  # Rows are numbered as if each partition had this many.
+
+_STRETCH = 1 << 16
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Each call of `read` starts a pass that yields the same batches (one at least) in order.
+
+    A batch holds every column, by key. A `Coded` column's values may differ between batches, and
+    class probabilities have shape (rows, classes).
+
+    Attributes:
+        may_change: Whether a pass reads something that others could write to.
+        is_delayed: Whether the batches are Dask's delayed objects.
+    """
+
+    read: Callable[[], Iterator[Batch]]
+    may_change: bool = True
+    is_delayed: bool = False
+
+    def column(self, key: str) -> "BatchColumn":
+        return BatchColumn(self, key)
+
+
+@dataclass(frozen=True)
+class BatchColumn:
+    """Stands in for an array. Columns of the same `batches` are read together, in one pass.
+
+    Attributes:
+        headers: The names of its columns, if it has several that are named.
+        order: Its categories, if they are ordered.
+        picks: Which of its columns to take, if they are to be in another order.
+    """
+
+    batches: Batches
+    key: str
+    headers: tuple[str, ...] | None = None
+    order: tuple[Any, ...] | None = None
+    picks: tuple[int, ...] | None = None
+
+    def of(self, batch: Batch) -> Any:
+        return batch[self.key] if self.picks is None else batch[self.key][:, list(self.picks)]
+
+    def reordered(self, order: Sequence[int]) -> "BatchColumn":
+        headers = self.headers and tuple(self.headers[place] for place in order)
+        return replace(self, headers=headers, picks=tuple(order))
 
 
 class Partitions(Protocol):
@@ -158,3 +226,88 @@ def _summarize_partition(shared: _Opaque, index: int, *columns: Any) -> _Opaque 
 
 def _merge_summaries(merge: _Opaque, left: _Opaque | None, right: _Opaque | None) -> _Opaque | None:
     return _Opaque(merge.content(left.content, right.content)) if left and right else None
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What the pass has found in one or more partitions.
+
+    `n_kept` counts rows of weight 0 too. `summary` is None where no row is left.
+    """
+
+    n_given: int
+    n_kept: int
+    left_out: LeftOut
+    faults: tuple[Fault, ...]
+    totals: dict[str, float]
+    labels: dict[str, dict[Any, None]]
+    summary: Any
+
+
+def first_pass(
+    partitions: Partitions,
+    given: Given,
+    rules: Rules,
+    cite: Cite | None,
+    summarize: Callable[[Columns], Summary],
+    merge: Callable[[Summary, Summary], Summary],
+) -> tuple[Summary, dict[str, Array], LeftOut]:
+    """The merged summary, the distinct values of each column of labels, and the rows left out."""
+    whole = partitions.summarize(partial(_inspect, summarize, rules), partial(_merge, merge))
+    raise_first(whole.faults, given, cite)
+    require_rows(whole.n_kept, whole.left_out)
+    require_usable_totals(whole.totals)
+    found = {name: objects(list(values)) for name, values in whole.labels.items()}
+    return whole.summary, found, whole.left_out
+
+
+def _inspect(summarize: Callable[[Columns], Any], rules: Rules, index: int, given: Given) -> _Part:
+    columns = inspect_partition(given, rules, index)
+    counts = (columns.n_given, columns.n_rows, columns.left_out)
+    if columns.faults or not columns.n_rows:
+        return _Part(*counts, columns.faults, {}, {}, None)
+    weighty = without_weightless(columns)
+    labels = {}
+    for name, column in weighty.coded.items():
+        if name in given and given[name][1] == "label":  # `by` may be given in parts.
+            require_few_classes(len(column.values), name)
+            labels[name] = dict.fromkeys(column.values.tolist())
+    summary = summarize(weighty) if weighty.n_rows else None
+    return _Part(*counts, (), weight_totals(weighty), labels, summary)
+
+
+def _merge(merge: Callable[[Any, Any], Any], left: _Part, right: _Part) -> _Part:
+    labels = {name: left.labels.get(name, {}) | values for name, values in right.labels.items()}
+    for name, values in labels.items():
+        require_few_classes(len(values), name)
+    totals = Counter(left.totals)
+    totals.update(right.totals)
+    n_before = left.n_given
+    faults = (*left.faults, *(replace(f, position=f.position + n_before) for f in right.faults))
+    summaries = [part.summary for part in (left, right) if part.summary is not None]
+    return _Part(
+        left.n_given + right.n_given,
+        left.n_kept + right.n_kept,
+        left.left_out + right.left_out,
+        faults,
+        dict(totals),
+        left.labels | labels,
+        merge(*summaries) if len(summaries) == 2 else next(iter(summaries), None),
+    )
+
+
+def checksum(columns: Columns) -> int:
+    """It ignores the order of the rows, which a shuffle may change without harm."""
+    tables = {
+        name: np.array([zlib.crc32(ascii(value).encode()) for value in own.values.tolist()])
+        for name, own in columns.coded.items()
+    }
+    total = 0
+    for rows in stretches(columns.n_rows, _STRETCH):
+        states = np.zeros(rows.stop - rows.start, np.uint64)
+        labels = (looked_up(tables[name], own.codes[rows]) for name, own in columns.coded.items())
+        for cells in (*labels, *(own[rows] for own in columns.numeric.values())):
+            cells = cells.astype(float) if cells.itemsize > 8 else cells
+            mix_rows(cells.view(f"u{cells.itemsize}").reshape(len(states), -1), states)
+        total += int(states.sum())
+    return total

@@ -12,8 +12,7 @@ import numpy as np
 
 from fasteval._engine.resample import Influences, spread_of
 from fasteval._inputs.arrays import Array
-from fasteval._intervals.finish import ROUNDING
-from fasteval._intervals.measured import Measured
+from fasteval._intervals.finish import ROUNDING, Measured
 from fasteval._intervals.rules import (
     Bootstrap,
     BootstrapScore,

@@ -12,18 +12,18 @@ from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning, plural
-from fasteval._intervals.direction import CHANCE, is_below_chance
 from fasteval._intervals.enough import (
+    CHANCE,
     LEAST_BEYOND,
     beyond_the_point,
     enough_resamples,
+    is_below_chance,
     lacks_resamples,
     least_error,
     rows_beyond,
     too_few_resamples,
 )
-from fasteval._intervals.finish import Finished
-from fasteval._intervals.measured import Measured
+from fasteval._intervals.finish import Finished, Measured
 from fasteval._intervals.proportions import RatioInterval
 from fasteval._intervals.rules import Bootstrap, BootstrapScore, Normal, Rule, critical_value
 from fasteval._metrics.definition import Profile

@@ -1,4 +1,4 @@
-"""How many resamples, rows and groups it takes for a resampled interval to exist at all."""
+"""Whether there are enough resamples and rows for an interval, or to call scores reversed."""
 
 import math
 from typing import Any, cast
@@ -7,11 +7,11 @@ import numpy as np
 
 from fasteval._engine.sizes import LEAST_UNITS_FOR_AUTO, SampleSizes
 from fasteval._engine.task import Settings
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import plural
-from fasteval._metrics.defaults import OF_SCORES
+from fasteval._intervals.rules import critical_value
 from fasteval._metrics.definition import MetricSpec
-from fasteval._metrics.names import parse_metric
+from fasteval._metrics.names import OF_SCORES, parse_metric
 from fasteval._metrics.ranking import ranking_of
 
 LEAST_BEYOND = 10
@@ -20,6 +20,16 @@ _FEWEST_RESAMPLES = 40  # With fewer, not even one lies beyond each end of a 95%
 _FEWEST_UNITS = 3  # The default interval covers about 50% with one group, and 80% with two.
 _LEAST_IN_A_TAIL = 2.5
 _NEGLIGIBLE = 0.25  # of the variance that the resamples show
+
+CHANCE = 0.5
+REVERSED = (
+    "The AUC is below 0.5: these scores run the wrong way, so no threshold of them is of use as "
+    "it stands. Check which class is positive, and whether `lower_is_positive` should be set."
+)
+# The command line puts its flags into warnings, but prints a table's notes as they are.
+REVERSED_NOTE = f"{REVERSED} On the command line, that is --lower-is-positive."
+
+_FAR_BELOW = 0.4
 
 
 def enough_resamples(level: float) -> int:
@@ -96,3 +106,20 @@ def beyond_the_point(spec: MetricSpec, sizes: SampleSizes) -> str:
         return ""
     side, _ = cast(Any, spec.definition).beyond(*spec.parameters)
     return f"the {rows:.0f} {side} rows beyond its operating point"
+
+
+def is_below_chance(auc: Any, positives: Any, negatives: Any, level: float = 0.95) -> Any:
+    """Judge an AUC that has no interval by the Mann-Whitney variance of useless scores."""
+    spread = np.sqrt(ratio(positives + negatives + 1, 12 * positives * negatives))
+    return auc + critical_value(level) * spread < CHANCE
+
+
+def is_weighted_below_chance(auc: float, gains: Array, losses: Array) -> bool:
+    """The same test at Kish's effective sizes, from each step's weights of the two classes.
+
+    A step of tied rows counts as one row, so an AUC far below chance counts at any size.
+    """
+    if not _FAR_BELOW <= auc < CHANCE:
+        return auc < _FAR_BELOW
+    positives, negatives = (1 / float(((w / w.sum()) ** 2).sum()) for w in (gains, losses))
+    return bool(is_below_chance(auc, positives, negatives))

@@ -8,15 +8,15 @@ from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from fasteval._inputs.arrays import Array
+from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import fraction, real_number
-from fasteval._inputs.segments import segment_text
 from fasteval._intervals import planning
 from fasteval._intervals.finish import Plain, from_plain
 from fasteval._intervals.proportions import ClopperPearson, Tango, Wilson
 from fasteval._intervals.rules import Bootstrap, Rule, Stretched, normal_quantile, unwidened
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table, format_number, format_pvalue
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table, format_number, format_pvalue
 
 _ROW = (
     *("metric", "segment", "value", "low", "high", "standard_error", "method"),

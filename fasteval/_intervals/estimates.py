@@ -16,8 +16,7 @@ from fasteval._inputs.errors import Caveats
 from fasteval._intervals.auto import Auto
 from fasteval._intervals.cautions import Cautions, Doubt, withheld
 from fasteval._intervals.estimate import Difference, Estimate
-from fasteval._intervals.finish import ROUNDING, Choice, Choices, Finished, finish, picked
-from fasteval._intervals.measured import Measured
+from fasteval._intervals.finish import ROUNDING, Choice, Choices, Finished, Measured, finish, picked
 from fasteval._intervals.proportions import ClopperPearson, RatioInterval, Tango, Wilson
 from fasteval._intervals.rules import (
     Bootstrap,
@@ -27,10 +26,10 @@ from fasteval._intervals.rules import (
     critical_value,
     quietly,
 )
+from fasteval._metrics.confusion import counting_rows
 from fasteval._metrics.definition import Proportion, Ratio
 from fasteval._metrics.names import parts_of
 from fasteval._metrics.ranking import ranking_of
-from fasteval._metrics.totals import counting_rows
 from fasteval._significance.holm import holm
 
 _AUTO = "bootstrap score"

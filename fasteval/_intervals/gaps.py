@@ -10,7 +10,7 @@ import numpy as np
 
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
-from fasteval._inputs.segments import segment_text
+from fasteval._inputs.coded import segment_text
 from fasteval._intervals import max_t
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.finish import (
@@ -35,8 +35,8 @@ from fasteval._intervals.rules import (
 )
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import ranking_of
-from fasteval._present.result import Row
-from fasteval._present.table import Table
+from fasteval._show.result import Row
+from fasteval._show.table import Table
 from fasteval._significance.holm import holm
 
 

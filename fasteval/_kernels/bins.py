@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.arrays import Array
+from fasteval._kernels.draw import GAMMA
 from fasteval._kernels.jit import helper, kernel
-from fasteval._kernels.random import GAMMA
 from fasteval._kernels.sort import signed_magnitude
 from fasteval._kernels.steps import CLOSES, OPENS_TIE, POSITIVE, TIED
 

@@ -8,8 +8,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from fasteval._inputs.arrays import Array
+from fasteval._kernels.draw import GAMMA, mix
 from fasteval._kernels.jit import helper, kernel
-from fasteval._kernels.random import GAMMA, mix
 
 NUMBER, TEXT, EMPTY = 0, 1, 2  # what `read_identifiers` finds in a cell
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import helper, kernel
+from fasteval._kernels.lanes import prefetch
 
 BUCKET_LEVELS = 8
 N_BUCKETS = 1 << BUCKET_LEVELS
@@ -14,6 +15,8 @@ _BELOW_SIGN_32, _BELOW_SIGN_64 = 2**31 - 1, 2**63 - 1
 _LEFT_TO_INSERTION = 24
 _MOST_SLOT_BITS = 16  # the slots' counts still fit in the second-level cache
 _FAN_OUT_BITS = 8  # for a range too long for that cache
+
+_LOOK_AHEAD = 32
 
 
 @helper
@@ -186,3 +189,11 @@ def _insert_each(keys: Array, payload: Array) -> None:
                 keys[j], payload[j] = keys[j - one], payload[j - one]
                 j -= one
             keys[j], payload[j] = key, carried
+
+
+@kernel(writes="out")
+def gather(column: Array, rows: Array, out: Array) -> None:
+    """Like `take`, but it asks for each row early, which hides most of the wait for memory."""
+    for i in range(len(rows)):
+        prefetch(column, rows[min(i + _LOOK_AHEAD, len(rows) - 1)])
+        out[i] = column[np.uint64(rows[i])]

@@ -11,9 +11,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array, ratio, segment_means
 from fasteval._inputs.classes import Classes
 from fasteval._metrics import losses
-from fasteval._metrics.calibration_fits import INTERCEPT, SLOPE, Fits
-from fasteval._metrics.calibration_smoother import Smoothed
-from fasteval._metrics.calibration_sums import BinnedGaps, Expected, Sides, Treated, Truths
+from fasteval._metrics.calibration_fits import INTERCEPT, SLOPE, Fits, Smoothed
 from fasteval._metrics.definition import (
     NO_ROWS,
     ONE_CLASS,
@@ -32,12 +30,111 @@ from fasteval._metrics.definition import (
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.margins import Margins
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.summands import Ranked, Summand, Weight
+from fasteval._rows.scores import Scale
+from fasteval._rows.summands import Ranked, Summand, Terms, Weight
 
 _BINS, _MOST_BINS = 10, 1000
 _LEAST_PROBABILITY = 1e-9
 
 Sums = Callable[[Summand], Sequence[Array]]
+
+_AT_MOST_ONE = (-math.inf, 1.0)
+_BENEFIT: dict[str, Any] = {
+    "key": "net_benefit@threshold",
+    "meaning": "(TP - FP t / (1 - t)) / (P + N), where `score >= t` predicts positive",
+    "undefined_when": NO_ROWS,
+    "parameter": Parameter("threshold", 0.1, "at least 0 and below 1", lambda t: 0 <= t < 1),
+    "bounds": _AT_MOST_ONE,
+    "rests_on": "rows",
+}
+
+
+@dataclass(frozen=True)
+class Sides(Summand):
+    """The weight of the negatives and of the positives."""
+
+    key: Ranked
+    is_of_a_model = False
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        entries = self.key.entries(sample, model)
+        return [Terms(entries.positive, 2, rows=entries.rows)]
+
+
+@dataclass(frozen=True)
+class Expected(Summand):
+    """The probabilities of the negatives and of the positives."""
+
+    key: Ranked
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        scores, positive, rows = self.key.probabilities(sample, model)
+        return [Terms(positive, 2, np.ascontiguousarray(scores, float), rows)]
+
+
+@dataclass(frozen=True)
+class Treated(Summand):
+    """The true negatives, false negatives, false positives and true positives at a threshold."""
+
+    key: Ranked
+    threshold: float
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        scores, positive, rows = self.key.probabilities(sample, model)
+        called = Scale.of(scores).reaches(scores, self.threshold).view(np.uint8)
+        return [Terms(called + called + positive, 4, rows=rows)]
+
+
+@dataclass(frozen=True)
+class Truths(Summand):
+    """The weight of each class that the scores tell apart."""
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        if _has_a_column_each(model):
+            return [Terms(sample.truth, len(sample.classes))]
+        return [Terms(sample.is_class(sample.classes.positive), 2)]
+
+
+@dataclass(frozen=True)
+class BinnedGaps(Summand):
+    """The truth less the probability, in bins of equal width that are closed on the right."""
+
+    n_bins: int
+
+    def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        scores, outcomes = _confidences(sample, model)
+        gaps = np.subtract(outcomes, scores, dtype=float)
+        return [Terms(_bins_of(scores, self.n_bins), self.n_bins, gaps)]
+
+
+def _confidences(sample: Sample, model: Predictions) -> tuple[Array, Array]:
+    """Each row's probability of one class, and whether the row is of that class.
+
+    That is the positive class or, given columns for more than two, the most probable one.
+    """
+    assert model.scores is not None
+    if model.is_top_label:
+        return model.scores, sample.truth == model.labels
+    if _has_a_column_each(model) and len(sample.classes) > 2:
+        highest = model.scores.argmax(axis=1)
+        return model.probabilities_for(highest), highest == sample.truth
+    positive = sample.classes.require_positive("The calibration of two classes")
+    return model.probabilities_for(positive), sample.is_class(positive)
+
+
+def _bins_of(scores: Array, n_bins: int) -> Array:
+    """The edges have the scores' precision, so that a float32 of 0.1 lies in the first of ten."""
+    edges = (np.arange(n_bins + 1) / n_bins).astype(
+        scores.dtype if scores.dtype.kind == "f" else float
+    )
+    edges[0] = -1
+    bins = np.multiply(scores, n_bins, dtype=float).astype(np.int32)
+    bins -= scores <= edges.take(bins)
+    return bins
+
+
+def _has_a_column_each(model: Predictions) -> bool:
+    return model.scores is not None and model.scores.ndim > 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -246,15 +343,6 @@ def _nagelkerke(loss: Array, entropy: Array) -> Array:
     return ratio(np.expm1(2 * (loss - entropy)), np.expm1(-2 * entropy))
 
 
-_AT_MOST_ONE = (-math.inf, 1.0)
-_BENEFIT: dict[str, Any] = {
-    "key": "net_benefit@threshold",
-    "meaning": "(TP - FP t / (1 - t)) / (P + N), where `score >= t` predicts positive",
-    "undefined_when": NO_ROWS,
-    "parameter": Parameter("threshold", 0.1, "at least 0 and below 1", lambda t: 0 <= t < 1),
-    "bounds": _AT_MOST_ONE,
-    "rests_on": "rows",
-}
 _OF_LABELS = _NetBenefitOfLabels(formula=_benefit_of_labels, **_BENEFIT)
 _NET_BENEFIT = _NetBenefit(
     reads=lambda key, threshold: [Treated(key, threshold)],

@@ -16,14 +16,16 @@ from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.margins import Margins
 from fasteval._metrics.names import MetricLike, parse_metric
 from fasteval._metrics.stored import CLASSES
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.plots.grids import MOST_WRITTEN, draw_confusion
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table, format_number
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.plots.grids import MOST_WRITTEN, draw_confusion
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table, format_number
 from fasteval._stored.state import Field
 
 _MOST_CLASSES_SHOWN, _MISTAKES_SHOWN, _CLASSES_DRAWN_OF_MANY = 30, 20, 16
 _BYTES_IN_A_ROW = 400  # roughly the size of one row's dict and its values
+
+_SLACK = 0.05  # A rate with a pseudo-count, such as tp / (tp + fp + 1), is still a rate.
 
 
 @with_shared_options
@@ -421,3 +423,18 @@ def _checked_counts(values: Any, name: str) -> Array:
             f"{WEIGHT_TOTALS[1]:g} and cannot be missing."
         )
     return counts
+
+
+def counting_rows(specs: Sequence[MetricSpec], observed: Sequence[Confusion]) -> frozenset[str]:
+    """The names of those metrics. A user's function is tried on twice the `observed` counts."""
+
+    def is_a_rate(spec: MetricSpec, cm: Confusion) -> bool:
+        once, twice = label_metric(trusted(np.stack([cm.matrix, 2 * cm.matrix]), cm._classes), spec)
+        return bool(np.isclose(twice, once, rtol=_SLACK, atol=0, equal_nan=True))
+
+    def counts_rows(spec: MetricSpec) -> bool:
+        if spec.custom is None:
+            return spec.definition.counts_rows
+        return not (observed and all(is_a_rate(spec, cm) for cm in observed))
+
+    return frozenset(spec.name for spec in specs if counts_rows(spec))

@@ -14,9 +14,8 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import flag
 from fasteval._metrics.margins import Margins
-from fasteval._rows.multilabel import OfLabel, PooledLabels
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.summands import Pooled, Ranked, Summand
+from fasteval._rows.summands import OfLabel, Pooled, PooledLabels, Ranked, Summand
 
 # "results" are what each row scored, such as a grade or a loss. They need no truth.
 Needs = Literal["labels", "scores", "probabilities", "results"]

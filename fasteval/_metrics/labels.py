@@ -27,9 +27,8 @@ from fasteval._metrics.definition import (
     Scope,
 )
 from fasteval._metrics.margins import Margins
-from fasteval._rows.multilabel import is_wholly_right
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.summands import Summand, Terms
+from fasteval._rows.summands import Summand, Terms, is_wholly_right
 
 _MOST_CLASSES_DENSE = 4
 _KINDS_OF_CELL = np.array([[-1, 1], [2, 0], [3, 3]])  # by truth and prediction

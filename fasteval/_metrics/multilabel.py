@@ -11,9 +11,8 @@ from fasteval._inputs.columns import MISSING
 from fasteval._inputs.errors import InputError
 from fasteval._metrics import labels, losses
 from fasteval._metrics.definition import NO_ROWS, Definition, Given, MetricSpec, Reading, RowEffect
-from fasteval._rows.multilabel import cell_by_cell, rows_of
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.summands import Summand, Terms
+from fasteval._rows.summands import Summand, Terms, cell_by_cell, rows_of
 
 _CELLS_AT_ONCE = 1 << 16
 
@@ -78,7 +77,7 @@ def _averaged_over_cells(loss: losses.LossDefinition) -> Definition:
     return replace(_LossOfCells(**given), bounds=(0.0, loss.binary_span or loss.bounds[1]))
 
 
-_LOSSES = {own.key: _averaged_over_cells(own) for own in losses.DEFINITIONS}
+_LOSSES = {own.key: _averaged_over_cells(own) for own in losses.LOSSES}
 
 
 def for_multilabel(spec: MetricSpec) -> MetricSpec:

@@ -1,9 +1,9 @@
-"""The table of metrics, and the way from a metric's spelling to its definition."""
+"""The table of metrics: their spellings, and the defaults."""
 
 import difflib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -12,29 +12,41 @@ from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._metrics import (
     agreement,
     areas,
-    budgets,
     calibration,
     labels,
     losses,
-    means,
-    multiclass,
     multilabel,
     operating_points,
-    within_groups,
 )
 from fasteval._metrics.definition import EVERY_CLASS, Definition, Metric, MetricSpec, Parameter
+from fasteval._metrics.multilabel import for_multilabel
 
 MetricLike: TypeAlias = str | Metric
 
-_OF_SCORES = (areas, operating_points, budgets, multiclass, within_groups)
-DEFINITIONS: dict[str, Definition] = {
-    definition.key: definition
-    for family in (labels, agreement, multilabel, *_OF_SCORES, losses, calibration, means)
-    for definition in family.DEFINITIONS
+# In the order and the groups of the manual's tables.
+FAMILIES: dict[str, Sequence[Definition]] = {
+    "labels": labels.DEFINITIONS,
+    "agreement": agreement.DEFINITIONS,
+    "multilabel": multilabel.DEFINITIONS,
+    "areas": areas.AREA_METRICS,
+    "points": operating_points.OPERATING_POINTS,
+    "budgets": operating_points.BUDGETS,
+    "classes": areas.OF_ALL_CLASSES,
+    "groups": areas.WITHIN_GROUPS,
+    "losses": losses.LOSSES,
+    "calibration": calibration.DEFINITIONS,
+    "means": losses.MEANS,
 }
+DEFINITIONS = {own.key: own for family in FAMILIES.values() for own in family}
 _ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}
 _SPELLING = re.compile(r"(\w+?)(?:_(macro|micro|weighted))?(?:@(\w+)=(.*))?")
 _OF_A_CLASS = re.compile(r"([^\[@]*)\[(.*)\](\s*(?:@[^\]]*)?)", re.DOTALL)
+
+OF_SCORES, OF_LABELS = "roc_auc", "accuracy"  # where only one is needed
+AREAS = {"roc": "roc_auc", "precision_recall": "average_precision"}  # by kind of curve
+RATES = ("sensitivity", "specificity")
+
+_AVERAGED_AREAS = ["roc_auc_macro", "average_precision_macro"]
 
 
 def parse_metric(metric: Any) -> MetricSpec:
@@ -184,3 +196,24 @@ def _parameter(metric: str, parameter: Parameter, text: str) -> float | str:
     if not parameter.accepts(value):
         raise InputError(f"In the metric {metric!r}, {parameter.name} must be {parameter.allowed}.")
     return value
+
+
+def default_metrics(n_classes: int, *, labels: bool, scores: bool) -> list[MetricSpec]:
+    if n_classes <= 2:
+        of_scores = list(AREAS.values())
+        of_labels = ["accuracy", *RATES, "precision", "f1", "mcc"]
+    else:
+        of_scores = _AVERAGED_AREAS
+        of_labels = ["accuracy", "balanced_accuracy", "f1_macro", "mcc"]
+    return parse_metrics(of_scores * scores + of_labels * labels)
+
+
+def multilabel_defaults(*, labels: bool, scores: bool) -> list[MetricSpec]:
+    of_labels = ["accuracy", "hamming_loss", "f1_macro", "f1_micro"]
+    return list(map(for_multilabel, parse_metrics(_AVERAGED_AREAS * scores + of_labels * labels)))
+
+
+def table_metrics(n_classes: int) -> list[str]:
+    """What a paper reports of a table of counts."""
+    usual = [spec.name for spec in default_metrics(n_classes, labels=True, scores=False)]
+    return usual + ["npv", "lr_positive", "lr_negative"] * (n_classes <= 2)

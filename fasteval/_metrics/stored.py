@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.definition import Metric, MetricSpec
-from fasteval._metrics.means import as_proportion
+from fasteval._metrics.losses import as_proportion
 from fasteval._metrics.names import parse_metric
 from fasteval._stored.state import Plain, record, tuple_of
 

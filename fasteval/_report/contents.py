@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.result import Result
-from fasteval._present.table import format_number
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.result import Result
+from fasteval._show.table import format_number
 
 _MOST_NAMED = 5
 

@@ -5,12 +5,12 @@ import numpy as np
 from fasteval._api.band import Band
 from fasteval._api.curve import Curve
 from fasteval._api.curve_estimate import NAMES, CurveEstimate
-from fasteval._api.curve_plots import has_both_classes
+from fasteval._api.plots import has_both_classes
 from fasteval._api.point import Point
 from fasteval._api.threshold import BestThreshold
 from fasteval._inputs.errors import plural
 from fasteval._metrics.confusion import Confusion
-from fasteval._metrics.defaults import AREAS
+from fasteval._metrics.names import AREAS
 from fasteval._report.contents import PageContents, Picture, attributes, bounds_text, number
 
 ROC = "The ROC curve"

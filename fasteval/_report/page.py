@@ -26,25 +26,25 @@ from fasteval._inputs.errors import InputError, StatisticalWarning, require
 from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.gaps import Gap
 from fasteval._metrics.confusion import Confusion
-from fasteval._present.escaping import printable
-from fasteval._present.plots.canvas import OFFSCREEN
-from fasteval._present.result import Result
-from fasteval._present.table import Table
-from fasteval._report import counts, review, significance, testset, validation
+from fasteval._report import counts, significance, testset
 from fasteval._report.contents import PageContents, Picture
+from fasteval._report.significance import of_held_out, of_score, of_validation
+from fasteval._report.testset import of_contrast, of_gap, of_gate, of_leaderboard
+from fasteval._show.plots.canvas import OFFSCREEN
+from fasteval._show.result import Result
+from fasteval._show.table import Table, printable
 from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
-from fasteval._significance.interval import Interval
+from fasteval._significance.hodges_lehmann import Interval
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.null import WilcoxonNull
-from fasteval._significance.pairwise import PairTest, Pairwise
+from fasteval._significance.pairwise import PairTest, Pairwise, Tally, WinTieLoss
 from fasteval._significance.scoreboard import Scoreboard
 from fasteval._significance.summary import Summary
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
-from fasteval._significance.win_tie_loss import Tally, WinTieLoss
-from fasteval._validation.held_out import HeldOut
 from fasteval._validation.score import Score
+from fasteval._validation.scoring import HeldOut
 from fasteval._validation.validation import Validation
 
 _PAGES: dict[type, Callable[[Any], PageContents]] = {
@@ -55,14 +55,14 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     CurveEstimate: counts.of_curve_estimate,
     Evaluation: testset.of_evaluation,
     Comparison: testset.of_comparison,
-    Contrast: review.of_contrast,
-    Gap: review.of_gap,
-    Gate: review.of_gate,
-    Leaderboard: review.of_leaderboard,
+    Contrast: of_contrast,
+    Gap: of_gap,
+    Gate: of_gate,
+    Leaderboard: of_leaderboard,
     Estimate: testset.of_estimate,
-    Validation: validation.of_validation,
-    Score: validation.of_score,
-    HeldOut: validation.of_held_out,
+    Validation: of_validation,
+    Score: of_score,
+    HeldOut: of_held_out,
     Summary: significance.of_summary,
     Pairwise: significance.of_pairwise,
     PairTest: significance.of_pair_test,

@@ -1,15 +1,42 @@
-"""Count rows by their codes."""
+"""Select and count rows quickly."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from fasteval._inputs.arrays import NOTHING, Array, stretches
 from fasteval._inputs.coded import code_type, factorize
 from fasteval._kernels import count
+from fasteval._kernels.sort import gather
+from fasteval._kernels.threads import in_threads
 
-_STRETCH = 1 << 23
+_LEAST_OUT_OF_CACHE = 1 << 20
+_STRETCH = 1 << 19
+
+_COUNTED_AT_ONCE = 1 << 23
 _MOST_CELLS_DENSE = 1 << 16
+
+
+def pick(column: Any, rows: Any) -> Any:
+    """Select rows by a slice, a mask or positions. A column of None stays None."""
+    if column is None:
+        return None
+    if isinstance(rows, slice) or rows.dtype == bool or not column.flags.c_contiguous:
+        return column[rows]
+    return at_rows(column, rows) if column.ndim == 1 else column.take(rows, axis=0)
+
+
+def at_rows(column: Array, rows: Array | None, n_threads: int = 1) -> Array:
+    """The column at some positions. None is every row, and an empty column stays empty."""
+    if rows is None or not len(column):
+        return column
+    if len(column) < _LEAST_OUT_OF_CACHE or column.itemsize != 8 or not column.flags.c_contiguous:
+        return column.take(rows)
+    bits, out = column.view(np.int64), np.empty(len(rows), np.int64)
+    parts = stretches(len(rows), _STRETCH)
+    list(in_threads(lambda part: gather(bits, rows[part], out[part]), parts, n_threads))
+    return out.view(column.dtype)
 
 
 def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Array:
@@ -19,7 +46,7 @@ def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Arr
         ones = np.count_nonzero(codes)
         return np.array([len(codes) - ones, ones])
     sums = np.zeros(n_codes)
-    for rows in stretches(len(codes), _STRETCH):
+    for rows in stretches(len(codes), _COUNTED_AT_ONCE):
         count.add_by_code(codes[rows], weights[rows].astype(float, copy=False), sums)
     return sums if len(weights) else sums.astype(np.int64)
 
@@ -31,7 +58,7 @@ def count_matrix(truth: Array, predicted: Array, n_classes: int, weights: Array 
         assert matrix is not None
         return matrix
     matrix = np.zeros((n_classes, n_classes), np.int64 if weights is None else float)
-    for rows in stretches(len(truth), _STRETCH):
+    for rows in stretches(len(truth), _COUNTED_AT_ONCE):
         part = NOTHING if weights is None else weights[rows].astype(float, copy=False)
         count.count_pairs(truth[rows], predicted[rows], part, matrix)
     return matrix

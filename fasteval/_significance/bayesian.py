@@ -9,10 +9,9 @@ import numpy as np
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.signed_rank import walsh_shares
-from fasteval._present.table import Figure, Table, format_number
+from fasteval._show.table import Figure, Table, format_number
 from fasteval._significance.lookups import Pair, Pairs, by_models
-from fasteval._significance.noise import Differences, subtract
-from fasteval._significance.scores import Scores
+from fasteval._significance.scores import Differences, Scores, subtract
 
 N_DRAWS = 51_200  # The standard error of a probability is then at most 0.0023.
 PRIOR_STRENGTH = 0.5

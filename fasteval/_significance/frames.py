@@ -12,7 +12,7 @@ from fasteval._inputs.columns import Rules, inspect_columns, require_equal_lengt
 from fasteval._inputs.containers import column_names, is_missing
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
 from fasteval._inputs.pairing import require_same_order
-from fasteval._significance.names import refuse_summary_rows
+from fasteval._significance.lookups import refuse_summary_rows
 
 # What spreadsheets, pandas, Polars and DuckDB call a column that has no name.
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?|__index_level_\d+__|column\d+")

@@ -14,11 +14,11 @@ from scipy import special
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.plots.ranks import draw_groups
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table, format_number
-from fasteval._significance.interval import shown_pvalue
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.plots.grids import draw_groups
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table, format_number
+from fasteval._significance.hodges_lehmann import shown_pvalue
 from fasteval._significance.lookups import ModelMeans, Pair, Pairs, by_models
 from fasteval._significance.normal_range import range_isf, range_sf
 from fasteval._significance.scores import Scores

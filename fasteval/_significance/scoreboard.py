@@ -10,21 +10,25 @@ from fasteval._inputs.arrays import Array, read_only
 from fasteval._inputs.documented import Column, Frame, NanPolicy, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import Seed, choice, flag, fraction, real_number, seed_from
-from fasteval._present.plots.canvas import Axes
-from fasteval._present.result import Row
-from fasteval._present.table import Table
+from fasteval._show.plots.canvas import Axes
+from fasteval._show.result import Row
+from fasteval._show.table import Table
 from fasteval._significance import frames
 from fasteval._significance.bayesian import BayesianTests, bayesian_tests
 from fasteval._significance.friedman import Friedman, friedman_test, mean_ranks
-from fasteval._significance.lookups import ModelMeans
-from fasteval._significance.names import read_direction
-from fasteval._significance.pairwise import Pairwise, compare_pairs
-from fasteval._significance.paper_table import PaperTable, paper_table, score_rows, shortened
+from fasteval._significance.lookups import ModelMeans, read_direction
+from fasteval._significance.pairwise import (
+    TESTS,
+    Pairwise,
+    WinTest,
+    WinTieLoss,
+    compare_pairs,
+    count_wins,
+)
 from fasteval._significance.scores import Scores
 from fasteval._significance.stored import SCORE_TABLE
-from fasteval._significance.summary import Summary
+from fasteval._significance.summary import PaperTable, Summary, paper_table, score_rows, shortened
 from fasteval._significance.t_test import read_ratio
-from fasteval._significance.win_tie_loss import TESTS, WinTest, WinTieLoss, count_wins
 from fasteval._stored.state import Field
 
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 from fasteval._inputs.arrays import Array
-from fasteval._significance.noise import Noisy
-from fasteval._significance.scores import Scores
+from fasteval._significance.scores import Noisy, Scores
 from fasteval._stored.state import Plain, record
 
 

@@ -14,9 +14,9 @@ from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import require_same_order
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Table
-from fasteval._significance.interval import (
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Table
+from fasteval._significance.hodges_lehmann import (
     ALTERNATIVES,
     Alternative,
     Interval,
@@ -24,7 +24,7 @@ from fasteval._significance.interval import (
     shown_pvalue,
     tail_probability,
 )
-from fasteval._significance.noise import Noisy, comparable, subtract, with_noise
+from fasteval._significance.scores import Noisy, comparable, subtract, with_noise
 
 _PAIRED = ("paired", "corrected")
 

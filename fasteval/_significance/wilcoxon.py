@@ -14,12 +14,22 @@ from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import require_same_order
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Table
-from fasteval._significance import subset_sums
-from fasteval._significance.hodges_lehmann import hodges_lehmann
-from fasteval._significance.interval import ALTERNATIVES, Alternative, Interval, shown_pvalue
-from fasteval._significance.noise import (
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Table
+from fasteval._significance.hodges_lehmann import (
+    ALTERNATIVES,
+    Alternative,
+    Interval,
+    hodges_lehmann,
+    shown_pvalue,
+)
+from fasteval._significance.null import (
+    MOST_RANKS,
+    is_tractable,
+    probability_at_most,
+    require_tractable,
+)
+from fasteval._significance.scores import (
     Differences,
     Noisy,
     doubled_ranks,
@@ -202,8 +212,8 @@ def signed_rank_test(
     """The test itself, on checked options."""
     order = np.flatnonzero(differences.signs())
     n, n_pairs = len(order), len(differences.negative)
-    if method == "exact" and n > subset_sums.MOST_RANKS:
-        subset_sums.require_tractable(order, 'Use `method="asymptotic"`.')
+    if method == "exact" and n > MOST_RANKS:
+        require_tractable(order, 'Use `method="asymptotic"`.')
     order = order[sorting_order(differences.size.values[order])]
     sizes, negative = differences.size[order], differences.negative[order]
     doubled = doubled_ranks(sizes)
@@ -227,7 +237,7 @@ def signed_rank_test(
 
     tied = sizes.values[doubled // 2 - 1].astype(float)  # Tied sizes all take their middle value.
     ascending = np.concatenate([-tied[negative][::-1], np.zeros(n_pairs - n), tied[~negative]])
-    most_exact = subset_sums.MOST_RANKS if method == "exact" else MOST_AUTO_EXACT
+    most_exact = MOST_RANKS if method == "exact" else MOST_AUTO_EXACT
     return WilcoxonResult(
         statistic=min(t_plus, t_minus) if alternative == "two-sided" else t_plus,
         pvalue=pvalue,
@@ -253,18 +263,18 @@ def _exact_weights(doubled: Array, ranked_zeros: int, method: str) -> Array | No
     # of ranks. Further zeros then change no comparison, and would only lengthen the table.
     weights = doubled + 2 * min(ranked_zeros, n * (n + 1) // 2 + 1)
     if method == "exact":
-        subset_sums.require_tractable(
+        require_tractable(
             weights, 'Ranked zeros raise them: use `zero_method="wilcox"` or `method="asymptotic"`.'
         )
-    return weights if subset_sums.is_tractable(weights) else None
+    return weights if is_tractable(weights) else None
 
 
 def _exact_pvalue(weights: Array, negative: Array, alternative: str) -> float:
     plus, minus = int(weights[~negative].sum()), int(weights[negative].sum())
     if alternative == "two-sided":
-        return min(1.0, subset_sums.probability_at_most(weights, min(plus, minus), times=2))
+        return min(1.0, probability_at_most(weights, min(plus, minus), times=2))
     # By symmetry, a large T+ is as rare as its small T-.
-    return subset_sums.probability_at_most(weights, plus if alternative == "less" else minus)
+    return probability_at_most(weights, plus if alternative == "less" else minus)
 
 
 def _normal_pvalue(excess: float, variance: float, alternative: str) -> float:

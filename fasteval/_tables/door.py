@@ -11,12 +11,11 @@ from fasteval._inputs.cells import Kind
 from fasteval._inputs.classes import Classes, find_classes, single_label
 from fasteval._inputs.coded import objects
 from fasteval._inputs.coding import require_single_classes
-from fasteval._inputs.columns import Cite, Columns, Rules, read_columns
+from fasteval._inputs.columns import Cite, Columns, Rules, checked_weights, read_columns
 from fasteval._inputs.containers import category_order, column_names
 from fasteval._inputs.errors import InputError, listing, suggestion, warn
 from fasteval._inputs.limits import table_bytes
 from fasteval._inputs.options import choice, flag
-from fasteval._inputs.weights import checked_weights
 from fasteval._tables.frames import frame_columns, is_frame, require_columns
 
 
@@ -119,7 +118,8 @@ class Inputs:
         if is_frame(data):
             return frame_columns(data, named, table_bytes(whole=True))
         # These import pyarrow, which takes longer than evaluating a million rows.
-        from fasteval._tables import column, files, reader, streams
+        from fasteval._tables import column, files, reader
+        from fasteval._tables.frames import Stream
 
         reading = reader.ReadOptions(
             table_bytes(whole=whole), cleanup, self.rules.n_threads, progress
@@ -139,7 +139,7 @@ class Inputs:
             self.notes, self.cite, self.is_file = found.notes, found.cite, True
             self.needs_names = data.files.needs_names
             return found.columns
-        stream = streams.Stream(data)
+        stream = Stream(data)
         require_columns(stream.names, named)
         typed: dict[str, Any] = {
             key: [column.TypedColumn(name, "number") for name in names]

@@ -10,8 +10,8 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import Coded, factorize
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import excess_error
-from fasteval._rows.keys import Scale, checked_threshold
 from fasteval._rows.sample import shared_epsilon
+from fasteval._rows.scores import Scale, checked_threshold
 
 # The keys are what metrics need: "labels" as class indexes, and "scores" and "probabilities" with a
 # column for each class.

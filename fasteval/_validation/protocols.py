@@ -1,19 +1,28 @@
 """From `cv` and its options to a source of (train, test) pairs."""
 
 import numbers
+import sys
+import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fasteval._inputs.errors import InputError, plural
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.errors import Caveats, InputError, plural
 from fasteval._inputs.options import choice, fraction, whole_number
 from fasteval._validation.data import Data
-from fasteval._validation.grouped_folds import grouped_folds
 from fasteval._validation.out_of_bag import OutOfBag
 from fasteval._validation.seeds import is_splitter, seeded_splitter
+
+# The first message from each (category, file, line). Later ones differ only in their figures.
+Notices: TypeAlias = dict[tuple[type[Warning], str, int], str]
+
+_this_thread = threading.local()
 
 _OPTIONS = {
     "holdout": ("n_splits", "n_repeats", "test_size"),
@@ -24,6 +33,86 @@ _OPTIONS = {
 }
 _FEWEST_ROWS_FOR_FOLDS = 50
 _MOST_ROWS_FOR_TEN_FOLDS = 100_000
+
+
+def grouped_folds(
+    truth: Array, groups: Array, n_folds: int, n_repeats: int, seed: int
+) -> Iterator[tuple[Array, Array]]:
+    """Deal out the groups, each to the fold that has least of its classes so far.
+
+    scikit-learn's StratifiedGroupKFold shuffles only among groups whose class counts are equally
+    spread. Its repeats can therefore be copies, which a test would take for new evidence.
+    """
+    totals, sizes = np.bincount(truth), np.bincount(groups)
+    cells, counts = np.unique(groups.astype(np.int64) * len(totals) + truth, return_counts=True)
+    owners, classes = np.divmod(cells, len(totals))
+    shares = counts / totals[classes]
+    spans = [slice(*ends) for ends in pairwise(owners.searchsorted(np.arange(len(sizes) + 1)))]
+    rng = np.random.default_rng(seed)
+    for _ in range(n_repeats):
+        held, n_rows = np.zeros((len(totals), n_folds)), np.zeros(n_folds, int)
+        fold_of = np.empty(len(sizes), int)
+        # Large groups tend to go first, so that small ones can even the folds out.
+        for group in np.argsort(-np.bincount(owners, shares) * rng.random(len(sizes))):
+            own, share = classes[spans[group]], shares[spans[group]]
+            fold_of[group] = fold = np.lexsort((n_rows, share @ held[own]))[0]
+            held[own, fold] += share
+            n_rows[fold] += sizes[group]
+        folds = fold_of[groups]
+        for fold in range(n_folds):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+@contextmanager
+def diverted_warnings() -> Iterator[None]:
+    """Send each warning to the `noting` block of the thread that raised it.
+
+    `catch_warnings` is not thread-safe, so threads that use it can leave the wrong handler behind.
+    One more such block around all the threads puts the original one back.
+    """
+    with warnings.catch_warnings():
+        warnings.showwarning = _note
+        yield
+
+
+@contextmanager
+def noting() -> Iterator[Notices]:
+    """Record this thread's warnings. catch_warnings(record=True) would mix up the threads."""
+    outer = getattr(_this_thread, "notices", None)
+    notices: Notices = {}
+    _this_thread.notices = notices
+    try:
+        with diverted_warnings():
+            yield notices
+    finally:
+        _this_thread.notices = outer
+
+
+def pass_on(name: Any, fits: Sequence[Notices], caveats: Caveats) -> None:
+    """Add one warning for each line of code that warned in a model's fits, in its category."""
+    for place in dict.fromkeys(place for notices in fits for place in notices):
+        messages = [notices[place] for notices in fits if place in notices]
+        origin = f"model {name!r}, {len(messages):,} of {plural(len(fits), 'fit')}"
+        caveats.add(f"{' '.join(messages[0].split())} ({origin})", place[0])
+
+
+def _note(
+    message: Any,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: Any = None,
+    line: Any = None,
+) -> None:
+    notices = getattr(_this_thread, "notices", None)
+    if notices is None:
+        print(warnings.formatwarning(message, category, filename, lineno), end="", file=sys.stderr)
+        return
+    try:
+        category(str(message))
+    except TypeError:  # it cannot be raised again from a message alone
+        category = UserWarning
+    notices.setdefault((category, filename, lineno), str(message))
 
 
 @dataclass(frozen=True)

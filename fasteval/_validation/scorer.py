@@ -8,20 +8,29 @@ import numpy as np
 from fasteval._api.score import one_metric
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes, find_classes
-from fasteval._inputs.columns import Columns, read_columns, require_equal_lengths, required
+from fasteval._inputs.columns import (
+    Columns,
+    checked_weights,
+    read_columns,
+    require_equal_lengths,
+    required,
+    weighty_rows,
+)
 from fasteval._inputs.errors import Caveats, InputError
-from fasteval._inputs.weights import checked_weights, weighty_rows
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._rows.design import Design
-from fasteval._rows.keys import checked_threshold
-from fasteval._rows.sample import Predictions, Sample
+from fasteval._rows.sample import Design, Predictions, Sample
+from fasteval._rows.scores import checked_threshold
 from fasteval._stored.state import Stored
 from fasteval._validation.data import count_rows, read_categories
-from fasteval._validation.fold_score import fold_score
 from fasteval._validation.outputs import NotFinite, predict, read_threshold
 from fasteval._validation.refusal import Refusal, are_errors_swallowed
-from fasteval._validation.scoring import read_metrics, require_predictions, with_a_positive
+from fasteval._validation.scoring import (
+    fold_score,
+    read_metrics,
+    require_predictions,
+    with_a_positive,
+)
 
 
 @dataclass(frozen=True)

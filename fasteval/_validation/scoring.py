@@ -1,7 +1,8 @@
 """Every metric of one model, on each split and on all held-out rows together."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,19 +11,124 @@ import numpy as np
 from fasteval._engine.scorer import observed_values
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import Caveats, InputError, plural
 from fasteval._metrics.confusion import label_metric, trusted
-from fasteval._metrics.defaults import default_metrics
 from fasteval._metrics.definition import Given, MetricSpec
 from fasteval._metrics.multilabel import HAMMING_LOSS
-from fasteval._metrics.names import expanded, parse_metrics
-from fasteval._rows.design import Design
-from fasteval._rows.sample import Predictions, Sample
+from fasteval._metrics.names import default_metrics, expanded, parse_metric, parse_metrics
+from fasteval._rows.sample import Design, Predictions, Sample
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Table
 from fasteval._validation.data import Data
 from fasteval._validation.outputs import Outputs
 
+_MOST_ROWS_SHOWN = 10
+
 _MOST_CELLS = 1 << 22  # in one batch of matrices, which only very many classes exceed
 _KEY_COLUMNS = ("dataset", "model", "split")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HeldOut(Result):
+    """One model's predictions for each test row of each split, in the order of the splits.
+
+    Attributes
+    ----------
+    model : object
+        The model's name.
+    labels : tuple
+        The classes.
+    split, row : ndarray
+        Each prediction's split, and its row's position in `X`.
+    y_true, y_pred : ndarray
+        The true and the predicted labels.
+    y_score : ndarray or None
+        What the ranking metrics used, or None if none was asked for. For two classes of which one
+        is positive it is that class's column, and otherwise it has one for each of `labels`.
+    y_proba : ndarray or None
+        Likewise, what the metrics of probabilities used.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[i] for i in range(40)], [0] * 20 + [1] * 20
+    >>> held = fe.validate({"bayes": GaussianNB()}, X, y, cv=4, rng=0).predictions("bayes")
+    >>> fe.confusion_matrix(held.y_true, held.y_pred).metric("accuracy") > 0.9
+    True
+    """
+
+    model: Any
+    labels: tuple[Any, ...]
+    split: Array
+    row: Array
+    y_true: Array
+    y_pred: Array
+    y_score: Array | None
+    y_proba: Array | None
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def to_dicts(self) -> list[Row]:
+        return self._rows(slice(None))
+
+    def _rows(self, part: slice) -> list[Row]:
+        columns = {}
+        for name in ("split", "row", "y_true", "y_pred", "y_score", "y_proba"):
+            values = getattr(self, name)
+            if values is not None and values.ndim == 2:
+                for label, column in zip(self.labels, values[part].T, strict=True):
+                    columns[f"{name}_{label}"] = column.tolist()
+            elif values is not None:
+                columns[name] = values[part].tolist()
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _preview(self) -> Sequence[Table]:
+        title = f"{plural(len(self), 'held-out prediction')} of {self.model}"
+        notes = [f"The first {_MOST_ROWS_SHOWN} are shown."] if len(self) > _MOST_ROWS_SHOWN else []
+        return [Table.from_dicts(self._rows(slice(_MOST_ROWS_SHOWN)), title, notes)]
+
+
+def fold_score(spec: MetricSpec, sample: Sample, caveats: Caveats) -> float:
+    """The metric's value or, where it has none, what scikit-learn's scorers take in its place."""
+    value = float(observed_values([spec], sample)[0])
+    if not math.isnan(value):
+        return value
+    weights = sample.design.observed_weights
+    support = np.bincount(sample.truth, weights if len(weights) else None, len(sample.classes))
+    if (parts := _of_each_class(spec, sample)) and np.count_nonzero(support) > 1:
+        values = observed_values(parts, sample)
+        for place in np.flatnonzero(np.isnan(values) & (support > 0)):
+            values[place] = _without_credit(parts[place], sample, support, caveats)
+        kept = ~np.isnan(values)
+        if not kept.all():
+            caveats.undefined(f"{spec.name} leaves out the classes that a test set lacks.")
+        return float(spec.averaged(values[kept], support[kept]))
+    return _without_credit(spec, sample, support, caveats)
+
+
+def _of_each_class(spec: MetricSpec, sample: Sample) -> list[MetricSpec]:
+    if spec.key == "balanced_accuracy":
+        spec = parse_metric("recall_macro")
+    if spec.average not in ("macro", "weighted"):
+        return []
+    return [replace(spec, average=None, label=str(label)) for label in sample.classes.labels]
+
+
+def _without_credit(spec: MetricSpec, sample: Sample, support: Array, caveats: Caveats) -> float:
+    """0 where only the predictions are at fault, as in the precision of a model that calls none."""
+    why = spec.definition.undefined_when
+    if spec.needs == "labels" and spec.higher_is_better and spec.bounds[1] == 1:
+        perfect = replace(sample, models=[Predictions(labels=sample.truth)])
+        if not math.isnan(observed_values([spec], perfect)[0]):
+            caveats.undefined(f"{spec.name} counts as 0 where {why}.")
+            return 0.0
+    remedy = "Choose a `metric` that every model has a value of."
+    if not support.all():
+        remedy = "Give a `cv` whose test sets all hold every class, such as fewer stratified folds."
+    raise InputError(
+        f"{spec.name} has no value on a test set, as {why}, and a search cannot rank NaN. {remedy}"
+    )
 
 
 def read_metrics(metrics: Any, classes: Classes, *, has_groups: bool = False) -> list[MetricSpec]:

@@ -11,22 +11,19 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, listing, plural, suggestion
-from fasteval._metrics.defaults import OF_LABELS
 from fasteval._metrics.definition import MetricSpec
-from fasteval._metrics.names import MetricLike, find_metric
+from fasteval._metrics.names import OF_LABELS, MetricLike, find_metric
 from fasteval._metrics.stored import CLASSES, METRICS
-from fasteval._present.plots.canvas import Axes, short_names
-from fasteval._present.plots.forest import Entry, draw_forest
-from fasteval._present.result import Result, Row
-from fasteval._present.table import Figure, Table, format_number
-from fasteval._significance.interval import Alternative
+from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_names
+from fasteval._show.result import Result, Row
+from fasteval._show.table import Figure, Table, format_number
+from fasteval._significance.hodges_lehmann import Alternative
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
 from fasteval._stored.state import Field, keyed_by
-from fasteval._validation.held_out import HeldOut
 from fasteval._validation.outputs import Outputs
-from fasteval._validation.score import Score
-from fasteval._validation.split_tests import SplitTest, compare_scores
+from fasteval._validation.score import Score, SplitTest, compare_scores
+from fasteval._validation.scoring import HeldOut
 from fasteval._validation.splits import Splits
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import fasteval as fe
 from fasteval._cli import main
-from fasteval._cli.wording import in_flags
+from fasteval._cli.output import in_flags
 from fasteval._tables.door import Inputs, checked_rules
 from fasteval._tables.files import Files, open_files
 from fasteval._tables.source import Dialect

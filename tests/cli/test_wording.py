@@ -1,6 +1,6 @@
 import pytest
 
-from fasteval._cli.wording import in_flags
+from fasteval._cli.output import in_flags
 
 
 @pytest.mark.parametrize(

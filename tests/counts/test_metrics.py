@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 import fasteval as fe
 from fasteval._engine.scorer import observed_values
 from fasteval._inputs.classes import Classes
-from fasteval._metrics import calibration, means, multilabel
-from fasteval._metrics.names import DEFINITIONS, find_metric, parse_metric, parse_metrics
+from fasteval._metrics.names import DEFINITIONS, FAMILIES, find_metric, parse_metric, parse_metrics
 from fasteval._rows.sample import Predictions, Sample
 from tests import oracles
 from tests.counts.common import close, quiet_curve, value_of
@@ -34,7 +33,7 @@ def test_every_metric_has_an_oracle():
     names += oracles.ORDINAL_METRICS + oracles.WHOLE_TABLE_METRICS
     covered = {parse_metric(name).key for name in names}
     tested_apart = {
-        own.key for family in (calibration, means, multilabel) for own in family.DEFINITIONS
+        own.key for name in ("calibration", "means", "multilabel") for own in FAMILIES[name]
     }
     assert covered == set(DEFINITIONS) - tested_apart
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._rows.keys import Scale, checked_threshold
+from fasteval._rows.scores import Scale, checked_threshold
 
 EXTREMES = [-1.7976931348623157e308, -1, -5e-324, -0.0, 0.0, 5e-324, 1, 1.7976931348623157e308]
 SCORES = {

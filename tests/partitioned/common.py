@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from fasteval._inputs.batches import Batches
+from fasteval._inputs.partitioned import Batches
 
 AREAS = ["roc_auc", "roc_auc@max_fpr=0.1", "average_precision"]
 

@@ -8,7 +8,7 @@ import pytest
 import fasteval as fe
 from fasteval._engine import source
 from fasteval._inputs import partitioned
-from fasteval._inputs.batches import Batches
+from fasteval._inputs.partitioned import Batches
 from fasteval._rows import histogram
 from tests.partitioned.common import (
     AREAS,

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import binary_dilation
 
 import fasteval as fe
-from fasteval._present.plots.thinning import thinned
+from fasteval._show.plots.canvas import thinned
 from tests.plots.common import line, sample, words
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._present.plots.canvas import OFFSCREEN, short_names
+from fasteval._show.plots.canvas import OFFSCREEN, short_names
 from tests.plots.common import NAMES, assert_legible, sample, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._present.plots.ranks import bars
+from fasteval._show.plots.grids import bars
 from tests.plots.common import words
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._present.plots.forest import Entry, draw_forest
+from fasteval._show.plots.canvas import Entry, draw_forest
 from tests.plots.common import sample, words
 
 

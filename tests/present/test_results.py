@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._present.progress import Progress
+from fasteval._show.progress import Progress
 
 
 def curve():

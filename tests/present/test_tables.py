@@ -10,9 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import fasteval as fe
-from fasteval._present.escaping import latex_text
-from fasteval._present.records import csv_text, strict_json
-from fasteval._present.table import Figure, Table, format_number
+from fasteval._show.table import Figure, Table, csv_text, format_number, latex_text, strict_json
 
 TEXTS = [
     "a|b", r"a\|b", "<b>x</b>", "</table>", "&amp;", "*a* _b_ `c` ~~d~~", "[a](b)", "![a](b)",

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._present.result import Result
 from fasteval._report.page import _PAGES
+from fasteval._show.result import Result
 from tests.plots.common import NAMES, sample
 
 HOSTILE = '"><script>alert(1)</script>{{ 7 * 7 }}'

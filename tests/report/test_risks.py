@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._present.plots.canvas import OFFSCREEN
 from fasteval._report.page import _contents
+from fasteval._show.plots.canvas import OFFSCREEN
 from tests.partitioned.common import as_batches
 from tests.testset.common import design, observed_weights, quiet
 from tests.testset.test_calibration import risks

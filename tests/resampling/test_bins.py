@@ -5,10 +5,9 @@ import pytest
 from scipy import special
 
 import fasteval as fe
-from fasteval._engine.search import ThresholdSearch
+from fasteval._engine.search import ThresholdSearch, merit, parse_criterion
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.confusion import trusted
-from fasteval._metrics.criteria import merit, parse_criterion
 from fasteval._metrics.names import parse_metric
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sheets import Ranking

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._inputs import machine
+from fasteval._inputs import limits as machine
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
 

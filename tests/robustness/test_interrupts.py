@@ -13,7 +13,7 @@ SCRIPT = """
 import json, os, signal, sys, threading, time
 import numpy as np
 import fasteval as fe
-from fasteval._inputs.batches import Batches
+from fasteval._inputs.partitioned import Batches
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 score = np.random.default_rng(0).random(20_000_000)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fasteval as fe
-from fasteval._significance import subset_sums
+from fasteval._significance import null as subset_sums
 from tests.significance.oracles import close, mid_ranks, subset_counts
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fasteval as fe
-from fasteval._significance import noise
+from fasteval._significance import scores as noise
 from tests.significance.oracles import (
     ALTERNATIVES,
     ZERO_METHODS,

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import fasteval as fe
-from fasteval._present.result import Result
+from fasteval._show.result import Result
 from tests.stored.cases import CASES, evaluate, made, numbers, resampled_numbers
 from tests.stored.common import names_in, reopened
 

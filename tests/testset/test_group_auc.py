@@ -34,7 +34,7 @@ def test_values_equal_the_oracle(table, names, n_resamples):
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "longdouble", "int16"])
 def test_large_and_small_groups_equal_scikit_learn(dtype, monkeypatch):
     peer = pytest.importorskip("sklearn.metrics").roc_auc_score
-    monkeypatch.setattr("fasteval._metrics.within_groups._GROUPS_AT_ONCE", 3)
+    monkeypatch.setattr("fasteval._metrics.areas._GROUPS_AT_ONCE", 3)
     y, scores = scored(3000)
     scores = (200 * scores - 100).astype(dtype)
     users = np.random.default_rng(0).geometric(0.4, 3000).astype(str)

@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._engine.search import ThresholdSearch
+from fasteval._engine.search import ThresholdSearch, parse_criterion
 from fasteval._inputs.classes import Classes
 from fasteval._kernels.lanes import LANES
-from fasteval._metrics.criteria import parse_criterion
 from fasteval._rows.order import sort_scores
 from fasteval._rows.sheets import Ranking, Sheets
 from tests.counts.common import close

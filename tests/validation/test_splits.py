@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._validation.grouped_folds import grouped_folds
+from fasteval._validation.protocols import grouped_folds
 from tests.validation.estimators import Guesser
 
 pytest.importorskip("sklearn")

@@ -1,10 +1,13 @@
 """A table for people to read, in plain text, Markdown, LaTeX and HTML."""
 
+import csv
 import html
+import io
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,13 +16,95 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.options import whole_number
-from fasteval._present.escaping import latex_text, markdown_text, printable
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MARKDOWN_MARKUP = re.compile(r"[\\`*_\[\]<>|&$~#]")
+_MARKDOWN_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+](?: |$)|--))")  # a list, or a rule
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
+        # At the start of a row these would be read as arguments of the line break before it.
+        "[": "{[}",
+        "*": "{*}",
+    }
+)
+_PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 
 MOST_DIGITS = 17
 
 _DIGITS: ContextVar[int | None] = ContextVar("digits", default=None)
 
 _EXPONENT = re.compile(r"(?<=\d)e(?:(-)|\+)0*(\d+)")
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that they cannot steer a terminal or break a line."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def markdown_text(text: str) -> str:
+    inline = _MARKDOWN_MARKUP.sub(r"\\\g<0>", printable(text).lstrip(" "))  # an indent is code
+    return _MARKDOWN_BLOCK.sub(r"\1\\", inline)
+
+
+def latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX))
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if risky and not _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def strict_json(value: Any, indent: int | None = None) -> str:
+    """NaN is null, and the infinities are the strings "Infinity" and "-Infinity"."""
+    return json.dumps(_strict(value), allow_nan=False, indent=indent, default=str)
+
+
+def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
+    """NaN and None are empty cells, and no text can become a formula."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return json.dumps(_strict(value), ensure_ascii=False, default=str)
+        if isinstance(value, str):
+            return spreadsheet_text(value)
+        return "" if value is None or value != value else value
+
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    lines: list[list[Any]] = [keys, *([row.get(key) for key in keys] for row in rows)]
+    return "".join(_csv_line(map(cell, line)) for line in lines)
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    """Some Pythons quote CR or LF only if it is in the line ending, so write with both."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\r\n").writerow(cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, np.longdouble):  # text where a double would lose digits
+        value = float(value) if np.isnan(value) or float(value) == value else str(value)
+    if isinstance(value, Mapping):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,21 @@
 """What all pictures share: their axes, their colours, and users' text."""
 
+import math
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._inputs.errors import InputError, require
-from fasteval._present.escaping import latex_text, printable
+from fasteval._show.table import latex_text, printable
+
+_COLUMNS = 4096
+# The columns are evenly spaced, with finer ones on the left in case the axis is logarithmic.
+_EDGES = np.union1d(np.linspace(0, 1, _COLUMNS + 1), np.geomspace(1e-9, 1, _COLUMNS // 2))
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -23,6 +32,28 @@ LEAST_TEXT_SIZE = 4.5
 POINTS_PER_INCH = 72
 
 _LONGEST_NAME = 36
+
+_ROW_INCHES = 0.24
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+
+def thinned(x: Array, y: Array) -> tuple[Array, Array]:
+    """Keep the first, last, lowest and highest point of each narrow column. `x` must ascend.
+
+    Those four cover the same pixels as all of the column's points, so spikes survive. So do gaps,
+    where `y` is NaN.
+    """
+    if len(x) <= _COLUMNS:
+        return x, y
+    edges = x.searchsorted(x[0] * (1 - _EDGES) + x[-1] * _EDGES)
+    gaps = np.flatnonzero(np.diff(np.isnan(y))) + 1
+    bounds = np.unique(np.concatenate([[0, len(x)], edges, gaps])).tolist()
+    kept = []
+    for start, stop in pairwise(bounds):
+        column = y[start:stop]
+        kept += [start, stop - 1, start + column.argmin(), start + column.argmax()]
+    points = np.unique(kept)
+    return x[points], y[points]
 
 
 def axes_for(ax: "Axes | None", width: float, height: float) -> Axes:
@@ -119,3 +150,87 @@ def ink(ax: Axes) -> Any:
 
 def _library(module: str = "") -> Any:
     return require(f"matplotlib.{module}".rstrip("."), extra="plot")
+
+
+class Entry(NamedTuple):
+    """One line of a forest plot, with `name` on its left and `text` on its right.
+
+    A heading is drawn wherever `group` changes.
+    """
+
+    group: str
+    name: str
+    text: str
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+    dots: Array = NOTHING
+    is_overall: bool = False
+
+
+def draw_forest(
+    ax: "Axes | None", entries: Sequence[Entry], caption: str, reference: float | None = None
+) -> Axes:
+    names, texts, rows, headings = _rows(entries)
+    width = 3.7 + inches(names) * 1.15 + inches(texts)
+    ax = axes_for(ax, width, 0.9 + 0.1 * caption.count("\n") + _ROW_INCHES * (len(names) + 1))
+    if reference is not None:
+        ax.axvline(reference, color=GREY, linestyle=":", linewidth=1)
+    for row, entry in zip(rows, entries, strict=True):
+        _draw_entry(ax, row, entry)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=5)
+    ax.tick_params(axis="x", labelsize=TEXT_SIZE)
+    ax.grid(axis="x", color=GREY, alpha=0.2, linewidth=0.6)
+    ax.spines[["left", "right", "top"]].set_visible(False)
+    right = ax.secondary_yaxis("right")
+    right.spines["right"].set_visible(False)
+    size = min(TEXT_SIZE, 0.7 * axes_size(ax)[1] / len(names))
+    set_names(ax.yaxis, names, size)
+    set_names(right.yaxis, texts, size)
+    labels = ax.get_yticklabels()
+    for row in headings:
+        labels[row].set_fontweight("bold")
+    set_caption(ax, caption)
+    return ax
+
+
+def _rows(entries: Sequence[Entry]) -> tuple[list[str], list[str], list[int], list[int]]:
+    """The text on either side of each row, then the rows of the entries and of the headings."""
+    names: list[str] = []
+    texts, rows, headings, group = [], [], [], ""
+    for entry in entries:
+        if entry.group != group:
+            group = entry.group
+            headings.append(len(names))
+            names.append(group)
+            texts.append("")
+        rows.append(len(names))
+        names.append(entry.name)
+        texts.append(entry.text)
+    return names, texts, rows, headings
+
+
+def _draw_entry(ax: Axes, row: int, entry: Entry) -> None:
+    colour = ink(ax) if entry.is_overall else COLOURS[0]
+    if n_dots := len(entry.dots):
+        # Spread evenly without a random number, so that equal scores do not hide each other.
+        heights = row + 0.6 * ((np.arange(n_dots) * _GOLDEN_RATIO + 0.5) % 1 - 0.5)
+        opacity = 0.55 if n_dots <= 50 else 0.25
+        ax.plot(entry.dots, heights, "o", color=COLOURS[0], alpha=opacity, markersize=4, mew=0)
+    if math.isfinite(entry.low) and math.isfinite(entry.high):
+        ax.plot([entry.low, entry.high], [row, row], color=colour, solid_capstyle="butt")
+    elif entry.low <= entry.high:
+        _draw_unbounded(ax, row, entry, colour)
+    if math.isfinite(entry.value):
+        ax.plot(entry.value, row, "D" if entry.is_overall else "o", color=colour, markersize=5)
+
+
+def _draw_unbounded(ax: Axes, row: int, entry: Entry, colour: str) -> None:
+    """An arrow runs to the edge of the axes on each side that has no bound."""
+    known = [x for x in (entry.low, entry.value, entry.high) if math.isfinite(x)]
+    ax.plot(known, [row] * len(known), color=colour)
+    for edge, bound in enumerate((entry.low, entry.high)):
+        if known and math.isinf(bound):
+            arrow = {"arrowstyle": "->", "color": colour, "linewidth": 1.5, "shrinkA": 0}
+            ax.annotate("", (edge, row), (known[0], row), ("axes fraction", "data"), "data", arrow)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fasteval._inputs.errors import require
-from fasteval._present.records import strict_json
-from fasteval._present.table import Table, fixed_decimals
+from fasteval._show.table import Table, fixed_decimals, strict_json
 from fasteval._stored.state import Stored
 
 if TYPE_CHECKING:

@@ -1,27 +1,94 @@
-"""From curves to the lines that are drawn for them."""
+"""Plots of estimates and of curves."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from fasteval._api.point import Point
+from fasteval._api.result import Findings, worst_segments
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
+from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import InputError
-from fasteval._intervals.estimate import Estimate
+from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.confusion import Confusion, label_metric
-from fasteval._metrics.defaults import RATES
-from fasteval._metrics.names import expanded, parse_metrics
-from fasteval._present.plots import curves
-from fasteval._present.plots.canvas import Axes, short_name, short_names
-from fasteval._present.table import format_number
+from fasteval._metrics.names import RATES, expanded, parse_metrics
+from fasteval._show.plots import curves
+from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name, short_names
+from fasteval._show.table import format_number
+
+_MOST_ENTRIES = 72
 
 CURVE_KINDS = ("roc", "precision_recall", "threshold")
 
 _MOST_DOTS = 50
 _MOST_EVALUATED = 100_000
 _FROM_AN_END = np.geomspace(1e-12, 1, 15_000)  # shares of a range, each 0.2% above the last
+
+
+def plot_estimates(
+    ax: "Axes | None",
+    findings: Findings,
+    owned: Sequence[tuple[Any, Estimate]],
+    metrics: Any,
+    judged: Sequence[Estimate] = (),
+) -> Axes:
+    """`owned` pairs each estimate with its model, which is None where there is only one.
+
+    Of too many segments, those are drawn that are worst in `judged`, or else in `owned`.
+    """
+    metrics = chosen_metrics(findings, metrics)
+    models = list(dict.fromkeys(model for model, _ in owned))
+    judged = [own for own in judged or [own for _, own in owned] if own.metric in metrics]
+    most = max(_MOST_ENTRIES // (len(metrics) * len(models)) - 1, 0)
+    kept = set(worst_segments(findings._specs, judged)[:most])
+    segments = [segment for segment in findings.segments if segment in kept]
+    found = {(estimate.metric, model, estimate.segment): estimate for model, estimate in owned}
+    segment_names = ["(all)", *short_names(map(segment_text, segments))]
+    entries = []
+    for metric, metric_name in zip(metrics, short_names(metrics), strict=True):
+        for model, model_name in zip(models, short_names(models), strict=True):
+            path = [metric_name] if model is None else [metric_name, model_name]
+            for segment, segment_name in zip([None, *segments], segment_names, strict=True):
+                *group, name = [*path, segment_name] if segments else path
+                estimate = found[metric, model, segment]
+                entries.append(entry_of(": ".join(group), name, estimate, bool(segments)))
+
+    first = owned[0][1]
+    caption, reference = "Value", None
+    if isinstance(first, Difference):
+        caption, reference = f"Difference from {short_name(first.baseline)}", 0
+    if any(entry.low <= entry.high for entry in entries):
+        caption += f", with {100 * first.confidence_level:.10g}% interval"
+    if len(segments) < len(findings.segments):
+        shown = f"The worst {len(segments)}" if segments else "None"
+        caption += f"\n{shown} of {len(findings.segments):,} segments are shown."
+    return draw_forest(ax, entries, caption, reference)
+
+
+def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
+    if metrics is None:
+        return findings.metrics
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    names = list(dict.fromkeys(map(findings._metric, metrics if several else [metrics])))
+    if not names:
+        raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
+    return names
+
+
+def entry_of(group: str, name: str, estimate: Estimate, has_segments: bool = False) -> Entry:
+    text = estimate._figure(estimate.value).text
+    if estimate.low <= estimate.high:
+        low, high = estimate._figure(estimate.low), estimate._figure(estimate.high)
+        text += f" ({low.text} to {high.text})"
+    elif estimate.method != "none" and not math.isnan(estimate.value):
+        text += " (no interval)"
+    is_overall = has_segments and estimate.segment is None
+    return Entry(
+        group, name, text, estimate.value, estimate.low, estimate.high, is_overall=is_overall
+    )
 
 
 class Plottable(Protocol):

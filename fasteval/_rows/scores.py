@@ -1,20 +1,30 @@
-"""Scores as int64 keys that ascend as the scores descend, whatever the scores' type."""
+"""Scores as keys that sort, the bin of any score, and logits as log odds."""
 
 import bisect
 import math
 import numbers
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, precision_of
+from fasteval._inputs.arrays import Array, precision_of, stretches
 from fasteval._inputs.options import real_number
+from fasteval._kernels import locate
 from fasteval._kernels.sort import signed_magnitude
+from fasteval._kernels.threads import in_threads
 
 _SIGN = np.int64(-(2**63))
 _signed_magnitude = signed_magnitude.py_func  # type: ignore[attr-defined]
+
+_MOST_SLOT_BITS = 12
+_NO_CLASSES = np.empty(0, np.uint8)
+
+_SCORES_AT_ONCE = 1 << 16
+_MOST_SORTED = 64
+_LEAST, _BELOW_HALF, _BELOW_ONE = np.nextafter([0, 0.5, 1], [1, 0, 0])
 
 
 @dataclass(frozen=True)
@@ -125,3 +135,82 @@ def checked_threshold(value: Any, name: str = "threshold") -> Any:
     """Check a threshold and return it unconverted, since its type decides how it compares."""
     real_number(value, name)
     return value
+
+
+@dataclass(frozen=True)
+class Locator:
+    """Finds a score's bin from the bins' highest keys. The two outer bins are open-ended."""
+
+    scale: Scale
+    highs: Array
+
+    def __len__(self) -> int:
+        return len(self.highs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"scale": self.scale, "highs": self.highs}  # Workers build the guide themselves.
+
+    def bins(self, scores: Array) -> Array:
+        return self.places(scores, _NO_CLASSES)
+
+    def places(self, scores: Array, positive: Array) -> Array:
+        """Twice each score's bin, and one more for a positive."""
+        places, guide = np.empty(len(scores), np.int32), self._guide
+        for rows in stretches(len(scores), 1 << 18):
+            bits = self.scale.bits(scores[rows])
+            locate.locate(bits, self.scale.floating, *guide, positive[rows], places[rows])
+        return places
+
+    @cached_property
+    def _guide(self) -> tuple[Array, int, Array, Array]:
+        highs = self.highs.astype(np.int64, copy=False)
+        span = int(highs[-1]) - int(highs[0])
+        shift = max(0, span.bit_length() - min(len(highs).bit_length(), _MOST_SLOT_BITS))
+        slots = np.empty(((span >> shift) + 1, 2), np.int64)
+        guide = np.empty(4 * len(highs) + len(slots) + 1, np.int32)
+        locate.build_guide(highs, shift, slots, guide)
+        return highs, shift, slots, guide
+
+
+def sigmoid(logits: Array) -> Array:
+    """The logistic function. It never rounds to 0, to 1 or up to 0.5, so those thresholds hold."""
+    logits = logits.astype(float, copy=False)
+    odds = np.exp(-abs(logits))
+    below = np.clip(odds / (1 + odds), _LEAST, _BELOW_HALF)
+    return np.where(logits < 0, below, np.minimum(1 / (1 + odds), _BELOW_ONE))
+
+
+def distinct_probabilities(descending: Array, is_new: Array) -> Array:
+    """The sigmoid of sorted logits, nudged so that those marked `is_new` stay distinct."""
+    steps = np.cumsum(is_new)
+    bits = np.minimum.accumulate(sigmoid(descending).view(np.int64) + steps) - steps
+    return np.maximum(bits, steps[-1] - steps + 1).view(float)
+
+
+def softmax_terms(logits: Array, n_threads: int = 1) -> Array:
+    """For each row: its highest logit, that class's log odds, and its odds against."""
+    terms = np.empty((len(logits), 3))
+
+    def fill(rows: slice) -> None:
+        part = np.array(logits[rows], float, order="C")
+        if part.shape[1] <= _MOST_SORTED:  # Rows that differ only in order then round alike.
+            part.sort(axis=1)
+        highest = np.arange(len(part)), part.argmax(axis=1)
+        top, part[highest] = part[highest], -np.inf
+        second = part.max(axis=1)
+        with np.errstate(over="ignore"):
+            part -= second[:, None]
+            rest, lead = np.exp(part, out=part).sum(axis=1), top - second
+        terms[rows] = np.column_stack([top, lead - np.log(rest), rest * np.exp(-lead)])
+
+    parts = list(stretches(len(logits), max(_SCORES_AT_ONCE // logits.shape[1], 1)))
+    list(in_threads(fill, parts, min(n_threads, len(parts))))
+    return terms
+
+
+def log_odds(logits: Array, terms: Array) -> Array:
+    """The log odds of one logit in each row, or of all, given the rows' `softmax_terms`."""
+    top, of_the_top, against = terms.T if logits.ndim == 1 else terms.T[:, :, None]
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        behind = np.subtract(logits, top, dtype=float)
+        return np.where(behind == 0, of_the_top, behind - np.log1p(against - np.exp(behind)))
