@@ -43,6 +43,50 @@ def test_a_bare_auc(found):
     check_floor(found, "A bare AUC of 100 rows", ours, peer, theirs, number=100, repeat=10)
 
 
+@pytest.mark.parametrize(
+    ("metric", "function"),
+    [
+        ("accuracy", "accuracy_score"),
+        ("f1", "f1_score"),
+        ("mcc", "matthews_corrcoef"),
+        ("log_loss", "log_loss"),
+        ("brier", "brier_score_loss"),
+    ],
+)
+def test_other_bare_values(found, metric, function):
+    peer_function = getattr(pytest.importorskip("sklearn.metrics"), function)
+    truth, scores = rows(300)
+    is_of_scores = metric in ("log_loss", "brier")
+    output = scores if is_of_scores else (scores >= 0.5).astype(int)
+    given = {"y_score" if is_of_scores else "y_pred": output}
+
+    def ours():
+        return fe.score(metric, truth, **given)
+
+    def theirs():
+        return peer_function(truth, output)
+
+    assert ours() == pytest.approx(theirs(), abs=1e-12)
+    peer = Peer("scikit-learn", "sklearn", theirs, 10)
+    check_floor(found, f"A bare {metric} of 300 rows", ours, peer, theirs, number=30, repeat=10)
+
+
+def test_a_longer_bare_auc(found):
+    scors = pytest.importorskip("scors")
+    truth, scores = rows(6000)
+    truth = truth.astype(bool)
+
+    def ours():
+        return fe.score("roc_auc", truth, y_score=scores)
+
+    def theirs():
+        return scors.roc_auc(truth, scores)
+
+    assert ours() == pytest.approx(theirs(), abs=1e-12)
+    peer = Peer("scors", "scors", theirs, 1)
+    check_floor(found, "A bare AUC of 6,000 rows", ours, peer, theirs, number=100, repeat=10)
+
+
 def test_accumulated_batches(found):
     classification = pytest.importorskip("torchmetrics.classification")
     torch = pytest.importorskip("torch")

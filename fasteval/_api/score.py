@@ -6,23 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from fasteval._api.bare import checked_value, routine_value
 from fasteval._api.evaluate import evaluate
-from fasteval._api.evaluation import Evaluation
 from fasteval._engine.running import summands_in_general
-from fasteval._inputs.arrays import Array
-from fasteval._inputs.containers import is_tensor, to_array
 from fasteval._inputs.documented import Column, Frame, with_shared_options
 from fasteval._inputs.errors import InputError
-from fasteval._kernels.steps import rank_if_clean
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import MetricLike, parse_metric
-from fasteval._metrics.ranking import RankingDefinition
-from fasteval._rows.sheets import OBSERVED, Ranking, Sweep
 
 _OMIT = '`nan_policy="omit"`'
-_MOST_SHORT = 1 << 12
-_SCORE_TYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.int64)))
-_TRUTH_TYPES = _SCORE_TYPES | frozenset(map(np.dtype, (bool, np.uint8, np.int8, np.int32)))
 
 
 @with_shared_options
@@ -69,45 +61,40 @@ def score(
     >>> fe.score("roc_auc", [0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    is_plain = y_pred is threshold is sample_weight is pos_label is labels is None
-    is_plain = is_plain and y_confidence is data is ignore_index is background is None
-    is_plain = is_plain and lower_is_positive is logits is multilabel is multidim is False
-    if is_plain and isinstance(metric, str) and (area := _plain_area(metric)):
-        ranking = _short_ranking(y_true, y_score)
-        if ranking is not None:
-            low, high = area.bounds
-            return min(max(area.compute(Sweep(ranking, OBSERVED)).item(), low), high)
-    (estimate,) = _evaluate(
-        y_true,
-        y_pred=y_pred,
-        y_score=y_score,
-        threshold=threshold,
-        metrics=one_metric(metric).custom or metric,
-        sample_weight=sample_weight,
-        pos_label=pos_label,
-        labels=labels,
-        logits=logits,
-        multilabel=multilabel,
-        multidim=multidim,
-        ignore_index=ignore_index,
-        background=background,
-        data=data,
-        y_confidence=y_confidence,
-        lower_is_positive=lower_is_positive,
-        n_resamples=0,
-        approximate=False,  # A bare number has no place for an error bound.
-        rng=0,
-        progress=False,
-    )
-    return estimate.value
-
-
-def _evaluate(y_true: Any, **options: Any) -> Evaluation:
+    is_routine = labels is y_confidence is data is ignore_index is background is None
+    is_routine = is_routine and lower_is_positive is logits is multilabel is multidim is False
+    if is_routine and isinstance(metric, str) and _is_of_the_truth(metric):
+        value = routine_value(metric, y_true, y_pred, y_score, sample_weight, threshold, pos_label)
+        if value is not None:
+            return value
+    options: dict[str, Any] = {
+        "y_pred": y_pred,
+        "y_score": y_score,
+        "threshold": threshold,
+        "metrics": one_metric(metric).custom or metric,
+        "sample_weight": sample_weight,
+        "pos_label": pos_label,
+        "labels": labels,
+        "logits": logits,
+        "multilabel": multilabel,
+        "multidim": multidim,
+        "ignore_index": ignore_index,
+        "background": background,
+        "data": data,
+        "y_confidence": y_confidence,
+        "lower_is_positive": lower_is_positive,
+    }
+    if (value := checked_value(y_true, **options)) is not None:
+        return value
     try:
-        return evaluate(y_true, **options)
+        # A bare number has no place for an error bound, so it is never approximated.
+        (estimate,) = evaluate(
+            y_true, **options, n_resamples=0, approximate=False, rng=0, progress=False
+        )
     except InputError as error:  # `score` has no such argument, so say where to find it.
         error.args = (str(error).replace(_OMIT, f"fasteval.evaluate and {_OMIT}"),)
         raise
+    return estimate.value
 
 
 def one_metric(metric: Any) -> MetricSpec:
@@ -131,34 +118,6 @@ def one_metric(metric: Any) -> MetricSpec:
     return spec
 
 
-@lru_cache(maxsize=64)
-def _plain_area(name: str) -> RankingDefinition | None:
-    """The definition, if it is an area under the whole of the positive class's ranking."""
-    definition = parse_metric(name).definition
-    if (
-        type(definition) is not RankingDefinition
-        or definition.profile.is_rough
-        or definition.parameter
-    ):
-        return None
-    return definition if name in (definition.key, *definition.aliases) else None
-
-
-def _short_ranking(y_true: Any, y_score: Any) -> Ranking | None:
-    """The fast path's ranking, or None if the input is long or `evaluate` might object to it."""
-    truth, scores = _short_column(y_true, "y_true"), _short_column(y_score, "y_score")
-    if truth is None or scores is None or len(truth) != len(scores):
-        return None
-    if truth.dtype not in _TRUTH_TYPES or scores.dtype not in _SCORE_TYPES:
-        return None
-    keys, flags = np.empty(len(scores), scores.dtype), np.empty(len(scores), np.uint8)
-    return Ranking(flags) if rank_if_clean(truth, scores, scores.argsort(), keys, flags) else None
-
-
-def _short_column(values: Any, name: str) -> Array | None:
-    if type(values) is not np.ndarray:
-        is_flat = type(values) is list or (is_tensor(values) and values.ndim == 1)
-        if not is_flat or len(values) > _MOST_SHORT:
-            return None
-        values = to_array(values, name)[0]
-    return values if values.ndim == 1 and len(values) <= _MOST_SHORT else None
+@lru_cache(maxsize=256)
+def _is_of_the_truth(metric: str) -> bool:
+    return one_metric(metric).needs != "results"

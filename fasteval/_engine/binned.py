@@ -126,11 +126,7 @@ def _sort(source: InMemory, segments: Sequence[Segment], settings: Settings) -> 
     def sort(job: tuple[Segment, RankingKey], n_threads: int = 1) -> Sorted:
         segment, (model, key) = job
         sample = samples[segment.name]
-        weights = sample.design.observed_weights
-        order = key.order(
-            sample, sample.models[model], keep_rows=len(weights) > 0, n_threads=n_threads
-        )
-        return Sorted.of(order, weights, n_threads)
+        return key.observed(sample, sample.models[model], n_threads)
 
     jobs = [
         (segment, (model, key))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array
+from fasteval._inputs.arrays import NOTHING, Array, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.calibration import distance_of
 from fasteval._metrics.confusion import label_metric, trusted
@@ -19,6 +19,8 @@ from fasteval._rows.order import Order
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.sheets import IN_ORDER, OBSERVED, CellSums, Ranking, Sheets, Sweep
 from fasteval._rows.summands import Ranked, Summand
+
+_MOST_UNSTACKED, _STACK_ENTRIES = 8, 1 << 19
 
 
 class Family(NamedTuple):
@@ -152,6 +154,21 @@ class Scorer:
         tallies = {key: [t.by_unit(n_units) for t in own] for key, own in self.tallies.items()}
         return replace(self, tallies=tallies)
 
+    @cached_property
+    def stacks(self) -> dict[Ranked, tuple[Ranking, int]]:
+        """Many short rankings as the segments of a few, which read a sheet while it is cached."""
+        alike: dict[bool, list[Ranked]] = {}
+        for key, own in self.rankings.items() if len(self.rankings) > _MOST_UNSTACKED else ():
+            if 0 < len(own.units) <= _STACK_ENTRIES // 2:
+                alike.setdefault(len(own.weights) > 0, []).append(key)
+        found: dict[Ranked, tuple[Ranking, int]] = {}
+        for keys in alike.values():
+            longest = max(len(self.rankings[key].flags) for key in keys)
+            for part in stretches(len(keys), _STACK_ENTRIES // longest):
+                stack = Ranking.stacked([self.rankings[key] for key in keys[part]])
+                found |= {key: (stack, place) for place, key in enumerate(keys[part])}
+        return found
+
     @property
     def all_tallies(self) -> list[CellSums]:
         return [*chain.from_iterable(self.tallies.values()), *self.residuals.values()]
@@ -208,7 +225,8 @@ class _LazyReading:
         self.classes, self._scorer, self._sheets = scorer.metrics.classes, scorer, sheets
         self._sums: dict[Summand, list[Array]] = {}
         self._margins: dict[Summand, Margins] = {}
-        self._sweeps: dict[Ranked, Sweep] = {}
+        self._sweeps: dict[int, Sweep] = {}
+        self._ranked: dict[Hashable, Array] = {}
 
     def sums(self, summand: Summand) -> Sequence[Array]:
         if summand not in self._sums:
@@ -243,10 +261,15 @@ class _LazyReading:
     def ranked(self, spec: MetricSpec, key: Ranked) -> Array:
         definition = ranking_of(spec)
         assert definition is not None
-        return np.clip(definition.compute(self._sweep(key), *spec.parameters), *spec.bounds)
+        sweep, place = self._sweep(key)
+        alike = (sweep, definition, spec.parameters)
+        if alike not in self._ranked:
+            self._ranked[alike] = definition.compute(sweep, *spec.parameters).clip(*spec.bounds)
+        return self._of_one(self._ranked[alike], place)
 
     def support(self, key: Ranked) -> Array:
-        return self._sweep(key).totals[0]
+        sweep, place = self._sweep(key)
+        return self._of_one(sweep.totals[0], place)
 
     @cached_property
     def _decided(self) -> Classes:
@@ -261,10 +284,19 @@ class _LazyReading:
         n_sheets, n_lanes = self._sheets.shape
         return np.tile(by_segment.repeat(n_lanes, axis=1), n_sheets)
 
-    def _sweep(self, key: Ranked) -> Sweep:
-        if key not in self._sweeps:
-            self._sweeps[key] = Sweep(self._scorer.rankings[key], self._sheets)
-        return self._sweeps[key]
+    def _sweep(self, key: Ranked) -> tuple[Sweep, int | None]:
+        """The sweep that covers a ranking and, if that is of a stack, the ranking's place in it."""
+        stacked = None if self._sheets is OBSERVED else self._scorer.stacks.get(key)
+        ranking, place = stacked or (self._scorer.rankings[key], None)
+        if id(ranking) not in self._sweeps:
+            self._sweeps[id(ranking)] = Sweep(ranking, self._sheets)
+        return self._sweeps[id(ranking)], place
+
+    def _of_one(self, values: Array, place: int | None) -> Array:
+        if place is None:
+            return values
+        n_sheets, n_lanes = self._sheets.shape
+        return values.reshape(n_sheets, -1, self._scorer.n_segments * n_lanes)[:, place].ravel()
 
     def _matrix(self, summand: Summand) -> Array:
         (sums,) = self.sums(summand)

@@ -133,9 +133,9 @@ class Units:
         """Fill the sheets numbered from `first`."""
         narrow, wide = sheets
         shape = (len(narrow), self.n_strata, LANES)
-        targets = np.broadcast_to(self.totals[:, None], shape).astype(float, order="C")
+        targets = np.full(shape, self.totals[:, None], float)
         numbers = np.arange(3 * first, 3 * (first + len(narrow)))
-        large_keys, poisson_keys, mending_keys = hashed(key, numbers).reshape(-1, 3).T
+        large_keys, poisson_keys, mending_keys = hashed(key, numbers).reshape(-1, 3).T.copy()
         if len(self._large_rows):
             large = (self._large_sizes, self._large_rows, self._large_starts, self.totals)
             draw.split_off_large(*large, large_keys, targets, wide)

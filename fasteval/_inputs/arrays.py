@@ -58,10 +58,13 @@ def concatenate(parts: Sequence[Array]) -> Array:
     return with_precision(join(parts), bits.pop() if len(bits) == 1 else None)
 
 
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def ratio(numerator: Any, denominator: Any) -> Array:
     """The quotient, which is NaN where the denominator is 0. NumPy does not warn."""
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.where(denominator == 0, np.nan, np.divide(numerator, denominator))
+    quotient, is_zero = np.divide(numerator, denominator), denominator == 0
+    return (
+        np.where(is_zero, np.nan, quotient) if np.count_nonzero(is_zero) else np.asarray(quotient)
+    )
 
 
 def mid_ranks(values: Array) -> Array:

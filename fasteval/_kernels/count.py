@@ -41,20 +41,47 @@ def count_pairs(truth: Array, predicted: Array, weights: Array, matrix: Array) -
         matrix[truth[i], predicted[i]] += weights[i] if len(weights) else 1
 
 
+@kernel(writes="codes")
+def narrow_codes(labels: Array, codes: Array) -> int:
+    """Copy labels to bytes. Returns k if they are all of 0 to k - 1, up to 32, and otherwise 0."""
+    seen, is_other = 0, False
+    for i in range(len(labels)):
+        code: Any = np.int64(labels[i]) & 31 if abs(labels[i]) < 32 else 0
+        codes[i] = code
+        seen |= 1 << code
+        is_other |= code != labels[i]
+    count = 0
+    while seen & 1:
+        count, seen = count + 1, seen >> 1
+    return 0 if seen or is_other else count
+
+
 @kernel(writes="sums")
-def add_by_code(codes: Array, weights: Array, sums: Array) -> None:
-    """What `np.bincount` does, without its copy of a narrow column. Empty `weights` are 1."""
-    for i in range(len(codes)):
-        sums[np.uint64(codes[i])] += weights[i] if len(weights) else 1
+def add_by_code(starts: Array, codes: Array, weights: Array, sums: Array) -> None:
+    """`np.bincount` in each segment, without its copy of a narrow column. Empty `weights` are 1."""
+    for segment in range(len(sums)):
+        begin, end = np.uint64(starts[segment]), np.uint64(starts[segment + 1])
+        if sums.shape[1] != 2:
+            for i in range(begin, end):
+                sums[segment, np.uint64(codes[i])] += weights[i] if len(weights) else 1
+            continue
+        first, second = sums[segment, 0], sums[segment, 1]  # In memory, each addition would wait.
+        for i in range(begin, end):
+            weight = weights[i] if len(weights) else 1.0
+            share = weight * codes[i]
+            first, second = first + (weight - share), second + share
+        sums[segment, 0], sums[segment, 1] = first, second
 
 
 @kernel(writes="cursors rows")
 def sort_by_code(codes: Array, width: int, cursors: Array, rows: Array) -> None:
     """A stable counting sort of rows that have `width` codes each. `cursors` start each code."""
     for row in range(len(codes) // width):
-        for code in codes[row * width : (row + 1) * width]:
-            rows[np.uint64(cursors[np.uint64(code)])] = row
-            cursors[np.uint64(code)] += 1
+        for cell in range(np.uint64(row * width), np.uint64((row + 1) * width)):
+            code = np.uint64(codes[cell])
+            place = cursors[code]
+            rows[np.uint64(place)], cursors[code] = row, place + 1
+            prefetch(rows, place + _LOOK_AHEAD)
 
 
 @kernel(writes="buckets")

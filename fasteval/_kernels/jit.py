@@ -43,25 +43,35 @@ def kernel(*, writes: str = "") -> Callable[[Function], Function]:
         written = [name in writes.split() for name in inspect.signature(function).parameters]
         versions: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
+        # Numba tells arrays apart faster than Python can, but it would also convert scalars.
+        by_python_types: dict[tuple[type, ...], Any] = {}
+
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            # On short input this dispatch costs more than the kernel, so it makes a single pass.
-            values: list[Any] = []
-            types: list[Any] = []
-            for value, out in zip(arguments, written, strict=True):
-                if isinstance(value, np.ndarray):
-                    array = value if out else np.ascontiguousarray(value)
-                    values.append(array)
-                    types.append((array.dtype, array.ndim))
-                else:
-                    values.append(value)
-                    types.append(type(value))
-            key = tuple(types)
-            version = versions.get(key)
-            if version is None:
-                signature = tuple(map(_numba_type, values, written))
-                version = versions[key] = _compile(function, signature)
-            return version(*values)
+            if (dispatcher := by_python_types.get(tuple(map(type, arguments)))) is not None:
+                try:
+                    return dispatcher(*arguments)
+                except TypeError:  # An array is strided, or of a new type.
+                    pass
+            values = [
+                np.ascontiguousarray(own) if isinstance(own, np.ndarray) and not out else own
+                for own, out in zip(arguments, written, strict=True)
+            ]
+            key = tuple((v.dtype, v.ndim) if isinstance(v, np.ndarray) else type(v) for v in values)
+            if key not in versions:
+                add_version(key, values)
+            return versions[key](*values)
+
+        def add_version(key: tuple[Any, ...], values: list[Any]) -> None:
+            with global_compiler_lock:
+                if key in versions:
+                    return
+                version = _compile(function, tuple(map(_numba_type, values, written)))
+                shared = by_python_types.setdefault(tuple(map(type, values)), version)
+                for signature, compiled in list(version.overloads.items()):
+                    if signature not in shared.overloads:
+                        shared.add_overload(compiled)
+                versions[key] = version
 
         call.versions = versions  # type: ignore[attr-defined]
         return cast(Function, call)
@@ -76,7 +86,7 @@ def _numba_type(value: Any, written: bool) -> Any:
     return numba.typeof(value)
 
 
-def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
+def _compile(function: Any, signature: tuple[Any, ...]) -> Any:
     # Numba names cache files after the function. A name for each signature and processor keeps
     # processes that start together, perhaps on a shared disk, from overwriting each other's
     # versions, and the sources' digest in it catches an edit to a helper in another file.

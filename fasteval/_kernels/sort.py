@@ -57,30 +57,30 @@ def fill_buckets(
         cursors[buckets[i]] += 1
         keys[place] = ~signed_magnitude(bits[i], floating)
         payload[place] = given[i]
+        prefetch(keys, np.int64(place) + _LOOK_AHEAD)  # Hardware follows fewer streams.
+        prefetch(payload, np.int64(place) + _LOOK_AHEAD)
+
+
+@kernel(writes="keys")
+def find_keys(bits: Array, floating: int, keys: Array) -> None:
+    for i in range(len(bits)):
+        keys[i] = ~signed_magnitude(np.int64(bits[i]), floating)
 
 
 @kernel(writes="packed")
-def pack_classes(bits: Array, positive: Array, packed: Array) -> int:
-    """Turn float32 bits into keys that end in the class, for which the sign bit makes room.
+def pack_classes(bits: Array, floating: int, positive: Array, packed: Array) -> int:
+    """Turn scores' bits into keys that end in the class, for which the sign bit makes room.
 
     The keys whose sign bit was set, which are those of scores from 0 up, come first. Their number
     is returned.
     """
     front, back = np.uint64(0), np.uint64(len(bits) - 1)
     for i in range(len(bits)):
-        key = ~signed_magnitude(np.int64(bits[i]), _BELOW_SIGN_32)
+        key = ~signed_magnitude(np.int64(bits[i]), floating)
         packed[front] = packed[back] = key << 1 | positive[i]
         front += np.uint64(key < 0)
         back -= np.uint64(key >= 0)
     return np.int64(front)  # type: ignore[return-value]
-
-
-@kernel(writes="keys positive")
-def unpack_classes(keys: Array, n_negative: int, positive: Array) -> None:
-    """Undo `pack_classes` in place."""
-    for i in range(len(keys)):
-        positive[i] = keys[i] & 1
-        keys[i] = (keys[i] >> 1 & _BELOW_SIGN_32) | (i < n_negative) << 31
 
 
 @kernel(writes="wide")

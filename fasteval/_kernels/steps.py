@@ -23,6 +23,16 @@ def mark_steps(starts: Array, keys: Array, flags: Array, rows: Array) -> None:
         mark(keys[begin:end], flags[begin:end], rows[begin:end])
 
 
+@kernel(writes="keys flags")
+def unpack_steps(keys: Array, n_negative: int, flags: Array) -> None:
+    """Undo `sort.pack_classes` in place, and `mark` the sorted keys."""
+    sign = -1 << (8 * keys.itemsize - 1)
+    for i in range(len(keys)):
+        flags[i] = keys[i] & POSITIVE
+        keys[i] = (keys[i] >> 1 & ~sign) | (sign if i < n_negative else 0)
+    mark(keys, flags, flags[:0])
+
+
 @helper
 def mark(keys: Array, flags: Array, rows: Array) -> None:
     """Add the step flags to flags that hold only the class, putting each tie's negatives first.
@@ -169,23 +179,6 @@ def find_edges(
 def _add_edge(edges: Array, last: int, position: int, tp: float, fp: float) -> int:
     edges[last + 1, 0], edges[last + 1, 1], edges[last + 1, 2] = position, tp, fp
     return last + 1
-
-
-@kernel(writes="order keys flags")
-def rank_if_clean(truth: Array, scores: Array, order: Array, keys: Array, flags: Array) -> bool:
-    """Fill in the flags of a ranking, given the ascending `order` of the scores.
-
-    Returns whether the scores are finite and the truth holds both 0 and 1, and nothing else.
-    """
-    n, n_positive = len(order), 0
-    for i in range(n):
-        row = order[n - 1 - i]
-        if not np.isfinite(scores[row]) or (truth[row] != 0 and truth[row] != 1):
-            return False
-        keys[i], flags[i] = scores[row], truth[row] == 1
-        n_positive += truth[row] == 1
-    mark(keys, flags, order[:0])
-    return 0 < n_positive < n
 
 
 @kernel(writes="sums values")

@@ -12,13 +12,25 @@ import numpy as np
 
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.jit import helper, kernel
-from fasteval._kernels.lanes import LANES, any_lane, convert, filled, load, prefetch, store, where
+from fasteval._kernels.lanes import (
+    LANES,
+    any_lane,
+    convert,
+    filled,
+    load,
+    prefetch,
+    reinterpret,
+    store,
+    where,
+)
 from fasteval._kernels.steps import CLOSES, OPENS_TIE, POSITIVE, TIED
 
 _TINY = 1e-300  # keeps 0 / 0 out of lanes that have drawn nothing yet
 _SHARING_A_DIVISION = 16  # a product of this many counts still fits in a double
 _LOOK_AHEAD = 24
 _MOST_IN_16_BITS = 128
+_TALLIED_AT_ONCE = 128
+_EIGHT = 8  # So many entries are checked at once.
 
 
 @helper
@@ -54,7 +66,15 @@ def weigh_negatives(
     """
     if narrow is not None and not len(weights) and i + 1 < end and not flags[i + 1] & POSITIVE:
         total, top, after = filled(np.int16(0), narrow), sheet * narrow.shape[1], i
-        while after < min(end, i + _MOST_IN_16_BITS):
+        stop = min(end, i + _MOST_IN_16_BITS)
+        while after + _EIGHT <= stop and _are_plain_negatives(after, flags, units, narrow):
+            for entry in range(_EIGHT):
+                unit = np.int64(units[np.uint64(after + entry)]) if len(units) else after + entry
+                total += convert(load(narrow, (top + unit) * LANES, total), np.int16)
+            for entry in range(_EIGHT if after + _LOOK_AHEAD + _EIGHT <= len(units) else 0):
+                prefetch(narrow, (top + units[np.uint64(after + _LOOK_AHEAD + entry)]) * LANES)
+            after += _EIGHT
+        while after < stop:
             unit = _unit(after, units, narrow, top)
             if unit < 0 or (after > i and flags[after] & (POSITIVE | OPENS_TIE)):
                 break
@@ -63,6 +83,15 @@ def weigh_negatives(
         if after > i:
             return convert(total, np.float64), after
     return weigh(i, units, weights, narrow, wide, sheet), i + 1
+
+
+@helper
+def _are_plain_negatives(i: int, flags: Array, units: Array, narrow: Array) -> bool:
+    """Whether the eight entries from i are negatives of narrow units, none of which opens a tie."""
+    eight = reinterpret(filled(np.uint8(0), narrow), np.uint64)
+    if any_lane(load(flags, i, eight) & (POSITIVE | OPENS_TIE) > 0):
+        return False
+    return not (len(units) > 0 and any_lane(load(units, i, eight) < 0))
 
 
 @helper
@@ -292,7 +321,17 @@ def curve_at(
 def tally(cells: Array, units: Array, weights: Array, narrow: Any, wide: Any, out: Array) -> None:
     """Add each entry's weight to its cell of `out`."""
     for sheet in range(len(out)):
-        for i in range(len(cells)):
-            weight = weigh(i, units, weights, narrow, wide, sheet)
-            at = offset(out, sheet, cells[i])
-            store(out, at, load(out, at, weight) + weight)
+        for begin in range(0, len(cells), _TALLIED_AT_ONCE):
+            end, differences = min(begin + _TALLIED_AT_ONCE, len(cells)), 0
+            for i in range(begin, end):
+                differences |= cells[np.uint64(i)] ^ cells[begin]
+            if differences:
+                for i in range(begin, end):
+                    weight = weigh(i, units, weights, narrow, wide, sheet)
+                    at = offset(out, sheet, cells[np.uint64(i)])
+                    store(out, at, load(out, at, weight) + weight)
+                continue
+            at, total = offset(out, sheet, cells[begin]), filled(0.0, narrow)
+            for i in range(begin, end):  # One cell's sum stays in registers.
+                total += weigh(i, units, weights, narrow, wide, sheet)
+            store(out, at, load(out, at, total) + total)

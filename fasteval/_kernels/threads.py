@@ -8,7 +8,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -48,3 +49,15 @@ def in_threads(
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class unlocked_property(cached_property[Outcome]):
+    """A cached property without Python 3.11's lock, at which all instances' threads take turns."""
+
+    if not TYPE_CHECKING:
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value

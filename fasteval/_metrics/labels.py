@@ -113,7 +113,7 @@ class LabelDefinition(Definition):
         values = ratio(*self._fraction(spec, margins, positive))
         if spec.average in ("macro", "weighted"):
             values = spec.averaged(values, margins.tp + margins.fn, margins.occurs)
-        return np.clip(values, *self.bounds)
+        return values.clip(*self.bounds)
 
     def _fraction(self, spec: MetricSpec, margins: Margins, positive: Any) -> Fraction:
         own = margins

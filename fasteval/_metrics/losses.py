@@ -33,6 +33,8 @@ class EachRow(Summand):
     function: Callable[[Sample, Predictions], Array]
 
     def terms(self, sample: Sample, model: Predictions) -> Sequence[Terms]:
+        if model.scores is not None and model.scores.size <= _SCORES_AT_ONCE:
+            return [Terms(values=self.function(sample, model))]
         own = Sample(sample.truth, sample.classes, [model])
         values = [self.function(part, part.models[0]) for part in own.chunks(_SCORES_AT_ONCE)]
         return [Terms(values=values[0] if len(values) == 1 else np.concatenate(values))]
@@ -129,7 +131,7 @@ def _log_loss(sample: Sample, model: Predictions) -> Array:
     else:
         given = model.scores[np.arange(len(sample)), sample.truth].astype(float)
     epsilon = model.epsilon or shared_epsilon([model.scores])
-    return -np.log(np.clip(given, epsilon, 1 - epsilon, out=given), out=given)
+    return -np.log(given.clip(epsilon, 1 - epsilon, out=given), out=given)
 
 
 SQUARED_ERROR, LOG_LOSS = EachRow(_squared_error), EachRow(_log_loss)

@@ -35,8 +35,8 @@ class Margins:
     @classmethod
     def of_matrix(cls, matrix: Array) -> "Margins":
         if matrix.shape[-1] == 2:
-            right = np.stack([matrix[..., 0, 0], matrix[..., 1, 1]], axis=-1)
-            missed = np.stack([matrix[..., 0, 1], matrix[..., 1, 0]], axis=-1)
+            cells = matrix.reshape(*matrix.shape[:-2], 4)
+            right, missed = cells[..., ::3], cells[..., 1:3]
             return cls(right, missed[..., ::-1], missed, right[..., ::-1])
         wrong = ~np.eye(matrix.shape[-1], dtype=bool)
         tp = np.diagonal(matrix, axis1=-2, axis2=-1)
@@ -67,7 +67,9 @@ class Margins:
         return Margins(tp, fp, fn, lambda: function(self.tn), occurs)
 
     def of_class(self, index: Any) -> "Margins":
-        is_all = np.ndim(index) and np.array_equal(index, np.arange(self.tp.shape[-1]))
+        is_all = isinstance(index, np.ndarray) and np.array_equal(
+            index, np.arange(self.tp.shape[-1])
+        )
         return self if is_all else self.apply(lambda counts: counts[..., index])
 
 

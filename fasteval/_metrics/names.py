@@ -113,8 +113,9 @@ def _for_each_class(spec: MetricSpec, classes: Classes) -> list[MetricSpec]:
     if len(set(texts)) < len(texts):
         raise InputError(f"{spec.name!r} needs classes that differ as text. Rename them.")
     before, _, after = spec.name.partition(f"[{EVERY_CLASS}]")
+    shared = (spec.key, spec.definition, spec.average, spec.parameters, spec.custom)
     return [
-        replace(spec, name=f"{before}[{text}]{after}", label=text)
+        MetricSpec(f"{before}[{text}]{after}", *shared, label=text)
         for place, text in enumerate(texts)
         if classes.labels[place] not in classes.background
     ]

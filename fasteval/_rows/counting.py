@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array, stretches
+from fasteval._inputs.arrays import NOTHING, Array, stretches, whole
 from fasteval._inputs.coded import code_type, factorize
 from fasteval._kernels import count
 from fasteval._kernels.sort import gather
@@ -31,9 +31,11 @@ def at_rows(column: Array, rows: Array | None, n_threads: int = 1) -> Array:
     """The column at some positions. None is every row, and an empty column stays empty."""
     if rows is None or not len(column):
         return column
-    if len(column) < _LEAST_OUT_OF_CACHE or column.itemsize != 8 or not column.flags.c_contiguous:
+    is_plain = column.dtype.kind in "biuf" and column.itemsize <= 8 and column.flags.c_contiguous
+    if len(column) < _LEAST_OUT_OF_CACHE or not is_plain:
         return column.take(rows)
-    bits, out = column.view(np.int64), np.empty(len(rows), np.int64)
+    bits = column.view(f"i{column.itemsize}")
+    out = np.empty(len(rows), bits.dtype)
     parts = stretches(len(rows), _STRETCH)
     list(in_threads(lambda part: gather(bits, rows[part], out[part]), parts, n_threads))
     return out.view(column.dtype)
@@ -47,8 +49,16 @@ def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Arr
         return np.array([len(codes) - ones, ones])
     sums = np.zeros(n_codes)
     for rows in stretches(len(codes), _COUNTED_AT_ONCE):
-        count.add_by_code(codes[rows], weights[rows].astype(float, copy=False), sums)
+        own = weights[rows].astype(float, copy=False)
+        count.add_by_code(whole(rows.stop - rows.start), codes[rows], own, sums[None])
     return sums if len(weights) else sums.astype(np.int64)
+
+
+def count_in_segments(codes: Array, n_codes: int, starts: Array, weights: Array | None) -> Array:
+    """`count_codes` in each segment, of shape (codes, segments)."""
+    weights, sums = NOTHING if weights is None else weights, np.zeros((len(starts) - 1, n_codes))
+    count.add_by_code(starts, codes, weights.astype(float, copy=False), sums)
+    return sums.T.astype(float if len(weights) else np.int64, order="C")
 
 
 def count_matrix(truth: Array, predicted: Array, n_classes: int, weights: Array | None) -> Array:

@@ -1,7 +1,7 @@
 """The one sort, and sorted rows merged into cells: exactly as runs, or roughly as bins."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,7 +18,8 @@ from fasteval._rows.scores import Locator, Scale
 from fasteval._rows.sheets import IN_ORDER, Ranking, step_flags
 
 _ONE_BUCKET = 1 << 16
-_MOST_PACKED = 1 << 22  # A longer sort should use the threads, and must not delay Ctrl-C.
+# A longer sort should use the threads, and must not delay Ctrl-C.
+_MOST_PACKED = {np.int32: 1 << 22, np.int64: 1 << 20}
 _SAMPLES_PER_BUCKET = 32
 _STRETCH = 1 << 18
 _NO_ROWS = np.empty(0, np.int32)
@@ -78,6 +79,21 @@ class Sorted(NamedTuple):
         ranking = Ranking(order.flags, weights=at_rows(weights, order.rows, n_threads))
         return cls(order.scale, ranking, order.keys, order.keys)
 
+    @classmethod
+    def of_rows(cls, scores: Array, positive: Array, weights: Array, n_threads: int) -> "Sorted":
+        """Sort the rows. Weights go along, with the class as their sign, to spare a gather."""
+        if not len(weights):
+            return cls.of(
+                sort_scores(scores, positive, keep_rows=False, n_threads=n_threads), weights
+            )
+
+        def signed(rows: slice) -> Array:
+            return np.copysign(weights[rows], -positive[rows].view(np.int8), dtype=float)
+
+        scale = Scale.of(scores)
+        keys, flags, carried = _sorted(scale, scores, signed, np.signbit, n_threads)
+        return cls(scale, Ranking(flags, weights=np.abs(carried, out=carried)), keys, keys)
+
     def is_mixed(self, positions: Array) -> Array:
         """Whether each bin between neighbouring `positions` holds several distinct scores."""
         return self.lows[positions[:-1]] != self.highs[positions[1:] - 1]
@@ -91,39 +107,61 @@ def sort_scores(
     scores: Array, positive: Array, *, keep_rows: bool, n_threads: int, starts: Array = NOTHING
 ) -> Order:
     """Sort scores in descending order, within any segments. `positive` is a byte of 0 or 1."""
+    n, scale = len(scores), Scale.of(scores)
+    if not n:
+        return Order(scale, np.empty(0, np.int64), positive, _NO_ROWS, starts)
+    if keep_rows:
+        found = _sorted(scale, scores, _row_numbers, positive.take, n_threads, starts)
+        return Order(scale, *found, starts)
+    if n <= _MOST_PACKED[scale.key_type] and not len(starts):
+        return Order(scale, *sorted_packed(scale, scores, positive), _NO_ROWS)
+    keys, flags, _ = _sorted(scale, scores, positive.__getitem__, None, n_threads, starts)
+    return Order(scale, keys, flags, _NO_ROWS, starts)
+
+
+def _row_numbers(rows: slice) -> Array:
+    return np.arange(rows.start, rows.stop, dtype=np.int32)
+
+
+def _sorted(
+    scale: Scale,
+    scores: Array,
+    carried: Callable[[slice], Array],
+    class_of: Callable[[Array], Array] | None,
+    n_threads: int,
+    starts: Array = NOTHING,
+) -> tuple[Array, Array, Array]:
+    """The sorted keys, their flags and their payload, which `carried` gives for some rows.
+
+    `class_of` tells the classes from the payload. Without it, they are the payload.
+    """
     n = len(scores)
     if n > MOST_SORTED:
         raise InputError(
             f"`y_score` has {n:,} values, and the limit in memory is {MOST_SORTED:,}. "
             "Pass the columns as Dask arrays."
         )
-    scale = Scale.of(scores)
-    if not n:
-        return Order(scale, np.empty(0, np.int64), positive, _NO_ROWS, starts)
-    if scores.dtype == np.float32 and n <= _MOST_PACKED and not (keep_rows or len(starts)):
-        return _sorted_packed(scale, scores, positive)
     if n <= _ONE_BUCKET or len(starts):
-        keys, sizes, n_threads = scale.keys(scores), np.diff(starts if len(starts) else [0, n]), 1
-        payload = np.arange(n, dtype=np.int32) if keep_rows else positive.copy()
+        keys, payload, n_threads = scale.keys(scores), carried(slice(0, n)).copy(), 1
+        edges = starts if len(starts) else whole(n)
     else:
-        keys, payload, sizes = _into_buckets(
-            scale, scores, None if keep_rows else positive, n_threads
-        )
-    flags = np.empty(n, np.uint8) if keep_rows else payload
-    edges = np.append(0, np.cumsum(sizes))
+        keys, payload, edges = _into_buckets(scale, scores, carried, n_threads)
+    flags = np.empty(n, np.uint8) if class_of else payload
 
     def finish(batch: slice) -> None:
         part = slice(edges[batch.start], edges[batch.stop])
-        workspace = sort.workspace(int(sizes[batch].max()), keys, payload)
-        borders = edges[batch.start : batch.stop + 1] - part.start
-        sort.sort_buckets(borders[1:], keys[part], payload[part], *workspace)
-        if keep_rows:
-            positive.take(payload[part], out=flags[part], mode="clip")
-        steps.mark_steps(borders, keys[part], flags[part], payload[part] if keep_rows else _NO_ROWS)
+        borders, own = edges[batch.start : batch.stop + 1] - part.start, payload[part]
+        workspace = sort.workspace(int((borders[1:] - borders[:-1]).max()), keys, payload)
+        sort.sort_buckets(borders[1:], keys[part], own, *workspace)
+        if class_of:
+            flags[part] = class_of(own)
+        steps.mark_steps(borders, keys[part], flags[part], own if class_of else _NO_ROWS)
 
-    batches = stretches(len(sizes), max(1, len(sizes) * _STRETCH // (2 * n)))
-    list(in_threads(finish, batches, n_threads))
-    return Order(scale, keys, flags, payload if keep_rows else _NO_ROWS, starts)
+    n_buckets = len(edges) - 1
+    list(
+        in_threads(finish, stretches(n_buckets, max(1, n_buckets * _STRETCH // (2 * n))), n_threads)
+    )
+    return keys, flags, payload
 
 
 def percentiles(scores: Array, starts: Array) -> Array:
@@ -136,24 +174,25 @@ def percentiles(scores: Array, starts: Array) -> Array:
     return found
 
 
-def _sorted_packed(scale: Scale, scores: Array, positive: Array) -> Order:
-    """Sort float32 scores with NumPy, whose vectorized sort is faster but carries no payload."""
-    packed, flags = np.empty(len(scores), np.uint32), np.empty(len(scores), np.uint8)
-    border = sort.pack_classes(scores.view(np.int32), positive, packed)
+def sorted_packed(scale: Scale, scores: Array, positive: Array) -> tuple[Array, Array]:
+    """Keys and flags by NumPy's vectorized sort, which is faster but carries no payload."""
+    is_short = scale.key_type is np.int32
+    packed = np.empty(len(scores), np.uint32 if is_short else np.uint64)
+    bits = scores.view(np.int32) if is_short else scale.bits(scores)
+    border = sort.pack_classes(bits, scale.floating, positive, packed)
     packed[:border].sort()
     packed[border:].sort()
-    keys = packed.view(np.int32)
-    sort.unpack_classes(keys, border, flags)
-    steps.mark_steps(whole(len(keys)), keys, flags, _NO_ROWS)
-    return Order(scale, keys, flags, _NO_ROWS)
+    keys, flags = packed.view(scale.key_type), np.empty(len(scores), np.uint8)
+    steps.unpack_steps(keys, border, flags)
+    return keys, flags
 
 
 def _into_buckets(
-    scale: Scale, scores: Array, carried: Array | None, n_threads: int
+    scale: Scale, scores: Array, carried: Callable[[slice], Array], n_threads: int
 ) -> tuple[Array, Array, Array]:
-    """Partition the keys and their payload (`carried`, or the row) into buckets of similar size.
+    """Partition the keys and their payload into buckets of similar size.
 
-    Returns the keys, the payload and the buckets' sizes.
+    Returns the keys, the payload and the buckets' edges.
     """
     n = len(scores)
     tree = _splitter_tree(scale, scores)
@@ -170,18 +209,15 @@ def _into_buckets(
     list(in_threads(assign, range(len(parts)), n_threads))
     cursors = np.ascontiguousarray(np.cumsum(sizes.T).reshape(-1, len(parts)).T - sizes)
     keys = np.empty(n, scale.key_type)
-    payload = np.empty(n, np.int32 if carried is None else np.uint8)
+    payload = np.empty(n, carried(slice(0, 0)).dtype)
 
     def fill(part: int) -> None:
         rows = parts[part]
-        given = (
-            np.arange(rows.start, rows.stop, dtype=np.int32) if carried is None else carried[rows]
-        )
-        bits = scale.bits(scores[rows])
+        bits, given = scale.bits(scores[rows]), carried(rows)
         sort.fill_buckets(bits, scale.floating, given, buckets[rows], cursors[part], keys, payload)
 
     list(in_threads(fill, range(len(parts)), n_threads))
-    return keys, payload, sizes.sum(axis=0)
+    return keys, payload, np.append(0, np.cumsum(sizes.sum(axis=0)))
 
 
 def _splitter_tree(scale: Scale, scores: Array) -> Array:

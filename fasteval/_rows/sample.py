@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,8 @@ from fasteval._inputs.coded import (
 )
 from fasteval._inputs.errors import InputError
 from fasteval._kernels.count import sort_by_code
-from fasteval._rows.counting import count_codes, joint_cells, pick
+from fasteval._kernels.threads import unlocked_property
+from fasteval._rows.counting import count_codes, count_in_segments, joint_cells, pick
 from fasteval._rows.scores import Scale, log_odds, sigmoid
 from fasteval._rows.sheets import product
 
@@ -57,7 +57,7 @@ class Design:
             return self.observed_weights
         return NOTHING if self.weights is None else self.weights
 
-    @cached_property
+    @unlocked_property
     def coded_groups(self) -> Coded:
         """The groups, numbered from 0."""
         assert self.groups is not None
@@ -198,7 +198,7 @@ class Sample:
     def n_segments(self) -> int:
         return 1 if self.starts is None else len(self.starts) - 1
 
-    @cached_property
+    @unlocked_property
     def segment_codes(self) -> Array:
         return segment_codes(self.starts_among())
 
@@ -210,9 +210,9 @@ class Sample:
 
     def count(self, codes: Array, n_codes: int, weights: Array | None = None) -> Array:
         """Count the rows, or sum their weights, by code and segment."""
-        n = self.n_segments
-        cells = codes if n == 1 else codes.astype(np.int64) * n + self.segment_codes
-        return count_codes(cells, n_codes * n, weights).reshape(n_codes, n)
+        if self.n_segments == 1:
+            return count_codes(codes, n_codes, weights)[:, None]
+        return count_in_segments(codes, n_codes, self.starts_among(), weights)
 
     def classes_seen(self) -> Array:
         """By class and segment, whether it is in the truth or in some model's labels."""
@@ -329,7 +329,8 @@ class Segments:
             return
         codes = by.codes.ravel()
         sizes = count_codes(codes, len(by.values))
-        self._firsts, self._rows = np.cumsum(sizes) - sizes, np.empty(len(codes), np.int64)
+        kind = np.int32 if len(sample) < 2**31 else np.int64
+        self._firsts, self._rows = np.cumsum(sizes) - sizes, np.empty(len(codes), kind)
         sort_by_code(codes, len(codes) // len(sample), self._firsts.copy(), self._rows)
         (held,) = sizes.nonzero()
         self.names, self.sizes = segment_names(by.values[held]), sizes[held]

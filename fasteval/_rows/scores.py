@@ -13,10 +13,13 @@ import numpy as np
 from fasteval._inputs.arrays import Array, precision_of, stretches
 from fasteval._inputs.options import real_number
 from fasteval._kernels import locate
-from fasteval._kernels.sort import signed_magnitude
-from fasteval._kernels.threads import in_threads
+from fasteval._kernels.sort import find_keys, signed_magnitude
+from fasteval._kernels.threads import in_threads, unlocked_property
 
 _SIGN = np.int64(-(2**63))
+_BELOW_SIGN = {np.int32: 2**31 - 1, np.int64: 2**63 - 1}
+_FLOAT32, _FLOAT64, _UINT64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint64)
+_LEAST_FOR_A_KERNEL = 1 << 12
 _signed_magnitude = signed_magnitude.py_func  # type: ignore[attr-defined]
 
 _MOST_SLOT_BITS = 12
@@ -41,38 +44,45 @@ class Scale:
     def of(cls, scores: Array) -> "Scale":
         return cls(scores.dtype, np.unique(scores) if scores.itemsize > 8 else None)
 
-    @property
+    @unlocked_property
     def floating(self) -> int:
         """The mask that `signed_magnitude` takes."""
-        is_float = self.dtype.kind == "f" and self.levels is None
-        return int(np.iinfo(self.key_type).max) if is_float else 0
+        return _BELOW_SIGN[self.key_type] if self.dtype.kind == "f" and self.levels is None else 0
 
-    @property
+    @unlocked_property
     def key_type(self) -> type[np.signedinteger[Any]]:
         """The integer type of the keys, which for float32 scores is no wider than they are."""
-        return np.int32 if self.dtype == np.float32 else np.int64
+        return np.int32 if self.dtype == _FLOAT32 else np.int64
 
     @property
     def _float_type(self) -> type[np.floating[Any]]:
-        return np.float32 if self.dtype == np.float32 else np.float64
+        return np.float32 if self.dtype == _FLOAT32 else np.float64
 
     def bits(self, scores: Array) -> Array:
         """The scores as 64-bit patterns, without a copy where they already are."""
+        if scores.dtype is self.dtype is _FLOAT64:
+            return np.ascontiguousarray(scores).view(np.int64)
         if self.levels is not None:
             return np.searchsorted(self.levels, scores).astype(np.int64)
-        if self.dtype == np.uint64:
+        if self.dtype == _UINT64:
             return scores.view(np.int64) ^ _SIGN
         plain = np.ascontiguousarray(scores, self._float_type if self.floating else np.int64)
         return plain.view(self.key_type).astype(np.int64, copy=False)
 
     def keys(self, scores: Array) -> Array:
-        return ~_signed_magnitude(self.bits(scores), self.floating)
+        bits = self.bits(scores)
+        if len(bits) < _LEAST_FOR_A_KERNEL:
+            return ~_signed_magnitude(bits, self.floating)
+        keys = np.empty(len(bits), np.int64)
+        for rows in stretches(len(bits)):
+            find_keys(bits[rows], self.floating, keys[rows])
+        return keys
 
     def scores(self, keys: Array) -> Array:
         bits = _signed_magnitude(~keys.astype(np.int64, copy=False), self.floating)
         if self.levels is not None:
             return self.levels[bits]
-        if self.dtype == np.uint64:
+        if self.dtype == _UINT64:
             return (bits ^ _SIGN).view(np.uint64)
         if not self.floating:
             return bits

@@ -7,9 +7,8 @@ Either may hold several segments. Its "resamples" are then each sheet's lanes fo
 another, so no formula needs to know of segments.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from fasteval._inputs.arrays import NOTHING, Array, on_a_cache_line, ratio, stre
 from fasteval._kernels import optimum, steps, sweep
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.optimum import best_point
+from fasteval._kernels.threads import unlocked_property
 
 IN_ORDER = np.empty(0, np.int32)
 
@@ -86,6 +86,14 @@ class Ranking:
         present = weights != 0
         return cls(step_flags(present), weights=weights.ravel().compress(present.ravel()))
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Ranking"]) -> "Ranking":
+        """The segments of rankings that all have units, and either all or none have weights."""
+        lengths = np.concatenate([np.diff(own.starts) for own in parts])
+        columns = zip(*((own.flags, own.units, own.weights) for own in parts), strict=True)
+        flags, units, weights = map(np.concatenate, columns)
+        return cls(flags, units, weights, np.append(0, np.cumsum(lengths)))
+
     def sweep(
         self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any
     ) -> Array:
@@ -93,10 +101,8 @@ class Ranking:
         return by_resample(self._run(kernel, sheets, n_values, *more))
 
     def _run(self, kernel: Callable[..., None], sheets: Sheets, n_values: int, *more: Any) -> Array:
-        out, weights = (
-            _blank(sheets, len(self.starts) - 1, n_values),
-            np.asarray(self.weights, float),
-        )
+        out = _blank(sheets, len(self.starts) - 1, n_values)
+        weights = np.asarray(self.weights, float)
         kernel(self.flags, self.units, weights, *sheets, self.starts, *more, out)
         return out
 
@@ -116,7 +122,7 @@ class Ranking:
         """The observed weight of the positives and of the negatives."""
         return self.landmarks[-1, 1:].copy()
 
-    @cached_property
+    @unlocked_property
     def landmarks(self) -> Array:
         """The observed (position, tp, fp) at intervals, so that a search can skip between them."""
         found = np.empty((len(self.flags) // _LANDMARK_SPACING + 2, 3))
@@ -226,11 +232,11 @@ class Sweep:
         self.ranking, self.sheets = ranking, sheets
         self._totals: Array | None = None
 
-    @cached_property
+    @unlocked_property
     def _discordance(self) -> Array:
         return self.ranking.sweep(sweep.discordance, self.sheets, 3)
 
-    @cached_property
+    @unlocked_property
     def _running(self) -> Array:
         return self.ranking.running_totals(self.sheets)
 

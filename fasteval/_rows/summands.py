@@ -11,7 +11,7 @@ from fasteval._inputs.arrays import NOTHING, Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.columns import MISSING
 from fasteval._rows.counting import at_rows
-from fasteval._rows.order import Order, sort_scores
+from fasteval._rows.order import Order, Sorted, sort_scores
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.sheets import IN_ORDER, CellSums, product
 
@@ -95,6 +95,12 @@ class Ranked:
         entries = self.entries(sample, model)
         starts = sample.starts_among(entries.rows) if sample.n_segments > 1 else NOTHING
         return entries.sorted(keep_rows=keep_rows, n_threads=n_threads, starts=starts)
+
+    def observed(self, sample: Sample, model: Predictions, n_threads: int = 1) -> Sorted:
+        """The ranking of all the rows, with their weights. It cannot be resampled."""
+        scores, positive, rows = self.entries(sample, model)
+        weights = at_rows(sample.design.observed_weights, rows)
+        return Sorted.of_rows(scores, positive, weights, n_threads)
 
     def probabilities(self, sample: Sample, model: Predictions) -> Entries:
         """Like `entries`, but with logits converted to probabilities."""

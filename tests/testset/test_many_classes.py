@@ -207,3 +207,17 @@ def test_the_row_of_a_class_has_its_size():
     assert [line.split()[-1] for line in str(ev).splitlines()[-3:]] == ["50", "30", "17"]
     by_half = fe.evaluate(y, by=np.arange(97) // 60, **options)
     assert [by_half[f"f1[{k}]", 0].n_positive for k in range(3)] == [50, 10, 0]
+
+
+@pytest.mark.parametrize("extra", [(), ("by",), ("sample_weight", "by")])
+def test_a_class_is_resampled_alike_among_few_rankings_and_among_many(extra):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(12, size=3000)
+    scores = (rng.normal(size=(3000, 12)) + 2 * np.eye(12)[truth]).round(1)
+    columns = {"by": rng.integers(3, size=3000), "sample_weight": rng.uniform(1, 2, 3000)}
+    options = {name: columns[name] for name in extra} | {"y_score": scores, "n_resamples": 200}
+    names = ["roc_auc[{}]", "average_precision[{}]", "ks[{}]"]
+    many = fe.evaluate(truth, metrics=[own.format("*") for own in names], rng=1, **options)
+    few = [own.format(label) for own in names for label in (0, 7)]
+    for own in fe.evaluate(truth, metrics=few, rng=1, **options):
+        assert many[own.metric, own.segment].replicates == pytest.approx(own.replicates)

@@ -1,13 +1,15 @@
 """A bare number is the value that `evaluate` gives, after the same checks."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fasteval as fe
+from fasteval._metrics.names import DEFINITIONS
 
 SCORES = st.sampled_from([-0.0, 0.0, 1.0, -3.0, 2.0]) | st.floats(-9, 9, width=32)
 ROWS = st.lists(st.tuples(st.booleans(), SCORES), max_size=60)
@@ -90,3 +92,69 @@ def test_results_and_falling_markers():
     assert fe.score("roc_auc", [0, 1, 1], y_score=[3.0, 2.0, 1.0], lower_is_positive=True) == 1
     with pytest.raises(fe.InputError, match="'group_auc' needs `groups`"):
         fe.score("group_auc", [0, 1], y_score=[0.1, 0.2])
+
+
+def outcome(call):
+    """The value or the refusal, and the warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            found = call()
+        except fe.InputError as error:
+            found = str(error).replace("fasteval.evaluate and `nan", "`nan")
+    return found, [(own.category, str(own.message)) for own in caught]
+
+
+LABELS = [(0, 1)] * 4 + [(False, True), (0.0, 1.0), (-1, 1), (1, 2), (0, 1, 2), (0, 1, 2, 3, 4, 5)]
+LABELS += [("b", "a"), ("a", "A"), ("a", "nan"), (0, 1, -100), (0, 1, 0.5), (0, 1, math.nan), (1,)]
+FLAWS = [None] * 8 + [math.nan, math.inf, -1.0, 0.0, 2.0, 1e300]
+
+
+@st.composite
+def calls(draw, needs):
+    """Columns that are mostly fit for the metric, and often just not."""
+    rng, n = (
+        np.random.default_rng(draw(st.integers(0, 999))),
+        draw(st.sampled_from([1, 4, 40, 400])),
+    )
+    labels = draw(st.sampled_from(LABELS))
+
+    def numbers():
+        column = rng.integers(1, 20, n) / 20
+        if (flaw := draw(st.sampled_from(FLAWS))) is not None:
+            column[-1] = flaw
+        return column
+
+    given = {"y_true": rng.choice(labels, n)}
+    if needs == "labels" and draw(st.booleans()):
+        given["y_pred"] = rng.choice(draw(st.sampled_from([labels] * 30 + LABELS)), n)
+    elif draw(st.integers(0, 5)) == 5:
+        given["y_score"] = rng.dirichlet(np.ones(max(len(labels), 2)), n)
+    else:
+        with np.errstate(over="ignore"):
+            given["y_score"] = numbers().astype(draw(st.sampled_from([float, np.float32, bool])))
+    if draw(st.booleans()):
+        given["sample_weight"] = numbers()
+    if draw(st.booleans()):
+        given = {name: own.tolist() for name, own in given.items()}
+    if needs == "labels" and "y_score" in given:
+        given["threshold"] = draw(st.sampled_from([0.5, 0.7, np.float64(0.7), 1, None, math.nan]))
+    return given | {"pos_label": draw(st.sampled_from([None, labels[0], labels[-1], None, 7]))}
+
+
+@pytest.mark.parametrize("key", [key for key in DEFINITIONS if key != "group_auc"])
+@settings(max_examples=25)
+@given(data=st.data())
+def test_values_refusals_and_warnings_are_those_of_evaluate(key, data):
+    definition = DEFINITIONS[key]
+    suffixes = ["", "", "", "[1]", "[0]"] + ["_macro", "_weighted"] * definition.has_averages
+    name, at, parameter = key.partition("@")
+    name += data.draw(st.sampled_from(suffixes)) * definition.per_class
+    name += f"@{parameter}={definition.parameter.example}" if at else ""
+    columns = data.draw(calls(definition.needs))
+    found, warned = outcome(lambda: fe.score(name, **columns))
+    expected = outcome(
+        lambda: next(iter(fe.evaluate(**columns, metrics=name, n_resamples=0))).value
+    )
+    assert warned == expected[1]
+    assert found == pytest.approx(expected[0], abs=1e-12, nan_ok=True)
