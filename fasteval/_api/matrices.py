@@ -126,7 +126,7 @@ def _count_partitions(inputs: Inputs) -> Confusion:
     return trusted(matrix, classes, left_out)
 
 
-def _summary(columns: Columns) -> _Summary:
+def _summary(_: int, columns: Columns) -> _Summary:
     return _count_pairs(columns), Signs.of(columns, is_whole=False)
 
 

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from fasteval._engine import ranked
-from fasteval._engine.binned import TRIAL, binned
+from fasteval._engine.binned import binned
 from fasteval._engine.evidence import least_of_variances
 from fasteval._engine.exact import exactly
 from fasteval._engine.reduced import Reduced, Replicates, least_errors, replicates_of
+from fasteval._engine.refinement import TRIAL
 from fasteval._engine.resample import Advance
 from fasteval._engine.source import InMemory, Job, Source, at_once
 from fasteval._engine.task import Settings, Task

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from fasteval._engine.buckets import Bucketing
+from fasteval._engine.pilot import Guess
 from fasteval._engine.ranked import RankedRows
 from fasteval._engine.segment import RankingKey, Segment
 from fasteval._engine.source import Job, at_once
@@ -25,7 +26,7 @@ _FEWER_BUCKETS = 8
 def of_independent_rows(segment: Segment, key: Ranked, model: int) -> RankedRows:
     """Turn a histogram into ranked rows: one for each bin and class, with its frequency."""
     rows, is_pooled = (
-        segment.rankings[model, key],
+        segment.sorted((model, key)),
         bool(segment.histograms[model, key].is_mixed.any()),
     )
     order = Order(rows.scale, rows.highs, rows.ranking.flags, IN_ORDER)
@@ -34,12 +35,10 @@ def of_independent_rows(segment: Segment, key: Ranked, model: int) -> RankedRows
     return RankedRows(order, design, sides, segment.n_rows, is_pooled)
 
 
-def plan_for(segment: Segment, which: RankingKey, bucketing: Bucketing) -> FoldPlan:
+def plan_for(guess: Guess, which: RankingKey, bucketing: Bucketing) -> FoldPlan:
     """A plan that sums the weight of each class by coarse bin and bucket."""
-    rows = segment.rankings[which]
-    edges = edges_at(
-        rows.ranking, *segment.resolution(which).marks(rows.ranking.totals(), _EVEN_BINS)
-    )
+    rows = guess.rows
+    edges = edges_at(rows.ranking, *guess.resolution.marks(rows.ranking.totals(), _EVEN_BINS))
     if bucketing.groups is None:
         bucketing = replace(bucketing, width=bucketing.width // _FEWER_BUCKETS)
     locator, weights = (
@@ -65,11 +64,9 @@ def _plus_each(left: Sequence[Folded], right: Sequence[Folded]) -> list[Folded]:
 def of_buckets(segment: Segment, plan: FoldPlan, folded: Folded) -> RankedRows:
     """Turn those sums into ranked rows: one for each bin, class and bucket, grouped by bucket."""
     cells, buckets, weights = _spread_out(plan.bucketing, *folded.cuts[""].entries())
-    locator = plan.locator
-    order = Order(
-        locator.scale, locator.highs[cells >> 1], flags_of(cells >> 1, cells & 1), IN_ORDER
-    )
-    histogram = segment.histograms[plan.model, plan.key]
+    locator, histogram = plan.locator, segment.histograms[plan.model, plan.key]
+    highs = np.append(locator.highs[:-1], histogram.extremes[-1, 1])  # The last bin is open.
+    order = Order(locator.scale, highs[cells >> 1], flags_of(cells >> 1, cells & 1), IN_ORDER)
     is_pooled = len(locator) < len(histogram) or bool(histogram.is_mixed.any())
     design = Design(weights, groups=buckets.astype(np.int32))
     sides = segment.task.classes.against_the_rest()

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import add
@@ -13,7 +13,7 @@ import numpy as np
 from fasteval._engine.buckets import MOST_OWN_BUCKETS, few_groups
 from fasteval._engine.task import Task
 from fasteval._inputs.arrays import Array, promoted, stretches
-from fasteval._inputs.coded import segment_names, sorted_segments
+from fasteval._inputs.coded import Coded, objects, segment_names, sorted_segments
 from fasteval._inputs.columns import (
     Cite,
     Columns,
@@ -24,8 +24,9 @@ from fasteval._inputs.columns import (
     without_weightless,
 )
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.excerpt import RowExcerpt
 from fasteval._inputs.extents import Contents, ReadAs
-from fasteval._inputs.limits import require_few_segments
+from fasteval._inputs.limits import require_few_segments, table_bytes
 from fasteval._inputs.partitioned import (
     Partitions,
     checksum,
@@ -36,7 +37,7 @@ from fasteval._inputs.partitioned import (
 )
 from fasteval._kernels.threads import in_threads
 from fasteval._rows.counting import count_codes
-from fasteval._rows.sample import Sample, Segments
+from fasteval._rows.sample import Sample, Segments, joined
 from fasteval._show.progress import Progress
 
 _CHUNK = 1 << 18
@@ -45,6 +46,8 @@ _WIDE, _MOST_GROWTH = 64, 16
 Key = tuple[Any, Hashable]  # a segment, or None for all the rows, and the name of a job
 
 _CHECKSUM: Key = (None, "checksum")
+_GATHERED: Key = (None, "gathered")
+_BYTES_BESIDE_A_ROW = 48  # its number, its segment, and its places in rankings and sheets
 
 Types = Mapping[str, np.dtype[Any]]
 
@@ -75,6 +78,13 @@ class Job(NamedTuple):
     absorb: Callable[[Any, Any], Any] | None = None
 
 
+class ScaledRows(NamedTuple):
+    """Some of the rows, and how many rows each of them stands for."""
+
+    sample: Sample
+    scales: Array
+
+
 class Source(Protocol):
     """Checked rows, in memory or in partitions."""
 
@@ -93,11 +103,32 @@ class Source(Protocol):
     def is_weighted(self) -> bool: ...
 
     @property
+    def has_frequency(self) -> bool: ...
+
+    @property
     def held(self) -> "InMemory | None":
         """The source itself, if its rows are in memory."""
 
+    @property
+    def n_spare_passes(self) -> int:
+        """How many passes may refine what the first fold finds."""
+
     def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
         """Run the jobs in one pass over the rows, and return each one's merged summary."""
+
+    def excerpts(self, names: Sequence[Any]) -> dict[Any, ScaledRows]:
+        """By segment, rows from which to plan a pass. There are none where passes are cheap."""
+
+    def gathering(self, is_wanted: Array) -> "Gathering":
+        """How to get the rows of the wanted segments, or of as many as fit in memory."""
+
+
+class Gathering(NamedTuple):
+    """`segments` takes the result of a fold that had the `jobs`, and has the `chosen` in full."""
+
+    chosen: Array
+    jobs: Mapping[Key, Job]
+    segments: Callable[[Mapping[Key, Any]], Segments]
 
 
 @dataclass(frozen=True)
@@ -106,6 +137,7 @@ class InMemory:
     n_threads: int
 
     _split: dict[Any, Sample] = field(default_factory=dict, repr=False)
+    n_spare_passes: int = 10
 
     @property
     def held(self) -> "InMemory":
@@ -142,8 +174,18 @@ class InMemory:
     def is_weighted(self) -> bool:
         return self.sample.design.weights is not None
 
+    @property
+    def has_frequency(self) -> bool:
+        return self.sample.design.frequency is not None
+
     def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
         return _fold(jobs, self.samples({name for name, _ in jobs}), self.n_threads)
+
+    def excerpts(self, names: Sequence[Any]) -> dict[Any, ScaledRows]:
+        return {}
+
+    def gathering(self, is_wanted: Array) -> Gathering:
+        return Gathering(np.flatnonzero(is_wanted), {}, lambda _: self.segments)
 
 
 def _fold(
@@ -170,32 +212,34 @@ class _Survey(NamedTuple):
 
     contents: Contents
     types: Types
-    rows: Counter[Any]
+    excerpt: RowExcerpt
     groups: Array | None
     checksum: int
 
     @classmethod
-    def of(cls, reading: ReadAs, may_change: bool, columns: Columns) -> "_Survey":
-        contents = Contents.of(columns, reading, is_whole=False)
-        rows: Counter[Any] = Counter({None: columns.n_rows})
+    def of(cls, reading: ReadAs, may_change: bool, index: int, columns: Columns) -> "_Survey":
+        contents, counts = Contents.of(columns, reading, is_whole=False), {}
         if (by := columns.coded.get("by")) is not None:
             require_few_segments(len(by.values))
-            counts = count_codes(by.codes.ravel(), len(by.values)).tolist()
-            rows.update(dict(zip(segment_names(by.values), counts, strict=True)))
+        for name, own in columns.coded.items():
+            if name in ("y_true", "by"):
+                sizes = count_codes(own.codes.ravel(), len(own.values)).tolist()
+                counts[name] = Counter(dict(zip(segment_names(own.values), sizes, strict=True)))
         types = {name: columns.numeric[name].dtype for name in contents.extents}
         groups = columns.numeric.get("groups")
         groups = None if groups is None else few_groups(groups)
-        return cls(contents, types, rows, groups, checksum(columns) if may_change else 0)
+        excerpt = RowExcerpt.of(columns, counts, index)
+        return cls(contents, types, excerpt, groups, checksum(columns) if may_change else 0)
 
     def merged(self, other: "_Survey") -> "_Survey":
-        rows, groups = self.rows + other.rows, None
-        require_few_segments(len(rows) - 1)
+        excerpt, groups = self.excerpt + other.excerpt, None
+        require_few_segments(len(excerpt.counts.get("by", ())))
         types = {name: promoted(own, other.types[name]) for name, own in self.types.items()}
         if self.groups is not None and other.groups is not None:
             groups = np.union1d(self.groups, other.groups)
             groups = groups if len(groups) <= MOST_OWN_BUCKETS else None
         contents = self.contents | other.contents
-        return _Survey(contents, types, rows, groups, self.checksum + other.checksum)
+        return _Survey(contents, types, excerpt, groups, self.checksum + other.checksum)
 
 
 @dataclass(frozen=True)
@@ -211,9 +255,12 @@ class Partitioned:
     few_groups: Array | None
     is_grouped: bool
     is_weighted: bool
+    has_frequency: bool
     left_out: LeftOut
     checksum: int
+    excerpt: RowExcerpt
     held: None = None
+    n_spare_passes: int = 1
 
     @classmethod
     def surveyed(
@@ -241,19 +288,21 @@ class Partitioned:
                 raise InputError(
                     f"`{name}` is {dtype}, which only fits in memory. Convert it to float64."
                 )
-        segments = sorted_segments(name for name in whole.rows if name is not None)
+        sizes = whole.excerpt.counts.get("by", Counter())
         return cls(
             partitions,
             progress,
             rules,
             make_task(found, whole.contents),
             whole.types,
-            {segment: whole.rows[segment] for segment in (None, *segments)},
+            {None: whole.excerpt.n_rows} | {name: sizes[name] for name in sorted_segments(sizes)},
             whole.groups,
             given["groups"][0] is not None or rules.multidim,
             given["sample_weight"][0] is not None,
+            given["frequency"][0] is not None,
             left_out,
             whole.checksum,
+            whole.excerpt,
         )
 
     def fold(self, jobs: Mapping[Key, Job]) -> dict[Key, Any]:
@@ -266,6 +315,75 @@ class Partitioned:
         if (folded.pop(_CHECKSUM, 0) - self.checksum) % 2**64 or folded.keys() != jobs.keys():
             raise rows_changed()
         return folded
+
+    def excerpts(self, names: Sequence[Any]) -> dict[Any, ScaledRows]:
+        parts = self.excerpt.thinned().parts
+        samples = [_sample(self.task, self.types, own.columns) for own in parts]
+        sample = joined([replace(own, by=None) for own in samples])
+        found = {None: ScaledRows(sample, 1 / np.concatenate([own.chances for own in parts]))}
+        if len(names) > 1:
+            codes = np.concatenate([_renumbered(self._places, own) for own in samples])
+            segments = self._segments(sample, codes)
+            for name in names[1:]:
+                own, rows = segments.stacked(np.array([self._places[name]]))
+                scales = found[None].scales[rows]
+                found[name] = (
+                    ScaledRows(replace(own, starts=None), scales) if len(own) else found[None]
+                )
+        return found
+
+    def gathering(self, is_wanted: Array) -> Gathering:
+        sizes = np.array(list(self.rows.values()))[1:]
+        wanted = np.flatnonzero(is_wanted)
+        wanted = wanted[np.argsort(sizes[wanted], kind="stable")]
+        row_bytes = self.excerpt.row_bytes + _BYTES_BESIDE_A_ROW
+        chosen = np.sort(wanted[np.cumsum(sizes[wanted]) * row_bytes <= table_bytes(whole=True)])
+        is_chosen = np.isin(np.arange(len(sizes)), chosen)
+
+        def segments(folded: Mapping[Key, Any]) -> Segments:
+            samples, codes = zip(*folded[_GATHERED], strict=True)
+            sample = replace(joined(samples), ids=np.concatenate([own.ids for own in samples]))
+            return self._segments(sample, np.concatenate(codes))
+
+        job = Job(partial(_rows_in, self._places, is_chosen), parts=at_once)
+        return Gathering(chosen, {_GATHERED: job} if len(chosen) else {}, segments)
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {name: place for place, name in enumerate(list(self.rows)[1:])}
+
+    def _segments(self, sample: Sample, codes: Array) -> Segments:
+        by = Coded(codes, objects(list(self._places)))
+        return Segments(replace(sample, by=by), keep_empty=True)
+
+
+def _renumbered(places: Mapping[Any, int], sample: Sample) -> Array:
+    """A partition's segments by their places among those of all the rows."""
+    assert sample.by is not None
+    try:
+        table = np.array([places[name] for name in segment_names(sample.by.values)], np.int32)
+    except KeyError:
+        raise rows_changed() from None
+    return table[sample.by.codes]
+
+
+def _rows_in(
+    places: Mapping[Any, int], is_chosen: Array, sample: Sample
+) -> list[tuple[Sample, Array]]:
+    codes = _renumbered(places, sample)
+    rows = np.flatnonzero(is_chosen[codes].reshape(len(sample), -1).any(axis=1))
+    return [(replace(sample, by=None)[rows], codes[rows])]
+
+
+def _sample(task: Task, types: Types, columns: Columns, index: int = 0) -> Sample:
+    scores = {
+        name: columns.numeric[name].astype(kind, copy=False).view(kind)
+        for name, kind in types.items()
+    }
+    try:
+        return task.sample(replace(columns, numeric=columns.numeric | scores), index)
+    except KeyError:  # The first pass did not see this label.
+        raise rows_changed() from None
 
 
 def _fold_partition(
@@ -282,14 +400,7 @@ def _fold_partition(
     columns = without_weightless(columns)
     if not columns.n_rows:
         return {}
-    scores = {
-        name: columns.numeric[name].astype(kind, copy=False).view(kind)
-        for name, kind in types.items()
-    }
-    try:
-        sample = task.sample(replace(columns, numeric=columns.numeric | scores), index)
-    except KeyError:  # The first pass did not see this label.
-        raise rows_changed() from None
+    sample = _sample(task, types, columns, index)
     return InMemory(sample, 1).fold(jobs) | {_CHECKSUM: checksum(columns) if may_change else 0}
 
 

@@ -6,7 +6,7 @@ operating point is not linear anywhere, but only the window in which it can fall
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from fasteval._rows.summands import Ranked
 
 AREA, POINT = "area", "point"
 
-_LEAST_WINDOW_CELLS, _BINS_PER_WINDOW_CELL = 256, 8
+_LEAST_WINDOW_CELLS, _BINS_PER_WINDOW_CELL, _MOST_WIDENING = 256, 8, 16
 
 Pair = tuple[float, float]  # of the positives and of the negatives
 
@@ -55,6 +55,7 @@ class Resolution(NamedTuple):
         is_among_many: Whether it is averaged with so many others that its own detail matters less.
         spread: The numbers of independent rows whose rates would vary as much as these do.
         support: The weight of all the labels' positives, where a row can have several.
+        widening: How many times wider its windows are than those of all the rows would be.
     """
 
     fineness: int
@@ -63,10 +64,12 @@ class Resolution(NamedTuple):
     spread: Pair
     is_among_many: bool
     support: float | None = None
+    widening: float = 1.0
 
     @property
     def n_window_cells(self) -> int:
-        return max(self.fineness // _BINS_PER_WINDOW_CELL, _LEAST_WINDOW_CELLS)
+        n_cells = max(self.fineness // _BINS_PER_WINDOW_CELL, _LEAST_WINDOW_CELLS)
+        return int(n_cells * min(self.widening, _MOST_WIDENING))
 
     def marks(self, totals: Iterable[float], n_even: int) -> list[Array]:
         pairs = zip(totals, self.observations, strict=True)
@@ -114,17 +117,24 @@ class Window(NamedTuple):
             cells = edges_at(rows.ranking, *marks)
         borders = known.at(np.diff(inside, prepend=False, append=False))
         cells |= borders
-        is_mixed, definition = rows.is_mixed(cells.positions), definition_of(spec)
         is_inside = inside[known.positions.searchsorted(cells.positions[:-1], "right") - 1]
+        noise = cls.noise(cells, rows.is_mixed(cells.positions), is_inside, spec)
+        return cls(cells, borders.positions[:_MOST_BORDERS], *noise)
+
+    @staticmethod
+    def noise(cells: Edges, is_mixed: Array, is_inside: Array, spec: MetricSpec) -> Pair:
+        """The `blur` and the `coarseness` of the cells that are inside a window."""
         weights = cells.weights * is_inside[:, None]
         shares = np.nan_to_num(ratio(weights, weights.sum(axis=0)))[is_mixed]
         # One class's share is the chance of falling in a cell, and the other's is the miss there.
         misses = np.sqrt((shares[:, ::-1] * shares**2).sum(axis=0).max() / 3)
         blur = 0.0
-        if definition.beyond:  # It is read at the one threshold where a rate meets its limit.
+        if definition_of(
+            spec
+        ).beyond:  # It is read at the one threshold where a rate meets its limit.
             errors = binning_of(spec).errors(cells.tp, cells.fp, *spec.parameters)
             blur = float((errors * is_mixed * is_inside).max() / np.sqrt(12))
-        return cls(cells, borders.positions[:_MOST_BORDERS], blur, 2 * _REACH * float(misses))
+        return blur, 2 * _REACH * float(misses)
 
 
 def _marks(cumulative: Array, graded: Array, inside: Array, n_even: int) -> Array:
@@ -222,6 +232,9 @@ class StandIn:
         blurs: By metric, the standard error that pooling scores in bins adds.
         coarseness: The highest `Window.coarseness` among its windows.
         borders: Where windows begin and end, among the edges of their cut.
+        influences: By area metric, the whole influence of a row in each place.
+        variances: By area metric, for a plan from an excerpt: the variance that it gives
+            independent rows, and the true one.
     """
 
     fine: Edges
@@ -231,6 +244,8 @@ class StandIn:
     blurs: Mapping[str, float]
     coarseness: float
     borders: Array
+    influences: Mapping[str, Array]
+    variances: Mapping[str, Pair] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -240,7 +255,7 @@ class StandIn:
         totals = rows.ranking.totals()
         fine = edges_at(rows.ranking, *resolution.marks(totals, resolution.fineness))
         cuts, residuals, blurs, borders = {}, {}, {}, np.empty(0, np.int64)
-        coarseness = 0.0
+        coarseness, influences = 0.0, {}
         points = [spec for spec in values if kind_of(spec) == POINT]
         areas = [spec for spec in values if kind_of(spec) == AREA]
         if points:
@@ -253,9 +268,50 @@ class StandIn:
         if areas:
             cuts[AREA] = _ends(fine, resolution)
         for spec in areas if totals.all() else ():
-            residual, blur = _residual(rows, fine, cuts[AREA], spec, values[spec], resolution)
-            residuals[spec.name], blurs[spec.name] = residual, blur
-        return cls(fine, rows.locator(fine.positions), cuts, residuals, blurs, coarseness, borders)
+            found = _residual(rows, fine, cuts[AREA], spec, values[spec], resolution)
+            influences[spec.name], residuals[spec.name], blurs[spec.name] = found
+        locator = rows.locator(fine.positions)
+        return cls(fine, locator, cuts, residuals, blurs, coarseness, borders, influences)
+
+    def judged(
+        self,
+        folded: Folded,
+        rows: Sorted,
+        values: Mapping[MetricSpec, float],
+        resolution: Resolution,
+    ) -> "StandIn":
+        """A plan that was made from an excerpt, with the noise that it has on all the `rows`."""
+        areas = {spec: value for spec, value in values.items() if kind_of(spec) == AREA}
+        true, blurs, variances, coarseness = StandIn.of(rows, areas, resolution), {}, {}, 0.0
+        totals = np.array([true.fine.fp[-1], true.fine.tp[-1]])
+        if not totals.all():
+            return replace(self, blurs={}, coarseness=0.0)
+        unit = (true.fine.weights * totals / resolution.effective[::-1]).ravel()
+        middles = rows.highs[(true.fine.positions[:-1] + true.fine.positions[1:]) // 2]
+        bins = self.locator.highs[:-1].searchsorted(middles)
+        for name, influence in true.influences.items():
+            used = self.influences.get(name, np.zeros(2 * len(self.locator)))
+            used = used.reshape(-1, 2)[bins].ravel()
+            blurs[name] = float(
+                np.sqrt(true.blurs[name] ** 2 + (unit * (used - influence) ** 2).sum())
+            )
+            variances[name] = ((unit * used**2).sum(), (unit * influence**2).sum())
+        for spec in (spec for spec in values if spec not in areas):
+            cells, is_mixed = self._point_cells(folded, rows)
+            is_inside = window_of(spec, cells.tp, cells.fp, resolution)
+            blurs[spec.name], own = Window.noise(cells, is_mixed, is_inside, spec)
+            coarseness = max(coarseness, own)
+        return replace(self, blurs=blurs, coarseness=coarseness, variances=variances)
+
+    def _point_cells(self, folded: Folded, rows: Sorted) -> tuple[Edges, Array]:
+        """The cells of the operating points as the rows filled them, and which may be mixed."""
+        edges, (cells, _, sums) = self.cuts[POINT].edges, folded.cuts[POINT].entries()
+        weights = np.bincount(cells + 2, sums, edges.weights.size + 2).reshape(-1, 2)
+        fp, tp = weights.cumsum(axis=0).T
+        highs = self.locator.highs[self.fine.positions.searchsorted(edges.positions[1:-1]) - 1]
+        firsts = np.minimum(rows.highs.searchsorted(highs, "right"), len(rows.highs) - 1)
+        is_mixed = rows.lows[np.append(0, firsts)] != np.append(highs, rows.highs[-1])
+        return Edges(edges.positions, tp, fp), is_mixed
 
     def fold_plan(self, model: int, key: Ranked, bucketing: Bucketing) -> FoldPlan:
         cells, shares = {}, {}
@@ -304,8 +360,8 @@ def _ends(fine: Edges, resolution: Resolution) -> Cut:
 
 def _residual(
     rows: Sorted, fine: Edges, cut: Cut, spec: MetricSpec, value: float, resolution: Resolution
-) -> tuple[Array, float]:
-    """An area's influence in each place beyond that of the live cells, and the blur of the bins."""
+) -> tuple[Array, Array, float]:
+    """An area's influence in each place, what the live cells leave of it, and the bins' blur."""
     definition, totals = definition_of(spec), np.array([fine.tp[-1], fine.fp[-1]])
     influence_of = binning_of(spec).influence
     assert influence_of is not None
@@ -323,5 +379,6 @@ def _residual(
         residual *= totals[0]
         residual[1::2] += (own - value) * ~cut.live[cell_of[1::2]]
         support = resolution.support or totals.sum()
-        return residual / support, blur * totals[0] / support
-    return residual, blur
+        whole = (influence * totals[0] + [0, own - value]).ravel()
+        return whole / support, residual / support, blur * totals[0] / support
+    return influence.ravel(), residual, blur

@@ -14,7 +14,7 @@ from fasteval._engine.pooled_curve import of_independent_rows
 from fasteval._engine.reduced import Overall, Reduced, Scorers
 from fasteval._engine.running import Recipe, Running, RunningSegments
 from fasteval._engine.scorer import Metrics
-from fasteval._engine.segment import NoRows, Segment
+from fasteval._engine.segment import Segment
 from fasteval._engine.summary import Summed
 from fasteval._engine.task import Task
 from fasteval._inputs.arrays import Array
@@ -105,7 +105,7 @@ def streamed(kept: RunningSegments, recipe: Recipe, score_type: str | None) -> R
         part = segment.part(settings, scorers, is_binned=True)
         evidence = replace(part.evidence, effects=_effects(own, task))
         if settings.is_analytic and task.rankings:
-            delong = DeLong.of([segment.rankings[0, task.rankings[0]].ranking])
+            delong = DeLong.of([segment.sorted((0, task.rankings[0])).ranking])
             evidence = replace(evidence, variances=delong.variances)
         parts.append(replace(part, evidence=evidence))
     overall = Overall()
@@ -137,11 +137,11 @@ def _effects(kept: Running, task: Task) -> Array:
 
 def _segment(name: Any, place: int, kept: Running, recipe: Recipe) -> Segment:
     summary = recipe.summarizer.summary(_first_fold(name, kept, recipe))
-    segment = Segment(name, place, kept.n_rows, recipe.task, summary)
-    for key, histogram in zip(recipe.rankings_in(name), kept.histograms, strict=True):
-        segment.histograms[0, key] = histogram if len(histogram) else NoRows.on(histogram.scale)
-    segment.find_values()
-    return segment
+    histograms = {
+        (0, key): own if len(own) else Histogram.of_no_rows(own.scale)
+        for key, own in zip(recipe.rankings_in(name), kept.histograms, strict=True)
+    }
+    return Segment(name, place, kept.n_rows, recipe.task, summary).with_rankings(histograms)
 
 
 def _first_fold(name: Any, kept: Running, recipe: Recipe) -> dict[Hashable, Any]:
@@ -219,10 +219,10 @@ def _scorers(segment: Segment, kept: Running, slots: Array, is_fine: bool) -> It
         return
     n_wide = int(~slots.min()) + 1
     firsts = n_wide + np.cumsum([0, *(len(own.keys) for own in kept.digests)])
-    segment.factor, rankings = _FINER if is_fine else 1, {}
+    # No trial can widen a window that proves too narrow, so each allows for the worst.
+    spreads = {which: segment.resolution(which).effective for which in segment.ranking_keys}
+    segment, rankings = replace(segment, spreads=spreads, factor=_FINER if is_fine else 1), {}
     for key, digest, first in zip(task.rankings, kept.digests, firsts, strict=False):
-        # No trial can widen a window that proves too narrow, so each allows for the worst.
-        segment.spreads[0, key] = segment.resolution((0, key)).effective
         rankings[key] = digest.ranking(segment.plan((0, key)).fine, int(first))
     factors = [own.factors(slots) for own in kept.digests]
     scorer = DigestScorer(task.metrics.ranked, rankings=rankings, factors=factors, n_wide=n_wide)

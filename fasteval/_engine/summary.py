@@ -1,6 +1,6 @@
 """The first fold over a segment's rows: its sums, in all and in buckets, and its sample sizes."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -10,8 +10,9 @@ import numpy as np
 
 from fasteval._engine.buckets import Bucketing, BucketSampler, Layer, Sums
 from fasteval._engine.evidence import changes_of, excerpt_of, gains_of, has_changes, matrices_of
+from fasteval._engine.grids import Grids
 from fasteval._engine.sizes import GroupWeights, SampleSizes, moments
-from fasteval._engine.source import Job, Key, Source, at_once, in_chunks
+from fasteval._engine.source import Job, Source, at_once, in_chunks
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.count import lowest_hashes
@@ -19,18 +20,13 @@ from fasteval._metrics.calibration_grid import (
     Grid,
     GridSums,
     GridTerms,
-    Lens,
     OnAGrid,
-    Outcomes,
-    Sketch,
 )
 from fasteval._rows.counting import at_rows, count_codes
 from fasteval._rows.sample import Sample, joined, mixed_group
 from fasteval._rows.sheets import CellSums, product
-from fasteval._rows.summands import Ranked, Summand, Terms, memberships
+from fasteval._rows.summands import Summand, Terms, memberships
 
-Grids = dict[tuple[int, Summand], Grid]  # by model and summand
-_SCORES_AT_ONCE = 1 << 20
 _FEW_CELLS = 16
 _NO_HASH = np.iinfo(np.uint64).max
 
@@ -111,13 +107,10 @@ class Summarizer:
 
     @classmethod
     def of(
-        cls, source: Source, names: Sequence[Any], task: Task, settings: Settings
+        cls, source: Source, task: Task, settings: Settings, grids: Mapping[Any, Grids]
     ) -> "Summarizer":
         n_strata = len(task.classes) if settings.stratify else 1
-        bucketing, grids = (
-            Bucketing.of(settings.seed, n_strata, source.few_groups),
-            grids_for(source, names, task),
-        )
+        bucketing = Bucketing.of(settings.seed, n_strata, source.few_groups)
         return cls(task, bucketing, source.is_grouped, source.is_weighted, settings, grids)
 
     @property
@@ -160,9 +153,12 @@ class Summarizer:
                 jobs["lowest"] = Job(partial(_lowest_hashes, self.bucketing), np.minimum)
         return jobs
 
-    def summary(self, folded: Mapping[Hashable, Any]) -> SegmentSummary:
+    def summary(self, folded: Mapping[Hashable, Any], grids: Grids | None = None) -> SegmentSummary:
+        """`grids` take the place of those with the same nodes that the rows were summed on."""
         task, bucketing = self.task, self.bucketing
         summed = folded.get("summed", [{} for _ in task.models])
+        for (model, summand), grid in (grids or {}).items():
+            summed[model][summand] = [own._replace(grid=grid) for own in summed[model][summand]]
         if self.is_grouped:
             owners, buckets, weights = folded["classes"].sums.entries()
             held = GroupWeights(buckets, owners, weights, np.zeros(bucketing.width + 1, int))
@@ -268,34 +264,3 @@ def _lowest_hashes(bucketing: Bucketing, sample: Sample) -> Array:
     lowest = np.full(bucketing.n_drawn, _NO_HASH, np.uint64)
     lowest_hashes(sample.design.groups, bucketing.layers(sample)[0].buckets, lowest)
     return lowest
-
-
-def grids_for(source: Source, names: Sequence[Any], task: Task) -> dict[Any, Grids]:
-    """Each segment's grids. They take one pass, or more where probabilities lie close together."""
-    summands = [own for own in task.metrics.summands if isinstance(own, OnAGrid)]
-    lenses: dict[Any, Lens] = {
-        (name, (model, summand.key)): Lens()
-        for name in names
-        for model in range(len(task.models))
-        for summand in summands
-    }
-    grids: dict[Any, Grids] = {name: {} for name in names}
-    while lenses:
-        jobs: dict[Key, Job] = {
-            key: Job(partial(_sketch, lens, *key[1]), parts=_parts) for key, lens in lenses.items()
-        }
-        sketches: dict[Any, Sketch] = source.fold(jobs)
-        lenses = {key: lens for key, own in sketches.items() if (lens := own.closer_lens())}
-        for (name, (model, key)), sketch in sketches.items():
-            if (name, (model, key)) not in lenses:
-                risks = sketch.risks()
-                grids[name] |= {(model, own): own.grid(risks) for own in summands if own.key == key}
-    return grids
-
-
-def _parts(sample: Sample) -> Iterable[Sample]:
-    return sample.chunks(_SCORES_AT_ONCE)
-
-
-def _sketch(lens: Lens, model: int, key: Ranked, sample: Sample) -> Sketch:
-    return Sketch.of(lens, Outcomes.of(key, sample, sample.models[model]))

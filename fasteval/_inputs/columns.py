@@ -129,11 +129,12 @@ class Columns:
     faults: tuple[Fault, ...] = ()
 
     def kept(self, keep: Array) -> "Columns":
+        """The rows of a mask or of an array of positions."""
         return replace(
             self,
             coded={name: column[keep].trimmed() for name, column in self.coded.items()},
             numeric={name: column[keep] for name, column in self.numeric.items()},
-            n_rows=int(np.count_nonzero(keep)),
+            n_rows=int(np.count_nonzero(keep)) if keep.dtype == bool else len(keep),
         )
 
 

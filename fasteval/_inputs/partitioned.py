@@ -249,7 +249,7 @@ def first_pass(
     given: Given,
     rules: Rules,
     cite: Cite | None,
-    summarize: Callable[[Columns], Summary],
+    summarize: Callable[[int, Columns], Summary],
     merge: Callable[[Summary, Summary], Summary],
 ) -> tuple[Summary, dict[str, Array], LeftOut]:
     """The merged summary, the distinct values of each column of labels, and the rows left out."""
@@ -261,7 +261,7 @@ def first_pass(
     return whole.summary, found, whole.left_out
 
 
-def _inspect(summarize: Callable[[Columns], Any], rules: Rules, index: int, given: Given) -> _Part:
+def _inspect(summarize: Callable[..., Any], rules: Rules, index: int, given: Given) -> _Part:
     columns = inspect_partition(given, rules, index)
     counts = (columns.n_given, columns.n_rows, columns.left_out)
     if columns.faults or not columns.n_rows:
@@ -272,7 +272,7 @@ def _inspect(summarize: Callable[[Columns], Any], rules: Rules, index: int, give
         if name in given and given[name][1] == "label":  # `by` may be given in parts.
             require_few_classes(len(column.values), name)
             labels[name] = dict.fromkeys(column.values.tolist())
-    summary = summarize(weighty) if weighty.n_rows else None
+    summary = summarize(index, weighty) if weighty.n_rows else None
     return _Part(*counts, (), weight_totals(weighty), labels, summary)
 
 

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._kernels.draw import GAMMA
 from fasteval._kernels.jit import helper, kernel
-from fasteval._kernels.sort import signed_magnitude
 from fasteval._kernels.steps import CLOSES, OPENS_TIE, POSITIVE, TIED
 
 _HIGHEST = 2**63 - 1
@@ -126,37 +124,6 @@ def list_entries(
             extremes[i, 1],
         )
         count += np.uint64(has_positives)
-
-
-@kernel(writes="table left_over")
-def count_prefixes(
-    bits: Array,
-    floating: int,
-    positive: Array,
-    weights: Array,
-    shift: int,
-    table: Array,
-    left_over: Array,
-) -> int:
-    """Count rows by their keys' leading bits, in a table that is hashed by those.
-
-    A row of the table holds two sums of weights as floats, and then its lowest and highest key.
-    Rows that find their place taken by another bin go to `left_over`. Returns their number.
-    """
-    sums, mask, count = table.view(np.float64), np.uint64(len(table) - 1), 0
-    for i in range(len(bits)):
-        key = ~signed_magnitude(bits[i], floating)
-        own = np.uint64(key >> shift)
-        # Neighbouring bins stay neighbours in the table, which saves cache misses.
-        place = (own + ((own >> np.uint64(16)) * GAMMA >> np.uint64(40))) & mask
-        low, high = min(table[place, 2], key), max(table[place, 3], key)
-        if (low ^ high) >> shift:
-            left_over[count] = i
-            count += 1
-        else:
-            sums[place, np.uint64(1 - positive[i])] += weights[i] if len(weights) else 1.0
-            table[place, 2], table[place, 3] = low, high
-    return count
 
 
 @kernel(writes="counts")

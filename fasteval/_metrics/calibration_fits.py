@@ -26,15 +26,15 @@ _MOST_OWN_FITS, _FITS = 512, 256
 class Fits(OnAGrid):
     """The summand whose grid gives the calibration intercept and the calibration slope."""
 
-    def grid(self, risks: Risks) -> Grid:
-        return _FitGrid(risks.of_logits or risks, are_logits=risks.of_logits is not None)
+    def grid(self, risks: Risks, nodes: Array | None = None) -> Grid:
+        return _FitGrid(risks.of_logits or risks, nodes, are_logits=risks.of_logits is not None)
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         return self.key.entries(sample, model)
 
 
 class _FitGrid(Grid):
-    def __init__(self, risks: Risks, *, are_logits: bool) -> None:
+    def __init__(self, risks: Risks, nodes: Array | None, *, are_logits: bool) -> None:
         self._are_logits = are_logits
         logits = self.place(risks.probabilities)
         is_finite = np.isfinite(logits)
@@ -43,11 +43,11 @@ class _FitGrid(Grid):
         self._centre, self._spread = _centre_and_spread(x, weights.sum(axis=1))
         self._starts = np.zeros((3, 1))
         self._starts = exact = self._fitted(x, np.vstack([weights, *certain])[None])
-        if len(x) <= _MOST_OWN_NODES:
+        if nodes is None and len(x) <= _MOST_OWN_NODES:
             self.nodes, self._shift = (x if len(x) else np.zeros(1)), np.zeros((3, 1))
             return
         for n_nodes in _NODES:
-            self.nodes = self._nodes(x, weights, n_nodes)
+            self.nodes = self._nodes(x, weights, n_nodes) if nodes is None else nodes
             sums = self.sums_of(risks.probabilities, risks.weights)
             self._shift = exact - self._fitted(self.nodes, sums.T.reshape(1, -1, 2))
             if not (abs(self._shift) > _MOST_DRIFT * np.maximum(abs(exact), 1)).any():
@@ -115,20 +115,22 @@ def _overlap(occurs: Array) -> Array:
 class Smoothed(OnAGrid):
     """The summand whose grid gives each node's signed share of the mean calibration error."""
 
-    def grid(self, risks: Risks) -> Grid:
-        return Smoother(risks)
+    def grid(self, risks: Risks, nodes: Array | None = None) -> Grid:
+        return Smoother(risks, nodes)
 
 
 class Smoother(Grid):
     """The smoothed calibration curve. Every resample reuses the observed data's windows."""
 
-    def __init__(self, risks: Risks) -> None:
+    def __init__(self, risks: Risks, nodes: Array | None = None) -> None:
         # A part of the rows may have no weight. Any grid serves it, as its sums are all 0.
         if not len(risks.probabilities):
             risks = Risks(np.zeros(1), np.ones((1, 2)), 1)
         points, weights = risks.probabilities, risks.weights
-        self.nodes = _chosen_scores(risks, _MOST_OWN_SMOOTHER_NODES, _SMOOTHER_NODES)
-        self._fitted_at = at = np.union1d(self.nodes, _chosen_scores(risks, _MOST_OWN_FITS, _FITS))
+        if nodes is None:
+            nodes = _chosen_scores(risks, _MOST_OWN_SMOOTHER_NODES, _SMOOTHER_NODES)
+        self.nodes = nodes
+        self._fitted_at = at = np.union1d(nodes, _chosen_scores(risks, _MOST_OWN_FITS, _FITS))
         sums = np.empty((5, len(at)))
         tricube_sums(points, weights, at, _reaches(risks, at), sums)
         self._fits = _local_line(sums)

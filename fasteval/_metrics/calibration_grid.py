@@ -73,10 +73,7 @@ class Risks:
     def of(cls, outcomes: Outcomes) -> "Risks":
         if len(outcomes.scores) <= _N_CELLS:
             return cls.of_each(outcomes)
-        found = Sketch.of(Lens(), outcomes)
-        while lens := found.closer_lens():
-            found = Sketch.of(lens, outcomes)
-        return found.risks()
+        return Sketch.in_focus(outcomes).risks()
 
     @classmethod
     def of_each(cls, outcomes: Outcomes) -> "Risks":
@@ -117,6 +114,13 @@ class Sketch:
             logits = scores[rows].astype(float) if are_logits else logit(scores[rows])
             sketch(logits, positive[rows], weights[rows].astype(float), *lens, table)
         return cls._occupied(lens, table.reshape(-1, 4), n, are_logits)
+
+    @classmethod
+    def in_focus(cls, outcomes: Outcomes) -> "Sketch":
+        found = cls.of(Lens(), outcomes)
+        while lens := found.closer_lens():
+            found = cls.of(lens, outcomes)
+        return found
 
     @classmethod
     def _occupied(cls, lens: Lens, table: Array, n: int, are_logits: bool) -> "Sketch":
@@ -233,7 +237,8 @@ class OnAGrid(Summand):
     key: Ranked
 
     @abstractmethod
-    def grid(self, risks: Risks) -> Grid: ...
+    def grid(self, risks: Risks, nodes: Array | None = None) -> Grid:
+        """The grid for these risks, on `nodes` if those had to be placed beforehand."""
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:
         """The rows' scores, in the form that the grid's `place` takes."""

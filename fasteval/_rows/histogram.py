@@ -1,7 +1,8 @@
 """Scores counted in bins, for rows that are too many to sort.
 
-Bins are ranges of the scores' keys. They start as leading bits, which partitions can merge
-without agreeing on anything first, and are then split wherever the order inside them matters.
+Bins are ranges of the scores' keys. Rows that can be read again have theirs planned ahead, and
+split wherever the order inside them matters. Rows that are seen once are binned by their leading
+bits, which can be merged without agreeing on anything first.
 """
 
 from dataclasses import dataclass, replace
@@ -13,10 +14,9 @@ import numpy as np
 from fasteval._inputs.arrays import Array, on_a_cache_line, stretches
 from fasteval._inputs.partitioned import rows_changed
 from fasteval._kernels import locate
-from fasteval._kernels.bins import count_gaps, count_prefixes, list_entries, merge_bins, stretch
+from fasteval._kernels.bins import count_gaps, list_entries, merge_bins, stretch
 from fasteval._kernels.locate import replace_by_pieces
-from fasteval._rows.counting import at_rows
-from fasteval._rows.order import Sorted, sort_scores
+from fasteval._rows.order import Sorted
 from fasteval._rows.scores import Locator, Scale
 from fasteval._rows.sheets import Ranking
 
@@ -24,12 +24,8 @@ _IN_CACHE = 1 << 17
 _EMPTY_PIECE = (0, 0, np.iinfo(np.int64).max, np.iinfo(np.int64).min)
 _HITS_PER_PIECE = 2
 
-FIRST_BINS = 1 << 16  # so this many distinct scores are always counted exactly
 
 _NO_FLAGS = np.empty(0, np.uint8)
-_STRETCH = 1 << 21
-_SAMPLES_PER_BIN = 2  # The hash table has as many places as the sample has rows.
-_LONG_STEP = 4
 _MOST_PIECES = 1 << 16
 _PIECES_PER_ROW = 2  # more would be mostly empty: the next pass splits only those that are not
 
@@ -116,6 +112,28 @@ class Splitting(NamedTuple):
     ranges: Array
     n_pieces: int
 
+    @classmethod
+    def of(cls, scale: Scale, extremes: Array, pieces: Array) -> "Splitting":
+        """Cut each range of keys, from the lowest to the highest, into about so many pieces."""
+        lows, highs = extremes.T.copy()
+        spans = spans_of(extremes)
+        # Rounding keeps the keys' order, so the highest key of a range falls in its last piece.
+        rates = np.where(spans < 2 * pieces, 1, (pieces - 0.5) / np.maximum(spans, 1))
+        firsts = np.append(0, np.cumsum((spans * rates).astype(np.int64) + 1))
+        ranges = np.stack([lows, spans.view(np.int64), rates.view(np.int64), firsts[:-1]], axis=1)
+        if len(highs) > 1:  # A locator's last bin is open, and a far edge would blunt its guide.
+            highs[-1] = lows[-1]
+        return cls(Locator(scale, highs), ranges, int(firsts[-1]))
+
+    def histogram(self, counts: PieceCounts) -> "Histogram":
+        """The occupied pieces, where the ranges cover every key."""
+        table, scale = counts.counted(), self.locator.scale
+        occupied = np.flatnonzero(table[:, 2] <= table[:, 3])
+        if not len(occupied):
+            return Histogram.of_no_rows(scale)
+        table = table.take(occupied, axis=0)
+        return Histogram(scale, table[:, :2].view(float).copy(), table[:, 2:].copy())
+
     def fill(self, scores: Array, positive: Array, weights: Array) -> PieceCounts:
         def of_rows(rows: slice) -> PieceCounts:
             scale, places = self.locator.scale, self.locator.bins(scores[rows])
@@ -134,7 +152,7 @@ class Histogram:
     Attributes:
         weights: For each bin, the weight of its positives and that of its negatives.
         extremes: For each bin, its lowest and its highest key.
-        shift: Until bins are split, keys that differ only in this many last bits share a bin.
+        shift: In bins of leading bits, keys that differ only in this many last bits share a bin.
         is_stretched: Whether keys are first mapped to a scale that is as fine near 1 as near 0.
     """
 
@@ -145,45 +163,9 @@ class Histogram:
     is_stretched: bool = False
 
     @classmethod
-    def of(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
-        """Bin scores by their keys' leading bits.
-
-        Many rows are counted in a hash table, at a shift estimated from a sample. Only those that
-        collide there are sorted.
-        """
-        if len(scores) <= _SAMPLES_PER_BIN * FIRST_BINS:
-            return cls._by_sorting(scores, positive, weights)
-        scale, step = Scale.of(scores), len(scores) / (_SAMPLES_PER_BIN * FIRST_BINS)
-        sample = scores.take((np.arange(_SAMPLES_PER_BIN * FIRST_BINS) * step).astype(np.int64))
-        shift = _least_shift(np.sort(scale.keys(sample)), FIRST_BINS)
-        if shift and step > _LONG_STEP:
-            # All the rows would fill more bins than the sample did. Wider bins stay in the cache.
-            shift = min(shift + 2, 63)
-        table, weights = empty_pieces(_SAMPLES_PER_BIN * FIRST_BINS), np.asarray(weights, float)
-
-        def left_over(rows: slice) -> Array:
-            given = (scale.bits(scores[rows]), scale.floating, positive[rows], weights[rows])
-            found = np.empty(rows.stop - rows.start, np.int64)
-            return rows.start + found[: count_prefixes(*given, shift, table, found)]
-
-        left = np.concatenate(list(map(left_over, stretches(len(scores), _STRETCH))))
-        occupied = np.flatnonzero(table[:, 2] <= table[:, 3])
-        table = table.take(occupied[np.argsort(table[occupied, 2], kind="stable")], axis=0)
-        counted = cls(scale, table[:, :2].view(float), table[:, 2:], shift)
-        rest = (scores.take(left), positive.take(left), at_rows(weights, left))
-        return counted + (cls._by_sorting(*rest) if len(left) else cls(scale, *_no_bins()))
-
-    @classmethod
-    def _by_sorting(cls, scores: Array, positive: Array, weights: Array) -> "Histogram":
-        def of_rows(rows: slice) -> Histogram:
-            order = sort_scores(
-                scores[rows], positive[rows], keep_rows=len(weights) > 0, n_threads=1
-            )
-            keys = order.keys.astype(np.int64, copy=False)
-            empty = cls(order.scale, *_no_bins(), _least_shift(keys, FIRST_BINS))
-            return empty.with_rows(Sorted.of(replace(order, keys=keys), weights[rows]), FIRST_BINS)
-
-        return reduce(cls.__add__, map(of_rows, stretches(len(scores), _STRETCH)))
+    def of_no_rows(cls, scale: Scale) -> "Histogram":
+        """Its one negative leaves every area undefined."""
+        return cls(scale, np.array([[0.0, 1.0]]), np.zeros((1, 2), np.int64))
 
     @classmethod
     def for_one_pass(cls) -> "Histogram":
@@ -192,10 +174,6 @@ class Histogram:
 
     def __len__(self) -> int:
         return len(self.weights)
-
-    def __add__(self, other: "Histogram") -> "Histogram":
-        """Merge two histograms whose bins have not been split."""
-        return self.plus(other, FIRST_BINS)
 
     def plus(self, other: "Histogram", most: int) -> "Histogram":
         """Merge into at most `most` bins. The order of the merges does not change the bins."""
@@ -259,13 +237,7 @@ class Histogram:
         chosen = np.sort(chosen[np.cumsum(pieces[chosen]) <= most])
         if not len(chosen):
             return None
-        lows, highs = self.extremes[chosen].T.copy()
-        spans = highs.view(np.uint64) - lows.view(np.uint64)
-        # Rounding keeps the keys' order, so the highest key of a range falls in its last piece.
-        rates = np.where(spans < 2 * pieces[chosen], 1, (pieces[chosen] - 0.5) / spans)
-        firsts = np.append(0, np.cumsum((spans * rates).astype(np.int64) + 1))
-        ranges = np.stack([lows, spans.view(np.int64), rates.view(np.int64), firsts[:-1]], axis=1)
-        return Splitting(Locator(self.scale, highs), ranges, int(firsts[-1]))
+        return Splitting.of(self.scale, self.extremes[chosen], pieces[chosen])
 
     def refined(self, splitting: Splitting, counts: PieceCounts) -> "Histogram":
         """Replace each bin that was split by its occupied pieces."""
@@ -275,6 +247,11 @@ class Histogram:
         if count < 0:
             raise rows_changed()
         return Histogram(self.scale, *_first(count, weights, extremes))
+
+
+def spans_of(extremes: Array) -> Array:
+    """Each highest key less the lowest, which only an unsigned integer is sure to hold."""
+    return extremes[:, 1].view(np.uint64) - extremes[:, 0].view(np.uint64)
 
 
 def _scaled(pieces: Array, most: float) -> Array:

@@ -323,7 +323,7 @@ def shared_epsilon(scores: Iterable[Array]) -> float:
 class Segments:
     """The rows of each segment that has any, in the segments' order."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, *, keep_empty: bool = False) -> None:
         self._sample, self.names, self.sizes = replace(sample, by=None), [], np.empty(0, np.int64)
         if (by := sample.by) is None:
             return
@@ -332,7 +332,7 @@ class Segments:
         kind = np.int32 if len(sample) < 2**31 else np.int64
         self._firsts, self._rows = np.cumsum(sizes) - sizes, np.empty(len(codes), kind)
         sort_by_code(codes, len(codes) // len(sample), self._firsts.copy(), self._rows)
-        (held,) = sizes.nonzero()
+        held = np.flatnonzero(sizes + keep_empty)
         self.names, self.sizes = segment_names(by.values[held]), sizes[held]
         self._firsts = self._firsts[held]
 

@@ -86,7 +86,7 @@ def call(function, columns, **options):
         return function(columns["y_true"], **others, **options)
 
 
-def assert_agree(found, expected, spread=None):
+def assert_agree(found, expected, spread=None, slack=1e-12):
     """Values lie within their bounds, and standard errors within a share `spread`."""
     expected = list(expected)
     assert any(math.isfinite(exact.value) for exact in expected)
@@ -96,12 +96,12 @@ def assert_agree(found, expected, spread=None):
             assert getattr(own, name) == getattr(exact, name)
         assert 0 <= own.error_bound < 1, own.metric
         assert math.isnan(own.low) == math.isnan(exact.low), own.metric
-        slack = own.error_bound + 1e-12
-        assert own.value == pytest.approx(exact.value, abs=slack, rel=0, nan_ok=True), own.metric
+        bound = own.error_bound + slack
+        assert own.value == pytest.approx(exact.value, abs=bound, rel=0, nan_ok=True), own.metric
         if spread and not math.isnan(exact.value):
             assert own.error_bound <= 0.05 * own.standard_error, own.metric
             assert own.standard_error == pytest.approx(exact.standard_error, rel=spread), own.metric
-            reach = 8 * spread * exact.standard_error
+            reach = 8 * spread * exact.standard_error + own.error_bound
             bounds = pytest.approx((exact.low, exact.high), abs=reach, rel=0, nan_ok=True)
             assert (own.low, own.high) == bounds, own.metric
 

@@ -1,6 +1,7 @@
 import pytest
 
-from fasteval._rows import histogram
+from fasteval._engine import pilot
+from fasteval._inputs import excerpt
 from tests.partitioned.common import as_arrays, as_batches, as_series
 
 
@@ -12,4 +13,5 @@ def cut(request):
 @pytest.fixture
 def few_bins(monkeypatch, folded):
     """Makes a few thousand rows take the path of many millions."""
-    monkeypatch.setattr(histogram, "FIRST_BINS", 64)
+    monkeypatch.setattr(pilot, "LEAST_BINS", 64)
+    monkeypatch.setattr(excerpt, "EXCERPT_ROWS", 2000)

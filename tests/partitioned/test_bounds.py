@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._engine import binned, ranked
+from fasteval._engine import bounds, pilot, ranked
+from fasteval._inputs import excerpt
 from fasteval._rows import histogram
 from tests.oracles import RANKING_METRICS, score_value
 from tests.partitioned.common import as_batches, assert_agree, call, pick, rows
@@ -19,17 +20,16 @@ ROW = st.tuples(st.integers(0, 1), SCORES, st.sampled_from([1, 1, 2, 0.125, 64])
 
 
 @settings(max_examples=60)
-@given(st.lists(ROW, min_size=5, max_size=30), st.integers(2, 9), st.integers(0, 2), st.booleans())
-def test_the_bound_holds_however_coarse_the_bins(table, n_bins, n_rounds, is_weighted):
+@given(st.lists(ROW, min_size=5, max_size=30), st.integers(2, 9), st.integers(0, 60), st.booleans())
+def test_the_bound_holds_however_coarse_the_bins(table, n_bins, most_bins, is_weighted):
     truth, scores, weights = map(np.array, zip(*table, (0, 0.5, 1), (1, 0.25, 1), strict=True))
     weights = weights if is_weighted else None
     columns = {"y_true": truth, "y_score": scores} | (
         {"sample_weight": weights} if is_weighted else {}
     )
     with (
-        patch.object(histogram, "FIRST_BINS", n_bins),
-        patch.object(histogram, "_MOST_PIECES", 3),
-        patch.object(binned, "_MOST_PASSES", n_rounds),
+        patch.object(pilot, "LEAST_BINS", n_bins),
+        patch.object(bounds, "_MOST_BINS", most_bins),
         patch.object(ranked, "MOST_EXACT", 0),
     ):
         found = call(
@@ -62,7 +62,8 @@ def hard_shape(name, n):
 
 @pytest.mark.parametrize("shape", ["rare", "near perfect", "ties", "crowded", "hidden"])
 def test_hard_shapes(monkeypatch, shape):
-    monkeypatch.setattr(histogram, "FIRST_BINS", 256)
+    monkeypatch.setattr(pilot, "LEAST_BINS", 256)
+    monkeypatch.setattr(excerpt, "EXCERPT_ROWS", 8000)
     columns = hard_shape(shape, 300_000 if shape in ("rare", "near perfect") else 40_000)
     metrics = ["roc_auc", "average_precision", "ks"]
     found, expected = (
@@ -73,7 +74,7 @@ def test_hard_shapes(monkeypatch, shape):
 
 
 def test_a_bound_that_cannot_be_met_is_reported(few_bins, monkeypatch):
-    monkeypatch.setattr(binned, "_MOST_BINS", 0)
+    monkeypatch.setattr(bounds, "_MOST_BINS", 0)
     columns = pick(rows(3000))
     found = call(fe.evaluate, as_batches(columns), rng=0)
     assert "could not be binned finely enough" in found.warnings[-1]
@@ -81,7 +82,7 @@ def test_a_bound_that_cannot_be_met_is_reported(few_bins, monkeypatch):
 
 
 def test_models_share_bins_that_do_not_suffice(few_bins, monkeypatch):
-    monkeypatch.setattr(binned, "_MOST_BINS", 2000)
+    monkeypatch.setattr(bounds, "_MOST_BINS", 2000)
     random = np.random.default_rng(0)
     truth = random.random(30_000) < 0.4
     old = random.normal(size=30_000) + truth
@@ -112,27 +113,6 @@ def test_integers_of_any_span_are_split_until_they_are_exact(few_bins):
     assert_agree(*(call(fe.evaluate, c, rng=0) for c in (as_batches(columns), columns)), 0.15)
 
 
-def test_pieces_that_do_not_fit_in_one_pass_wait_for_the_next(few_bins, monkeypatch):
-    monkeypatch.setattr(binned, "_BINS_PER_PASS", 4000)
-    monkeypatch.setattr(histogram, "_MOST_PIECES", 256)
-    columns = pick(rows(4000), "by")
-    found, expected = (call(fe.evaluate, c, rng=0) for c in (as_batches(columns), columns))
-    assert_agree(found, expected, 0.15)
-    assert not found.warnings
-
-
-def test_a_pass_that_is_a_little_short_splits_every_bin_less(folded, monkeypatch):
-    monkeypatch.setattr(histogram, "FIRST_BINS", 256)
-    monkeypatch.setattr(binned, "_BINS_PER_PASS", 42_000)
-    monkeypatch.setattr(binned, "_MOST_BINS", 56_000)
-    random = np.random.default_rng(0)
-    truth = random.random(200_000) < 0.5
-    columns = {"y_true": truth, "y_score": 4 + truth + random.normal(size=len(truth))}
-    found = call(fe.evaluate, as_batches(columns), metrics="roc_auc", rng=0)
-    assert found["roc_auc"].error_bound < 0.05 * found["roc_auc"].standard_error
-    assert not found.warnings
-
-
 @pytest.mark.parametrize("method", ["auto", "analytic"])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_bounds_of_two_models_add_up_to_under_a_twentieth(few_bins, method, seed):
@@ -146,29 +126,14 @@ def test_the_bounds_of_two_models_add_up_to_under_a_twentieth(few_bins, method, 
     assert 0 < auc.error_bound < 0.05 * auc.standard_error
 
 
-@settings(max_examples=100)
-@given(
-    st.integers(0, 2**32),
-    st.sampled_from([2, 5, 16]),
-    st.sampled_from(["float64", "float32", "int64", "uint64"]),
-    st.sampled_from([3, 100, 10**6]),
-    st.booleans(),
-)
-def test_a_first_histogram_counts_each_row_in_its_bin(seed, n_bins, dtype, n_values, is_weighted):
-    random = np.random.default_rng(seed)
-    n = int(random.integers(1, 400))
-    scores = (random.integers(0, n_values, n) - n_values // 2) * 10.0 ** random.integers(0, 12)
-    scores = abs(scores).astype(dtype) if dtype == "uint64" else scores.astype(dtype)
-    positive = random.integers(0, 2, n).astype(np.uint8)
-    weights = random.integers(1, 9, n) / 4 if is_weighted else np.empty(0)
-    with patch.object(histogram, "FIRST_BINS", n_bins):
-        found = histogram.Histogram.of(scores, positive, weights)
-    assert len(found) <= n_bins
-    assert found.is_mixed.any() == (len(np.unique(scores)) > n_bins)
-    keys, weights = found.scale.keys(scores), weights if is_weighted else np.ones(n)
-    assert (found.extremes[1:, 0] > found.extremes[:-1, 1]).all()
-    assert found.weights.sum() == weights.sum()
-    for (low, high), sums in zip(found.extremes, found.weights, strict=True):
-        inside = (low <= keys) & (keys <= high)
-        assert (keys[inside].min(), keys[inside].max()) == (low, high)
-        assert sums.tolist() == [weights[inside & (positive == side)].sum() for side in (1, 0)]
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint64"])
+@pytest.mark.parametrize("n_values", [3, 100])
+def test_few_distinct_scores_are_counted_exactly(few_bins, dtype, n_values):
+    random = np.random.default_rng(n_values)
+    truth = random.random(30_000) < 0.4
+    scores = ((random.integers(0, n_values, len(truth)) + truth) * 10**9).astype(dtype)
+    (found,) = call(
+        fe.evaluate, as_batches({"y_true": truth, "y_score": scores}), metrics="roc_auc"
+    )
+    assert found.error_bound == 0
+    assert found.value == pytest.approx(fe.score("roc_auc", truth, y_score=scores), abs=1e-14)

@@ -9,7 +9,6 @@ import fasteval as fe
 from fasteval._engine import source
 from fasteval._inputs import partitioned
 from fasteval._inputs.partitioned import Batches
-from fasteval._rows import histogram
 from tests.partitioned.common import (
     AREAS,
     as_batches,
@@ -124,25 +123,6 @@ def test_a_group_draws_the_same_counts_however_it_is_cut_or_typed():
 def test_threads_do_not_change_the_result(few_bins):
     columns = as_batches(paired(pick(rows(3000), "sample_weight", "by"), 0.5))
     assert_identical(*(call(fe.compare, columns, n_resamples=64, rng=4, n_jobs=n) for n in (1, 3)))
-
-
-@pytest.mark.parametrize(
-    ("design", "options", "on_few_scores", "on_many"),
-    [
-        ((), {}, 2, 3),
-        ((), {"metrics": "f1", "threshold": 0}, 2, 2),
-        (("sample_weight",), {}, 3, 3),
-        (("sample_weight",), {"n_resamples": 0}, 3, 3),
-    ],
-)
-def test_the_number_of_passes(monkeypatch, design, options, on_few_scores, on_many):
-    options = {"metrics": "roc_auc", "n_resamples": 64, "rng": 0} | options
-    for n_bins, expected in (1 << 16, on_few_scores), (256, on_many):
-        monkeypatch.setattr(histogram, "FIRST_BINS", n_bins)
-        passes = []
-        columns = as_batches(pick(rows(20_000), *design), on_pass=lambda p=passes: p.append(1))
-        call(fe.evaluate, columns, **options)
-        assert expected <= len(passes) <= expected + (n_bins == 256)
 
 
 @pytest.mark.parametrize("design", DESIGNS)

@@ -173,7 +173,7 @@ def test_rows_are_gathered_for_exact_resampling_up_to_a_limit(few_bins, monkeypa
         call(fe.evaluate, as_batches(pick(columns, "groups")), stratify=True)
 
 
-@pytest.mark.parametrize("when", [2, 3, 4])
+@pytest.mark.parametrize("when", [2, 3])
 @pytest.mark.parametrize("change", ["label", "weight"])
 def test_rows_that_change_between_passes_are_refused(few_bins, when, change):
     columns, passes = pick(rows(2000), "sample_weight"), []

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fasteval as fe
-from fasteval._engine import binned, ranked
-from fasteval._rows import histogram
+from fasteval._engine import bounds, pilot, ranked
 from tests import oracles
 from tests.counts.common import close, quiet_curve, value_of
 from tests.oracles import BUDGET_METRICS
@@ -76,8 +75,8 @@ def test_each_segment_has_its_own_budget():
 def test_the_bound_holds_however_coarse_the_bins(columns, n_bins):
     y, scores, weights = columns
     with (
-        patch.object(histogram, "FIRST_BINS", n_bins),
-        patch.object(binned, "_MOST_PASSES", 0),
+        patch.object(pilot, "LEAST_BINS", n_bins),
+        patch.object(bounds, "_MOST_BINS", 0),
         patch.object(ranked, "MOST_EXACT", 0),
     ):
         batches = as_batches({"y_true": y, "y_score": scores, "sample_weight": weights})
