@@ -1,6 +1,6 @@
 """What a call asks for, checked against its rows: the classes, and the metrics that fit them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -83,7 +83,7 @@ class Request(Arguments):
             specs = self.analytic_specs(specs)
         takes_highest = by_class and not self._first.decides
         takes_highest = takes_highest and any(spec.needs == "labels" for spec in specs)
-        for spec in specs:
+        for spec in self._unlike(specs, classes):
             self._check_metric(spec, classes, by_class)
         if analytic and len(Metrics.of(specs, classes).rankings) > 1:
             raise InputError(
@@ -250,6 +250,16 @@ class Request(Arguments):
                 f'{covered}. Use `method="auto"`, or choose other `metrics`.'
             )
         return kept
+
+    def _unlike(self, specs: Sequence[MetricSpec], classes: Classes) -> Iterable[MetricSpec]:
+        """The metrics to check. Predicted labels fit a metric of one class as they do any other."""
+        if not self._first.labels:
+            return specs
+        found: dict[Hashable, MetricSpec] = {}
+        for place, spec in enumerate(specs):
+            is_alike = spec.label in classes.by_text and spec.needs == "labels"
+            found.setdefault((spec.key, spec.parameters) if is_alike else place, spec)
+        return found.values()
 
     def _check_metric(self, spec: MetricSpec, classes: Classes, by_class: bool) -> None:
         model = self._first

@@ -10,9 +10,10 @@ import numpy as np
 
 from fasteval._engine.task import Settings
 from fasteval._engine.units import Units, stream_key
-from fasteval._inputs.arrays import Array, ratio, stretches
+from fasteval._inputs.arrays import Array, stretches
 from fasteval._inputs.limits import memory_budget, require_memory
 from fasteval._kernels import draw
+from fasteval._kernels.count import describe
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.threads import in_threads
 from fasteval._rows.sheets import Sheets
@@ -105,7 +106,7 @@ Statistic: TypeAlias = Callable[[Sheets], Array]
 
 Advance: TypeAlias = Callable[[float], None]  # Takes the share of the work that was just done.
 
-# A block has enough work to outweigh Python's overhead, unless its sheets would leave the cache.
+# A block has enough work to outweigh Python's overhead, unless it would leave the cache.
 _BLOCK_WORK, _BLOCK_BYTES = 1 << 25, 1 << 22
 _CALL_WORK, _CALLS_HIDDEN, _MOST_BLOCK_BYTES = 1 << 20, 32, 1 << 25
 _SLOW_BYTES = 1 << 28
@@ -201,7 +202,9 @@ def resample(
 def _block_size(outputs: Sequence[Output], cost: int, sheet_bytes: int) -> int:
     n_calls = sum(own.n_calls for own in outputs)
     room = min(_BLOCK_BYTES * max(1, n_calls // _CALLS_HIDDEN), _MOST_BLOCK_BYTES)
-    return max(1, min(max(_BLOCK_WORK, n_calls * _CALL_WORK) // cost, room // sheet_bytes))
+    n_values = max((own.out[(*own.at, 0)].size for own in outputs), default=0)
+    n_cached = room // max(sheet_bytes, 8 * LANES * n_values)
+    return max(1, min(max(_BLOCK_WORK, n_calls * _CALL_WORK) // cost, n_cached))
 
 
 class Spread(NamedTuple):
@@ -215,25 +218,8 @@ class Spread(NamedTuple):
 def spread_of(replicates: Array) -> Spread:
     """Over the last axis. The standard error is exactly 0 if all the replicates are equal."""
     shape, n_resamples = replicates.shape[:-1], replicates.shape[-1]
-    rows = replicates.reshape(math.prod(shape), n_resamples)
-    n, totals, squares, origins = np.zeros((4, len(rows)))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for part in stretches(
-            len(rows) if n_resamples else 0, max(_IN_CACHE // (n_resamples or 1), 1)
-        ):
-            origins[part] = rows[part, 0]
-            if np.isnan(origins[part]).any():
-                origins[part] = np.fmax.reduce(rows[part], axis=1)
-            for lanes in stretches(n_resamples, _IN_CACHE):
-                gaps = rows[part, lanes] - origins[part, None]
-                n[part] += gaps.shape[1]
-                if np.isnan(sums := gaps.sum(axis=1)).any():
-                    is_undefined = np.isnan(rows[part, lanes])
-                    gaps[is_undefined] = 0
-                    n[part] -= is_undefined.sum(axis=1)
-                    sums = gaps.sum(axis=1)
-                totals[part] += sums
-                squares[part] += np.einsum("ij,ij->i", gaps, gaps)
-        shifts = ratio(totals, n)
-        errors = np.sqrt(ratio(np.maximum(squares - totals * shifts, 0), np.maximum(n - 1, 0)))
-        return Spread(*(own.reshape(shape) for own in (n.astype(int), origins + shifts, errors)))
+    rows = replicates.reshape(math.prod(shape), n_resamples).astype(float, copy=False)
+    n, found = np.zeros(len(rows), np.int64), np.full((2, len(rows)), np.nan)
+    for part in stretches(len(rows) if n_resamples else 0, _IN_CACHE // (n_resamples or 1) + 1):
+        describe(np.ascontiguousarray(rows[part]), n[part], found[0, part], found[1, part])
+    return Spread(n.reshape(shape), found[0].reshape(shape), found[1].reshape(shape))

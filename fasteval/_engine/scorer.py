@@ -38,8 +38,11 @@ def families(specs: Sequence[MetricSpec], joins: Callable[[MetricSpec], bool]) -
         members.setdefault((spec.definition, spec.parameters) if is_joined else row, []).append(row)
 
     def family(rows: list[int]) -> Family:
-        spec, labels = specs[rows[0]], tuple(str(specs[row].label) for row in rows)
-        spec = replace(spec, label=EVERY_CLASS, among=labels) if len(rows) > 1 else spec
+        spec = specs[rows[0]]
+        if len(rows) > 1:
+            spec = replace(
+                spec, label=EVERY_CLASS, among=tuple([str(specs[i].label) for i in rows])
+            )
         return Family(spec, np.array(rows))
 
     return list(map(family, members.values()))

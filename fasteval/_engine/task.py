@@ -160,7 +160,8 @@ class Task:
     @cached_property
     def specs(self) -> list[MetricSpec]:
         """All that is measured: the metrics asked for, and what their intervals need."""
-        return [*self.asked, *(part for spec in self.asked for part in parts_of(spec))]
+        ratios = (spec for spec in self.asked if spec.definition.ratio)
+        return [*self.asked, *(part for spec in ratios for part in parts_of(spec))]
 
     @cached_property
     def metrics(self) -> Metrics:

@@ -42,6 +42,16 @@ class Classes:
         """Each class's index, under the text by which a metric names it."""
         return {str(label): index for index, label in reversed(list(enumerate(self.labels)))}
 
+    def named(self, texts: tuple[str, ...]) -> Array:
+        """The indexes of the classes with these texts."""
+        if texts == self._texts:
+            return np.arange(len(self))
+        return np.array([self.by_text[text] for text in texts])
+
+    @cached_property
+    def _texts(self) -> tuple[str, ...]:
+        return tuple(map(str, self.labels))
+
     @cached_property
     def foreground(self) -> list[int]:
         """The indexes of the classes that averages cover."""

@@ -181,7 +181,7 @@ def _padding(
         if isinstance(mark, str):
             return mark
         others = [label for label in truth if label != mark]
-        if not others or not all(map(is_number, others)):
+        if not others or not all(type(own) is int or is_number(own) for own in others):
             continue
         if mark in _NEGATIVE_PADDING:
             if min(others) >= -1 and (-mark not in others or len(others) > 2):

@@ -1,4 +1,4 @@
-"""Count and add up rows by their codes, buckets and groups."""
+"""Count and add up rows by their codes, buckets and groups, and the replicates of statistics."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._kernels.draw import GAMMA, mix
 from fasteval._kernels.jit import kernel
-from fasteval._kernels.lanes import prefetch
+from fasteval._kernels.lanes import LANES, filled, load, prefetch, summed, where
 from fasteval._kernels.sort import signed_magnitude
 
 _BYTE_SUM_LIMIT = 1 << 15  # this many ones fit in a 16-bit sum
@@ -191,3 +191,26 @@ def rank_within(stops: Array, keys: Array, marks: Array, weights: Array, out: Ar
                 tp, fp, gain, loss = tp + gain, fp + loss, 0.0, 0.0
         out[0, group], out[1, group] = right / tp / fp, tp + fp
         start = stop
+
+
+@kernel(writes="counts means deviations")
+def describe(rows: Array, counts: Array, means: Array, deviations: Array) -> None:
+    """Each row's count, mean and standard deviation, leaving out NaN. No row may be empty."""
+    for row in range(len(rows)):
+        own, first = rows[row], 0
+        while first < len(own) - 1 and own[first] != own[first]:
+            first += 1
+        n = total = squares = filled(0.0, own)
+        for i in range(0, len(own) - LANES + 1, LANES):
+            values = load(own, i, n)
+            is_defined = values >= values
+            gaps = where(is_defined, values - own[first], 0.0)
+            n, total, squares = where(is_defined, n + 1.0, n), total + gaps, squares + gaps * gaps
+        count, shift, square = summed(n), summed(total), summed(squares)
+        for i in range(len(own) // LANES * LANES, len(own)):
+            if own[i] == own[i]:
+                gap = own[i] - own[first]
+                count, shift, square = count + 1, shift + gap, square + gap * gap
+        counts[row], means[row] = count, own[first] + shift / count
+        excess = square - shift * (shift / count)
+        deviations[row] = np.sqrt((0.0 if excess < 0 else excess) / (count - 1))

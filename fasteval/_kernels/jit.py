@@ -48,11 +48,13 @@ def kernel(*, writes: str = "") -> Callable[[Function], Function]:
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            if (dispatcher := by_python_types.get(tuple(map(type, arguments)))) is not None:
+            types = tuple(map(type, arguments))
+            if (dispatcher := by_python_types.get(types)) is not None:
                 try:
                     return dispatcher(*arguments)
-                except TypeError:  # An array is strided, or of a new type.
-                    pass
+                except TypeError:  # An array is of a new type, or strided, which will recur.
+                    if not all(v.flags.c_contiguous for v in arguments if type(v) is np.ndarray):
+                        by_python_types[types] = None
             values = [
                 np.ascontiguousarray(own) if isinstance(own, np.ndarray) and not out else own
                 for own, out in zip(arguments, written, strict=True)
@@ -69,7 +71,7 @@ def kernel(*, writes: str = "") -> Callable[[Function], Function]:
                 version = _compile(function, tuple(map(_numba_type, values, written)))
                 shared = by_python_types.setdefault(tuple(map(type, values)), version)
                 for signature, compiled in list(version.overloads.items()):
-                    if signature not in shared.overloads:
+                    if shared is not None and signature not in shared.overloads:
                         shared.add_overload(compiled)
                 versions[key] = version
 

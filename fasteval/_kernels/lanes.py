@@ -182,6 +182,32 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def saturating_add(_: Any, left: Any, right: Any) -> Any:
+    """Add lanes of unsigned integers. A sum that does not fit becomes the highest that does."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type] * 2)
+        name = f"llvm.uadd.sat.v{left.width}i{left.element.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return (left(left, right), generate) if left == right else None
+
+
+@intrinsic
+def summed(_: Any, lanes: Any) -> Any:
+    """The sum of lanes of floats, added in pairs."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total, width = values[0], lanes.width
+        while width := width // 2:
+            orders = (ir.VectorType(_INT32, width)(list(range(i, i + width))) for i in (0, width))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, own) for own in orders))
+        return builder.extract_element(total, _INT32(0))
+
+    return lanes.element(lanes), generate
+
+
+@intrinsic
 def any_lane(_: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         bits = ir.IntType(mask.width)

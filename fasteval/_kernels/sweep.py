@@ -20,6 +20,7 @@ from fasteval._kernels.lanes import (
     load,
     prefetch,
     reinterpret,
+    saturating_add,
     store,
     where,
 )
@@ -30,7 +31,7 @@ _SHARING_A_DIVISION = 16  # a product of this many counts still fits in a double
 _LOOK_AHEAD = 24
 _MOST_IN_16_BITS = 128
 _TALLIED_AT_ONCE = 128
-_EIGHT = 8  # So many entries are checked at once.
+_EIGHT, _FULL_BYTE = 8, 255  # So many counts are added as bytes, unless their sum fills one.
 
 
 @helper
@@ -68,9 +69,14 @@ def weigh_negatives(
         total, top, after = filled(np.int16(0), narrow), sheet * narrow.shape[1], i
         stop = min(end, i + _MOST_IN_16_BITS)
         while after + _EIGHT <= stop and _are_plain_negatives(after, flags, units, narrow):
+            counts = filled(np.uint8(0), narrow)
             for entry in range(_EIGHT):
                 unit = np.int64(units[np.uint64(after + entry)]) if len(units) else after + entry
-                total += convert(load(narrow, (top + unit) * LANES, total), np.int16)
+                counts = saturating_add(counts, load(narrow, (top + unit) * LANES, counts))
+            widened = convert(counts, np.int16)
+            if any_lane(widened >= _FULL_BYTE):
+                break
+            total += widened
             for entry in range(_EIGHT if after + _LOOK_AHEAD + _EIGHT <= len(units) else 0):
                 prefetch(narrow, (top + units[np.uint64(after + _LOOK_AHEAD + entry)]) * LANES)
             after += _EIGHT

@@ -353,7 +353,7 @@ class MetricSpec:
     def positive_class(self, classes: Classes) -> Any:
         """The class that a metric of one class is about."""
         if self.among:
-            return np.array([classes.by_text[label] for label in self.among])
+            return classes.named(self.among)
         if self.label is not None:
             if (index := classes.by_text.get(self.label)) is None:
                 raise InputError(

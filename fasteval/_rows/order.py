@@ -17,7 +17,7 @@ from fasteval._rows.counting import at_rows
 from fasteval._rows.scores import Locator, Scale
 from fasteval._rows.sheets import IN_ORDER, Ranking, step_flags
 
-_ONE_BUCKET = 1 << 16
+_ONE_BUCKET, _ONE_BUCKET_ALONE = 1 << 16, 1 << 19  # Buckets serve the threads, then the cache.
 # A longer sort should use the threads, and must not delay Ctrl-C.
 _MOST_PACKED = {np.int32: 1 << 22, np.int64: 1 << 20}
 _SAMPLES_PER_BUCKET = 32
@@ -141,7 +141,7 @@ def _sorted(
             f"`y_score` has {n:,} values, and the limit in memory is {MOST_SORTED:,}. "
             "Pass the columns as Dask arrays."
         )
-    if n <= _ONE_BUCKET or len(starts):
+    if n <= (_ONE_BUCKET if n_threads > 1 else _ONE_BUCKET_ALONE) or len(starts):
         keys, payload, n_threads = scale.keys(scores), carried(slice(0, n)).copy(), 1
         edges = starts if len(starts) else whole(n)
     else:
