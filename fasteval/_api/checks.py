@@ -1,8 +1,9 @@
 """The checks of a gate, each of which tests one difference against its margin."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -153,8 +154,8 @@ class Check(NamedTuple):
             difference, size, sign, can_fail, doubt, chance, _least_bound(spec, difference, sign)
         )
 
-    def row(self, least: float, growth: float, n_in_segments: int) -> Row:
-        """`least` and `growth` are this check's entries of `_least_losses` and `_growths`."""
+    def row(self, least: float, growth: Callable[[], float], n_in_segments: int) -> Row:
+        """`least` is the loss's lower bound, and `growth` finds the data that would decide."""
         difference, verdict, reason = self.difference, "inconclusive", None
         bounds = difference._gate_bounds or (difference.low, difference.high)
         bound, loss = self.sign * bounds[self.sign > 0], self.sign * difference.value + 0.0
@@ -171,7 +172,7 @@ class Check(NamedTuple):
                 reason = "it is undefined for the challenger, and not for the baseline"
             elif is_harmful:
                 reason = "its loss is too large to put down to chance"
-        needed = self._size_needed(growth, loss, bound) if verdict == "inconclusive" else None
+        needed = self._size_needed(growth(), loss, bound) if verdict == "inconclusive" else None
         return {
             "model": difference.model,
             "baseline": difference.baseline,
@@ -242,13 +243,24 @@ def rows_of(checks: Sequence[Check]) -> list[Row]:
     usual, joint = critical_value(level), critical_value(1 - (1 - level) / max(n_checks, 1))
     signs = np.array([check.sign for check in checks])
     excess = np.array([own.sign * own.difference.value - own.margin for own in checks])
-    rules = stacked([own.difference._smooth() for own in checks])
-    z, is_high = np.where(excess > 0, joint, usual), (excess > 0) == (signs < 0)
-    growths = planning.growth_for_reach(rules, z, is_high, abs(excess))
-    numbers = zip(
-        checks, _least_losses(checks, signs, joint).tolist(), growths.tolist(), strict=True
+
+    @cache
+    def growths() -> Array:
+        rules = stacked([own.difference._smooth() for own in checks])
+        z, is_high = np.where(excess > 0, joint, usual), (excess > 0) == (signs < 0)
+        return np.asarray(planning.growth_for_reach(rules, z, is_high, abs(excess)))
+
+    def growth(index: int) -> float:
+        return float(growths()[index])
+
+    # Only a loss beyond its margin can fail.
+    least = (
+        _least_losses(checks, signs, joint) if (excess > 0).any() else np.full(len(checks), -np.inf)
     )
-    return [check.row(least, growth, n_in_segments) for check, least, growth in numbers]
+    return [
+        check.row(least.item(index), partial(growth, index), n_in_segments)
+        for index, check in enumerate(checks)
+    ]
 
 
 def _least_losses(checks: Sequence[Check], signs: Array, z: float) -> Array:

@@ -14,7 +14,7 @@ from fasteval._engine.resample import Output, Sampler, resample
 from fasteval._engine.sizes import LEAST_UNITS
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.classes import declared_classes
+from fasteval._inputs.classes import declared_classes, find_classes
 from fasteval._inputs.columns import Columns, required
 from fasteval._inputs.documented import Column, NanPolicy, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError
@@ -27,6 +27,7 @@ from fasteval._inputs.partitioned import (
     open_partitions,
     require_in_memory,
 )
+from fasteval._kernels.count import narrow_codes
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.steps import CLOSES
 from fasteval._metrics.confusion import Confusion, trusted
@@ -39,6 +40,8 @@ from fasteval._rows.sheets import CellSums, Sheets
 from fasteval._tables.door import Inputs, checked_rules
 
 _Summary: TypeAlias = tuple[Counter[tuple[Any, Any]], Signs]
+
+_MOST_SHORT = 1 << 16
 
 
 @with_shared_options
@@ -83,6 +86,10 @@ def confusion_matrix(
         matrix = _count_booleans(y_true, y_pred)
         if matrix is not None:
             return trusted(matrix, declared_classes([False, True], pos_label))
+        if (matrix := _count_numbered(y_true, y_pred)) is not None:
+            return trusted(
+                matrix, find_classes({"y_true": np.arange(len(matrix))}, None, pos_label)
+            )
     rules = checked_rules(nan_policy, ignore_index, multidim)
     inputs = Inputs(
         rules=rules, data=data, labels=labels, pos_label=pos_label, background=background
@@ -109,6 +116,17 @@ def _count_booleans(y_true: Any, y_pred: Any) -> Array | None:
     if not plain or y_true.ndim != 1 or y_true.shape != y_pred.shape or not len(y_true):
         return None
     return count_bytes(y_true.view(np.uint8), y_pred.view(np.uint8))
+
+
+def _count_numbered(y_true: Any, y_pred: Any) -> Array | None:
+    """Short arrays of the labels 0 to k - 1, all of which the truth has, hold nothing to refuse."""
+    plain = all(type(column) is np.ndarray and column.dtype == int for column in (y_true, y_pred))
+    if not plain or y_true.ndim != 1 or y_true.shape != y_pred.shape or len(y_true) > _MOST_SHORT:
+        return None
+    truth, predicted = np.empty((2, len(y_true)), np.uint8)
+    k = narrow_codes(y_true, truth)
+    is_clean = k > 1 and 0 < narrow_codes(y_pred, predicted) <= k
+    return count_matrix(truth, predicted, k, None) if is_clean else None
 
 
 def _count_partitions(inputs: Inputs) -> Confusion:

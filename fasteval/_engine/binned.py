@@ -86,7 +86,7 @@ def binned(source: Source, task: Task, settings: Settings, caveats: Caveats) -> 
     )
     pairs = state.variances[0].pairs[..., 0] if state.variances else None
     overall = Overall(
-        _kept_rows(held.sample, whole, settings) if held else plan.kept(whole, folded[None]),
+        _kept_rows(held, whole, settings) if held else plan.kept(whole, folded[None]),
         list(outlines),
         folded[None].get("matrices"),
         pair_tables(task, folded[None].get("gains"), pairs),
@@ -208,12 +208,14 @@ def _sorted(source: InMemory, segments: Sequence[Segment], settings: Settings) -
     return list(in_threads(lambda own: own.with_rankings(rankings[own.name]), segments, n_threads))
 
 
-def _kept_rows(sample: Sample, whole: Segment, settings: Settings) -> Sequence[KeptRows]:
+def _kept_rows(source: InMemory, whole: Segment, settings: Settings) -> Sequence[KeptRows]:
     """What the result keeps of each model's rows, where those are in memory."""
-    task = whole.task
+    task, sample = whole.task, source.sample
     if task.shown is None:
         return []
     if (0, task.shown) not in whole.rankings or sample.design.has_columns:
+        if copies := source.copies:
+            return UnsortedRows.of_copies(copies, task.shown, settings.n_threads)
         return UnsortedRows.of_each_model(sample, task.shown, settings.n_threads)
     shown = (whole.sorted((model, task.shown)) for model in range(len(task.models)))
     orders = (Order(own.scale, own.highs, own.ranking.flags, IN_ORDER) for own in shown)

@@ -12,7 +12,7 @@ from fasteval._engine.resample import Output, Sampler, Statistic, resample
 from fasteval._engine.sizes import LEAST_UNITS, SampleSizes
 from fasteval._engine.task import Settings
 from fasteval._engine.units import Units
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, concatenate
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats
 from fasteval._inputs.options import negated
@@ -246,8 +246,10 @@ class RankedRows:
 class UnsortedRows:
     """A copy of one model's rows, which is sorted only if a curve is asked for."""
 
-    def __init__(self, entries: Entries, design: Design, classes: Classes, n_threads: int) -> None:
-        self._rows: tuple[Entries, Design] | RankedRows = (entries, design)
+    def __init__(
+        self, parts: list[tuple[Entries, Design]], classes: Classes, n_threads: int
+    ) -> None:
+        self._rows: list[tuple[Entries, Design]] | RankedRows = parts
         self._classes, self._n_threads, self._are_logits = classes, n_threads, False
 
     @classmethod
@@ -257,14 +259,30 @@ class UnsortedRows:
         columns += [own.scores for own in entries]
         copies: list[Any] = list(in_threads(copy, columns, n_threads))
         design = Design(*copies[1:4])
+        parts = ((Entries(own, copies[0]), design) for own in copies[4:])
+        return [cls([part], sample.classes, n_threads) for part in parts]
+
+    @classmethod
+    def of_copies(
+        cls, parts: Sequence[Sample], key: Ranked, n_threads: int
+    ) -> list["UnsortedRows"]:
+        """Each model's, from samples that nobody else can change, such as the segments."""
+
+        def rows(part: Sample, model: int) -> tuple[Entries, Design]:
+            scores, positive, _ = key.entries(part, part.models[model])
+            return Entries(np.ascontiguousarray(scores), positive), part.design
+
         return [
-            cls(Entries(own, copies[0]), design, sample.classes, n_threads) for own in copies[4:]
+            cls([rows(part, model) for part in parts], parts[0].classes, n_threads)
+            for model in range(len(parts[0].models))
         ]
 
     def sorted(self) -> RankedRows:
         rows = self._rows
         if not isinstance(rows, RankedRows):
-            entries, design = rows
+            scores = concatenate([own.scores for own, _ in rows])
+            entries = Entries(scores, concatenate([own.positive for own, _ in rows]))
+            design = Design.joined([own for _, own in rows])
             order = entries.sorted(keep_rows=design.has_columns, n_threads=self._n_threads)
             rows = RankedRows.of(order, design, self._classes)
             rows = self._rows = rows.as_probabilities() if self._are_logits else rows

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -73,8 +74,7 @@ class Jackknife:
 
     def influences(self, values: Array) -> Influences:
         """Estimate the moments from each lane's value, centring the influences within strata."""
-        is_defined, order = np.isfinite(values), np.argsort(self.strata, kind="stable")
-        _, firsts, strata = np.unique(self.strata[order], return_index=True, return_inverse=True)
+        is_defined, (order, firsts, strata) = np.isfinite(values), self._by_stratum
         weights = (self.weights * is_defined)[..., order]
         values = np.where(is_defined, values, 0)[..., order]
 
@@ -90,6 +90,15 @@ class Jackknife:
         cubes = weights * influence * influence * influence
         excess = (cubes * influence).sum(axis=-1) - 3 / (weights.sum(axis=-1) + 1)
         return Influences(cubes.sum(axis=-1), np.where(spread[..., 0] > 0, excess, 0))
+
+    @cached_property
+    def _by_stratum(self) -> tuple[Any, Array, Array]:
+        """The lanes in order of stratum, where each stratum starts, and each lane's stratum."""
+        if not self.strata.any():
+            return slice(None), np.zeros(1, int), self.strata
+        order = np.argsort(self.strata, kind="stable")
+        _, firsts, strata = np.unique(self.strata[order], return_index=True, return_inverse=True)
+        return order, firsts, strata
 
     def _fill_one_by_one(self, units: Units, sheets: Sheets, first: int) -> None:
         units.fill_observed(sheets)

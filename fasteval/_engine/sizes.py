@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import STRETCH, Array, ratio
+from fasteval._inputs.arrays import STRETCH, Array, ratio, read_only
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import factorize
 from fasteval._inputs.errors import plural
+from fasteval._kernels.threads import unlocked_property
 from fasteval._metrics.definition import MetricSpec, Scope
 from fasteval._rows.counting import count_codes
 from fasteval._rows.sample import Sample
@@ -178,6 +179,18 @@ class SampleSizes:
 
     def behind(self, spec: MetricSpec, counts: Array) -> Any:
         """The smallest of `counts` (such as `units`) in a class that the metric rests on."""
+        if counts is not self.units and counts is not self.effective:
+            return self._behind(spec, counts)
+        if (key := (spec, counts is self.units)) not in self._known:
+            self._known[key] = self._behind(spec, counts)
+        return self._known[key]
+
+    @unlocked_property
+    def _known(self) -> dict[tuple[MetricSpec, bool], Any]:
+        """Each rule and warning asks the same of each metric."""
+        return {}
+
+    def _behind(self, spec: MetricSpec, counts: Array) -> Any:
         fewest, scope = self._in_classes(spec, counts), self.scope(spec)
         if (mixed := self._mixed(spec)) is not None:
             fewest = fewest * mixed[1] / np.maximum(self._in_classes(spec, self.effective), 1)
@@ -185,7 +198,7 @@ class SampleSizes:
             # A few rows of many may each come from another group.
             in_scope = np.round(scope.share * (self.n if self.is_grouped else counts[-1]), 6)
             fewest = np.where(scope.share == 1, fewest, np.minimum(fewest, in_scope))
-        return _plain(np.asarray(fewest, float))
+        return _plain(read_only(np.asarray(fewest, float)))
 
     def sides(self, counts: Array, positive: Any) -> tuple[Any, Any]:
         """Split `counts` (such as `units`) into those of one class and of the rest."""

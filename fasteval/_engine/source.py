@@ -156,6 +156,13 @@ class InMemory:
             self._split.update((name, own) for name, (own, _) in zip(new, stacks, strict=True))
         return {None: self.sample, **self._split}
 
+    @property
+    def copies(self) -> list[Sample]:
+        """The segments' samples, if those that have been made hold each row once."""
+        by, parts = self.sample.by, list(self._split.values())
+        has_one_each = by is not None and by.codes.size == len(self.sample)
+        return parts if has_one_each and sum(map(len, parts)) == len(self.sample) else []
+
     @cached_property
     def rows(self) -> dict[Any, int]:
         segments = zip(self.segments.names, self.segments.sizes.tolist(), strict=True)

@@ -157,13 +157,13 @@ def excess_error(probabilities: Array) -> float:
     # On short rows, einsum is several times as fast as sum.
     kind = np.promote_types(probabilities.dtype, np.float32)
     errors = np.einsum("ij->i", probabilities, dtype=kind) - 1
-    worst, k = float(abs(errors).max()), probabilities.shape[1]
+    worst = float(max(errors.item(errors.argmax()), -errors.item(errors.argmin())))
     if worst <= _MEAN_SLACK:
         return 0.0
     noise = _STANDARD_ERRORS * max(errors.std(), _ROW_SLACK / 4) / math.sqrt(len(errors))
     if worst <= _ROW_SLACK and abs(errors.mean()) <= _MEAN_SLACK + noise:
         return 0.0
-    slack = 1e-3 if probabilities.itemsize <= 2 else 1e-6
+    slack, k = 1e-3 if probabilities.itemsize <= 2 else 1e-6, probabilities.shape[1]
     for step in 10.0 ** -np.arange(1, 7):
         if abs(probabilities - step * np.rint(probabilities / step)).max() <= min(slack, step / 10):
             # A value of 0 can only have been rounded down.

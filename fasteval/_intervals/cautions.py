@@ -86,8 +86,9 @@ class Cautions:
         *,
         is_nan: bool = False,
     ) -> None:
-        if not len(places := np.flatnonzero(where)):
+        if not np.count_nonzero(where):
             return
+        places = np.flatnonzero(where)
         category = UndefinedMetricWarning if is_nan else StatisticalWarning
         alike, (n_metrics, n_models, _) = (
             self._alike.setdefault(kind, _Alike(category)),
@@ -164,7 +165,7 @@ def withheld(measured: Measured) -> tuple[Array, Array]:
     lacks = lacks_resamples(n_defined, settings.n_resamples, _quantile_level(settings))
     if settings.method != "auto":
         return np.zeros(len(lacks), bool), lacks
-    return np.nan_to_num(error) <= measured.flat(least_error(measured.spec, measured.sizes)), lacks
+    return np.fmax(error, 0) <= measured.flat(least_error(measured.spec, measured.sizes)), lacks
 
 
 def _quantile_level(settings: Settings) -> float | None:

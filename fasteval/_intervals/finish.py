@@ -35,6 +35,8 @@ from fasteval._metrics.definition import MetricSpec
 
 ROUNDING = 1e-14  # Two values this close, relative to their size, are the same.
 
+_ALL = slice(None)
+
 Plain = tuple[Any, ...]  # a rule's permanent name, and its fields in order
 
 _KINDS: dict[str, Any] = {
@@ -103,7 +105,7 @@ class Choices:
         """`make` takes an index of the statistics, and is called only if there are any."""
         (places,) = (self.is_open & where).nonzero()
         if len(places):
-            at = slice(None) if len(places) == len(self.is_open) else places
+            at = _ALL if len(places) == len(self.is_open) else places
             self.made.append(Choice(name, places, make and make(at)))
             self.is_open[places] = False
 
@@ -196,6 +198,8 @@ def limits_of_a_difference(spec: MetricSpec) -> tuple[float, float]:
 
 def picked(value: Any, at: Any) -> Any:
     """Some of the statistics of a rule, or of one of its fields."""
+    if at is _ALL:
+        return value
     if isinstance(value, Rule):
         return type(value)(*(picked(getattr(value, own.name), at) for own in fields(value)))
     if isinstance(value, tuple):
@@ -303,7 +307,7 @@ class Measured:
 
     @cached_property
     def statistics(self) -> Statistics:
-        values, bounds = self.reduced.values, np.nan_to_num(self.reduced.error_bounds)
+        values, bounds = self.reduced.values, np.fmax(self.reduced.error_bounds, 0)
         return Statistics(
             self._own(values, minus),
             self._own(self.replicates.drawn, minus),

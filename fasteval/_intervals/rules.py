@@ -82,7 +82,7 @@ class Rule(ABC):
     def far_bounds(self, z: Any) -> Pair:
         """The bounds, which beyond any real confidence level go on in a straight line."""
         near = self.bounds(np.minimum(z, _LARGEST_Z))
-        if not np.any(z > _LARGEST_Z):
+        if not np.count_nonzero(z > _LARGEST_Z):
             return near
         low, high = (
             np.where(z > _LARGEST_Z, start + (end - start) * z / _LARGEST_Z, end)
@@ -156,7 +156,7 @@ class Widened(Rule):
 
 
 def widened(rule: Rule, error_bound: Any) -> Rule:
-    return Widened(rule, error_bound) if np.any(error_bound > 0) else rule
+    return Widened(rule, error_bound) if np.count_nonzero(error_bound > 0) else rule
 
 
 def unwidened(rule: Rule) -> Rule:

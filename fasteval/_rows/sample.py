@@ -35,6 +35,12 @@ class Design:
     def __getitem__(self, rows: Any) -> "Design":
         return Design(*(pick(c, rows) for c in (self.weights, self.frequency, self.groups)))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Design"]) -> "Design":
+        """Concatenate designs that have the same columns."""
+        columns = zip(*((own.weights, own.frequency, own.groups) for own in parts), strict=True)
+        return cls(*(None if own[0] is None else concatenate(own) for own in columns))
+
     @property
     def is_independent(self) -> bool:
         """Whether observations that look alike are interchangeable."""

@@ -158,3 +158,13 @@ def test_values_refusals_and_warnings_are_those_of_evaluate(key, data):
     )
     assert warned == expected[1]
     assert found == pytest.approx(expected[0], abs=1e-12, nan_ok=True)
+
+
+@given(st.lists(st.tuples(st.integers(-1, 3), st.integers(0, 3)), max_size=30))
+def test_a_matrix_of_arrays_is_that_of_lists(rows):
+    def matrix(*columns):
+        found = fe.confusion_matrix(*columns)
+        return found.matrix.tolist(), list(found.labels), found.pos_label
+
+    arrays = np.array(rows, int).reshape(-1, 2).T
+    assert outcome(lambda: matrix(*arrays)) == outcome(lambda: matrix(*arrays.tolist()))
