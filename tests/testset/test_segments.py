@@ -190,6 +190,7 @@ def test_the_curve_of_long_segments_covers_all_rows_as_they_were():
     truth, by, weights = rng.random(50_000) < 0.3, np.arange(50_000) % 2, rng.uniform(1, 2, 50_000)
     scores = (rng.normal(size=50_000) + truth).round(2)
     ev = fe.evaluate(truth, y_score=scores, by=by, sample_weight=weights, n_resamples=200, rng=0)
-    expected = fe.score("roc_auc", truth, y_score=scores, sample_weight=weights)
+    alone = fe.evaluate(truth, y_score=scores, sample_weight=weights, n_resamples=0)
+    expected = alone.curve("precision_recall").value
     truth[:], scores[:], weights[:] = False, 0, 1
-    assert ev.curve().metric("roc_auc") == pytest.approx(expected, abs=1e-12)
+    assert ev.curve("precision_recall").value == pytest.approx(expected, abs=1e-12)
