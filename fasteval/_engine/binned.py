@@ -3,22 +3,22 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from fasteval._engine import ranked
 from fasteval._engine.bounds import split_job
-from fasteval._engine.buckets import Bucketing
 from fasteval._engine.evidence import pair_tables
 from fasteval._engine.exact import Slots, reads_one_ranking, stacked_parts
 from fasteval._engine.grids import GridPlan
 from fasteval._engine.pilot import Pilot, first_splittings
-from fasteval._engine.pooled_curve import fold_job, of_buckets, of_independent_rows, plan_for
+from fasteval._engine.pooled_curve import of_buckets, of_independent_rows, plan_for
 from fasteval._engine.ranked import KeptRows, RankedRows, UnsortedRows, outline
 from fasteval._engine.reduced import Overall, Part, Reduced
 from fasteval._engine.refinement import Approximation, Splittings, settled
-from fasteval._engine.segment import RankingKey, Segment, stand_in_job
+from fasteval._engine.segment import RankingKey, Segment
 from fasteval._engine.source import InMemory, Job, Key, ScaledRows, Source
 from fasteval._engine.stand_in import FoldPlan, StandIn
 from fasteval._engine.summary import Summarizer
@@ -53,7 +53,7 @@ def binned(source: Source, task: Task, settings: Settings, caveats: Caveats) -> 
         for name in long
         for tag, job in summarizer.jobs(name, source.rows[name]).items()
     }
-    found = source.fold(jobs | plan.jobs(summarizer.bucketing) | grids.jobs | dict(short.jobs))
+    found = source.fold(jobs | plan.jobs | grids.jobs | dict(short.jobs))
     fitted = grids.fitted(source, found)
     stacks = short.segments(found) if len(short.chosen) else None
     folded = _by_segment(found)
@@ -121,13 +121,13 @@ class _FirstFold:
 
     Attributes:
         stand_ins: By segment and ranking.
-        curves: By model, the plan of the curve that the result keeps, unless a histogram serves.
+        plans: By the same, those of its stand-in and then of the curve to keep, if it has them.
         factors, gaps: By segment, as a `Pilot` has them.
     """
 
     splittings: Splittings
     stand_ins: Mapping[Any, Mapping[RankingKey, StandIn]]
-    curves: Sequence[FoldPlan]
+    plans: Mapping[tuple[Any, RankingKey], Sequence[FoldPlan]]
     factors: Mapping[Any, int]
     gaps: Mapping[Any, Array]
 
@@ -135,50 +135,55 @@ class _FirstFold:
     def of(
         cls, excerpts: Mapping[Any, ScaledRows], summarizer: Summarizer, *, is_on_bins: bool
     ) -> "_FirstFold":
-        task, settings = summarizer.task, summarizer.settings
+        task, settings, bucketing = summarizer.task, summarizer.settings, summarizer.bucketing
         keys = [(model, key) for model in range(len(task.models)) for key in task.rankings]
         keys = keys if settings.n_resamples and not is_on_bins else []
+        # A histogram can stand for independent rows in a result, but others need their buckets.
+        pools_curves = summarizer.is_grouped or summarizer.is_weighted
 
         def plan(name: Any) -> tuple[Pilot, dict[RankingKey, StandIn]]:
             pilot = Pilot.of(task, name, excerpts[name], settings)
             return pilot, {which: pilot.plan(which) for which in keys}
 
-        pilots, stand_ins = {}, {}
+        pilots, stand_ins, plans = {}, {}, {}
         planned = in_threads(plan, excerpts, min(settings.n_threads, len(excerpts)))
-        for name, (pilot, plans) in zip(excerpts, planned, strict=True):
-            pilots[name], stand_ins[name] = pilot, plans
-        curves = []
-        if pilots and task.shown and (summarizer.is_grouped or summarizer.is_weighted):
-            shown = [(model, task.shown) for model in range(len(task.models))]
-            curves = [plan_for(pilots[None].guesses[w], w, summarizer.bucketing) for w in shown]
+        for name, (pilot, own) in zip(excerpts, planned, strict=True):
+            pilots[name], stand_ins[name] = pilot, own
+            for which, guess in pilot.guesses.items():
+                plans[name, which] = (
+                    [own[which].fold_plan(*which, bucketing)] if which in own else []
+                )
+                if pools_curves and name is None and which[1] == task.shown:
+                    plans[name, which].append(plan_for(guess, which, bucketing))
         factors = {name: own.factor for name, own in pilots.items()}
         gaps = {name: own.gaps for name, own in pilots.items()}
-        return cls(first_splittings(pilots), stand_ins, curves, factors, gaps)
+        return cls(first_splittings(pilots, plans), stand_ins, plans, factors, gaps)
 
-    def jobs(self, bucketing: Bucketing) -> dict[Key, Job]:
-        jobs: dict[Key, Job] = {
-            (name, ("bins", which)): split_job(own, *which)
+    @property
+    def jobs(self) -> dict[Key, Job]:
+        return {
+            (name, which): split_job(own, *which, self.plans[name, which])
             for (name, which), own in self.splittings.items()
         }
-        for name, plans in self.stand_ins.items():
-            jobs |= {(name, w): stand_in_job(plan, w, bucketing) for w, plan in plans.items()}
-        return jobs | ({(None, "curves"): fold_job(self.curves)} if self.curves else {})
 
     def counted(self, folded: Folds, segment: Segment) -> Segment:
         """The segment with its histograms and its stand-ins."""
         name, task, own = segment.name, segment.task, folded[segment.name]
-        keys = [(model, key) for model in range(len(task.models)) for key in task.rankings_in(name)]
-        histograms = {w: self.splittings[name, w].histogram(own.pop(("bins", w))) for w in keys}
+        histograms = {}
+        for which in product(range(len(task.models)), task.rankings_in(name)):
+            pieces, own[which] = own[which]  # This frees each table of pieces once it is read.
+            histograms[which] = self.splittings[name, which].histogram(pieces)
         segment = replace(segment, factor=self.factors.get(name, 1)).with_rankings(histograms)
         plans = self.stand_ins.get(name, {})
-        return segment.with_guesses(plans, {which: own.pop(which) for which in plans})
+        return segment.with_guesses(plans, {which: own[which][0] for which in plans})
 
     def kept(self, whole: Segment, folded: Mapping[Hashable, Any]) -> list[RankedRows]:
         """What the result keeps in place of each model's rows."""
-        if self.curves:
-            return list(map(partial(of_buckets, whole), self.curves, folded["curves"]))
-        shown, models = whole.task.shown, range(len(whole.task.models))
-        return [of_independent_rows(whole, shown, model) for model in models if shown]
+        task = whole.task
+        shown = [(model, task.shown) for model in range(len(task.models)) if task.shown]
+        if whole.summary.sizes.is_independent:
+            return [of_independent_rows(whole, key, model) for model, key in shown]
+        return [of_buckets(whole, self.plans[None, w][-1], folded[w][-1]) for w in shown]
 
 
 def _sorted(source: InMemory, segments: Sequence[Segment], settings: Settings) -> list[Segment]:

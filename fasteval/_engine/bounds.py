@@ -1,12 +1,21 @@
 """How far a histogram's bins can move a metric, and how finely to cut them for a given bound."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fasteval._engine.source import Job, at_once
-from fasteval._engine.stand_in import POINT, Resolution, binning_of, kind_of, window_of
+from fasteval._engine.stand_in import (
+    POINT,
+    Folded,
+    FoldPlan,
+    Resolution,
+    binning_of,
+    kind_of,
+    window_of,
+)
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.limits import usable_memory
 from fasteval._metrics.definition import MetricSpec
@@ -29,14 +38,35 @@ def most_bins() -> int:
     return min(_MOST_BINS, _MOST_BINS * usable_memory() // _AMPLE_MEMORY)
 
 
-def split_job(splitting: Splitting, model: int, key: Ranked) -> Job:
-    return Job(partial(_counted, splitting, model, key), parts=at_once, absorb=PieceCounts.absorb)
+class Counts(NamedTuple):
+    """A ranking's rows by piece, and as each plan folded them."""
+
+    pieces: PieceCounts
+    folded: Sequence[Folded]
+
+    def plus(self, other: "Counts") -> "Counts":
+        return Counts(self.pieces + other.pieces, list(map(Folded.plus, self.folded, other.folded)))
+
+    def absorb(self, other: "Counts") -> "Counts":
+        folded = list(map(Folded.plus, self.folded, other.folded))
+        return Counts(self.pieces.absorb(other.pieces), folded)
 
 
-def _counted(splitting: Splitting, model: int, key: Ranked, sample: Sample) -> PieceCounts:
-    entries = key.entries(sample, sample.models[model])
-    weights = at_rows(sample.design.observed_weights, entries.rows)
-    return splitting.fill(entries.scores, entries.positive, weights)
+def split_job(splitting: Splitting, model: int, key: Ranked, plans: Sequence[FoldPlan] = ()) -> Job:
+    """The splitting must have every edge of the `plans`, so that each score is located once."""
+    plans = [plan.on(splitting.locator) for plan in plans]
+    return Job(partial(_counted, splitting, model, key, plans), Counts.plus, at_once, Counts.absorb)
+
+
+def _counted(
+    splitting: Splitting, model: int, key: Ranked, plans: Sequence[FoldPlan], sample: Sample
+) -> Counts:
+    scores, positive, rows = key.entries(sample, sample.models[model])
+    places = splitting.locator.places(scores, positive)
+    folded = [plan.fold_places(sample, places, rows) for plan in plans]
+    weights = at_rows(sample.design.observed_weights, rows)
+    places >>= 1
+    return Counts(splitting.fill(scores, positive, weights, places), folded)
 
 
 def error_bound(histogram: Histogram, spec: MetricSpec) -> float:

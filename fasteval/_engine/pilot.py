@@ -4,7 +4,7 @@ No value rests on the excerpt. The bins prove their own error bounds, and a stan
 them afterwards, so a poor excerpt only costs another pass.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ from fasteval._engine.segment import (
 from fasteval._engine.source import ScaledRows
 from fasteval._engine.stand_in import (
     POINT,
+    FoldPlan,
     Pair,
     Resolution,
     StandIn,
@@ -167,26 +168,37 @@ class Pilot:
         n_rows = sum(resolution.observations)
         return Cover(histogram, np.maximum(histogram.useful(pieces, int(n_rows)), 1))
 
-    def splitting(self, which: RankingKey, cover: Cover, share: float, n_least: int) -> Splitting:
-        """Cut a cover into that share of its pieces, with a bin to itself for each tied score."""
+    def splitting(
+        self, which: RankingKey, cover: Cover, edges: Sequence[Array], n_least: int
+    ) -> Splitting:
+        """Cut a cover into its pieces, and at the `edges`. Each tied score has a bin to itself."""
         keys, counts = np.unique(self.guesses[which].rows.highs, return_counts=True)
         tied = keys if self.is_whole and len(keys) <= n_least else keys[counts >= _LEAST_TIE]
         ranges = cover.histogram.extremes
-        extremes = _between(np.concatenate([ranges[:-1, 1], *_around(tied[:n_least])]))
+        extremes = _between(np.concatenate([ranges[:-1, 1], *_around(tied[:n_least]), *edges]))
         owners = ranges[:, 1].searchsorted(extremes[:, 1])
         parts = (spans_of(extremes) + 1.0) / (spans_of(ranges) + 1.0)[owners]
-        pieces = np.ceil(share * cover.pieces[owners] * parts)
+        pieces = np.ceil(cover.pieces[owners] * parts)
         return Splitting.of(cover.histogram.scale, extremes, np.maximum(pieces, 1))
 
 
-def first_splittings(pilots: Mapping[Any, Pilot]) -> dict[tuple[Any, RankingKey], Splitting]:
-    """By segment and ranking. Where bins run short, each gets the same share of what it wants."""
-    keys = [(name, which) for name, pilot in pilots.items() for which in pilot.guesses]
-    n_least = min(LEAST_BINS, max(_LEAST_BINS_IN_ALL // max(len(keys), 1), 2))
-    covers = {(name, which): pilots[name].cover(which, n_least) for name, which in keys}
+def first_splittings(
+    pilots: Mapping[Any, Pilot], plans: Mapping[tuple[Any, RankingKey], Sequence[FoldPlan]]
+) -> dict[tuple[Any, RankingKey], Splitting]:
+    """By segment and ranking, bins that have the edges of its `plans`.
+
+    Where bins run short, each ranking gets the same share of what it wants.
+    """
+    n_least = min(LEAST_BINS, max(_LEAST_BINS_IN_ALL // max(len(plans), 1), 2))
+    covers = {(name, which): pilots[name].cover(which, n_least) for name, which in plans}
     share = min(most_bins() / max(sum(own.pieces.sum() for own in covers.values()), 1), 1)
     return {
-        (name, which): pilots[name].splitting(which, cover, share, n_least)
+        (name, which): pilots[name].splitting(
+            which,
+            cover._replace(pieces=share * cover.pieces),
+            [own.locator.highs[:-1] for own in plans[name, which]],
+            n_least,
+        )
         for (name, which), cover in covers.items()
     }
 

@@ -1,8 +1,6 @@
 """What a result of partitions keeps in place of its rows, for its curves and its best threshold."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -10,11 +8,10 @@ from fasteval._engine.buckets import Bucketing
 from fasteval._engine.pilot import Guess
 from fasteval._engine.ranked import RankedRows
 from fasteval._engine.segment import RankingKey, Segment
-from fasteval._engine.source import Job, at_once
 from fasteval._engine.stand_in import Folded, FoldPlan
 from fasteval._inputs.arrays import Array
 from fasteval._rows.order import Order, edges_at
-from fasteval._rows.sample import Design, Sample
+from fasteval._rows.sample import Design
 from fasteval._rows.scores import Locator
 from fasteval._rows.sheets import IN_ORDER, flags_of
 from fasteval._rows.summands import Ranked
@@ -47,18 +44,6 @@ def plan_for(guess: Guess, which: RankingKey, bucketing: Bucketing) -> FoldPlan:
     )
     cells, shares = {"": np.arange(len(weights))}, {"": weights / weights.sum()}
     return FoldPlan(*which, bucketing, locator, cells, shares, {})
-
-
-def fold_job(plans: Sequence[FoldPlan]) -> Job:
-    return Job(partial(_fold_each, plans), _plus_each, at_once)
-
-
-def _fold_each(plans: Sequence[FoldPlan], sample: Sample) -> list[Folded]:
-    return [plan.fold(sample) for plan in plans]
-
-
-def _plus_each(left: Sequence[Folded], right: Sequence[Folded]) -> list[Folded]:
-    return list(map(Folded.plus, left, right))
 
 
 def of_buckets(segment: Segment, plan: FoldPlan, folded: Folded) -> RankedRows:

@@ -224,7 +224,7 @@ def _refined(source: Source, state: Approximation, splittings: Splittings) -> Ap
         if split := [which for which in keys if (name, which) in splittings]:
             finer = {
                 w: segment.histograms[w].refined(
-                    splittings[name, w], folded.pop((name, ("bins", w)))
+                    splittings[name, w], folded.pop((name, ("bins", w))).pieces
                 )
                 for w in split
             }

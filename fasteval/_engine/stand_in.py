@@ -201,12 +201,25 @@ class FoldPlan(NamedTuple):
     shares: Mapping[str, Array]
     residuals: Mapping[str, Array]
 
+    def on(self, finer: Locator) -> "FoldPlan":
+        """The same plan, for the places of a locator that has all of this one's edges."""
+        bins = self.locator.highs[:-1].searchsorted(finer.highs)
+        places = (2 * bins[:, None] + np.arange(2)).ravel()
+        cells, residuals = (
+            {name: own[places] for name, own in tables.items()}
+            for tables in (self.cells, self.residuals)
+        )
+        return self._replace(locator=finer, cells=cells, residuals=residuals)
+
     def fold(self, sample: Sample) -> Folded:
-        entries = self.key.entries(sample, sample.models[self.model])
-        places, layers = self.locator.places(entries.scores, entries.positive), []
-        for layer in self.bucketing.layers(sample):
-            buckets, weights = (at_rows(column, entries.rows) for column in layer)
-            layers.append(self._fold_layer(places, buckets, weights))
+        scores, positive, rows = self.key.entries(sample, sample.models[self.model])
+        return self.fold_places(sample, self.locator.places(scores, positive), rows)
+
+    def fold_places(self, sample: Sample, places: Array, rows: Array | None) -> Folded:
+        layers = (
+            self._fold_layer(places, at_rows(buckets, rows), at_rows(weights, rows))
+            for buckets, weights in self.bucketing.layers(sample)
+        )
         return reduce(Folded.plus, layers)
 
     def _fold_layer(self, places: Array, buckets: Array, weights: Array) -> Folded:

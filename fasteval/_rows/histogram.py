@@ -6,7 +6,6 @@ bits, which can be merged without agreeing on anything first.
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,15 +133,14 @@ class Splitting(NamedTuple):
         table = table.take(occupied, axis=0)
         return Histogram(scale, table[:, :2].view(float).copy(), table[:, 2:].copy())
 
-    def fill(self, scores: Array, positive: Array, weights: Array) -> PieceCounts:
-        def of_rows(rows: slice) -> PieceCounts:
-            scale, places = self.locator.scale, self.locator.bins(scores[rows])
-            bits, keys = scale.bits(scores[rows]), np.empty(len(places), np.int64)
-            locate.find_pieces(bits, scale.floating, positive[rows], self.ranges, places, keys)
-            return PieceCounts(self.n_pieces, hits=(Hits(places, keys, weights[rows].copy()),))
-
-        parts = map(of_rows, stretches(len(scores), _IN_CACHE))
-        return reduce(PieceCounts.absorb, parts, PieceCounts(self.n_pieces))
+    def fill(self, scores: Array, positive: Array, weights: Array, ranges: Array) -> PieceCounts:
+        """Count rows, given the range that the `locator` found for each. `ranges` is used up."""
+        scale, keys = self.locator.scale, np.empty(len(scores), np.int64)
+        for rows in stretches(len(scores), _IN_CACHE):
+            given = (scale.bits(scores[rows]), scale.floating, positive[rows], self.ranges)
+            locate.find_pieces(*given, ranges[rows], keys[rows])
+        hits = Hits(ranges, keys, weights.copy())
+        return PieceCounts(self.n_pieces) + PieceCounts(self.n_pieces, hits=(hits,))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Reading the wanted columns once, to hold them whole or to give them in batches."""
 
+import mmap
 import pickle
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +27,10 @@ from fasteval._tables.numbers import NumberColumn, check_decimal_marks
 from fasteval._tables.source import CellSource, Chunk, Chunks, TableFile, no_room
 
 _MOST_REMEMBERED = 1000
+_LEAST_MAPPED = 1 << 22  # Each map holds a file descriptor, so a batch must have few.
+_LEAST_TO_JUDGE = 100_000  # rows, from whose size that of the rest is estimated
 
-_LARGE_BLOCK = 30_000_000
+_LARGE_BLOCK, _CACHE_LINE = 30_000_000, 64
 
 # Several columns under one key are those of classes or labels, and become one array.
 Wanted: TypeAlias = Mapping[str, Column[Any] | list[Column[Any]]]
@@ -149,8 +152,9 @@ def read_columns(
         for length, chunks, part in scan:
             for column, chunk, parsed in zip(columns, chunks, part, strict=True):
                 column.inspect(chunk, parsed)
-            parts.add(part)
             n_rows += length
+            # Rows that will not fit go to the file from the start.
+            parts.add(part, n_rows / stated if _LEAST_TO_JUDGE <= n_rows < stated else 1)
             progress.advance(length)
     sources[0].finish(n_rows)
     check_decimal_marks([column for column in columns if isinstance(column, NumberColumn)])
@@ -231,6 +235,15 @@ class _Scan:
         return *prepared, [column.parse(chunk) for column, chunk in pairs]
 
 
+class _Spilled(NamedTuple):
+    """Where a part lies in the temporary file: its arrays' buffers, and then the rest of it."""
+
+    start: int
+    size: int
+    buffers: list[slice]
+    head_size: int
+
+
 class _Parts:
     """Parsed chunks: in memory while they fit, and then in a temporary file that has no name.
 
@@ -242,16 +255,17 @@ class _Parts:
         self._reading, self._again = reading, again
         self._held: list[_Part] = []
         self._file: IO[bytes] | None = None
-        self._starts: list[int] = []
+        self._spilled: list[_Spilled] = []
         self._n_bytes = 0
         self.is_held, self.may_change = True, False
 
-    def add(self, part: _Part) -> None:
+    def add(self, part: _Part, share: float) -> None:
+        """`share` is that of the rows read so far, or 1 if their number is not known."""
         if self.may_change:
             return
         self._held.append(part)
         self._n_bytes += _n_bytes(part) if self.is_held else 0
-        if self._n_bytes > self._reading.most_bytes:
+        if not self.is_held or self._n_bytes > share * self._reading.most_bytes:
             self.is_held = False
             self._spill()
 
@@ -264,10 +278,34 @@ class _Parts:
         if self.may_change and self._again:
             yield from self._again()
         yield from self._held
-        for start in self._starts:
-            assert self._file is not None
-            self._file.seek(start)
-            yield pickle.load(self._file)
+        yield from map(self._loaded, self._spilled)
+
+    def _written(self, part: _Part) -> _Spilled:
+        assert self._file is not None
+        buffers: list[pickle.PickleBuffer] = []
+        head = pickle.dumps(part, 5, buffer_callback=buffers.append)
+        start, spans = self._aligned(mmap.ALLOCATIONGRANULARITY), []
+        for buffer in buffers:
+            first = self._aligned(_CACHE_LINE) - start
+            spans.append(slice(first, first + self._file.write(buffer.raw())))
+        self._file.write(head)
+        return _Spilled(start, self._file.tell() - start, spans, len(head))
+
+    def _aligned(self, step: int) -> int:
+        assert self._file is not None
+        self._file.write(bytes(-self._file.tell() % step))
+        return self._file.tell()
+
+    def _loaded(self, own: _Spilled) -> _Part:
+        """A large part's arrays are views of the file, which saves copying them."""
+        assert self._file is not None
+        if own.size < _LEAST_MAPPED:
+            self._file.seek(own.start)
+            view = memoryview(self._file.read(own.size))
+        else:
+            where = {"access": mmap.ACCESS_READ, "offset": own.start}
+            view = memoryview(mmap.mmap(self._file.fileno(), own.size, **where))
+        return pickle.loads(view[-own.head_size :], buffers=[view[span] for span in own.buffers])
 
     def _spill(self) -> None:
         try:
@@ -276,14 +314,12 @@ class _Parts:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(prefix="fasteval-")  # noqa: SIM115
                 self._reading.cleanup.callback(self._close)
-            for part in self.drained():
-                self._starts.append(self._file.tell())
-                pickle.dump(part, self._file, protocol=5)
+            self._spilled += map(self._written, self.drained())
             self._file.flush()
         except OSError as error:
             if self._again is None:
                 raise no_room("The rows of a stream that is too large for memory", error) from None
-            self._held, self._starts, self.may_change = [], [], True
+            self._held, self._spilled, self.may_change = [], [], True
             self._close()
 
     def _close(self) -> None:
