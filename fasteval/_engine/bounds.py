@@ -28,14 +28,14 @@ MOST_ERROR = 0.05  # of a standard error
 AIM = 0.55 * MOST_ERROR  # This leaves a margin, since the standard errors are rough until the end.
 
 _MOST_BINS = 8_000_000  # This keeps a process under 2 GB.
-_AMPLE_MEMORY = 4 * 10**9  # With less, there are fewer bins in proportion.
+_AMPLE_MEMORY = 4 * 10**9  # With less, the partitions in flight leave the bins far less room.
 _PIECES_FOR_NO_ERROR = 256
 _PIECES_PER_CELL = 16
 
 
 def most_bins() -> int:
     """The bins that all the histograms share."""
-    return min(_MOST_BINS, _MOST_BINS * usable_memory() // _AMPLE_MEMORY)
+    return int(_MOST_BINS * min(usable_memory() / _AMPLE_MEMORY, 1) ** 2)
 
 
 class Counts(NamedTuple):

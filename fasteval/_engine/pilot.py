@@ -55,6 +55,7 @@ _BINS_PER_RANGE, _ROWS_PER_RANGE = 16, 32
 _LEAST_RANGES, _TAIL_RANGES = 256, 32
 _LEAST_TIE, _LEAST_CLUSTER = 3, 12  # rows of the excerpt
 _BINS_PER_GAP = 64  # A stand-in's bins are this much finer than the gaps between models' ranks.
+_LEAST_SHARE, _FIRST_OF_FEW = 0.3, 0.2
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
 
@@ -192,6 +193,8 @@ def first_splittings(
     n_least = min(LEAST_BINS, max(_LEAST_BINS_IN_ALL // max(len(plans), 1), 2))
     covers = {(name, which): pilots[name].cover(which, n_least) for name, which in plans}
     share = min(most_bins() / max(sum(own.pieces.sum() for own in covers.values()), 1), 1)
+    if share < _LEAST_SHARE:  # Most are saved for the next pass, which can place them better.
+        share *= _FIRST_OF_FEW
     return {
         (name, which): pilots[name].splitting(
             which,

@@ -69,10 +69,9 @@ class PieceCounts:
 
     def absorb(self, other: "PieceCounts") -> "PieceCounts":
         """Like `+`, but it may add in place, so the caller must not use either operand again."""
-        if not self.tables:
-            return self + other
-        other._add_to(self.tables[0])
-        return self
+        table = self.counted()
+        other._add_to(table)
+        return PieceCounts(self.n_pieces, (table,))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Enter the hits before pickling if that keeps the message to the size of one table."""

@@ -137,3 +137,11 @@ def test_few_distinct_scores_are_counted_exactly(few_bins, dtype, n_values):
     )
     assert found.error_bound == 0
     assert found.value == pytest.approx(fe.score("roc_auc", truth, y_score=scores), abs=1e-14)
+
+
+def test_one_model_is_not_said_to_rank_like_another(few_bins, monkeypatch):
+    monkeypatch.setattr(bounds, "_MOST_BINS", 0)
+    monkeypatch.setattr(excerpt, "EXCERPT_ROWS", 0)
+    found = call(fe.evaluate, as_batches(pick(rows(30_000), "groups")), rng=0)
+    assert any("bins are too coarse" in warning for warning in found.warnings)
+    assert not any("models" in warning for warning in found.warnings)
