@@ -46,6 +46,7 @@ def write(path, n_rows, columns):
         for index in range(n_rows // BLOCK_ROWS):
             out.write_table(block(index))
 
+
 def best_of(n_rounds, function):
     """The least time of some rounds after a first, and the last result."""
     times = []
@@ -105,7 +106,9 @@ def test_parquet_as_data(found, tmp_path, case, function, columns, options, most
     assert share < 0.1
     assert not warnings
     measured = f"{duration(seconds)}, {seconds / scan:.1f} reads"
-    found.scale.append((f"{case}: 60,000,000 rows of Parquet as `data`", measured, f"{most_scans} reads"))
+    found.scale.append(
+        (f"{case}: 60,000,000 rows of Parquet as `data`", measured, f"{most_scans} reads")
+    )
     assert seconds <= most_scans * scan
 
 

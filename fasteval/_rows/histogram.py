@@ -69,6 +69,8 @@ class PieceCounts:
 
     def absorb(self, other: "PieceCounts") -> "PieceCounts":
         """Like `+`, but it may add in place, so the caller must not use either operand again."""
+        if not self.tables and _HITS_PER_PIECE * self._n_hits < self.n_pieces:
+            return self + other
         table = self.counted()
         other._add_to(table)
         return PieceCounts(self.n_pieces, (table,))

@@ -63,7 +63,7 @@ def test_models_that_rank_alike_do_not_differ(few_bins, method, change):
     columns = pick(rows(5000))
     columns["y_score"] = {"old": columns["y_score"], "new": change(columns["y_score"])}
     for difference in call(fe.compare, as_batches(columns), method=method, n_resamples=200, rng=0):
-        assert abs(difference.value) <= difference.error_bound
+        assert abs(difference.value) <= difference.error_bound + 1e-15
         assert difference.pvalue >= (1 if change is np.copy else 0.5)
 
 

@@ -176,14 +176,16 @@ def test_rows_are_gathered_for_exact_resampling_up_to_a_limit(few_bins, monkeypa
 @pytest.mark.parametrize("when", [2, 3])
 @pytest.mark.parametrize("change", ["label", "weight"])
 def test_rows_that_change_between_passes_are_refused(few_bins, when, change):
-    columns, passes = pick(rows(2000), "sample_weight"), []
+    columns, passes = pick(rows(2000), "frequency"), []
+    columns["y_score"] = {"old": columns["y_score"], "new": -columns["y_score"]}
 
     def on_pass():
         passes.append(None)
         if len(passes) == when and change == "label":
             columns["y_true"][-50:] = 2
         elif len(passes) == when:
-            columns["sample_weight"][-50 if when > 2 else 0 :] = 0
+            columns["frequency"][-50 if when > 2 else 0 :] = 0
 
     with pytest.raises(fe.InputError, match="changed between two passes"):
-        call(fe.evaluate, as_batches(columns, on_pass=on_pass), n_resamples=64)
+        # The variance of a difference always takes a third pass.
+        call(fe.compare, as_batches(columns, on_pass=on_pass), method="analytic")
