@@ -25,7 +25,7 @@ from fasteval._engine.resample import (
 from fasteval._engine.scorer import Scorer, decided_classes
 from fasteval._engine.sizes import SampleSizes
 from fasteval._engine.task import Settings, Task
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, as_index
 from fasteval._inputs.coded import sorted_segments
 from fasteval._inputs.limits import require_memory
 from fasteval._kernels.lanes import LANES
@@ -235,7 +235,8 @@ def replicates_of(
 def _output(found: Array, segments: Array, model: int, scorer: Scorer) -> Output:
     metrics = scorer.metrics.others
     n_calls = _CALLS_PER_METRIC * (len(metrics.families) + len(metrics.rankings))
-    at = (metrics.rows[:, None], segments)
+    rows, columns = as_index(metrics.rows), as_index(segments)
+    at = (rows if isinstance(rows, slice) or isinstance(columns, slice) else rows[:, None], columns)
     return Output(
         partial(scorer.values, metrics=metrics), found[:, model], scorer.size, n_calls, at
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array, stretches
+from fasteval._inputs.arrays import NOTHING, Array, as_index, stretches
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.calibration import distance_of
 from fasteval._metrics.confusion import label_metric, trusted
@@ -189,7 +189,7 @@ class Scorer:
         reading, (n_sheets, n_lanes) = self._reading(sheets), sheets.shape
         values = np.empty((len(metrics), n_sheets * self.n_segments * n_lanes))
         for spec, places in metrics.families:
-            values[places] = spec.definition.value(spec, reading)
+            values[as_index(places)] = spec.definition.value(spec, reading)
             if residual := self.residuals.get(metrics.rows[places[0]]):
                 values[places] += residual.sums(sheets)
         return self._by_segment(values, sheets)

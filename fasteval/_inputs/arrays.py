@@ -80,6 +80,13 @@ def on_a_cache_line(make: Callable[..., Array], shape: tuple[int, ...], dtype: A
     return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
+def as_index(places: Array) -> Any:
+    """A slice if the places are consecutive, since that copies much faster, and else the places."""
+    first, n = int(places[0]), len(places)
+    is_run = n == 1 or (places[-1] - first == n - 1 and (places[1:] > places[:-1]).all())
+    return slice(first, first + n) if is_run else places
+
+
 def whole(length: int) -> Array:
     """The `starts` of a single segment. Segment s runs from `starts[s]` to `starts[s + 1]`."""
     return np.array([0, length])

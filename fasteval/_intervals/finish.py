@@ -14,7 +14,7 @@ from fasteval._engine.resample import Influences, Spread, spread_of
 from fasteval._engine.scorer import Family
 from fasteval._engine.sizes import SampleSizes
 from fasteval._engine.task import Settings
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import Array, as_index, stretches
 from fasteval._intervals.proportions import ClopperPearson, RatioInterval, Tango, Wilson
 from fasteval._intervals.rules import (
     NOISE,
@@ -356,8 +356,6 @@ class Measured:
         return self.sizes.at(segment).shortfall(self.reduced.task.specs[row], least)
 
     def _own(self, array: Array, paired: Callable[[Array, Array], Array]) -> Array:
-        rows = self.family.rows
-        is_run = rows[-1] - rows[0] == len(rows) - 1  # A slice spares a copy of the replicates.
-        own = array[rows[0] : rows[-1] + 1] if is_run else array[rows]
+        own = array[as_index(self.family.rows)]
         own = paired(own[:, 1:], own[:, :1]) if self.is_paired else own
         return own.reshape(math.prod(self.shape), *own.shape[3:])
