@@ -35,7 +35,8 @@ SECTIONS = [
     (
         "One test set",
         "See the [guide](guide.md), [risk models](risk-model.md) and [segments](segments.md).",
-        "evaluate Evaluation Estimate Band CurveEstimate BestThreshold OutOfBagRates Contrast Gap",
+        "evaluate Evaluation Estimate Band CurveEstimate BestThreshold OutOfBagRates Contrast Gap "
+        "Pooled classification_report",
     ),
     (
         "Several models on one test set",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fasteval._api.curve import Curve as Curve
     from fasteval._api.curve import roc_curve as roc_curve
     from fasteval._api.curve_estimate import CurveEstimate as CurveEstimate
+    from fasteval._api.evaluate import classification_report as classification_report
     from fasteval._api.evaluate import evaluate as evaluate
     from fasteval._api.evaluation import Evaluation as Evaluation
     from fasteval._api.gate import Gate as Gate
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from fasteval._intervals.estimate import Difference as Difference
     from fasteval._intervals.estimate import Estimate as Estimate
     from fasteval._intervals.gaps import Gap as Gap
+    from fasteval._intervals.pooled import Pooled as Pooled
     from fasteval._metrics.confusion import Confusion as Confusion
     from fasteval._metrics.definition import Metric as Metric
     from fasteval._report.page import report as report
@@ -101,6 +103,7 @@ _HOMES = {
     "PairTest": "_significance.pairwise",
     "Pairwise": "_significance.pairwise",
     "Point": "_api.point",
+    "Pooled": "_intervals.pooled",
     "RankGap": "_significance.friedman",
     "Score": "_validation.score",
     "Scoreboard": "_significance.scoreboard",
@@ -118,6 +121,7 @@ _HOMES = {
     "WilcoxonResult": "_significance.wilcoxon",
     "WinTieLoss": "_significance.pairwise",
     "bootstrap_confusion": "_api.matrices",
+    "classification_report": "_api.evaluate",
     "compare": "_api.compare",
     "confusion_matrix": "_api.matrices",
     "evaluate": "_api.evaluate",

@@ -11,7 +11,7 @@ from itertools import combinations, pairwise
 PER_CLASS_METRICS = [
     "sensitivity", "specificity", "fpr", "fnr", "precision", "npv", "f1", "fbeta@beta=2",
     "jaccard", "youden", "lr_positive", "lr_negative", "prevalence", "selection_rate", "dor",
-    "ppv@prevalence=0.1", "npv@prevalence=0.1", "cost@fn=5",
+    "ppv@prevalence=0.1", "npv@prevalence=0.1", "cost@fn=5", "fdr", "false_omission_rate",
 ]  # fmt: skip
 OVERALL_METRICS = ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
 ORDINAL_METRICS = ["kappa@weights=linear", "kappa@weights=quadratic"]
@@ -174,6 +174,8 @@ def _binary(name, key, number, rows):
         "fnr": fnr,
         "precision": _over(tp, tp + fp),
         "npv": _over(tn, tn + fn),
+        "fdr": _over(fp, tp + fp),
+        "false_omission_rate": _over(fn, tn + fn),
         "f1": f_score,
         "fbeta": f_score,
         "jaccard": _over(tp, tp + fp + fn),

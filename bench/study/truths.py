@@ -163,6 +163,9 @@ DECISIONS = {
     "nagelkerke_r2": lambda p: np.expm1(2 * (log_loss(p) - entropy(p))) / np.expm1(-2 * entropy(p)),
     "discrimination_slope": lambda p: p.mean(p.score / p.prevalence, -p.score / (1 - p.prevalence)),
     "net_benefit@threshold=0.3": net_benefit,
+    "standardized_net_benefit@threshold=0.3": lambda p: net_benefit(p) / p.prevalence,
+    "fdr": of_cells(lambda tp, fp, fn, tn: fp / (tp + fp)),
+    "false_omission_rate": of_cells(lambda tp, fp, fn, tn: fn / (tn + fn)),
 }
 BINARY = CORE | DECISIONS
 # For a fixed number n of unweighted rows.

@@ -15,7 +15,7 @@ from fasteval._inputs.headers import label_names, order_in, reordered
 from fasteval._inputs.options import flag
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.multilabel import for_multilabel
-from fasteval._metrics.names import parse_metrics
+from fasteval._metrics.names import is_selection_rate, needs_truth, parse_metrics
 from fasteval._rows.scores import checked_threshold
 from fasteval._tables.door import Inputs, checked_rules
 
@@ -61,7 +61,7 @@ class Arguments(Inputs):
             specs=specs,
             multilabel=multilabel,
         )
-        y_true = y_true if request.is_of_results else required(y_true, "y_true")
+        y_true = required(y_true, "y_true") if multilabel or needs_truth(specs) else y_true
         request.add("y_true", y_true, "marks" if multilabel else "label")
         return request
 
@@ -75,9 +75,14 @@ class Arguments(Inputs):
         y_confidence: Any = None,
     ) -> None:
         """`name` is None for the only model."""
-        if not self.has("y_true"):
+        if self.is_of_selections:
+            unused = {"y_confidence": y_confidence, "y_score": None if y_pred is None else y_score}
+            self._refuse_without_truth(**unused)
+        elif not self.has("y_true"):
             others = {"y_pred": y_pred, "y_confidence": y_confidence, "threshold": threshold}
-            self._refuse_without_truth(y_score, **others)
+            self._refuse_without_truth(**others, labels=self.labels, pos_label=self.pos_label)
+            if y_score is None:
+                raise InputError("Give each row's result, such as 0 or 1 or a grade, as `y_score`.")
         if falls := flag(lower_is_positive, "lower_is_positive"):
             self._check_falling(y_score)
         if y_confidence is not None and (y_pred is None or y_score is not None):
@@ -143,6 +148,8 @@ class Arguments(Inputs):
                 f"{option} takes single labels as the units, and with `multidim=True` whole rows "
                 "are. Leave it out."
             )
+        if self.is_of_selections and settings.stratify:
+            raise InputError("`stratify=True` keeps the true classes' sizes. Give `y_true`.")
         if self.multilabel and settings.stratify:
             raise InputError(
                 "`stratify=True` needs each row to be of one class, which with `multilabel=True` "
@@ -190,6 +197,11 @@ class Arguments(Inputs):
         return self.specs is not None and all(spec.needs == "results" for spec in self.specs)
 
     @property
+    def is_of_selections(self) -> bool:
+        """Whether only the selection rate is asked for, of predictions that have no truth."""
+        return not self.has("y_true") and is_selection_rate(self.specs)
+
+    @property
     def needs_probabilities(self) -> bool:
         return any(spec.needs == "probabilities" for spec in self.specs or ())
 
@@ -199,17 +211,12 @@ class Arguments(Inputs):
             "logits" if self.logits else "probabilities" if self.needs_probabilities else "scores"
         )
 
-    def _refuse_without_truth(self, y_score: Any, **options: Any) -> None:
-        options |= {"labels": self.labels, "pos_label": self.pos_label}
+    def _refuse_without_truth(self, **options: Any) -> None:
         options |= {"background": self.background, "ignore_index": self.rules.ignore_index}
+        advice = ", and give each row's result as `y_score`" * self.is_of_results
         for name, value in options.items():
             if value is not None:
-                raise InputError(
-                    f"`{name}` has no meaning without `y_true`. Leave it out, and give each row's "
-                    "result as `y_score`."
-                )
-        if y_score is None:
-            raise InputError("Give each row's result, such as 0 or 1 or a grade, as `y_score`.")
+                raise InputError(f"`{name}` has no meaning without `y_true`. Leave it out{advice}.")
 
     def _check_falling(self, y_score: Any) -> None:
         if y_score is None:

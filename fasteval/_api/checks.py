@@ -17,6 +17,7 @@ from fasteval._intervals.enough import beyond_the_point, enough_resamples
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.finish import stacked
 from fasteval._intervals.rules import critical_value
+from fasteval._intervals.runs import chance_from_runs
 from fasteval._metrics.definition import MetricSpec
 from fasteval._show.result import Row
 
@@ -149,6 +150,8 @@ class Check(NamedTuple):
                 chance = harm.chance_of_undefined()
             elif excess > 0:
                 chance = harm.chance_of_loss(excess) if math.isfinite(excess) else 0.0
+                if difference._over == "runs":  # The rows' bound knows nothing of unlucky runs.
+                    chance = max(chance, chance_from_runs(difference, excess))
         doubt = "" if is_formula else _doubt(findings, spec, difference)
         return cls(
             difference, size, sign, can_fail, doubt, chance, _least_bound(spec, difference, sign)

@@ -1,10 +1,13 @@
 """The result of `compare`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
+from fasteval._api import across
+from fasteval._api.band import Band, roc_band
+from fasteval._api.class_table import class_columns, class_tables
 from fasteval._api.curve import Curve
 from fasteval._api.curve_estimate import (
     RISK_KINDS,
@@ -18,14 +21,16 @@ from fasteval._api.curve_estimate import (
 from fasteval._api.gate import Gate, gate
 from fasteval._api.leaderboard import Leaderboard, leaderboard
 from fasteval._api.plots import plot_curves, plot_estimates, refuse_unless
+from fasteval._api.recipes import checked_runs, mean_confusions, recipe_differences
 from fasteval._api.result import Findings, flat_dict
 from fasteval._api.stored import SORTED_ROWS
 from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
-from fasteval._inputs.options import choice
+from fasteval._inputs.options import choice, flag
 from fasteval._intervals.estimate import Difference, Estimate
+from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import AREAS, MetricLike, find_metric
 from fasteval._show.plots.canvas import Axes
@@ -175,9 +180,124 @@ class Comparison(Findings):
         >>> [(own.model, own.rank_low, own.rank_high) for own in board]
         [('a', 1, 2), ('b', 1, 2), ('c', 3, 3)]
         """
-        spec = self._specs[0 if metric is None else self.metrics.index(self._metric(metric))]
+        spec = self._spec(metric)
         differences = [self._differences[model, spec.name, None] for model in self.models]
         return leaderboard(self, spec, differences, self._pair_tables.get(spec.name))
+
+    def over_runs(self, runs: Mapping[Any, Sequence[Any]], *, paired: bool = False) -> "Comparison":
+        """Compare training recipes, of which these models are the runs.
+
+        A recipe's value is the mean over its runs. Intervals and tests allow for both other runs
+        and other rows, and so do the gate and the leaderboard.
+
+        Parameters
+        ----------
+        runs : mapping
+            Each recipe's models. The first recipe is the baseline.
+        paired : bool, default False
+            Whether the runs in the same position belong together, as by a seed or a training set.
+
+        Returns
+        -------
+        Comparison
+
+        Raises
+        ------
+        InputError
+            If a recipe has one run, a model is named twice, or there are no resamples.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> counts = dict(a1=700, a2=740, a3=720, b1=760, b2=710, b3=750)
+        >>> right = {name: [1] * n + [0] * (1000 - n) for name, n in counts.items()}
+        >>> cmp = fe.compare(y_score=right, metrics="mean", rng=0)
+        >>> gain = cmp.over_runs({"a": ["a1", "a2", "a3"], "b": ["b1", "b2", "b3"]})["b", "mean"]
+        >>> f"{gain:.2f}"
+        '0.02 (-0.04 to 0.08)'
+        """
+        if "runs" in self._options:
+            raise InputError("These models are recipes already. Start from the runs' comparison.")
+        if not self._settings.n_resamples:
+            raise InputError(
+                'Recipes need resamples. Compare with `n_resamples` above 0, and not "analytic".'
+            )
+        paired = flag(paired, "paired")
+        runs = checked_runs(runs, [self.baseline, *self.models], paired)
+        baseline = next(iter(runs))
+        if self.n_omitted and self.baseline not in runs[baseline]:
+            raise InputError(
+                "Rows were left out, and a gate must know which recipe lacked them. Compare with "
+                f"one of the runs of {baseline!r} as the `baseline`."
+            )
+        segments = [None, *self.segments]
+        found, tables = recipe_differences(self._differences, self._specs, segments, runs, paired)
+        return replace(
+            self,
+            baseline=baseline,
+            _options={**self._options, "baseline": baseline, "runs": runs, "paired_runs": paired},
+            _differences=found,
+            _pair_tables=tables,
+            _outlines={},
+            _kept={},
+            _confusions=mean_confusions(self._confusions, runs),
+            _unscored={r: max(self._unscored.get(m, 0) for m in own) for r, own in runs.items()},
+        )
+
+    def mean_of_segments(self, model: Any, metric: MetricLike | None = None) -> Difference:
+        """The plain mean of a model's differences in the segments, as in `Evaluation`.
+
+        Parameters
+        ----------
+        model : object
+            Any model but the baseline.
+        metric : str or Metric, optional
+            By default the first.
+
+        Returns
+        -------
+        Difference
+            Its two estimates are the models' own means. Its p-value is not adjusted.
+        """
+        found = across.mean_of_segments(self, metric, lambda *key: self[model, *key])
+        return cast(Difference, found)
+
+    def pool(self, model: Any, metric: MetricLike | None = None) -> Pooled:
+        """A model's differences in the segments as a sample, as in `Evaluation.pool`.
+
+        Parameters
+        ----------
+        model : object
+            Any model but the baseline.
+        metric : str or Metric, optional
+            By default the first.
+
+        Returns
+        -------
+        Pooled
+            On the metric's own scale.
+        """
+        return across.pool(self, metric, lambda *key: self[model, *key])
+
+    def roc_band(
+        self, model: Any, fpr: float | Column | None = None, *, simultaneous: bool = False
+    ) -> Band:
+        """One model's overall ROC curve with a confidence band, as `Evaluation.roc_band` gives.
+
+        Parameters
+        ----------
+        model : object
+            Any of the models, the baseline included.
+        fpr : float or array_like, optional
+            The false positive rates at which to read it; by default 0, 0.01, ..., 1.
+        simultaneous : bool, default False
+            Whether the band holds at all of them at once, not at each on its own.
+
+        Returns
+        -------
+        Band
+        """
+        return roc_band(self._rows_of(model), self._settings, fpr, simultaneous)
 
     def curve(
         self,
@@ -303,6 +423,8 @@ class Comparison(Findings):
         return flat_dict([*self._own_estimates(), *((d.model, d) for d in self)])
 
     def _require_curves(self) -> None:
+        if "runs" in self._options:
+            raise InputError("A recipe has no one curve. Draw those of its runs' comparison.")
         if not self._outlines:
             raise InputError(
                 "This comparison holds no curves. They need `y_score`, and one class to "
@@ -343,7 +465,8 @@ class Comparison(Findings):
         unadjusted = {"Holm p": None} if len(self.models) == 1 else {}
         rows = [difference._shown() | unadjusted for difference in differences]
         title = f"Differences from {self.baseline}"
-        return [
-            self._table([estimate for _, estimate in own], own_rows, self._about_the_data(), notes),
-            self._table(differences, rows, title, notes + self._notes(list(self))),
-        ]
+        tested = self._table(differences, rows, title, notes + self._notes(list(self)))
+        if class_columns(self):
+            return [*class_tables(self, self._own_estimates(), [], is_short=bool(notes)), tested]
+        estimates = [estimate for _, estimate in own]
+        return [self._table(estimates, own_rows, self._about_the_data(), notes), tested]

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.plots import chosen_metrics, entry_of
+from fasteval._api.plots import chosen_metrics
 from fasteval._api.result import Findings, shortened
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
-from fasteval._intervals.estimate import Estimate
+from fasteval._intervals.estimate import Estimate, entry_of
 from fasteval._intervals.gaps import Gap, gaps
 from fasteval._intervals.rules import BootstrapScore, unwidened
 from fasteval._metrics.definition import MetricSpec

@@ -160,7 +160,8 @@ class Curve(Result):
         Parameters
         ----------
         criterion : str or Metric, default "closest"
-            "closest" to the corner (0, 1), or any metric of labels, such as "youden".
+            "closest" to the corner (0, 1), any metric of labels, such as "youden", or an
+            operating point, such as "recall@precision=0.8".
 
         Returns
         -------

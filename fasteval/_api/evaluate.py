@@ -23,7 +23,7 @@ from fasteval._inputs.documented import (
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import Seed
 from fasteval._metrics.confusion import Confusion
-from fasteval._metrics.names import MetricLike, table_metrics
+from fasteval._metrics.names import PER_CLASS, MetricLike, parse_metrics, table_metrics
 from fasteval._rows.sheets import Ranking
 
 
@@ -107,8 +107,8 @@ def evaluate(
     Parameters
     ----------
     y_true : array_like or Confusion, optional
-        The true labels. A `Confusion` gives the intervals of a published table. The metrics "mean"
-        and "mean_loss" need no truth.
+        The true labels. A `Confusion` gives the intervals of a published table. The metrics "mean",
+        "mean_loss" and "selection_rate" need no truth.
     y_score : array_like, optional
         Scores, where higher means positive, or a column for each class. With those, and no `y_pred`
         or `threshold`, a label metric that is named uses the highest score.
@@ -164,6 +164,36 @@ def evaluate(
         sample_weight=sample_weight, frequency=frequency, groups=groups, by=by, crossed=crossed
     )
     return evaluation_of(run(request, settings))
+
+
+def classification_report(
+    y_true: Column | Frame | Confusion, y_pred: Column | Frame | None = None, **options: Any
+) -> Evaluation:
+    """Each class's precision, recall and F1, their averages and the accuracy, with intervals.
+
+    Parameters
+    ----------
+    y_true, y_pred : array_like
+        The true and the predicted labels.
+    options : keyword arguments
+        Those of `evaluate`. Any `metrics` are added to the report's own.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import fasteval as fe
+    >>> truth, predicted = ["cat", "dog", "dog", "fox"] * 50, ["cat", "dog", "cat", "fox"] * 50
+    >>> report = fe.classification_report(truth, predicted, rng=0)
+    >>> report["recall[dog]"].value, report["accuracy"].value
+    (0.5, 0.75)
+    """
+    more = options.pop("metrics", None)
+    specs = [] if more is None else parse_metrics(more)
+    metrics = [*PER_CLASS, *(spec.custom or spec.name for spec in specs)]
+    return evaluate(y_true, y_pred=y_pred, metrics=metrics, **options)
 
 
 def evaluation_of(found: Run) -> Evaluation:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
+from fasteval._api import across
 from fasteval._api.band import Band, roc_band
+from fasteval._api.class_table import class_columns, class_tables
 from fasteval._api.contrast import Contrast, contrast
 from fasteval._api.curve import Curve, curve_of, whole_curve
 from fasteval._api.curve_estimate import (
@@ -33,6 +35,7 @@ from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import choice
 from fasteval._intervals.estimate import Estimate
+from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import AREAS, MetricLike
 from fasteval._show.plots.canvas import Axes
@@ -125,6 +128,59 @@ class Evaluation(Findings):
         """
         return contrast(self, self._estimates, reference, ratio)
 
+    def mean_of_segments(self, metric: MetricLike | None = None) -> Estimate:
+        """The plain mean over these very segments, such as the tasks of a suite.
+
+        Each counts alike, whatever its size. The interval allows for other rows of the same
+        segments, and for groups that span them.
+
+        Parameters
+        ----------
+        metric : str or Metric, optional
+            By default the first.
+
+        Returns
+        -------
+        Estimate
+
+        Raises
+        ------
+        InputError
+            If there are fewer than two segments, or they overlap under `crossed=False`.
+
+        Examples
+        --------
+        >>> import fasteval as fe
+        >>> right, task = [1] * 270 + [0] * 80 + [1] * 50, ["a"] * 300 + ["b"] * 100
+        >>> ev = fe.evaluate(y_score=right, metrics="mean", by=task, rng=0)
+        >>> ev["mean"].value, ev.mean_of_segments().value
+        (0.8, 0.7)
+        """
+        return cast(Estimate, across.mean_of_segments(self, metric, lambda *key: self[key]))
+
+    def pool(self, metric: MetricLike | None = None) -> Pooled:
+        """The segments as a sample, such as of hospitals: a typical value, and how they differ.
+
+        It is Paule and Mandel's random-effects estimate with Hartung and Knapp's interval, on the
+        logit scale for a share or an AUC, the log scale for a ratio, and else the metric's own.
+
+        Parameters
+        ----------
+        metric : str or Metric, optional
+            By default the first.
+
+        Returns
+        -------
+        Pooled
+
+        Raises
+        ------
+        InputError
+            If there are fewer than three segments, they overlap under `crossed=False`, or they
+            have no intervals.
+        """
+        return across.pool(self, metric, lambda *key: self[key])
+
     def roc_band(self, fpr: float | Column | None = None, *, simultaneous: bool = False) -> Band:
         """The overall ROC curve with a confidence band, from the same options as the intervals.
 
@@ -152,7 +208,8 @@ class Evaluation(Findings):
         Parameters
         ----------
         criterion : str or Metric, default "closest"
-            "closest" to the corner (0, 1), or any metric of labels, such as "youden".
+            "closest" to the corner (0, 1), any metric of labels, such as "youden", or an
+            operating point, such as "recall@precision=0.8".
 
         Returns
         -------
@@ -347,14 +404,18 @@ class Evaluation(Findings):
         return self._in_order(self._ranked)
 
     def _tables(self) -> Sequence[Table]:
-        return self._tables_of(list(self), [])
+        return self._tables_of(is_short=False)
 
     def _preview(self) -> Sequence[Table]:
-        return self._tables_of(*self._worst(list(self)))
+        return self._tables_of(is_short=True)
 
-    def _tables_of(self, estimates: list[Estimate], notes: list[str]) -> Sequence[Table]:
-        rows, notes = [estimate._shown() for estimate in estimates], notes + self._notes(list(self))
-        return [self._table(estimates, rows, self._about_the_data(), notes)]
+    def _tables_of(self, *, is_short: bool) -> Sequence[Table]:
+        estimates, notes = list(self), self._notes(list(self))
+        if class_columns(self):
+            return class_tables(self, [(None, own) for own in estimates], notes, is_short=is_short)
+        estimates, cut = self._worst(estimates) if is_short else (estimates, [])
+        rows = [estimate._shown() for estimate in estimates]
+        return [self._table(estimates, rows, self._about_the_data(), cut + notes)]
 
 
 def _is_rounded(ranked: RankedRows, threshold: float) -> bool:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.plots import entry_of
 from fasteval._api.result import Findings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
-from fasteval._intervals.estimate import Difference, Estimate
+from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._intervals.finish import limits_of_a_difference
 from fasteval._intervals.pairs import AllPairs
+from fasteval._intervals.runs import RecipePairs
 from fasteval._metrics.definition import MetricSpec
 from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
 from fasteval._show.result import Row
@@ -161,7 +161,7 @@ class Leaderboard(Findings):
         return draw_forest(ax, entries, caption)
 
     @cached_property
-    def _pairs(self) -> AllPairs:
+    def _pairs(self) -> AllPairs | RecipePairs:
         return _all_pairs(self, self._specs[0], self._differences, self._pair_table)
 
     def _tables(self) -> Sequence[Table]:
@@ -214,7 +214,9 @@ def leaderboard(
 
 def _all_pairs(
     findings: Findings, spec: MetricSpec, differences: Sequence[Difference], table: Array | None
-) -> AllPairs:
+) -> AllPairs | RecipePairs:
+    if "runs" in findings._options and table is not None:
+        return RecipePairs(differences, table, limits_of_a_difference(spec))
     sizes = findings._sizes[None]
     rows = sizes.effective_rows()
     span = spec.definition.span(len(sizes.classes))

@@ -1,6 +1,5 @@
 """Plots of estimates and of curves."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
@@ -12,11 +11,11 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import InputError
-from fasteval._intervals.estimate import Difference, Estimate
+from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._metrics.confusion import Confusion, label_metric
 from fasteval._metrics.names import RATES, expanded, parse_metrics
 from fasteval._show.plots import curves
-from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name, short_names
+from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
 from fasteval._show.table import format_number
 
 _MOST_ENTRIES = 72
@@ -76,19 +75,6 @@ def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
     if not names:
         raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
     return names
-
-
-def entry_of(group: str, name: str, estimate: Estimate, has_segments: bool = False) -> Entry:
-    text = estimate._figure(estimate.value).text
-    if estimate.low <= estimate.high:
-        low, high = estimate._figure(estimate.low), estimate._figure(estimate.high)
-        text += f" ({low.text} to {high.text})"
-    elif estimate.method != "none" and not math.isnan(estimate.value):
-        text += " (no interval)"
-    is_overall = has_segments and estimate.segment is None
-    return Entry(
-        group, name, text, estimate.value, estimate.low, estimate.high, is_overall=is_overall
-    )
 
 
 class Plottable(Protocol):

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fasteval._engine.search import limited_goal, merit, value_of
 from fasteval._inputs.arrays import ratio
+from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import negated
 from fasteval._intervals.enough import REVERSED_NOTE
 from fasteval._metrics.confusion import Confusion
@@ -63,6 +65,8 @@ class Point(Result):
         Its rates on these rows.
     confusion : Confusion
         Its counts.
+    value : float
+        The criterion on these rows, such as the recall for "recall@precision=0.8".
 
     Examples
     --------
@@ -77,6 +81,7 @@ class Point(Result):
     sensitivity: float
     specificity: float
     confusion: Confusion
+    value: float = field(default=math.nan, kw_only=True)
     # Pairs of a threshold and the shortest text that makes the same classifier.
     _texts: tuple[tuple[Any, str], ...] = field(default=(), kw_only=True)
     _is_reversed: bool = field(default=False, kw_only=True)  # the AUC is clearly below chance
@@ -85,7 +90,7 @@ class Point(Result):
     def to_dicts(self) -> list[Row]:
         names = ("criterion", "index", "threshold", "sensitivity", "specificity")
         counts = {name: getattr(self.confusion, name) for name in ("tp", "fn", "fp", "tn")}
-        return [{name: getattr(self, name) for name in names} | counts]
+        return [{name: getattr(self, name) for name in names} | counts | {"value": self.value}]
 
     def _tables(self) -> Sequence[Table]:
         (row,) = self.to_dicts()
@@ -107,7 +112,12 @@ class Point(Result):
 
 def point_at(cm: Confusion, criterion: MetricSpec, index: int | None, threshold: Any) -> Point:
     rates = ratio(np.array([cm.tp, cm.tn]), np.array([cm.tp + cm.fn, cm.tn + cm.fp])).tolist()
-    return Point(criterion.name, index, threshold, rates[0], rates[1], cm)
+    if limited_goal(criterion) and not (cm.tp > 0 and merit(cm, criterion) > -math.inf):
+        raise InputError(
+            f"No threshold finds a positive row within the limit of {criterion.name!r}. Relax it."
+        )
+    value = float(value_of(cm, criterion))
+    return Point(criterion.name, index, threshold, rates[0], rates[1], cm, value=value)
 
 
 def mirrored(point: AnyPoint) -> AnyPoint:

@@ -8,7 +8,7 @@ from fasteval._api.arguments import Arguments
 from fasteval._engine.scorer import Metrics
 from fasteval._engine.task import Model, Task
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.classes import Classes, single_label
+from fasteval._inputs.classes import Classes, find_classes, single_label
 from fasteval._inputs.coding import padding_advice
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Contents, Extent
@@ -22,7 +22,7 @@ from fasteval._inputs.headers import (
 )
 from fasteval._metrics.calibration import without_scores
 from fasteval._metrics.definition import Given, MetricSpec
-from fasteval._metrics.losses import as_proportion
+from fasteval._metrics.losses import SELECTED, as_proportion
 from fasteval._metrics.names import (
     default_metrics,
     expanded,
@@ -31,6 +31,7 @@ from fasteval._metrics.names import (
     parts_of,
 )
 from fasteval._metrics.ranking import ranking_of
+from fasteval._rows.summands import YES_OR_NO
 
 _TOO_MANY_FOR_CHANCE = 50  # So many logits that all lie from 0 to 1 are probabilities.
 _NO_TRUTH = Classes((None,), None)
@@ -51,6 +52,8 @@ class Request(Arguments):
         if self.multilabel:
             signs.require_none(None, (), is_declared=True)
             return self._multilabel_task(extents)
+        if self.is_of_selections:
+            return self._selection_task(found, analytic=analytic)
         is_declared = self.labels is not None
         wide = {name: self.given[name][0] for name, extent in extents.items() if extent.width > 1}
         self._check_single_columns(list(wide))
@@ -122,6 +125,17 @@ class Request(Arguments):
         numberings = (list(range(first, first + width)) for first in (0, 1) if self.is_file)
         return next((n for n in numberings if seen <= set(n) and seen & {0, width}), None)
 
+    def _selection_task(self, found: Mapping[str, Array], *, analytic: bool) -> Task:
+        """Each row's result is whether it is predicted positive, and the metric is their mean."""
+        if not self._first.decides:
+            raise InputError("'selection_rate' needs `y_pred`, or a `threshold` for the scores.")
+        classes = find_classes(found, self.labels, self.pos_label) if found else YES_OR_NO
+        classes.require_positive("'selection_rate'")
+        specs = [as_proportion(replace(spec, definition=SELECTED)) for spec in self.specs or ()]
+        models = [replace(model, selects=classes) for model in self.models]
+        specs = self.analytic_specs(specs) if analytic else specs
+        return Task(models, _NO_TRUTH, specs, False, self.segment_orders)
+
     def _multilabel_task(self, extents: Mapping[str, Extent]) -> Task:
         classes = self.with_background(classes_of(extents["y_true"].width, self.labels))
         first = self._first
@@ -145,7 +159,7 @@ class Request(Arguments):
             "logits": self.logits,
             "multilabel": self.multilabel,
             "labels": list(task.classes.labels) if self.has("y_true") else [],
-            "pos_label": task.classes.pos_label,
+            "pos_label": (task.models[0].selects or task.classes).pos_label,
             "nan_policy": self.rules.nan_policy,
             "ignore_index": self.rules.ignore_index,
             "background": single_label(self.background, "background"),

@@ -36,7 +36,7 @@ E = TypeVar("E", bound=Estimate)
 _LONGEST_PART = 60  # Three such parts and a suffix fit MLflow's 250 characters.
 _SUFFIXES = ("_low", "_high", "_difference", "_pvalue")
 
-_MOST_ROWS_SHOWN = 120
+MOST_ROWS_SHOWN = 120
 
 Value = TypeVar("Value")
 
@@ -219,6 +219,10 @@ class Findings(Result):
             raise NotInResult(f"This result has no {wanted!r}. {suggestion(wanted, self.metrics)}")
         return name
 
+    def _spec(self, wanted: Any) -> MetricSpec:
+        """The metric of that name, or the first for None."""
+        return self._specs[0 if wanted is None else self.metrics.index(self._metric(wanted))]
+
     def _segment(self, wanted: Any = None) -> Any:
         if isinstance(wanted, list):  # JSON turns the tuple of a combined segment into a list.
             wanted = tuple(wanted)
@@ -267,7 +271,7 @@ class Findings(Result):
 
     def _worst(self, estimates: list[E]) -> tuple[list[E], list[str]]:
         """As many of the worst as a preview has room for, in their order, and any note on that."""
-        if len(estimates) <= (most := _MOST_ROWS_SHOWN):
+        if len(estimates) <= (most := MOST_ROWS_SHOWN):
             return estimates, []
         kept = set(map(id, worst_first(self._specs, estimates)[:most]))
         note = f"{most} of {len(estimates):,} results are shown: the worst of each metric."
@@ -306,6 +310,10 @@ class Findings(Result):
             notes.append(f"For {falling}, it is a lower score that means positive.")
         elif falls and threshold is None:
             notes.append("A lower score means positive.")
+        if runs := self._options.get("runs"):
+            counts = ", ".join(f"{len(own)} of {recipe}" for recipe, own in runs.items())
+            kind = "paired runs" if self._options["paired_runs"] else "runs"
+            notes.append(f"Means over {kind} ({counts}). Intervals allow for runs and rows.")
         if settings.n_resamples:
             units = "whole rows" if self._options["multidim"] else "the rows"
             units = "whole groups" if self._options["groups"] else units
@@ -328,7 +336,7 @@ class Findings(Result):
 
 
 def shortened(table: Table) -> Table:
-    if len(table.rows) <= _MOST_ROWS_SHOWN:
+    if len(table.rows) <= MOST_ROWS_SHOWN:
         return table
-    note = f"The first {_MOST_ROWS_SHOWN} of {len(table.rows):,} rows are shown."
-    return replace(table, rows=table.rows[:_MOST_ROWS_SHOWN], notes=[note, *table.notes])
+    note = f"The first {MOST_ROWS_SHOWN} of {len(table.rows):,} rows are shown."
+    return replace(table, rows=table.rows[:MOST_ROWS_SHOWN], notes=[note, *table.notes])

@@ -63,7 +63,7 @@ def score(
     """
     is_routine = labels is y_confidence is data is ignore_index is background is None
     is_routine = is_routine and lower_is_positive is logits is multilabel is multidim is False
-    if is_routine and isinstance(metric, str) and _is_of_the_truth(metric):
+    if is_routine and y_true is not None and isinstance(metric, str) and _is_of_the_truth(metric):
         value = routine_value(metric, y_true, y_pred, y_score, sample_weight, threshold, pos_label)
         if value is not None:
             return value

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,18 +15,27 @@ from fasteval._engine.ranked import RankedRows, RankingSampler
 from fasteval._engine.search import (
     ThresholdSearch,
     compiled_goal,
+    limited_goal,
     no_best_threshold,
     parse_criterion,
+    value_of,
 )
 from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.errors import Caveats
+from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import negated
-from fasteval._intervals.enough import CHANCE, REVERSED, is_below_chance, why_no_band
+from fasteval._intervals.enough import (
+    CHANCE,
+    REVERSED,
+    beyond_the_point,
+    is_below_chance,
+    why_no_band,
+)
 from fasteval._intervals.rules import critical_value, normal_cdf, student
-from fasteval._kernels.optimum import out_of_bag
+from fasteval._kernels.optimum import PRECISION, out_of_bag
+from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._rows.order import TIES_ONLY, Edges
@@ -36,13 +46,20 @@ from fasteval._show.table import Figure, Table, format_number
 _LEAST_WRONG, _ENOUGH_WRONG, _UNSEEN_ROWS = 15, 1000, 2
 
 
-class OutOfBagRates(NamedTuple):
+class _Rates(NamedTuple):
+    sensitivity: float
+    specificity: float
+
+
+class OutOfBagRates(_Rates):
     """A named pair: the rates of each resample's best threshold on the rows that it did not draw.
 
     Attributes
     ----------
     sensitivity, specificity : float
         Pooled over the resamples.
+    value : float
+        The criterion at those rates. It is an attribute, and no third member of the pair.
 
     Examples
     --------
@@ -52,8 +69,7 @@ class OutOfBagRates(NamedTuple):
     (0.7, 0.7)
     """
 
-    sensitivity: float
-    specificity: float
+    value: float = math.nan
 
 
 OutOfBagRates.__module__ = "fasteval"  # so that pickles name the public class
@@ -103,26 +119,38 @@ class BestThreshold(Point):
         (row,) = super().to_dicts()
         interval = {name: getattr(self, name) for name in ("low", "high", "method", "n_undefined")}
         rates = {f"out_of_bag_{name}": rate for name, rate in self.out_of_bag._asdict().items()}
-        return [row | interval | rates]
+        return [row | interval | rates | {"out_of_bag_value": self.out_of_bag.value}]
 
     def _mirrored_bounds(self) -> dict[str, Any]:
         return {"low": negated(self.high), "high": negated(self.low)}
 
     def _tables(self) -> Sequence[Table]:
-        def line(rows: str, *rates: float) -> list[Any]:
-            return [rows, *(Figure(format_number(rate, 3)) for rate in rates)]
+        goal = None
+        with suppress(InputError):  # The name may be that of a user's metric.
+            goal = limited_goal(parse_criterion(self.criterion))
+
+        def line(rows: str, tpr: float, tnr: float, value: float) -> Row:
+            shown = {"sensitivity": tpr, "specificity": tnr}
+            if goal and (goal.least_precision or goal.goal == PRECISION):
+                _, fp, _, tp = _at_rates(self.confusion, tpr, tnr)
+                shown["precision"] = float(ratio(tp, tp + fp))
+            elif not (goal or self.criterion == "closest" or math.isnan(self.value)):
+                shown[self.criterion] = value
+            return {"measured on": rows} | {
+                k: Figure(format_number(x, 3)) for k, x in shown.items()
+            }
 
         title = f"Best threshold ({self.criterion}): {self._text(self.threshold)}"
-        rows = [line("these rows", self.sensitivity, self.specificity)]
+        rows = [line("these rows", self.sensitivity, self.specificity, self.value)]
         if self.low <= self.high:
             low, high = self._text(self.low), self._text(self.high)
             title += f", {100 * self.confidence_level:.10g}% interval {low} to {high}"
         if self.method != "none":
-            rows.append(line("out of bag", *self.out_of_bag))
+            rows.append(line("out of bag", *self.out_of_bag, self.out_of_bag.value))
         notes = self._notes()
         notes += ["Neighbouring scores were resampled as one, in bins."] * ("(" in self.method)
         notes += ["An interval and out-of-bag rates need resamples."] * (self.method == "none")
-        return [Table(["measured on", "sensitivity", "specificity"], rows, title, notes)]
+        return [Table.from_dicts(rows, title, notes)]
 
 
 def best_threshold(
@@ -149,6 +177,9 @@ def best_threshold(
         needed = partial(_contenders, criterion, ranked.classes)
         sampled = ranked.for_curve(TIES_ONLY, settings, [float(tp)], [float(fp)], needed)
         positions, rates = _resample(sampled, ranked, criterion, settings)
+        if not math.isnan(sum(rates)):
+            expected = of_cells(list(_at_rates(point.confusion, *rates)), ranked.classes)
+            rates.value = float(value_of(expected, criterion))
         method, n_undefined = sampled.method("percentile"), settings.n_resamples - len(positions)
         is_widened = settings.method == "auto"
         least = LEAST_UNITS_FOR_AUTO if is_widened else LEAST_UNITS
@@ -156,7 +187,10 @@ def best_threshold(
         sizes = ranked.check_resamples(subject, settings, n_undefined, caveats, least)
         n_wrong = min(sizes[0] * (1 - point.sensitivity), sizes[1] * (1 - point.specificity))
         reach = None
-        if is_widened and len(positions):
+        if limited_goal(criterion):
+            if rows := beyond_the_point(criterion, ranked.sizes):
+                caveats.add(f"The threshold and its interval are unreliable: they rest on {rows}.")
+        elif is_widened and len(positions):
             # Where few rows lie on the wrong side, resamples miss what unseen ones would do.
             weights = (
                 _UNSEEN_ROWS * np.array([tp + fn, fp + tn]) / ranked.sizes.effective_rows()[::-1]
@@ -191,6 +225,12 @@ def best_threshold(
         warnings=caveats.issue(),
     )
     return mirrored(best) if ranked.is_negated else best
+
+
+def _at_rates(confusion: Confusion, tpr: float, tnr: float) -> Array:
+    """The tn, fp, fn and tp that the same classes would have at other rates."""
+    negatives, positives = confusion.tn + confusion.fp, confusion.fn + confusion.tp
+    return np.array([tnr, 1 - tnr, 1 - tpr, tpr]) * np.repeat([negatives, positives], 2)
 
 
 def _expanded(level: float, n_units: float) -> float:

@@ -14,7 +14,7 @@ from fasteval._cli.flags import CommonFlags, OneTestSetFlags
 from fasteval._cli.output import Warn
 from fasteval._engine.task import Settings
 from fasteval._inputs.errors import InputError, listing, plural
-from fasteval._metrics.names import parse_metrics
+from fasteval._metrics.names import PER_CLASS, needs_truth, parse_metrics
 from fasteval._tables.files import Files, FileTable, open_files
 from fasteval._tables.source import Dialect
 
@@ -84,8 +84,7 @@ def library_arguments(
     }
     # The library checks these too, but a join reads its files as soon as it is opened.
     settings = Settings.checked(**options, progress=None)
-    needs = {spec.needs for spec in parse_metrics(metrics)} if metrics else set()
-    if not flags.truth and needs != {"results"}:
+    if needs_truth(parse_metrics(metrics) if metrics else None) and not flags.truth:
         raise InputError(
             "Missing option '--truth'. Name the column of true classes or, if --score holds each "
             "row's own result, give --metric mean or --metric mean_loss."
@@ -136,6 +135,10 @@ def library_arguments(
             "nan_policy": "omit" if flags.drop_missing else "raise",
             **options,
         }
+
+
+def asked_metrics(flags: OneTestSetFlags) -> list[str]:
+    return [*(PER_CLASS if flags.per_class else ()), *(flags.metric or ())]
 
 
 def one_or_labels(flags: OneTestSetFlags, flag: str, names: Sequence[str] | None) -> Any:

@@ -1,11 +1,20 @@
 """`fasteval compare`."""
 
+import csv
 import math
 from dataclasses import replace
 from typing import Any
 
 import fasteval as fe
-from fasteval._cli.arguments import facts_about, library_arguments, require_distinct, threshold_from
+from fasteval._api.recipes import Runs, checked_runs
+from fasteval._cli.across import check_across, with_across
+from fasteval._cli.arguments import (
+    asked_metrics,
+    facts_about,
+    library_arguments,
+    require_distinct,
+    threshold_from,
+)
 from fasteval._cli.flags import CompareFlags, Format
 from fasteval._cli.output import Answer, Warn, in_flags
 from fasteval._inputs.coding import folded
@@ -17,6 +26,11 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 
 def answer(flags: CompareFlags, warn: Warn) -> Answer:
+    check_across(flags)
+    return with_across(_answer(flags, warn), flags)
+
+
+def _answer(flags: CompareFlags, warn: Warn) -> Answer:
     margins, segment_margins = _margins(flags)
     result = _compared(flags, _metrics(flags, [*margins, *(segment_margins or ())]))
     facts = facts_about(result, warn)
@@ -44,9 +58,14 @@ def answer(flags: CompareFlags, warn: Warn) -> Answer:
 
 
 def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
+    if runs := _runs(flags):
+        if not (flags.score or flags.pred or flags.model or flags.model_per_file):
+            flags = replace(flags, score=[name for own in runs.values() for name in own])
+        flags = replace(flags, baseline=next(iter(runs.values()))[0])
     outputs = _outputs(flags)
     columns = next(iter(outputs.values()))
     if flags.model is None and not flags.model_per_file:
+        _named(runs, columns)
         _by_model(flags, columns)  # A slip is reported before a long file is opened.
     names = [name for own in outputs.values() for name in own]
     layout = {"model": flags.model, "model_per_file": flags.model_per_file}
@@ -55,7 +74,32 @@ def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
         for argument, own in outputs.items():
             each = [[f"{model}.{name}" for name in own] for model in found] or own
             arguments[argument] = dict(zip(found or columns, each, strict=True))
-        return fe.compare(**arguments | _by_model(flags, found or columns))
+        runs = _named(runs, found or columns)
+        result = fe.compare(**arguments | _by_model(flags, found or columns))
+    return result.over_runs(runs, paired=flags.paired_runs) if runs else result
+
+
+def _runs(flags: CompareFlags) -> Runs:
+    """Each recipe's runs, with the recipe of --baseline first."""
+    if flags.paired_runs and not flags.runs:
+        raise InputError("--paired-runs needs the recipes. Give each as --runs RECIPE=A,B,C.")
+    runs: Runs = {}
+    for text in flags.runs or ():
+        recipe, _, names = (part.strip() for part in text.partition("="))
+        if not (recipe and names) or recipe in runs or len(flags.runs or ()) < 2:
+            raise InputError(
+                "Give --runs once for each of two or more recipes, as in --runs old=a1,a2,a3 "
+                f"--runs new=b1,b2,b3, and not as {text!r} alone or again."
+            )
+        runs[recipe] = [own.strip() for own in next(csv.reader([names], skipinitialspace=True))]
+    if runs and flags.baseline:
+        first = _model_named(flags.baseline, list(runs), "--baseline")
+        runs = {first: runs[first]} | runs
+    return runs and checked_runs(runs, None, flags.paired_runs)
+
+
+def _named(runs: Runs, models: list[str]) -> Runs:
+    return {r: [_model_named(name, models, "--runs") for name in own] for r, own in runs.items()}
 
 
 def _by_model(flags: CompareFlags, models: list[str]) -> dict[str, Any]:
@@ -146,7 +190,7 @@ def _by_metric(texts: list[str], flag: str) -> dict[str, Any]:
 
 def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
     """The metrics of --metric, and any others that a gate needs."""
-    metrics = list(flags.metric or [])
+    metrics = asked_metrics(flags)
     for name in gated:
         if parse_metric(name) not in map(parse_metric, metrics):
             metrics.append(name)

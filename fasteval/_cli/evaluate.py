@@ -5,7 +5,14 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 import fasteval as fe
-from fasteval._cli.arguments import facts_about, library_arguments, one_or_labels, threshold_from
+from fasteval._cli.across import check_across, with_across
+from fasteval._cli.arguments import (
+    asked_metrics,
+    facts_about,
+    library_arguments,
+    one_or_labels,
+    threshold_from,
+)
 from fasteval._cli.flags import EvaluateFlags, Format
 from fasteval._cli.output import Answer, Warn
 from fasteval._engine.search import parse_criterion
@@ -15,10 +22,15 @@ from fasteval._tables.categories import integer_in
 
 
 def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
+    check_across(flags)
+    return with_across(_answer(flags, warn), flags)
+
+
+def _answer(flags: EvaluateFlags, warn: Warn) -> Answer:
     scores = flags.score or []
     if not flags.pred and not scores:
         raise InputError("Give the predicted classes with --pred, or scores with --score.")
-    if flags.metric and not flags.truth and (len(scores) != 1 or flags.pred):
+    if flags.metric and not flags.truth and len(scores) + len(flags.pred or ()) != 1:
         raise InputError(
             "Without --truth, give each row's result as one --score. To set several against each "
             "other, use fasteval compare."
@@ -32,7 +44,7 @@ def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
         "threshold": None if flags.threshold is None else threshold_from(flags.threshold),
     }
     outputs = [*(flags.pred or ()), *scores, *(flags.pred_confidence or ())]
-    with library_arguments(flags, outputs, flags.metric) as arguments:
+    with library_arguments(flags, outputs, asked_metrics(flags)) as arguments:
         result = fe.evaluate(**arguments | own)
     facts, appendix = facts_about(result, warn), []
     if flags.criterion or (len(scores) == 1 and flags.format is not Format.CSV):

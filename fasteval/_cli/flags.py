@@ -74,7 +74,7 @@ class IntervalFlags(OutputFlags):
 @dataclass(frozen=True, kw_only=True)
 class OneTestSetFlags(IntervalFlags, CommonFlags):
     truth: Annotated[
-        list[str] | None, _takes(COLUMN, "The true classes. mean and mean_loss need none.")
+        list[str] | None, _takes(COLUMN, "The true classes. mean and selection_rate need none.")
     ] = None
     lower_is_positive: Annotated[
         bool, _switch("--lower-is-positive", "A low score means positive: score <= T.")
@@ -113,6 +113,15 @@ class OneTestSetFlags(IntervalFlags, CommonFlags):
         bool,
         _switch("--each", "Break down by each column of --by on its own, not by combinations."),
     ] = False
+    mean_of_segments: Annotated[
+        bool, _switch("--mean-of-segments", "Add the plain mean over the segments of --by.")
+    ] = False
+    pool: Annotated[
+        bool, _switch("--pool", "Add a random-effects estimate, with the segments as a sample.")
+    ] = False
+    per_class: Annotated[
+        bool, _switch("--per-class", "Each class's precision, recall and F1, and their averages.")
+    ] = False
     exact: Annotated[bool, _switch("--exact", "Never bin; hold all rows in memory.")] = False
     drop_missing: Annotated[
         bool, _switch("--drop-missing", "Leave out rows with a missing value.")
@@ -138,7 +147,10 @@ class EvaluateFlags(OneTestSetFlags):
     threshold: Annotated[str | None, _takes("T", "Predict positive where score >= T.")] = None
     criterion: Annotated[
         str | None,
-        _takes("NAME", "What the best threshold is best at: closest (default), youden, f1, ..."),
+        _takes(
+            "NAME",
+            "What the best threshold is best at: closest (default), f1, recall@precision=0.8",
+        ),
     ] = None
     contrast: Annotated[
         bool, _switch("--contrast", "Test each segment against all the rows, or --reference.")
@@ -202,6 +214,15 @@ class CompareFlags(OneTestSetFlags):
     segment_gate: Annotated[
         list[str] | None, _takes("METRIC=M", "The margins within segments, if not --gate's.")
     ] = None
+    runs: Annotated[
+        list[str] | None,
+        _takes(
+            "RECIPE=A,B,...", "Compare recipes, whose training runs are those models. Repeat it."
+        ),
+    ] = None
+    paired_runs: Annotated[
+        bool, _switch("--paired-runs", "Runs in the same position share a seed or their data.")
+    ] = False
     leaderboard: Annotated[
         bool, _switch("--leaderboard", "Rank all the models by the first metric.")
     ] = False

@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,7 +15,7 @@ import fasteval as fe
 from fasteval._cli.flags import CommonFlags, Format, OutputFlags
 from fasteval._inputs.errors import InputError, require
 from fasteval._show.result import Result, Row
-from fasteval._show.table import csv_text, fixed_decimals, printable, strict_json
+from fasteval._show.table import Table, csv_text, fixed_decimals, printable, strict_json
 
 _FLAGS = {
     "y_true": "--truth",
@@ -46,6 +46,8 @@ _FLAGS = {
     "lower_is_positive": "--lower-is-positive",
     "lower_is_positive=True": "--lower-is-positive",
     "crossed=False": "--each",
+    "runs": "--runs",
+    "paired=True": "--paired-runs",
     "logits=True": "--logits",
     "multilabel=True": "--multilabel",
     "margins": "--gate",
@@ -199,8 +201,19 @@ def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
     elif form is Format.LATEX:
         blocks = [result.to_latex() for result in results]
     else:  # not `repr`, which shortens a long result
-        blocks = [table.to_text() for result in results for table in result._tables()]
+        blocks = [table.to_text() for table in _joined(results)]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _joined(results: Sequence[Result]) -> list[Table]:
+    """The results' tables. Neighbours that differ only in their rows become one."""
+    tables: list[Table] = []
+    for table in (own for result in results for own in result._tables()):
+        if tables and replace(tables[-1], rows=table.rows) == table:
+            tables[-1] = replace(table, rows=[*tables[-1].rows, *table.rows])
+        else:
+            tables.append(table)
+    return tables
 
 
 def _write(stream: TextIO, text: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from fasteval._metrics.names import (
     nearest_metrics,
     parse_metric,
 )
+from fasteval._metrics.operating_points import OptimumDefinition, at_points
 from fasteval._rows.sheets import OBSERVED, Optimum, Ranking, Sheets, Sweep, by_resample
 
 NOISE = 1e-14  # Values that differ by less than this share are equal but for rounding.
@@ -39,7 +40,7 @@ def _distance_to_corner(cm: Confusion) -> Array:
 
 
 def parse_criterion(criterion: MetricLike) -> MetricSpec:
-    """Parse 'closest', or a label metric that has a better direction."""
+    """Parse 'closest', an operating point, or a label metric that has a better direction."""
     if isinstance(criterion, str) and criterion.lower() == "closest":
         return parse_metric(Metric("closest", _distance_to_corner, higher_is_better=False))
     try:
@@ -50,21 +51,47 @@ def parse_criterion(criterion: MetricLike) -> MetricSpec:
         of_labels = [example_of(d) for d in DEFINITIONS.values() if d.needs == "labels"]
         advice = nearest_metrics(criterion, ["closest", *of_labels])
         raise InputError(f"There is no criterion {criterion!r}. {advice}") from None
+    if limited_goal(spec):
+        if not spec.is_of_one_class or spec.label is not None:
+            raise InputError(
+                f"A threshold is of the positive class alone, so write {spec.name!r} without an "
+                "average or a class."
+            )
+        return spec
     if spec.needs != "labels" or spec.higher_is_better is None:
         cause = "does not change with the threshold"
         if spec.needs == "labels":
             cause = "is no better when higher or lower"
         raise InputError(
-            f"{spec.name!r} {cause}. Choose 'closest', or a label metric such as 'youden' or 'f1'."
+            f"{spec.name!r} {cause}. Choose 'closest', a label metric such as 'youden' or 'f1', or "
+            "an operating point such as 'recall@precision=0.8'."
         )
     if spec.label == EVERY_CLASS:
         raise InputError(f"{spec.name!r} is several metrics, and a criterion is one. Name a class.")
     return spec
 
 
+def limited_goal(criterion: MetricSpec) -> Optimum | None:
+    """The goal and the limit of an operating point, or None for any other criterion."""
+    own = criterion.definition
+    is_limited = isinstance(own, OptimumDefinition) and criterion.parameters
+    return cast(OptimumDefinition, own).optimum(*criterion.parameters) if is_limited else None
+
+
+def value_of(confusion: Confusion, criterion: MetricSpec, *, is_limited: bool = False) -> Array:
+    """With `is_limited`, an operating point is -inf where its limit is broken."""
+    if goal := limited_goal(criterion):
+        return at_points(goal, _negative_first(confusion), is_limited=is_limited)
+    return label_metric(confusion, criterion)
+
+
+def _negative_first(confusion: Confusion) -> Array:
+    return confusion.matrix if confusion._classes.positive else confusion.matrix[..., ::-1, ::-1]
+
+
 def merit(confusion: Confusion, criterion: MetricSpec) -> Array:
     """The criterion, signed so that higher is better."""
-    values = label_metric(confusion, criterion)
+    values = value_of(confusion, criterion, is_limited=True)
     return values if criterion.higher_is_better else -values
 
 
@@ -87,7 +114,7 @@ def compiled_goal(criterion: MetricSpec) -> Optimum | None:
     if isinstance(definition, LabelDefinition) and definition.goal is not None:
         return Optimum(definition.goal) if criterion.label is None else None
     is_closest = criterion.custom and criterion.custom.function is _distance_to_corner
-    return Optimum(CLOSENESS) if is_closest else None
+    return Optimum(CLOSENESS) if is_closest else limited_goal(criterion)
 
 
 class ThresholdSearch:

@@ -34,7 +34,7 @@ from fasteval._metrics.ranking import ranking_of
 from fasteval._rows.histogram import Histogram
 from fasteval._rows.order import Sorted
 from fasteval._rows.sheets import CellSums, Ranking
-from fasteval._rows.summands import Pooled, Ranked, by_side
+from fasteval._rows.summands import PooledClasses, Ranked, by_side
 
 RankingKey = tuple[int, Ranked]  # a model, and one of its rankings
 
@@ -278,5 +278,5 @@ def usual_fineness(task: Task) -> int:
 
 
 def stand_in_job(plan: StandIn, which: RankingKey, bucketing: Bucketing) -> Job:
-    parts = in_chunks if isinstance(which[1], Pooled) else in_column_chunks
+    parts = in_chunks if isinstance(which[1], PooledClasses) else in_column_chunks
     return Job(plan.fold_plan(*which, bucketing).fold, Folded.plus, parts)

@@ -129,6 +129,7 @@ class Model:
     are_logits: bool = False
     takes_highest: bool = False  # whether it predicts the class with the highest score
     is_confidence: bool = False  # whether its scores are the probabilities of its own predictions
+    selects: Classes | None = None  # those of its predictions, if there is no truth
 
     @property
     def names_a_class(self) -> bool:
@@ -198,7 +199,7 @@ class Task:
     def has_matrices(self) -> bool:
         """Whether the result keeps each model's confusion matrix of all the rows."""
         first, classes = self.models[0], self.classes
-        if classes.is_multilabel:
+        if classes.is_multilabel or first.selects:
             return False
         if not first.names_a_class:
             return first.threshold is not None and self.shown is not None
@@ -238,6 +239,8 @@ class Task:
     def _predictions(
         self, model: Model, columns: Columns, epsilon: float, n_threads: int
     ) -> Predictions:
+        if model.selects:
+            return Predictions(None, _selected(model, model.selects, columns) * 1.0, is_binary=True)
         labels, classes = self._labels(model.labels, columns), self.classes
         if model.scores is None:
             return Predictions(labels)
@@ -275,6 +278,16 @@ class Task:
         for rows in stretches(len(scores), 64):
             by_column[rows] = scores[rows]
         return by_column
+
+
+def _selected(model: Model, classes: Classes, columns: Columns) -> Array:
+    if model.labels is not None:
+        return np.equal(classes.encode(columns.coded[model.labels]), classes.positive or 0)
+    scores, threshold = columns.numeric[model.scores or ""], model.threshold
+    if model.lower_is_positive:
+        scores, threshold = negated_scores(scores), negated(threshold)
+    scores = Predictions(None, scores, are_logits=model.are_logits).probabilities_for(1)
+    return Scale.of(scores).reaches(scores, threshold)
 
 
 def _highest(scores: Array) -> Array:

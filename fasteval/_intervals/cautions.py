@@ -11,7 +11,13 @@ import numpy as np
 from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
-from fasteval._inputs.errors import Caveats, StatisticalWarning, UndefinedMetricWarning, plural
+from fasteval._inputs.errors import (
+    Caveats,
+    StatisticalWarning,
+    UndefinedMetricWarning,
+    listing,
+    plural,
+)
 from fasteval._intervals.enough import (
     CHANCE,
     LEAST_BEYOND,
@@ -193,7 +199,13 @@ class _Checks:
     def of_values(self) -> None:
         measured, reason = self._measured, self._spec.why_undefined()
         is_nan = np.isnan(measured.statistics.value)
-        self._warn(reason, is_nan, "{0} is NaN: {1}.", lambda _: reason, is_nan=True)
+        self._warn(
+            reason,
+            is_nan,
+            "{0} is NaN: {1}.",
+            lambda i: reason + self._empty_classes(i),
+            is_nan=True,
+        )
         if np.any(is_extreme := rows_beyond(self._spec, self._sizes) < LEAST_BEYOND):
             self._warn(
                 "operating point",
@@ -204,6 +216,18 @@ class _Checks:
                     measured.subject(i).spec, measured.sizes.at(measured.place(i)[2])
                 ),
             )
+
+    def _empty_classes(self, index: int) -> str:
+        """For a macro average, a sentence that names the classes which no row or every row has."""
+        if self._spec.average != "macro":
+            return ""
+        sizes = self._sizes.of_segment(self._measured.place(index)[2])
+        places, found = np.array(sizes.classes.foreground), ""
+        for word, counts in zip(("No", "Every"), sizes.sides(sizes.rows, places), strict=True):
+            if labels := [sizes.classes.labels[place] for place in places[counts == 0]]:
+                found += f". {word} row is truly {listing(labels)}"
+        each = self._spec.name.lower().replace("_macro", "[*]")
+        return f"{found}. For each class's value, ask for {each!r}"
 
     def of_resamples(self) -> None:
         measured, finished, sizes = self._measured, self._finished, self._sizes

@@ -2,19 +2,21 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import segment_text
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.documented import with_shared_options
+from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.options import fraction, real_number
 from fasteval._intervals import planning
 from fasteval._intervals.finish import Plain, from_plain
 from fasteval._intervals.proportions import ClopperPearson, Tango, Wilson
 from fasteval._intervals.rules import Bootstrap, Rule, Stretched, normal_quantile, unwidened
+from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name, short_names
 from fasteval._show.result import Result, Row
 from fasteval._show.table import Figure, Table, format_number, format_pvalue
 
@@ -22,6 +24,7 @@ _ROW = (
     *("metric", "segment", "value", "low", "high", "standard_error", "method"),
     *("n", "n_positive", "n_undefined"),
 )
+_MOST_PARTS_DRAWN = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,6 +89,8 @@ class Estimate(Result):
     _counts_rows: bool = field(default=False, kw_only=True)  # It would change with their number.
     _scheme: tuple[str, ...] = field(default=(), kw_only=True)  # how resamples were not exact
     _doubt: str = field(default="", kw_only=True)  # why the interval is unreliable, or withheld
+    _over: str = field(default="", kw_only=True)  # "segments" or "runs", if it combines those
+    _parts: Mapping[Any, "Estimate"] = field(default_factory=dict, kw_only=True)  # by name
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -156,6 +161,11 @@ class Estimate(Result):
             raise InputError(
                 f"This {self.metric} is NaN, so it cannot serve as a pilot. Use a larger pilot."
             )
+        if self._n_units is None and self._over:
+            raise InputError(
+                f"This {self.metric} varies between runs or segments, which more rows would not "
+                "change. Plan with the estimate of one model on its rows."
+            )
         if self._n_units is None:
             raise InputError(
                 "This result was stored without its number of groups or rows. Compute it again."
@@ -167,6 +177,37 @@ class Estimate(Result):
         if not growth * self._n_units < 1e18:
             raise InputError(f"No test set is large enough for this `{name}`. Give a larger one.")
         return max(math.ceil(growth * self._n_units), 2)
+
+    @with_shared_options
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the interval, below those of any segments or runs that it combines.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        parts, caption = list(self._parts.items()), short_name(self.metric)
+        if is_difference := (baseline := getattr(self, "baseline", None)) is not None:
+            caption += f" against {short_name(baseline)}"
+        if self.low <= self.high:
+            caption += f", with {100 * self.confidence_level:.10g}% interval"
+        if len(parts) > _MOST_PARTS_DRAWN:
+            caption += f"\nThe lowest and highest {_MOST_PARTS_DRAWN // 2} are shown."
+            parts.sort(key=lambda part: (math.isnan(part[1].value), part[1].value))
+            del parts[_MOST_PARTS_DRAWN // 2 : -_MOST_PARTS_DRAWN // 2]
+        names = short_names(segment_text(name) for name, _ in parts)
+        entries = [entry_of("", name, own) for name, (_, own) in zip(names, parts, strict=True)]
+        reference = float(getattr(self, "is_ratio", False)) if is_difference else None
+        return draw_forest(ax, entries + self._own_entries(), caption, reference)
+
+    def _own_entries(self) -> list[Entry]:
+        name = self._summary or short_name(self.metric)
+        return [entry_of("", name, self)._replace(is_overall=bool(self._parts))]
+
+    @property
+    def _summary(self) -> str:
+        """Such as "Mean of 12 segments", or "" if it combines nothing."""
+        return f"Mean of {plural(len(self._parts), self._over[:-1])}" if self._parts else ""
 
     def _growth_for_effect(self, effect: float, power: float) -> float:
         raise InputError(
@@ -196,10 +237,11 @@ class Estimate(Result):
 
     def to_dicts(self) -> list[Row]:
         row = {name: getattr(self, name) for name in _ROW}
+        row |= {f"n_{self._over}": len(self._parts)} if self._parts else {}
         return [row | ({"error_bound": self.error_bound} if self.error_bound else {})]
 
     def _tables(self) -> Sequence[Table]:
-        return [Table.from_dicts([self._shown()])]
+        return [Table.from_dicts([self._shown()], self._summary)]
 
     def _shown(self) -> Row:
         """The row as it is printed."""
@@ -298,7 +340,7 @@ class Difference(Estimate):
         return [{"model": self.model, "baseline": self.baseline} | row | tested | values]
 
     def _tables(self) -> Sequence[Table]:
-        title = f"Difference from {self.baseline}"
+        title = ": ".join(filter(None, [f"Difference from {self.baseline}", self._summary.lower()]))
         return [Table.from_dicts([self._shown()], title)]
 
     def _shown(self) -> Row:
@@ -338,3 +380,16 @@ class Difference(Estimate):
             bound = Context(2, ROUND_CEILING).create_decimal(f"{pvalue:.12g}")
             return Figure(f"<{float(bound):g}")
         return Figure(format_pvalue(pvalue))
+
+
+def entry_of(group: str, name: str, estimate: Estimate, has_segments: bool = False) -> Entry:
+    text = estimate._figure(estimate.value).text
+    if estimate.low <= estimate.high:
+        low, high = estimate._figure(estimate.low), estimate._figure(estimate.high)
+        text += f" ({low.text} to {high.text})"
+    elif estimate.method != "none" and not math.isnan(estimate.value):
+        text += " (no interval)"
+    is_overall = has_segments and estimate.segment is None
+    return Entry(
+        group, name, text, estimate.value, estimate.low, estimate.high, is_overall=is_overall
+    )

@@ -13,6 +13,7 @@ from fasteval._inputs.classes import Classes
 from fasteval._metrics import losses
 from fasteval._metrics.calibration_fits import INTERCEPT, SLOPE, Fits, Smoothed
 from fasteval._metrics.definition import (
+    NO_POSITIVES,
     NO_ROWS,
     ONE_CLASS,
     UNBOUNDED,
@@ -46,6 +47,12 @@ _BENEFIT: dict[str, Any] = {
     "parameter": Parameter("threshold", 0.1, "at least 0 and below 1", lambda t: 0 <= t < 1),
     "bounds": _AT_MOST_ONE,
     "rests_on": "rows",
+}
+_STANDARDIZED: dict[str, Any] = _BENEFIT | {
+    "key": "standardized_net_benefit@threshold",
+    "meaning": "The net benefit over the prevalence: (TP - FP t / (1 - t)) / P",
+    "undefined_when": NO_POSITIVES,
+    "rests_on": "positives",
 }
 
 
@@ -327,7 +334,7 @@ def _benefit_of_labels(m: Margins, threshold: float) -> tuple[Array, Array]:
 
 def without_scores(spec: MetricSpec) -> MetricSpec:
     """The metric's definition on predicted labels, if it has one, and otherwise the metric."""
-    return replace(spec, definition=_OF_LABELS) if spec.definition is _NET_BENEFIT else spec
+    return replace(spec, definition=_OF_LABELS[spec.key]) if spec.key in _OF_LABELS else spec
 
 
 def _brier_of(shares: Array) -> Array:
@@ -343,7 +350,16 @@ def _nagelkerke(loss: Array, entropy: Array) -> Array:
     return ratio(np.expm1(2 * (loss - entropy)), np.expm1(-2 * entropy))
 
 
-_OF_LABELS = _NetBenefitOfLabels(formula=_benefit_of_labels, **_BENEFIT)
+_OF_LABELS = {
+    own.key: own
+    for own in (
+        _NetBenefitOfLabels(formula=_benefit_of_labels, **_BENEFIT),
+        _NetBenefitOfLabels(
+            formula=lambda m, t: (net_benefit(m.tp, m.fp, m.tp + m.fn, t), np.ones(())),
+            **_STANDARDIZED,
+        ),
+    )
+}
 _NET_BENEFIT = _NetBenefit(
     reads=lambda key, threshold: [Treated(key, threshold)],
     formula=lambda cells, threshold: net_benefit(cells[3], cells[2], cells.sum(axis=0), threshold),
@@ -435,4 +451,9 @@ DEFINITIONS: list[Definition] = [
         bounds=(-1.0, 1.0),
     ),
     _NET_BENEFIT,
+    _NetBenefit(
+        reads=_NET_BENEFIT.reads,
+        formula=lambda cells, t: net_benefit(cells[3], cells[2], cells[1] + cells[3], t),
+        **_STANDARDIZED,
+    ),
 ]

@@ -15,7 +15,7 @@ from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import flag
 from fasteval._metrics.margins import Margins
 from fasteval._rows.sample import Predictions, Sample
-from fasteval._rows.summands import OfLabel, Pooled, PooledLabels, Ranked, Summand
+from fasteval._rows.summands import OfLabel, PooledClasses, PooledLabels, Ranked, Summand
 
 # "results" are what each row scored, such as a grade or a loss. They need no truth.
 Needs = Literal["labels", "scores", "probabilities", "results"]
@@ -320,7 +320,7 @@ class MetricSpec:
 
     def keys(self, classes: Classes) -> list[Ranked]:
         """What a metric of one class's scores reads: its class, or those that it averages."""
-        one, pooled = (OfLabel, PooledLabels) if classes.is_multilabel else (Ranked, Pooled)
+        one, pooled = (OfLabel, PooledLabels) if classes.is_multilabel else (Ranked, PooledClasses)
         if self.average is None:
             return list(map(one, np.ravel(self.positive_class(classes)).tolist()))
         if self.average != "micro":

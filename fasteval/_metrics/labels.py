@@ -335,7 +335,29 @@ DEFINITIONS = [
         "no row is predicted negative",
         proportion=Proportion(),
     ),
-    _label("f1", "2 TP / (2 TP + FN + FP)", lambda m: _fbeta(m, 1), _NOTHING_POSITIVE),
+    _label(
+        "fdr",
+        "The false discovery rate: FP / (TP + FP)",
+        lambda m: (m.fp, m.tp + m.fp),
+        "no row is predicted positive",
+        higher_is_better=False,
+        proportion=Proportion(),
+    ),
+    _label(
+        "false_omission_rate",
+        "FN / (TN + FN)",
+        lambda m: (m.fn, m.tn + m.fn),
+        "no row is predicted negative",
+        higher_is_better=False,
+        proportion=Proportion(),
+    ),
+    _label(
+        "f1",
+        "2 TP / (2 TP + FN + FP)",
+        lambda m: _fbeta(m, 1),
+        _NOTHING_POSITIVE,
+        aliases=("dice",),
+    ),
     _label(
         "fbeta@beta",
         "(1 + beta²) TP / ((1 + beta²) TP + beta² FN + FP)",
@@ -344,7 +366,11 @@ DEFINITIONS = [
         parameter=Parameter("beta", 2, "a number from 0 to 1,000,000", lambda b: 0 <= b <= 1e6),
     ),
     _label(
-        "jaccard", "TP / (TP + FN + FP)", lambda m: (m.tp, m.tp + m.fp + m.fn), _NOTHING_POSITIVE
+        "jaccard",
+        "TP / (TP + FN + FP)",
+        lambda m: (m.tp, m.tp + m.fp + m.fn),
+        _NOTHING_POSITIVE,
+        aliases=("iou",),
     ),
     _label(
         "mcc",
@@ -437,7 +463,7 @@ DEFINITIONS = [
     ),
     _label(
         "selection_rate",
-        "The share of rows that are predicted positive",
+        "The share of rows that are predicted positive. It needs no truth",
         lambda m: (m.tp + m.fp, m.tp + m.fn + m.fp + m.tn),
         NO_ROWS,
         higher_is_better=None,

@@ -217,3 +217,9 @@ MEANS = [
         higher_is_better=False,
     ),
 ]
+
+
+# Without a truth, each row's result is whether it is predicted positive.
+SELECTED = MeanDefinition(
+    key="selection_rate", meaning="The share of rows that are selected", higher_is_better=None
+)

@@ -11,6 +11,7 @@ from fasteval._inputs.columns import MISSING
 from fasteval._inputs.errors import InputError
 from fasteval._metrics import labels, losses
 from fasteval._metrics.definition import NO_ROWS, Definition, Given, MetricSpec, Reading, RowEffect
+from fasteval._metrics.samples import OverSamples
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Summand, Terms, cell_by_cell, rows_of
 
@@ -84,7 +85,7 @@ def for_multilabel(spec: MetricSpec) -> MetricSpec:
     """The metric as it is defined on rows with several labels."""
     if spec.key in _LOSSES:
         return replace(spec, definition=_LOSSES[spec.key])
-    if isinstance(spec.definition, _OfCells | labels.OfWholeRows):
+    if isinstance(spec.definition, _OfCells | labels.OfWholeRows | OverSamples):
         return spec
     if not (spec.definition.per_class and spec.definition.has_averages):
         raise InputError(

@@ -20,6 +20,7 @@ from fasteval._metrics import (
 )
 from fasteval._metrics.definition import EVERY_CLASS, Definition, Metric, MetricSpec, Parameter
 from fasteval._metrics.multilabel import for_multilabel
+from fasteval._metrics.samples import over_samples
 
 MetricLike: TypeAlias = str | Metric
 
@@ -39,18 +40,26 @@ FAMILIES: dict[str, Sequence[Definition]] = {
 }
 DEFINITIONS = {own.key: own for family in FAMILIES.values() for own in family}
 _ALIASES = {alias: key for key, definition in DEFINITIONS.items() for alias in definition.aliases}
-_SPELLING = re.compile(r"(\w+?)(?:_(macro|micro|weighted))?(?:@(\w+)=(.*))?")
+_SPELLING = re.compile(r"(\w+?)(?:_(macro|micro|weighted|samples))?(?:@(\w+)=(.*))?")
 _OF_A_CLASS = re.compile(r"([^\[@]*)\[(.*)\](\s*(?:@[^\]]*)?)", re.DOTALL)
 
 OF_SCORES, OF_LABELS = "roc_auc", "accuracy"  # where only one is needed
 AREAS = {"roc": "roc_auc", "precision_recall": "average_precision"}  # by kind of curve
 RATES = ("sensitivity", "specificity")
+PER_CLASS = (
+    *(
+        name + kind
+        for kind in ("[*]", "_macro", "_weighted")
+        for name in ("precision", "recall", "f1")
+    ),
+    "accuracy",
+)
 
 _AVERAGED_AREAS = ["roc_auc_macro", "average_precision_macro"]
 
 
 def parse_metric(metric: Any) -> MetricSpec:
-    """Read `name[_macro|_micro|_weighted|[class]][@key=value]`, or wrap a `Metric`."""
+    """Read `name[_macro|_micro|_weighted|_samples|[class]][@key=value]`, or wrap a `Metric`."""
     if isinstance(metric, Metric):
         return MetricSpec(metric.name, f"custom:{metric.name}", labels.CUSTOM, custom=metric)
     if not isinstance(metric, str):
@@ -83,7 +92,9 @@ def parse_metric(metric: Any) -> MetricSpec:
         )
     wanted = definition.parameter
     parameters = (_parameter(metric, wanted, number or ""),) if wanted else ()
-    return MetricSpec(metric, key, definition, average, parameters, label=label)
+    if average == "samples":  # To the engine this is a mean over rows, and not over classes.
+        definition, average = over_samples(definition), None
+    return MetricSpec(metric, definition.key, definition, average, parameters, label=label)
 
 
 def parse_metrics(metrics: Any) -> list[MetricSpec]:
@@ -96,6 +107,15 @@ def parse_metrics(metrics: Any) -> list[MetricSpec]:
     if not by_name:
         raise InputError("`metrics` is empty. Name at least one, or leave it out for the defaults.")
     return list(by_name.values())
+
+
+def is_selection_rate(specs: Sequence[MetricSpec] | None) -> bool:
+    """Whether the metrics read only the predictions of the positive class."""
+    return specs is not None and set(specs) == {parse_metric("selection_rate")}
+
+
+def needs_truth(specs: Sequence[MetricSpec] | None) -> bool:
+    return not (specs and (all(s.needs == "results" for s in specs) or is_selection_rate(specs)))
 
 
 def expanded(specs: Iterable[MetricSpec], classes: Classes) -> list[MetricSpec]:

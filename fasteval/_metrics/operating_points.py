@@ -45,7 +45,7 @@ def _bounds(optimum: Optimum, rates: Envelope) -> tuple[Array, float]:
     return upper, float(lower.max())
 
 
-def _objective(optimum: Optimum, tpr: Array, fpr: Array, odds: float) -> Array:
+def _objective(optimum: Optimum, tpr: Array, fpr: Array, odds: Any) -> Array:
     """The goal's value at each point, or -inf where the point breaks the optimum's limits."""
     if optimum.goal == PRECISION:
         value = np.nan_to_num(ratio(tpr * odds, tpr * odds + fpr))
@@ -53,6 +53,23 @@ def _objective(optimum: Optimum, tpr: Array, fpr: Array, odds: float) -> Array:
         value = {SENSITIVITY: tpr, SPECIFICITY: 1 - fpr}.get(optimum.goal, tpr - fpr)
     least_tpr, most_fpr = optimum.limits(np.array(1.0), np.array(1.0))
     return np.where((tpr >= least_tpr) & (fpr <= most_fpr), value, -np.inf)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OptimumDefinition(RankingDefinition):
+    """`optimum` takes the parameter, which is a limit that the threshold must keep."""
+
+    optimum: Callable[..., Optimum]
+
+
+def at_points(optimum: Optimum, matrix: Array, *, is_limited: bool = True) -> Array:
+    """The goal's value for matrices of (negative, positive), or -inf beyond the limits."""
+    tn, fp, fn, tp = (matrix[..., row, column] for row in (0, 1) for column in (0, 1))
+    tpr, fpr, odds = ratio(tp, tp + fn), ratio(fp, fp + tn), ratio(tp + fn, fp + tn)
+    value = _objective(optimum if is_limited else Optimum(optimum.goal), tpr, fpr, odds)
+    cost, worth = optimum.least_odds
+    value = np.where(is_limited & (tp * worth < fp * cost), -np.inf, value)
+    return np.where(np.isnan(tpr + fpr), np.nan, value)
 
 
 def _best(
@@ -71,7 +88,8 @@ def _best(
         upper, attained = _bounds(make(*parameters), Envelope.of(tp, fp, (1, 1), reach=0))
         return np.maximum(upper - attained, 0)
 
-    return RankingDefinition(
+    return OptimumDefinition(
+        optimum=make,
         key=key,
         meaning=meaning,
         compute=lambda swept, *parameters: swept.best(make(*parameters))[0],

@@ -25,6 +25,7 @@ from fasteval._api.point import Point
 from fasteval._inputs.errors import InputError, StatisticalWarning, require
 from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.gaps import Gap
+from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
 from fasteval._report import counts, significance, testset
 from fasteval._report.contents import PageContents, Picture
@@ -59,6 +60,7 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     Gap: of_gap,
     Gate: of_gate,
     Leaderboard: of_leaderboard,
+    Pooled: testset.of_pooled,
     Estimate: testset.of_estimate,
     Validation: of_validation,
     Score: of_score,

@@ -19,6 +19,7 @@ from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import InputError, plural
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.gaps import Gap
+from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
     PageContents,
@@ -127,12 +128,31 @@ def of_estimate(estimate: Estimate) -> PageContents:
     if isinstance(estimate, Difference):
         subject = f"{estimate.metric} of {estimate.model} minus that of {estimate.baseline}"
         tested = _tested(estimate, adjusted=estimate.pvalue_adjusted > estimate.pvalue)
+    if estimate._parts:
+        subject = f"the mean over {len(estimate._parts):,} {estimate._over} of {subject}"
     finding = (
         f"On {plural(estimate.n, 'observation')}{where}, {subject} is {_value(estimate, tested)}."
     )
     method = attributes(estimate, "method", "confidence_level")
     method["n_resamples"] = len(estimate.replicates)
-    return PageContents("Estimate", [finding], method=method)
+    pictures = [Picture.of(f"{estimate._summary}: {estimate.metric}", estimate)]
+    return PageContents("Estimate", [finding], pictures * bool(estimate._parts), method)
+
+
+def of_pooled(pooled: Pooled) -> PageContents:
+    subject, tested = pooled.metric, ""
+    if pooled.model is not None:
+        subject += f" of {pooled.model} minus that of {pooled.baseline}"
+        tested = f", {p_is(pooled.pvalue)}"
+    finding = f"{pooled._summary}, {subject} is {_value(pooled, tested)}."
+    if not math.isnan(pooled.value):
+        finding += (
+            f" In a new segment, expect {pooled._prediction}. Of the variation between segments, "
+            f"{pooled.i_squared:.0%} is beyond chance (I²)."
+        )
+    pictures = [Picture.of(f"{pooled._summary}: {subject}", pooled)]
+    method = attributes(pooled, "method", "scale", "confidence_level")
+    return PageContents("Pooled estimate", [finding], pictures, method)
 
 
 def _forests(findings: Findings, kind: str, caption: str) -> list[Picture]:

@@ -117,7 +117,7 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Pooled(Ranked):
+class PooledClasses(Ranked):
     """The scores of every class together, or of those that it is `among`, for a micro average."""
 
     index: int = -1
@@ -174,7 +174,7 @@ class OfLabel(Ranked):
 
 
 @dataclass(frozen=True)
-class PooledLabels(Pooled):
+class PooledLabels(PooledClasses):
     """One ranking of all the known cells, for a micro average."""
 
     def entries(self, sample: Sample, model: Predictions) -> Entries:

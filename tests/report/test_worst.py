@@ -76,6 +76,6 @@ def test_a_long_table_of_classes_keeps_the_worst_class_and_the_summary():
     truth = np.arange(3000) % 150
     predicted = np.where(truth == 149, 0, truth)
     ev = fe.evaluate(truth, y_pred=predicted, metrics=["recall[*]", "accuracy"], n_resamples=0)
-    assert "120 of 151 results" in repr(ev)
-    assert "recall[149]" in repr(ev)
+    assert "120 of 150 rows" in repr(ev)
+    assert "\n149 " in repr(ev)
     assert "accuracy" in repr(ev)

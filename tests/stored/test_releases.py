@@ -26,6 +26,7 @@ NAMES = {
     version: [n for n in names if n != "extended scores" or np.finfo(np.longdouble).nmant == 63]
     for version, names in IN_VERSION.items()
 }
+NEWER = {"Pooled"}  # classes that no release has stored
 FIXTURES = [(name, version) for version, names in NAMES.items() for name in names]
 
 
@@ -111,7 +112,7 @@ def test_the_fixtures_are_old_and_hold_what_they_claim():
 
 def test_every_class_of_version_2_has_a_fixture():
     found = {name for own in NAMES[2] for _, name in names_in(stored(own, 2))}
-    assert {name for name in fe.__all__ if name[0].isupper()} <= found
+    assert {name for name in fe.__all__ if name[0].isupper()} - NEWER <= found
 
 
 @pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")

@@ -22,6 +22,7 @@ FITS = ["calibration_intercept", "calibration_slope"]
 ALL = [
     *("oe_ratio", *FITS, "ece", "ece@bins=4", "ici", "scaled_brier", "normalized_entropy"),
     *("nagelkerke_r2", "discrimination_slope", "net_benefit@threshold=0.25"),
+    "standardized_net_benefit@threshold=0.25",
 ]
 
 
@@ -88,7 +89,8 @@ def by_definition(y, p, w, n=None, smooths=True):
         "normalized_entropy": loss / entropy,
         "nagelkerke_r2": (1 - np.exp(2 * (loss - entropy))) / (1 - np.exp(-2 * entropy)),
         "discrimination_slope": mean(p, y == 1) - mean(p, y == 0),
-        "net_benefit@threshold=0.25": mean((p >= 0.25) * np.where(y, 1, -1 / 3)),
+        "net_benefit@threshold=0.25": (benefit := mean((p >= 0.25) * np.where(y, 1, -1 / 3))),
+        "standardized_net_benefit@threshold=0.25": benefit / (mean(y) or np.nan),
     }
 
 
@@ -107,7 +109,7 @@ def test_the_values_of_r(reference_folder, reference_table):
     r, found = entries["two_class/Class1/calibration/R"]["values"], values(y, p, n_resamples=0)
     r["normalized_entropy"] = 1 - r["mcfadden_r2"]
     names = {"ece": "ece_equal_width", "ici": "ici_lowess_delta0"}
-    for name in set(ALL) - {"ece@bins=4", "net_benefit@threshold=0.25"}:
+    for name in (own for own in ALL if own != "ece@bins=4" and "net_benefit" not in own):
         assert found[name] == near(r[names.get(name, name.removeprefix("calibration_"))], 1e-10)
     benefit = entries["two_class/Class1/net_benefit/R"]
     metrics = [f"net_benefit@threshold={t}" for t in benefit["inputs"]["thresholds"]]

@@ -204,7 +204,7 @@ def test_the_row_of_a_class_has_its_size():
     options = {"y_pred": np.roll(y, 3), "metrics": ["accuracy", "f1[*]"], "n_resamples": 0}
     ev = fe.evaluate(y, **options)
     assert [e.n_positive for e in ev] == [None, 50, 30, 17]
-    assert [line.split()[-1] for line in str(ev).splitlines()[-3:]] == ["50", "30", "17"]
+    assert [line.split()[1] for line in str(ev).splitlines()[3:6]] == ["50", "30", "17"]
     by_half = fe.evaluate(y, by=np.arange(97) // 60, **options)
     assert [by_half[f"f1[{k}]", 0].n_positive for k in range(3)] == [50, 10, 0]
 
