@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -196,12 +196,16 @@ def limits_of_a_difference(spec: MetricSpec) -> tuple[float, float]:
     return low - high, high - low
 
 
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    """A rule's fields, or none for any other type. Views ask too often to look each time."""
+    return tuple(own.name for own in fields(kind)) if issubclass(kind, Rule) else ()
+
+
 def picked(value: Any, at: Any) -> Any:
     """Some of the statistics of a rule, or of one of its fields."""
-    if at is _ALL:
-        return value
-    if isinstance(value, Rule):
-        return type(value)(*(picked(getattr(value, own.name), at) for own in fields(value)))
+    if names := _field_names(value.__class__):
+        return type(value)(*(picked(getattr(value, name), at) for name in names))
     if isinstance(value, tuple):
         return tuple(picked(own, at) for own in value)
     return value[at] if np.ndim(value) else value
@@ -209,17 +213,17 @@ def picked(value: Any, at: Any) -> Any:
 
 def as_plain(value: Any, index: int) -> Any:
     """One statistic's rule as plain values, which an estimate keeps and pickles."""
-    if isinstance(value, Mixed):
+    if isinstance(value, np.ndarray):
+        return value.item(index if value.ndim else 0)
+    if isinstance(value, tuple):
+        return tuple([as_plain(own, index) for own in value])
+    if type(value) is Mixed:
         places, rule = next(own for own in value.parts if index in own[0])
         return as_plain(rule, int(places.searchsorted(index)))
-    if isinstance(value, Rule):
-        given = (getattr(value, own.name) for own in fields(value) if own.name != "replicates")
-        return _NAMES[type(value)], *(as_plain(own, index) for own in given)
-    if isinstance(value, tuple):
-        return tuple(as_plain(own, index) for own in value)
-    if isinstance(value, np.ndarray | np.generic):
-        return np.asarray(value).item(index if value.ndim else 0)
-    return value
+    if names := _field_names(value.__class__):
+        given = [as_plain(getattr(value, name), index) for name in names if name != "replicates"]
+        return _NAMES[type(value)], *given
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def from_plain(plain: Plain, replicates: Array) -> Rule:
@@ -235,8 +239,8 @@ def stacked(rules: Sequence[Rule]) -> Rule:
     """One rule for all the statistics that these rules each have one of."""
 
     def kind(value: Any) -> Hashable:
-        if isinstance(value, Rule):
-            return type(value), *(kind(getattr(value, own.name)) for own in fields(value))
+        if names := _field_names(value.__class__):
+            return type(value), *[kind(getattr(value, name)) for name in names]
         return (
             tuple(map(kind, value))
             if isinstance(value, tuple)
@@ -244,10 +248,8 @@ def stacked(rules: Sequence[Rule]) -> Rule:
         )
 
     def joined(values: Sequence[Any]) -> Any:
-        if isinstance(first := values[0], Rule):
-            return type(first)(
-                *(joined([getattr(v, own.name) for v in values]) for own in fields(first))
-            )
+        if names := _field_names((first := values[0]).__class__):
+            return type(first)(*(joined([getattr(own, name) for own in values]) for name in names))
         if isinstance(first, tuple):
             return tuple(map(joined, zip(*values, strict=True)))
         is_shared = not np.ndim(first) and all(value == first for value in values)
