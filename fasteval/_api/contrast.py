@@ -18,6 +18,7 @@ from fasteval._intervals.gaps import Gap, gaps
 from fasteval._intervals.rules import BootstrapScore, unwidened
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
+from fasteval._metrics.scales import scale_of
 from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
 from fasteval._show.result import Row
 from fasteval._show.table import Table
@@ -103,11 +104,17 @@ class Contrast(Findings):
         matplotlib.axes.Axes
         """
         chosen, entries = chosen_metrics(self, metrics), []
+        scales = {spec.name: scale_of(spec) for spec in self._specs}
         most = max(_MOST_DRAWN // len(chosen), _LEAST_DRAWN_FOR_A_METRIC)
         for metric, heading in zip(chosen, short_names(chosen), strict=True):
             own = [gap for gap in self if gap.metric == metric][:most]
             names = short_names(segment_text(gap.segment) for gap in own)
-            entries += [entry_of(heading, name, gap) for name, gap in zip(names, own, strict=True)]
+            entries += [
+                entry_of(heading, name, gap)._replace(
+                    scale=None if gap.is_ratio else scales[metric]
+                )
+                for name, gap in zip(names, own, strict=True)
+            ]
         first = next(iter(self))
         reference = (
             "all rows" if self.reference is None else short_name(segment_text(self.reference))

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fasteval._api.checks import Check, Verdict, rows_of, verdict_of
@@ -62,6 +62,7 @@ class Gate(Result):
     _rows: Sequence[Row]
     _unit: str
     _notes: tuple[str, ...]
+    _columns: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     _STORED = (
         Field(
@@ -143,8 +144,8 @@ class Gate(Result):
             value, low, high = (x / check.margin if is_scaled else x - check.margin for x in losses)
             name = "(all)" if own.segment is None else short_name(segment_text(own.segment))
             heading, verdict = _heading(row, self.models), _outcome(row)
-            is_overall = own.segment is None
-            entries.append(Entry(heading, name, verdict, value, low, high, is_overall=is_overall))
+            entry = Entry(heading, name, verdict, value, low, high, is_overall=own.segment is None)
+            entries.append(entry._replace(scale=None if is_scaled else own.metric))
         caption = "Loss as a multiple of its margin" if is_scaled else "Loss beyond its margin"
         caption += f", with {100 * self._checks[0].difference.confidence_level:.10g}% interval"
         if len(shown) < len(ranked):
@@ -331,7 +332,9 @@ def gate(
     rows = rows_of(checks)
     notes = f"{findings._about_the_data()}.", *findings._notes([c.difference for c in checks])
     unit = "group" if findings._options["groups"] else "row"
-    return Gate(verdict_of(rows), findings.warnings, checks, rows, unit, notes)
+    return Gate(
+        verdict_of(rows), findings.warnings, checks, rows, unit, notes, _columns=findings._columns
+    )
 
 
 def _left_unscored(findings: Findings, count: int) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fasteval._api.plots import reference_for
 from fasteval._api.result import Findings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
@@ -158,7 +159,9 @@ class Leaderboard(Findings):
             caption += f", with {100 * self._settings.confidence_level:.10g}% interval"
         if len(shown) < len(self):
             caption += f"\nThe best {len(shown)} of {len(self):,} models are shown."
-        return draw_forest(ax, entries, caption)
+        return draw_forest(
+            ax, entries, caption, reference_for(self, self._specs[0], shown[0]).value
+        )
 
     @cached_property
     def _pairs(self) -> AllPairs | RecipePairs:

@@ -13,7 +13,9 @@ from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import InputError
 from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._metrics.confusion import Confusion, label_metric
+from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import RATES, expanded, parse_metrics
+from fasteval._metrics.scales import Reference, reference_of, scale_of
 from fasteval._show.plots import curves
 from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
 from fasteval._show.table import format_number
@@ -46,14 +48,16 @@ def plot_estimates(
     segments = [segment for segment in findings.segments if segment in kept]
     found = {(estimate.metric, model, estimate.segment): estimate for model, estimate in owned}
     segment_names = ["(all)", *short_names(map(segment_text, segments))]
-    entries = []
+    entries, specs = [], {spec.name: spec for spec in findings._specs}
     for metric, metric_name in zip(metrics, short_names(metrics), strict=True):
         for model, model_name in zip(models, short_names(models), strict=True):
             path = [metric_name] if model is None else [metric_name, model_name]
             for segment, segment_name in zip([None, *segments], segment_names, strict=True):
                 *group, name = [*path, segment_name] if segments else path
                 estimate = found[metric, model, segment]
-                entries.append(entry_of(": ".join(group), name, estimate, bool(segments)))
+                entry = entry_of(": ".join(group), name, estimate, bool(segments))
+                at = reference_for(findings, specs[metric], estimate).value
+                entries.append(entry._replace(scale=scale_of(specs[metric]), reference=at))
 
     first = owned[0][1]
     caption, reference = "Value", None
@@ -61,10 +65,25 @@ def plot_estimates(
         caption, reference = f"Difference from {short_name(first.baseline)}", 0
     if any(entry.low <= entry.high for entry in entries):
         caption += f", with {100 * first.confidence_level:.10g}% interval"
+    if reference is None and any(math.isfinite(entry.reference) for entry in entries):
+        caption += "\nA dotted line marks chance, or else the ideal."
     if len(segments) < len(findings.segments):
         shown = f"The worst {len(segments)}" if segments else "None"
         caption += f"\n{shown} of {len(findings.segments):,} segments are shown."
     return draw_forest(ax, entries, caption, reference)
+
+
+def reference_for(findings: Findings, spec: MetricSpec, own: Estimate) -> Reference:
+    """A result keeps its classes' sizes but not their weights, so weighted shares are unknown."""
+    sizes = findings._sizes[own.segment]
+    if sizes.is_weighted or not own.n:
+        return reference_of(spec)
+    prevalence, counts = (own.n_positive or 0) / own.n, sizes.observations
+    # A threshold, or one column of scores, may set one class of many against the rest.
+    is_whole = len(counts) == 2 or sizes.classes.positive is None
+    is_known = is_whole and not sizes.classes.is_multilabel and not sizes.classes.background
+    shares = (counts[counts > 0] / counts.sum()).tolist() if is_known else ()
+    return reference_of(spec, prevalence, shares)
 
 
 def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:
@@ -215,19 +234,20 @@ def _plot_thresholds(
     order = np.argsort(x, kind="stable")
     falls = bool(len(x) > 1 and x[0] == -np.inf < x[-1])  # A low score then predicts positive.
     order = order[np.isfinite(x[order])]
-    confusion, lines = curve._confusion(points[order]), []
+    confusion, panels = curve._confusion(points[order]), dict[Any, dict[str, curves.Line]]()
     names = short_names(spec.name for spec in specs)
     for name, spec in zip(names, specs, strict=True):
         values = label_metric(confusion, spec)
         y = np.where(np.isfinite(values), values, np.nan)
         dots = (x[order], y) if len(y) <= _MOST_DOTS else None
         text = name if label is None else f"{short_name(label)}: {name}"
-        lines.append(curves.Line(text, x[order], y, dots))
+        # Rates that run in opposite ways still cross on one axis, as a trade-off should.
+        scale = spec.bounds if spec.bounds == (0, 1) else scale_of(spec)
+        panels.setdefault(scale, {})[name] = curves.Line(text, x[order], y, dots)
     mark = None
     if point is not None and point.threshold is not None:
         mark = point_label(point), float(point.threshold)
-    y_label = names[0] if len(names) == 1 else "Value"
-    return curves.draw_thresholds(ax, lines, y_label, mark, falls=falls)
+    return curves.draw_thresholds(ax, list(panels.values()), mark, falls=falls)
 
 
 def _landmarks(curve: Plottable) -> Array:

@@ -31,6 +31,7 @@ class OutputFlags:
     format: Annotated[Format, Option(case_sensitive=False, help="What to print.")] = Format.TABLE
     digits: Annotated[int | None, _takes("N", "Decimals in tables.", min=0, max=17)] = None
     report: Annotated[Path | None, _takes("FILE.html", "Also write a page with pictures.")] = None
+    title: Annotated[str | None, _takes("TEXT", "The heading of that page.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -131,6 +131,8 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
             warnings.showwarning = lambda message, *_, **__: warn(in_flags(str(message)))
             if flags.report:
                 _check_report(flags.report, flags)
+            elif flags.title is not None:
+                raise InputError("--title heads a report. Add --report FILE.html, or leave it out.")
             answer = command(flags, warn)
             with fixed_decimals(flags.digits):
                 _write(sys.stdout, _rendered(answer, flags.format, issued))
@@ -138,20 +140,20 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
                 _write(sys.stderr, f"{printable(answer.conclusion)}\n")
             if flags.report:
                 with fixed_decimals(flags.digits):
-                    _report(answer, flags.report, issued)
+                    _report(answer, flags.report, flags.title, issued)
     except (InputError, ImportError, OSError, MemoryError) as error:
         _write(sys.stderr, f"Error: {printable(_reason(error))}\n")
         return BAD_INPUT
     return answer.exit_code
 
 
-def _report(answer: Answer, path: Path, issued: Sequence[str]) -> None:
+def _report(answer: Answer, path: Path, title: str | None, issued: Sequence[str]) -> None:
     from fasteval._report.page import write_page  # It loads every kind of result.
 
-    results = [answer.result, *answer.derived]
+    results = [*answer.derived, answer.result, *answer.appendix]
     listed = {in_flags(text) for own in results for text in getattr(own, "warnings", ())}
     notes = [text for text in issued if text not in listed]
-    write_page(answer.result, path, notes, answer.derived, in_flags)
+    write_page(results, path, title, notes, in_flags)
 
 
 def _reason(error: Exception) -> str:

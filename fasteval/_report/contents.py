@@ -1,10 +1,11 @@
 """What goes on a page."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from fasteval._report.forest import Forest, Status
 from fasteval._show.plots.canvas import Axes
 from fasteval._show.result import Result
 from fasteval._show.table import format_number
@@ -15,10 +16,21 @@ _MOST_NAMED = 5
 class Picture(NamedTuple):
     caption: str
     draw: Callable[[Any], Axes]
+    is_folded: bool = False
 
     @classmethod
     def of(cls, caption: str, result: Any, **options: Any) -> "Picture":
         return cls(caption, partial(result.plot, **options))
+
+    def folded(self) -> "Picture":
+        return self._replace(is_folded=True)
+
+
+class Alert(NamedTuple):
+    """Something that a reader must not miss."""
+
+    status: Status
+    text: str
 
 
 @dataclass(frozen=True)
@@ -27,16 +39,24 @@ class PageContents:
 
     Attributes:
         method: The arguments that repeat the result.
-        extras: Results derived for the page, whose tables and warnings follow the result's own.
         warnings: Further warnings, from results that were computed only to be drawn.
+        status: The sign before the headline, if it is a verdict.
+        forests: The estimates with their intervals drawn. The printed tables are then folded.
+        data: What the result was computed on, if the result cannot say so itself.
+        has_tables: False if the forests say all that the printed tables do.
     """
 
     title: str
     findings: Sequence[str]
     pictures: Sequence[Picture] = ()
     method: Mapping[str, Any] = field(default_factory=dict)
-    extras: Sequence[Result] = ()
+    _: KW_ONLY
     warnings: Sequence[str] = ()
+    status: Status = ""
+    alerts: Sequence[Alert] = ()
+    forests: Sequence[Forest] = ()
+    data: str = ""
+    has_tables: bool = True
 
 
 def number(value: float) -> str:
@@ -79,3 +99,12 @@ def options_of(result: Any) -> dict[str, Any]:
 
 def attributes(result: Result, *names: str) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names}
+
+
+def data_of(findings: Any) -> str:
+    return about_data([f"{findings._about_the_data()}.", *findings._notes([next(iter(findings))])])
+
+
+def about_data(notes: Sequence[str]) -> str:
+    """A table's notes, less those on resampling, which the methods cover."""
+    return " ".join(note for note in notes if "resample" not in note)

@@ -6,9 +6,10 @@ import os
 import secrets
 import shutil
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import resources
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,12 @@ from fasteval._intervals.gaps import Gap
 from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
 from fasteval._report import counts, significance, testset
-from fasteval._report.contents import PageContents, Picture
+from fasteval._report.contents import PageContents, Picture, in_words
+from fasteval._report.forest import MOST_ROWS
+from fasteval._report.gate import of_gate
+from fasteval._report.grid import grids_of
 from fasteval._report.significance import of_held_out, of_score, of_validation
-from fasteval._report.testset import of_contrast, of_gap, of_gate, of_leaderboard
+from fasteval._report.testset import of_contrast, of_gap, of_leaderboard
 from fasteval._show.plots.canvas import OFFSCREEN
 from fasteval._show.result import Result
 from fasteval._show.table import Table, printable
@@ -81,20 +85,35 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     Interval: significance.of_interval,
     WilcoxonNull: significance.of_null,
 }
-_MOST_ROWS = 600
-_MOST_WARNINGS = 50
+_MOST_WARNINGS, _MOST_PICTURES_OPEN, _MOST_ROWS_OPEN = 50, 4, 24
+_ROLES = {
+    "y_true": "truth",
+    "y_pred": "predictions",
+    "y_score": "scores",
+    "y_confidence": "confidence",
+    "by": "segments",
+    "sample_weight": "weights",
+}
 _CSS_PIXELS_PER_INCH = 96
 
 
-def report(result: Result, path: str | os.PathLike[str], *, notes: Sequence[str] = ()) -> None:
-    """Write one self-contained HTML page: the finding, warnings, pictures, tables and method.
+def report(
+    result: Result | Sequence[Result],
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    """Write one self-contained HTML page: the finding, what supports it, and the methods.
 
     Parameters
     ----------
-    result : Result
-        Any result of fasteval.
+    result : Result or list of them
+        Any result of fasteval. Of several, all the findings come first.
     path : str or path-like
         The file. If the write fails, a file that was there stays as it was.
+    title : str, optional
+        The page's heading; by default the kind of result.
     notes : sequence of str, optional
         Sentences of your own, to follow the finding.
 
@@ -110,75 +129,115 @@ def report(result: Result, path: str | os.PathLike[str], *, notes: Sequence[str]
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     page = pathlib.Path(folder, "test.html")
-    ...     fe.report(fe.wilcoxon([3, 1, -2, 5, 4, 6]), page, notes=["Six data sets."])
-    ...     "Six data sets." in page.read_text("utf-8")
+    ...     fe.report(fe.wilcoxon([3, 1, -2, 5, 4, 6]), page, title="Six data sets")
+    ...     "<h1>Six data sets</h1>" in page.read_text("utf-8")
     True
     """
-    if not isinstance(result, (Scoreboard, *_PAGES)):
-        raise InputError(
-            f"`result` must be a result of fasteval, such as evaluate() returns, not a "
-            f"{type(result).__name__}. The call is report(result, path)."
-        )
-    write_page(result, path, [notes] if isinstance(notes, str) else notes)
+    is_list = isinstance(result, list | tuple)
+    results: list[Any] = list(result) if isinstance(result, list | tuple) else [result]
+    if not results:
+        raise InputError("`result` is empty. Give at least one result to report.")
+    for own in results:
+        if not isinstance(own, (Scoreboard, *_PAGES)):
+            raise InputError(
+                "`result` must be a result of fasteval, such as evaluate() returns, or a list of "
+                f"them, not a {'list with a ' * is_list}{type(own).__name__}. The call is "
+                "report(result, path)."
+            )
+    if not isinstance(title, str | None):
+        raise InputError(f"`title` must be text, not {title!r:.60}.")
+    write_page(results, path, title, [notes] if isinstance(notes, str) else notes)
 
 
 def write_page(
-    result: Result,
+    results: Sequence[Result],
     path: str | os.PathLike[str],
+    title: str | None,
     notes: Sequence[str],
-    derived: Sequence[Result] = (),
     reword: Callable[[str], str] = str,
 ) -> None:
-    """Write the page. The findings and pictures of the `derived` results come first.
-
-    `reword` is applied to each warning, so that the command line can name its flags.
-    """
+    """`reword` is applied to each warning, so that the command line can name its flags."""
     target = _checked(path)
-    _write(_page(result, notes, derived, reword).encode(errors="backslashreplace"), target)
+    _write(_page(results, title, notes, reword).encode(errors="backslashreplace"), target)
 
 
-def _contents(result: Result, derived: Sequence[Result] = ()) -> PageContents:
-    contents = next(make(result) for kind, make in _PAGES.items() if isinstance(result, kind))
-    for other in reversed(derived):
-        more = _contents(other)
-        contents = replace(
-            contents,
-            findings=[*more.findings, *contents.findings],
-            pictures=[*more.pictures, *contents.pictures],
-            extras=[other, *contents.extras],
-        )
-    return contents
+def _contents(result: Result) -> PageContents:
+    return next(make(result) for kind, make in _PAGES.items() if isinstance(result, kind))
 
 
 def _page(
-    result: Result, notes: Sequence[str], derived: Sequence[Result], reword: Callable[[str], str]
+    results: Sequence[Result], title: str | None, notes: Sequence[str], reword: Callable[[str], str]
 ) -> str:
     jinja2 = require("jinja2", extra="plot")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", StatisticalWarning)  # the page lists them
-        result = result.summary() if isinstance(result, Scoreboard) else result
-        contents = _contents(result, derived)
-    results = [result, *contents.extras]
-    issued = [text for part in results for text in getattr(part, "warnings", ())]
-    issued += contents.warnings
-    listed = list(dict.fromkeys(map(reword, issued)))
+        sections = [_section(r.summary() if isinstance(r, Scoreboard) else r) for r in results]
+    kinds = list(dict.fromkeys(section["contents"].title for section in sections))
+    concerned: dict[str, dict[int, None]] = {}
+    for number, section in enumerate(sections, 1):
+        section["heading"] = f"{number}. {section['contents'].title}"
+        for text in section["warnings"]:
+            concerned.setdefault(reword(text), {})[number] = None
+    listed = [
+        text if len(own) == len(sections) else f"In {in_words(list(own))}: {text}"
+        for text, own in concerned.items()
+    ]
+    folder = resources.files("fasteval._report")
     environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: folder.joinpath(name).read_text("utf-8")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    template = resources.files("fasteval._report").joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(
-        title=contents.title,
-        findings=[*contents.findings, *map(str, notes)],
+    page: str = environment.get_template("page.html").render(
+        title=title or in_words([kinds[0], *(kind[0].lower() + kind[1:] for kind in kinds[1:])]),
+        sections=sections,
+        notes=list(map(str, notes)),
         warnings=listed[:_MOST_WARNINGS],
         n_warnings=len(listed),
-        pictures=[_image(picture) for picture in contents.pictures],
-        tables=[_shown(table, issued).to_html() for part in results for table in part._preview()],
-        method={name: repr(value) for name, value in contents.method.items()},
         version=__version__,
     )
+    return page.lstrip()
+
+
+def _section(result: Result) -> dict[str, Any]:
+    """One result's part of the page. A few pictures and rows stay open, and the rest is folded."""
+    contents = _contents(result)
+    issued = [*getattr(result, "warnings", ()), *contents.warnings]
+    opened = [own for own in contents.pictures if not own.is_folded][:_MOST_PICTURES_OPEN]
+    tables = [_shown(table, issued) for table in result._preview()] if contents.has_tables else []
+    n_open = sum(n <= _MOST_ROWS_OPEN for n in accumulate(len(table.rows) for table in tables))
+    n_open = 0 if contents.forests else n_open
+    describe = getattr(result, "describe_methods", str)
+    return {
+        "contents": contents,
+        "warnings": issued,
+        "data": " ".join(filter(None, [contents.data, _about_columns(result)])),
+        "images": list(map(_image, opened)),
+        "folded_images": [_image(own) for own in contents.pictures if own not in opened],
+        "grids": [grid for table in tables[:n_open] for grid in grids_of(table)],
+        "folded_grids": [grid for table in tables[n_open:] for grid in grids_of(table)],
+        "methods": describe(),
+        "options": {name: repr(value) for name, value in contents.method.items()},
+    }
+
+
+def _about_columns(result: Result) -> str:
+    """Such as "Columns: label (truth); old and new (scores)."."""
+    by_role: dict[str, list[Any]] = {}
+    for argument, names in getattr(result, "_columns", {}).items():
+        role = argument.partition("[")[0]
+        by_role.setdefault(_ROLES.get(role, role), []).extend(_flat(names))
+    parts = [f"{in_words(names)} ({role})" for role, names in by_role.items() if names]
+    return f"Columns: {'; '.join(parts)}." * bool(parts)
+
+
+def _flat(names: Any) -> list[Any]:
+    if isinstance(names, Mapping | list | tuple):
+        inner = names.values() if isinstance(names, Mapping) else names
+        return [name for own in inner for name in _flat(own)]
+    return [names] * (names is not None)
 
 
 def _image(picture: Picture) -> dict[str, Any]:
@@ -196,12 +255,12 @@ def _shown(table: Table, issued: list[str]) -> Table:
     table = replace(
         table, notes=[note for note in table.notes if note.removeprefix("Warning: ") not in issued]
     )
-    if len(table.rows) <= _MOST_ROWS:
+    if len(table.rows) <= MOST_ROWS:
         return table
     footer = table.rows[table.rules[-1] :] if table.rules else []
-    note = f"The first {_MOST_ROWS} of {len(table.rows) - len(footer):,} rows are shown."
-    rows = [*table.rows[:_MOST_ROWS], *footer]
-    return replace(table, rows=rows, rules=[_MOST_ROWS], notes=[note, *table.notes])
+    note = f"The first {MOST_ROWS} of {len(table.rows) - len(footer):,} rows are shown."
+    rows = [*table.rows[:MOST_ROWS], *footer]
+    return replace(table, rows=rows, rules=[MOST_ROWS], notes=[note, *table.notes])
 
 
 def _checked(path: Any) -> Path:

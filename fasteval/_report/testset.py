@@ -1,20 +1,29 @@
 """The pages of `evaluate` and `compare`."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from fasteval._api.checks import Check, rows_of
 from fasteval._api.comparison import Comparison
 from fasteval._api.contrast import Contrast
-from fasteval._api.curve_estimate import point_of, why_not_probabilities
+from fasteval._api.curve_estimate import (
+    curve_estimate,
+    point_of,
+    why_not_probabilities,
+    without_band,
+)
 from fasteval._api.evaluation import Evaluation
-from fasteval._api.gate import Gate
 from fasteval._api.gate_limits import Margin
 from fasteval._api.leaderboard import Leaderboard
 from fasteval._api.plots import has_both_classes
 from fasteval._api.point import Point
-from fasteval._api.result import Findings, worst_segments
+from fasteval._api.result import worst_segments
+from fasteval._engine.ranked import RankedRows
+from fasteval._engine.task import Settings
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import InputError, plural
 from fasteval._intervals.estimate import Difference, Estimate
@@ -22,9 +31,11 @@ from fasteval._intervals.gaps import Gap
 from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.definition import MetricSpec
 from fasteval._report.contents import (
+    Alert,
     PageContents,
     Picture,
     attributes,
+    data_of,
     direction,
     in_words,
     number,
@@ -32,9 +43,23 @@ from fasteval._report.contents import (
     p_is,
     percent,
 )
-from fasteval._report.counts import CAPTIONS, MATRIX, PRECISION_RECALL, THRESHOLDS, about_point
+from fasteval._report.counts import CAPTIONS, MATRIX, THRESHOLDS
+from fasteval._report.estimates import (
+    figure,
+    forests_of_comparison,
+    forests_of_contrast,
+    forests_of_evaluation,
+    forests_of_leaderboard,
+    grouped,
+    verdict_on,
+    worse_side,
+)
 
-_MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN, _MOST_SEGMENTS_DRAWN = 2, 6, 8
+_MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN, _MOST_SEGMENTS_DRAWN, _MOST_ALERTS = 2, 6, 8, 3
+_RISK_KINDS: Sequence[str] = ("calibration", "roc", "distribution", "decision", "precision_recall")
+_SCORE_KINDS: Sequence[str] = ("roc", "precision_recall", "distribution")
+# Miscalibration is marked if the odds are off by this factor, and the probability by this much.
+_MARKED_ODDS, _MARKED_GAP = 1.5, 0.05
 
 
 def of_evaluation(ev: Evaluation) -> PageContents:
@@ -44,62 +69,133 @@ def of_evaluation(ev: Evaluation) -> PageContents:
         f"On {data}, {spec.name}{direction(spec.higher_is_better)} is {_value(ev[spec.name])}."
     ]
     findings += _across_segments(ev, spec.name)
-    pictures, extras = _forests(ev, "estimates", "Estimates"), []
+    worse, pictures = _worse_segments(ev), []
+    alerts = [_about_worse(ev, gaps) for gaps in grouped(worse, lambda gap: gap.metric).values()][
+        :_MOST_ALERTS
+    ]
     bands: dict[str, Any] = {}
     if (outline := ev._outline()) is not None and has_both_classes(outline):
         ranked = ev._rows_by_score("A curve")
-        point = point_of(threshold, ranked)
-        if point is not None:
+        if (point := point_of(threshold, ranked)) is not None:
             findings.insert(0, _at_threshold(ev, point))
-        else:
-            with suppress(InputError):  # It cannot be found without resamples, for example.
-                extras.append(point := ev.best_threshold())
-                findings.append(about_point(point))
-        with suppress(InputError):
+        with suppress(InputError):  # There is none without resamples, for example.
             bands["roc"] = ev.roc_band()
         if not why_not_probabilities(ranked):
             bands |= {kind: ev.curve(kind) for kind in ("calibration", "decision")}
-        # Calibration and decision curves mark only the user's threshold. One chosen from the data
-        # does not reflect the relative harms that a decision curve weighs.
-        points = {"roc": point, "calibration": threshold, "decision": threshold}
-        curves = [
-            Picture.of(CAPTIONS[kind], ev, kind=kind, band=bands.get(kind), point=own)
-            for kind, own in points.items()
-            if kind == "roc" or kind in bands
-        ]
+            alerts += _miscalibration("the scores", ranked, ev._settings)
+        kinds = _RISK_KINDS if "calibration" in bands else _SCORE_KINDS
         pictures = [
-            *curves,
-            Picture.of(PRECISION_RECALL, ev, kind="precision_recall", point=point),
-            *_segment_curves(ev),
-            *pictures,
-            Picture.of(CAPTIONS["distribution"], ev, kind="distribution", point=point),
-            Picture.of(THRESHOLDS, ev, kind="threshold", point=point),
+            Picture.of(CAPTIONS[kind], ev, kind=kind, band=bands.get(kind), point=threshold)
+            for kind in kinds
         ]
+        pictures += map(
+            Picture.folded,
+            [*_segment_curves(ev), Picture.of(THRESHOLDS, ev, kind="threshold", point=point)],
+        )
     if ev._confusion is not None and ev._confusion._has_picture():
-        pictures.insert(0, Picture.of(MATRIX, ev._confusion))
-    warned = [text for band in bands.values() for text in band.warnings]
-    return PageContents("Evaluation", findings, pictures, options_of(ev), extras, warned)
+        pictures.insert(4 * ("calibration" in bands), Picture.of(MATRIX, ev._confusion))
+    return PageContents(
+        "Evaluation",
+        findings,
+        pictures,
+        options_of(ev),
+        warnings=[text for band in bands.values() for text in band.warnings],
+        alerts=alerts,
+        forests=forests_of_evaluation(ev, worse),
+        data=data_of(ev),
+    )
 
 
 def of_comparison(cmp: Comparison) -> PageContents:
-    findings = [_about_metric(cmp, spec) for spec in cmp._specs]
-    pictures = _forests(cmp, "differences", "Differences from the baseline")
-    pictures += _forests(cmp, "estimates", "Each model's own values")
+    """The first metric leads. Another gets a sentence only if a model is clearly worse in it."""
+    harmed = {spec.name: _harmed(cmp, spec) for spec in cmp._specs}
+    worse = {
+        s.name for s in cmp._specs for m in cmp.models if verdict_on(cmp[m, s.name], s) == "worse"
+    }
+    first, *others = cmp._specs
+    others = [spec for spec in others if spec.name in worse or harmed[spec.name]]
+    alerts = [
+        Alert("warning", _about_metric(cmp, spec, harmed[spec.name]))
+        if spec.name in worse
+        else Alert(
+            "warning",
+            f"In {spec.name}{direction(spec.higher_is_better)}, {_losses(harmed[spec.name])}.",
+        )
+        for spec in others[:_MOST_ALERTS]
+    ]
+    if rest := [spec.name for spec in others[_MOST_ALERTS:]]:
+        alerts.append(Alert("warning", f"There are also clear losses in {in_words(rest)}."))
+    pictures = []
     if cmp._outlines and has_both_classes(next(iter(cmp._outlines.values()))):
-        captions = {"roc": "The ROC curves", "precision_recall": PRECISION_RECALL}
-        kept = [cmp._rows_of(model) for model in cmp._kept]
-        if kept and not any(map(why_not_probabilities, kept)):
-            captions |= {kind: CAPTIONS[kind] for kind in ("calibration", "decision")}
-            if len(kept) <= _MOST_MODELS_DRAWN:
-                captions["distribution"] = CAPTIONS["distribution"]
+        kept = {model: cmp._rows_of(model) for model in cmp._kept}
+        is_few, kinds = 0 < len(kept) <= _MOST_MODELS_DRAWN, _SCORE_KINDS[:2]
+        if kept and not any(map(why_not_probabilities, kept.values())):
+            kinds = [kind for kind in _RISK_KINDS if is_few or kind != "distribution"]
+            for model, ranked in kept.items() if is_few else ():
+                alerts += _miscalibration(f"the scores of {model}", ranked, cmp._settings)
         point = cmp.options["threshold"] if kept else None
-        pictures += [Picture.of(text, cmp, kind=k, point=point) for k, text in captions.items()]
+        pictures = [Picture.of(CAPTIONS[kind], cmp, kind=kind, point=point) for kind in kinds]
     pictures += [
         Picture.of(f"{model}. {MATRIX}", matrix)
         for model, matrix in cmp._confusions.items()
         if len(cmp._confusions) <= _MOST_MODELS_DRAWN and matrix._has_picture()
     ]
-    return PageContents("Comparison", findings, pictures, options_of(cmp))
+    return PageContents(
+        "Comparison",
+        [_about_metric(cmp, first, harmed[first.name])],
+        pictures,
+        options_of(cmp),
+        status="warning" if first.name in worse or harmed[first.name] else "",
+        alerts=alerts,
+        forests=forests_of_comparison(cmp, [own for part in harmed.values() for own in part]),
+        data=data_of(cmp),
+    )
+
+
+def _worse_segments(ev: Evaluation) -> list[Gap]:
+    """The gaps of the segments that a contrast shows to be worse than all the rows."""
+    specs = {spec.name: spec for spec in ev._specs}
+    with suppress(InputError):  # There may be no segments, or no way to test them.
+        return [gap for gap in ev.contrast() if verdict_on(gap, specs[gap.metric]) == "worse"]
+    return []
+
+
+def _about_worse(ev: Evaluation, gaps: Sequence[Gap]) -> Alert:
+    places = [f"{segment_text(g.segment)} ({figure(g, g.model_estimate.value)})" for g in gaps]
+    first, segments = gaps[0], plural(len(ev.segments), "segment")
+    return Alert(
+        "warning",
+        f"Allowing for the {segments}, {first.metric} is clearly worse in {in_words(places)} than "
+        f"on all rows ({figure(first, first.baseline_estimate.value)}).",
+    )
+
+
+def _miscalibration(whose: str, ranked: RankedRows, settings: Settings) -> list[Alert]:
+    """Name the dot of the calibration plot that is most clearly off, if any is far off.
+
+    The curve must agree with its dot, since a smoother can stray where the rows are few.
+    """
+    curve = without_band(ranked, settings, "calibration")
+    x, seen = curve._binned_points or np.empty((2, 0))
+    odds, due = seen * (1 - x), x * (1 - seen)
+    least = min(_MARKED_GAP, curve.prevalence / 2, (1 - curve.prevalence) / 2)
+    is_marked = (np.maximum(odds, due) > _MARKED_ODDS * np.minimum(odds, due)) & (
+        abs(seen - x) >= least
+    )
+    if not is_marked.any():
+        return []
+    band = curve_estimate(ranked, settings, "calibration", simultaneous=True)
+    low, high = (np.interp(x, band.x, bound) for bound in (band.low, band.high))
+    beyond = np.where(is_marked, np.where(seen > x, low - x, x - high), np.nan)
+    if not (beyond > 0).any():
+        return []
+    at = int(np.nanargmax(beyond))
+    digits = max(-1 - math.floor(math.log10(abs(seen[at] - x[at]))), 0)
+    text = (
+        f"As probabilities, {whose} are markedly miscalibrated: where they average "
+        f"{x[at]:.{digits}%}, {seen[at]:.{digits}%} of the rows are positive."
+    )
+    return [Alert("warning", text)]
 
 
 def _at_threshold(ev: Evaluation, point: Point) -> str:
@@ -155,19 +251,6 @@ def of_pooled(pooled: Pooled) -> PageContents:
     return PageContents("Pooled estimate", [finding], pictures, method)
 
 
-def _forests(findings: Findings, kind: str, caption: str) -> list[Picture]:
-    """The forest plots. Metrics of at most 1 share a plot, unless there are segments."""
-    shared = [
-        spec.name for spec in findings._specs if spec.bounds[1] <= 1 and not findings.segments
-    ]
-    groups = [shared] * bool(shared) + [[name] for name in findings.metrics if name not in shared]
-    by = ", by segment" * bool(findings.segments)
-    return [
-        Picture.of(f"{caption}: {in_words(names)}{by}", findings, kind=kind, metrics=names)
-        for names in groups
-    ]
-
-
 def _value(estimate: Estimate, tested: str = "") -> str:
     if math.isnan(estimate.value):
         return "undefined"
@@ -191,7 +274,7 @@ def _across_segments(ev: Evaluation, metric: str) -> list[str]:
     return [f"Across {segments}, {metric} {', and '.join(parts)}."] if parts else []
 
 
-def _about_metric(cmp: Comparison, spec: MetricSpec) -> str:
+def _about_metric(cmp: Comparison, spec: MetricSpec, harmed: Sequence[Difference]) -> str:
     differences = [cmp[model, spec.name] for model in cmp.models]
     start = f"In {'overall ' * bool(cmp.segments)}{spec.name}{direction(spec.higher_is_better)}"
     if len(differences) <= _MOST_MODELS_DESCRIBED:
@@ -204,33 +287,49 @@ def _about_metric(cmp: Comparison, spec: MetricSpec) -> str:
             f"{in_words(names)} {'is' if len(names) == 1 else 'are'} {relation} {cmp.baseline}"
             for relation, names in models.items()
         ]
-    return " ".join([f"{start}, {'; '.join(clauses)}.", *_about_segments(cmp, spec)])
+    return " ".join([f"{start}, {'; '.join(clauses)}.", *_about_segments(cmp, spec, harmed)])
 
 
-def _about_segments(cmp: Comparison, spec: MetricSpec) -> list[str]:
-    """Name the segments in which a gate with no margin would stop a model, or else the worst."""
-    if not cmp.segments or spec.higher_is_better is None:
+def _in_segments(cmp: Comparison, spec: MetricSpec) -> list[Difference]:
+    return [cmp._differences[m, spec.name, own] for own in cmp.segments for m in cmp.models]
+
+
+def _is_tested(cmp: Comparison) -> bool:
+    return bool(cmp._settings.n_resamples or cmp._settings.is_analytic)
+
+
+def _harmed(cmp: Comparison, spec: MetricSpec) -> list[Difference]:
+    """The segments' differences at which a gate with no margin would stop a model."""
+    if not cmp.segments or spec.higher_is_better is None or not _is_tested(cmp):
         return []
-    parts = [own for own in cmp if own.metric == spec.name and own.segment is not None]
-    segments, harmed = plural(len(cmp.segments), "segment"), []
-    is_tested = cmp._settings.n_resamples or cmp._settings.is_analytic
-    if is_tested:
-        checks = [Check.of(cmp, spec, d, cmp[d.model, spec.name], Margin(0, False)) for d in parts]
-        harmed = [d for d, row in zip(parts, rows_of(checks), strict=True) if row["blocks"]]
-    sign = 1 if spec.higher_is_better else -1
-    shown = harmed or [own for own in parts if sign * own.value < 0]
-    places: dict[Any, list[str]] = {}
-    for own in sorted(shown, key=lambda own: -math.inf if own._is_lost else sign * own.value):
-        figure = "undefined" if own._is_lost else own._figure(own.value).text
-        places.setdefault(own.model, []).append(f"{segment_text(own.segment)} ({figure})")
+    parts = _in_segments(cmp, spec)
+    checks = [Check.of(cmp, spec, d, cmp[d.model, spec.name], Margin(0, False)) for d in parts]
+    return [own for own, row in zip(parts, rows_of(checks), strict=True) if row["blocks"]]
+
+
+def _about_segments(cmp: Comparison, spec: MetricSpec, harmed: Sequence[Difference]) -> list[str]:
+    """Name the segments that are harmed, or else the worst."""
+    segments = plural(len(cmp.segments), "segment")
     if harmed:
-        clauses = [f"{model} is clearly worse in {in_words(own)}" for model, own in places.items()]
-        return [f"Allowing for the {segments}, {'; '.join(clauses)}."]
-    if not places:
+        return [f"Allowing for the {segments}, {_losses(harmed)}."]
+    losing = [own for own in _in_segments(cmp, spec) if worse_side(spec) * own.value > 0]
+    if not losing:
         return []
-    model, (place, *_) = next(iter(places.items()))
-    doubt = ", which may be chance" * bool(is_tested)
-    return [f"Of the {segments}, {model} loses most in {place}{doubt}."]
+    worst = max(losing, key=lambda own: abs(own.value))
+    doubt = ", which may be chance" * _is_tested(cmp)
+    return [f"Of the {segments}, {worst.model} loses most in {_place(worst)}{doubt}."]
+
+
+def _losses(harmed: Sequence[Difference]) -> str:
+    ranked = sorted(harmed, key=lambda own: -math.inf if own._is_lost else -abs(own.value))
+    return "; ".join(
+        f"{model} is clearly worse in {in_words(list(map(_place, own)))}"
+        for model, own in grouped(ranked, lambda own: own.model).items()
+    )
+
+
+def _place(own: Difference) -> str:
+    return f"{segment_text(own.segment)} ({figure(own, own.value)})"
 
 
 def _about_model(difference: Difference, spec: MetricSpec, *, adjusted: bool) -> str:
@@ -246,17 +345,9 @@ def _about_model(difference: Difference, spec: MetricSpec, *, adjusted: bool) ->
 
 
 def _relation(difference: Difference, spec: MetricSpec) -> str:
-    """A difference is claimed only where both the adjusted test and any interval show it."""
-    if math.isnan(difference.value):
-        return "not comparable with"
-    if math.isnan(difference.pvalue_adjusted):
-        return "not tested against"
-    is_significant = difference.pvalue_adjusted <= 1 - difference.confidence_level
-    if not is_significant or difference.low <= 0 <= difference.high or not difference.value:
-        return "not clearly different from"
-    if spec.higher_is_better is None:
-        return "higher than" if difference.value > 0 else "lower than"
-    return "better than" if (difference.value > 0) == spec.higher_is_better else "worse than"
+    verdict = verdict_on(difference, spec)
+    words = {"not comparable": "with", "not tested": "against", "not clearly different": "from"}
+    return f"{verdict} {words.get(verdict, 'than')}"
 
 
 def _tested(difference: Difference, *, adjusted: bool) -> str:
@@ -268,12 +359,24 @@ def _tested(difference: Difference, *, adjusted: bool) -> str:
 
 
 def of_contrast(contrast: Contrast) -> PageContents:
-    findings = [_about_gaps(contrast, spec) for spec in contrast._specs]
-    pictures = [
-        Picture.of(f"Gaps between segments: {name}", contrast, metrics=name)
-        for name in contrast.metrics
-    ]
-    return PageContents("Contrast", findings, pictures, options_of(contrast))
+    first, *others = contrast._specs
+    specs = {spec.name: spec for spec in contrast._specs}
+    worse = {gap.metric for gap in contrast if verdict_on(gap, specs[gap.metric]) == "worse"}
+    others = sorted(others, key=lambda spec: spec.name not in worse)[:_MOST_ALERTS]
+    return PageContents(
+        "Contrast",
+        [
+            _about_gaps(contrast, spec)
+            for spec in (first, *others)
+            if spec is first or spec.name not in worse
+        ],
+        method=options_of(contrast),
+        status="warning" if first.name in worse else "",
+        alerts=[Alert("warning", _about_gaps(contrast, s)) for s in others if s.name in worse],
+        forests=forests_of_contrast(contrast, _reference(next(iter(contrast)))),
+        data=data_of(contrast),
+        has_tables=False,
+    )
 
 
 def of_gap(gap: Gap) -> PageContents:
@@ -281,12 +384,6 @@ def of_gap(gap: Gap) -> PageContents:
     subject = f"{gap.metric} in {segment_text(gap.segment)} {kind} that in {_reference(gap)}"
     method = {"method": gap.method, "confidence_level": gap.confidence_level}
     return PageContents("Contrast", [f"The {subject} is {gap:.3g}."], (), method)
-
-
-def of_gate(gate: Gate) -> PageContents:
-    level = gate._checks[0].difference.confidence_level
-    pictures = [Picture.of("Each check's loss against its margin", gate)]
-    return PageContents("Release gate", [gate._headline()], pictures, {"confidence_level": level})
 
 
 def of_leaderboard(board: Leaderboard) -> PageContents:
@@ -298,8 +395,13 @@ def of_leaderboard(board: Leaderboard) -> PageContents:
         doubt = f"but {in_words(rivals)} could also be the best" if rivals else "clearly"
         outcome = f"{in_words(leaders)} {verb} the {plural(len(board), 'model')}, {doubt}"
     finding = f"In {spec.name}{direction(spec.higher_is_better)}, {outcome}."
-    pictures = [Picture.of("The leaderboard", board)]
-    return PageContents("Leaderboard", [finding], pictures, options_of(board))
+    return PageContents(
+        "Leaderboard",
+        [finding],
+        method=options_of(board),
+        forests=forests_of_leaderboard(board),
+        data=data_of(board),
+    )
 
 
 def _about_gaps(contrast: Contrast, spec: MetricSpec) -> str:
@@ -307,15 +409,13 @@ def _about_gaps(contrast: Contrast, spec: MetricSpec) -> str:
     level, reference = gaps[0].confidence_level, _reference(gaps[0])
     if all(gap.test == "none" for gap in gaps):
         return f"In {spec.name}, no segment was tested against {reference}."
-    clear = [gap for gap in gaps if gap.pvalue_adjusted <= 1 - level]
+    clear = [gap for gap in gaps if not verdict_on(gap, spec).startswith("not")]
     allowing = f"at the {percent(1 - level)} level, allowing for {plural(len(gaps), 'segment')}"
     if not clear:
         return f"In {spec.name}, no segment differs clearly from {reference}, {allowing}."
-    words = {None: ("lower", "higher"), True: ("worse", "better"), False: ("better", "worse")}
     sides: dict[str, list[str]] = {}
     for gap in clear:
-        word = words[spec.higher_is_better][gap.value > gap.is_ratio]
-        sides.setdefault(word, []).append(segment_text(gap.segment))
+        sides.setdefault(verdict_on(gap, spec), []).append(segment_text(gap.segment))
     clauses = " and ".join(f"{word} in {in_words(names)}" for word, names in sides.items())
     return f"Against {reference}, {spec.name} is {clauses}, {allowing}."
 

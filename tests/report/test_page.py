@@ -61,8 +61,9 @@ def test_pictures_are_held_in_the_page(page_of):
     truth, score = sample()
     cost = fe.Metric(HOSTILE, lambda cm: cm.fp + 5 * cm.fn, higher_is_better=False)
     ev = fe.evaluate(truth, y_score=score, threshold=0, metrics=cost, n_resamples=0)
-    images = [attributes for tag, attributes in page_of(ev).tags if tag == "img"]
-    assert [HOSTILE in image["alt"] for image in images] == [False] * 3 + [True] + [False] * 2
+    cmp = fe.compare(truth, y_pred={HOSTILE: score > 0, "b": score > 1}, n_resamples=0)
+    images = [attributes for tag, attributes in page_of([cmp, ev]).tags if tag == "img"]
+    assert [HOSTILE in image["alt"] for image in images] == [True] + [False] * 6
     for image in images:
         assert base64.b64decode(image["src"].removeprefix("data:image/png;base64,"))[1:4] == b"PNG"
 
@@ -83,7 +84,7 @@ def test_the_page_holds_the_warnings_and_repeats_the_run(text_of):
         page = text_of(ev)
     assert all(page.pieces.count(warning) == 1 for warning in ev.warnings)
     assert "The band may be too narrow" in page.text
-    listed = page.pieces[page.pieces.index("Method") + 1 :]
+    listed = page.pieces[page.pieces.index("Options") + 1 :]
     method = dict(zip(listed[::2], listed[1::2], strict=True))
     assert (method["n_resamples"], method["stratify"]) == ("300", "True")
     seed = int(method["rng (seed)"])

@@ -74,7 +74,9 @@ def test_a_best_threshold_says_when_the_scores_are_reversed(gap, weighted):
 def test_the_report_says_so_beside_the_threshold(tmp_path):
     pytest.importorskip("matplotlib")
     y, p = scored(200)
-    fe.report(fe.evaluate(y, y_score=-p, n_resamples=200, rng=0), tmp_path / "page.html")
+    fe.report(
+        fe.evaluate(y, y_score=-p, n_resamples=200, rng=0).best_threshold(), tmp_path / "page.html"
+    )
     page = (tmp_path / "page.html").read_text("utf-8")
     assert re.search(f"The best threshold[^<]*{BESIDE_A_THRESHOLD}", page)
 

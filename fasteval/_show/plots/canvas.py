@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -155,7 +155,8 @@ def _library(module: str = "") -> Any:
 class Entry(NamedTuple):
     """One line of a forest plot, with `name` on its left and `text` on its right.
 
-    A heading is drawn wherever `group` changes.
+    A heading is drawn wherever `group` changes. Each `scale` has an axis of its own, and a dotted
+    line crosses the entry at its `reference`.
     """
 
     group: str
@@ -166,33 +167,84 @@ class Entry(NamedTuple):
     high: float = math.nan
     dots: Array = NOTHING
     is_overall: bool = False
+    scale: Hashable = None
+    reference: float = math.nan
 
 
 def draw_forest(
     ax: "Axes | None", entries: Sequence[Entry], caption: str, reference: float | None = None
 ) -> Axes:
-    names, texts, rows, headings = _rows(entries)
+    """`reference` is that of all the entries. Several scales are drawn in inset axes."""
+    scales: dict[Hashable, list[Entry]] = {}
+    for entry in entries:
+        scales.setdefault(entry.scale, []).append(entry)
+    names: list[str] = []
+    texts: list[str] = []
+    parts, headings = [], []
+    for own in scales.values():
+        start, gap = len(names), [""] * (len(scales) > 1)  # The gap holds the axis.
+        left, right, rows, bold = _rows(own)
+        parts.append((own, [start + row for row in rows], start - 0.6, start + len(left) - 0.4))
+        headings += [start + row for row in bold]
+        names, texts = [*names, *left, *gap], [*texts, *right, *gap]
     width = 3.7 + inches(names) * 1.15 + inches(texts)
-    ax = axes_for(ax, width, 0.9 + 0.1 * caption.count("\n") + _ROW_INCHES * (len(names) + 1))
-    if reference is not None:
-        ax.axvline(reference, color=GREY, linestyle=":", linewidth=1)
-    for row, entry in zip(rows, entries, strict=True):
-        _draw_entry(ax, row, entry)
+    pitch = _ROW_INCHES * (1 + 0.2 * (len(scales) > 1))
+    ax = axes_for(ax, width, 0.9 + 0.1 * caption.count("\n") + pitch * (len(names) + 1))
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
-    ax.tick_params(axis="x", labelsize=TEXT_SIZE)
-    ax.grid(axis="x", color=GREY, alpha=0.2, linewidth=0.6)
     ax.spines[["left", "right", "top"]].set_visible(False)
-    right = ax.secondary_yaxis("right")
-    right.spines["right"].set_visible(False)
-    size = min(TEXT_SIZE, 0.7 * axes_size(ax)[1] / len(names))
+    beside = ax.secondary_yaxis("right")
+    beside.spines["right"].set_visible(False)
+    size = min(TEXT_SIZE, (0.7 if len(scales) == 1 else 0.5) * axes_size(ax)[1] / len(names))
+    if len(scales) > 1:
+        ax.set_xticks([])
+        ax.spines["bottom"].set_visible(False)
+    for own, rows, top, bottom in parts:
+        panel = ax
+        if len(scales) > 1:
+            box = (0, top + 0.2, 1, bottom - top - 0.2)
+            panel = ax.inset_axes(box, transform=ax.get_yaxis_transform())
+            panel.set(ylim=(bottom, top + 0.2), yticks=[])
+            panel.spines[["left", "right", "top"]].set_visible(False)
+            panel.tick_params(axis="x", length=2, pad=1.5)
+        panel.tick_params(axis="x", labelsize=TEXT_SIZE if panel is ax else size)
+        _draw_entries(panel, own, rows, reference)
     set_names(ax.yaxis, names, size)
-    set_names(right.yaxis, texts, size)
+    set_names(beside.yaxis, texts, size)
     labels = ax.get_yticklabels()
     for row in headings:
         labels[row].set_fontweight("bold")
     set_caption(ax, caption)
     return ax
+
+
+def stacked_axes(ax: Axes, n: int) -> list[Axes]:
+    """`n` inset axes that fill `ax` from the top and share their x, or `ax` itself if `n` is 1."""
+    if n == 1:
+        return [ax]
+    ax.set_axis_off()
+    panels: list[Axes] = []
+    for place in range(n):
+        box = (0, 1 - (place + 1) / n, 1, 0.9 / n)
+        panels.append(ax.inset_axes(box, sharex=panels[0] if panels else None))
+        panels[-1].tick_params(labelbottom=place == n - 1)
+    return panels
+
+
+def _draw_entries(
+    ax: Axes, entries: Sequence[Entry], rows: Sequence[int], reference: float | None
+) -> None:
+    own = [entry.reference if reference is None else reference for entry in entries]
+    if len(set(own)) == 1 and math.isfinite(own[0]):
+        ax.axvline(own[0], color=GREY, linestyle=":", linewidth=1.2)
+    else:
+        for row, at in zip(rows, own, strict=True):
+            if math.isfinite(at):
+                ax.plot([at, at], [row - 0.5, row + 0.5], color=GREY, ls=":", linewidth=1.2)
+    for row, entry in zip(rows, entries, strict=True):
+        _draw_entry(ax, row, entry)
+    ax.locator_params(axis="x", nbins=5)
+    ax.ticklabel_format(axis="x", useOffset=False)
+    ax.grid(axis="x", color=GREY, alpha=0.2, linewidth=0.6)
 
 
 def _rows(entries: Sequence[Entry]) -> tuple[list[str], list[str], list[int], list[int]]:

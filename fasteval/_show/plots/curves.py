@@ -1,6 +1,6 @@
 """Draw ROC, precision-recall, calibration and decision curves, and distributions of risk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from fasteval._show.plots.canvas import (
     inches,
     ink,
     literal,
+    stacked_axes,
     thinned,
 )
 
@@ -84,20 +85,26 @@ def draw_precision_recall(
 
 def draw_thresholds(
     ax: "Axes | None",
-    lines: Sequence[Line],
-    y_label: str,
+    scales: Sequence[Mapping[str, Line]],
     mark: tuple[str, float] | None = None,
     *,
     falls: bool = False,
 ) -> Axes:
-    """Draw metrics as steps against the threshold. `falls` says that low scores are positive."""
-    ax = axes_for(ax, 5.4, 4 + legend_height(lines))
-    x_label = f"Threshold (positive from this score {'down' if falls else 'up'})"
-    ax.set(xlabel=x_label, ylabel=literal(y_label))
-    draw_lines(ax, lines, drawstyle="steps-post" if falls else "steps-pre")
-    if mark:
-        ax.axvline(mark[1], color=ink(ax), linestyle=":", linewidth=1.2, label=literal(mark[0]))
-    return with_legend(ax, "best")
+    """Draw metrics as steps against the threshold, with a panel for those of each scale.
+
+    `falls` says that low scores are positive.
+    """
+    legends = sum(legend_height(list(lines.values())) for lines in scales)
+    ax = axes_for(ax, 5.4, 2 + 2 * len(scales) + legends)
+    for panel, lines in zip(stacked_axes(ax, len(scales)), scales, strict=True):
+        panel.set_ylabel(literal(next(iter(lines)) if len(lines) == 1 else "Value"))
+        draw_lines(panel, list(lines.values()), drawstyle="steps-post" if falls else "steps-pre")
+        if mark:
+            panel.axvline(mark[1], color=ink(ax), ls=":", linewidth=1.2, label=literal(mark[0]))
+        if lines is scales[-1]:
+            panel.set_xlabel(f"Threshold (positive from this score {'down' if falls else 'up'})")
+        with_legend(panel, "best", is_inside=len(scales) > 1)
+    return ax
 
 
 def _square(ax: "Axes | None", lines: Sequence[Line], x_label: str, y_label: str) -> Axes:
@@ -163,7 +170,7 @@ def _draw_mark(ax: Axes, mark: Mark | None, colour: str) -> None:
         ax.plot(mark.x, mark.y, "D", zorder=3, clip_on=False, **style)
 
 
-def with_legend(ax: Axes, place: Any) -> Axes:
+def with_legend(ax: Axes, place: Any, *, is_inside: bool = False) -> Axes:
     """Add the legend, with marks and guides last and once each. Narrow axes get smaller text."""
     entries: dict[tuple[int, Any], tuple[Any, str]] = {}
     for index, (own, label) in enumerate(zip(*ax.get_legend_handles_labels(), strict=True)):
@@ -175,7 +182,7 @@ def with_legend(ax: Axes, place: Any) -> Axes:
     style: dict[str, Any] = {"fontsize": TEXT_SIZE}
     if ax.bbox.width / ax.figure.dpi < _NARROW:
         style = {"fontsize": _SMALL_TEXT, "handlelength": 1.8, "labelspacing": 0.3}
-    if not _is_bulky(_labels_of_lines(ax)):
+    if is_inside or not _is_bulky(_labels_of_lines(ax)):
         ax.legend(handles, labels, loc=place, **style)
     else:  # A bulky legend goes under the axis label, whatever the size of the axes.
         fitting = TEXT_SIZE * axes_size(ax)[0] / POINTS_PER_INCH / (inches(labels) + _HANDLE)
@@ -275,7 +282,7 @@ def draw_distributions(
         height = histogram.shares.max() if is_alone else _HALF_ROW
         bars = _draw_mirrored(ax, histogram, -row, height, COLOURS[0])
         for own, name in zip(bars, classes[::-1], strict=True):
-            own.set_label(literal(name))
+            own.set_label(literal(name) * (not row))
         if mark:
             style: dict[str, Any] = {"color": ink(ax), "linestyle": ":", "linewidth": 1.2}
             ends = [-row - height, -row + height]
