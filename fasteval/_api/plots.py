@@ -1,5 +1,6 @@
 """Plots of estimates and of curves."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
