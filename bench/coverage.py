@@ -1,120 +1,164 @@
-"""How often default 95% intervals hold the truth: python -m bench.coverage [SET ...] [--write]."""
+"""How good the default 95% intervals are: python -m bench.coverage [SET] [--write]."""
 
 import argparse
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
 
 import numpy as np
 from scipy import stats
 
 from bench.results import DOCS, markdown, replace_section
+from bench.study.real import REAL
 from bench.study.sets import SETS
-from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, YARDSTICKS, study
-from bench.study.truths import FAMILIES
+from bench.study.trials import DIFFERENCE, SECOND, study
+from bench.study.truths import FITS, GATED, METRICS
 
-_LEAST_QUIET, _MOST_COVERAGE, _WIDEST = 50, 0.98, 1.1
-_TARGETS = {OWN: 0.93, DIFFERENCE: 0.93, REJECTION: 0.07, PASS: 0.04}
-
-
-def rates_of(name, population, n_trials, metrics):
-    return study(SETS[name][population], n_trials, metrics=metrics)
+_LEAST_QUIET, _LEAST_COVERAGE, _MOST_PASSES = 50, 0.93, 0.04
+_SCORES_PER_TRIAL = 2500  # Larger populations get fewer trials, down to a quarter.
 
 
-def misses(kind, rate):
-    """Whether it is on the wrong side of its target by more than simulation error."""
-    side = "less" if kind in (OWN, DIFFERENCE) else "greater"
-    test = rate.n_quiet and stats.binomtest(rate.n_hits, rate.n_quiet, _TARGETS[kind], side)
-    return bool(test) and test.pvalue < 0.025
+def cases_of(population, n_trials, **options):
+    """The second model has cases of its own only where it is another kind of learner."""
+    given = population.draw(np.random.default_rng(0))
+    size = (given.get("y_score") or given["y_pred"])["a"].size
+    n_trials = int(n_trials * np.clip(_SCORES_PER_TRIAL / size, 0.25, 1))
+    # A calibration fit costs more than all the other metrics together.
+    found = study(population, n_trials // 3, FITS, **options)
+    found |= study(population, n_trials, [m for m in METRICS if m not in FITS], **options)
+    return {key: own for key, own in found.items() if key[0] != SECOND or population.kind == REAL}
 
 
-def percent(rates, field="n_hits", out_of="n_quiet"):
-    part, whole = (sum(getattr(rate, name) for rate in rates) for name in (field, out_of))
-    return f"{100 * part / whole:.1f}" if whole else ""
+def _judged(cases):
+    return {key: own for key, own in cases.items() if own.n_quiet >= _LEAST_QUIET}
 
 
-def spread(rates):
-    shares = [100 * r.n_hits / r.n_quiet for r in rates if r.n_quiet >= _LEAST_QUIET]
-    return f"{percent(rates)} ({min(shares):.0f} to {max(shares):.0f})" if shares else ""
+def _coverages(cases, is_paired):
+    """For each case, its hits and its quiet calls."""
+    return {
+        key: (own.n_hits, own.n_quiet)
+        for key, own in _judged(cases).items()
+        if (key[1] == DIFFERENCE) == is_paired
+    }
 
 
-def table(name, found):
-    by_kind = defaultdict(lambda: defaultdict(list))
-    for population, rates in found.items():
-        for (kind, _), rate in rates.items():
-            by_kind[SETS[name][population].kind][kind].append(rate)
+def _false_passes(cases):
+    """For each model that truly loses, how often it passed a margin of just that loss."""
+    return {
+        key: (int(own.passes(GATED[key[2]]).sum()), own.n_quiet)
+        for key, own in _judged(cases).items()
+        if key[1] == DIFFERENCE and own.truth * GATED.get(key[2], 0) < 0
+    }
+
+
+def _pooled(counts):
+    if not counts:
+        return ""
+    hits, calls = np.transpose(list(counts.values()))
+    shares = 100 * hits / calls
+    return f"{100 * hits.sum() / calls.sum():.1f} ({shares.min():.0f} to {shares.max():.0f})"
+
+
+def _misses(counts, target, side):
+    """The cases on the wrong side of the target, by a one-sided test at 2.5%."""
+    return [
+        f'`{metric}` of {who} in "{population}", {100 * hits / calls:.0f}'
+        for (population, who, metric), (hits, calls) in counts.items()
+        if stats.binomtest(hits, calls, target, side).pvalue < 0.025
+    ]
+
+
+def coverage_table(cases, populations):
+    by_kind = defaultdict(dict)
+    for key, own in cases.items():
+        by_kind[populations[key[0]].kind][key] = own
     rows = [
         [
-            title,
-            *(spread(own[kind]) for kind in _TARGETS),
-            percent(own[OWN] + own[DIFFERENCE], "n_quiet", "n_calls"),
+            kind,
+            *map(_pooled, (_coverages(own, False), _coverages(own, True), _false_passes(own))),
+            f"{100 * np.concatenate([one.is_quiet for one in own.values()]).mean():.1f}",
         ]
-        for title, own in by_kind.items()
+        for kind, own in sorted(by_kind.items(), key=lambda pair: pair[0] != REAL)
     ]
-    header = ["Populations", "A model's own", "A difference", "False rejections", "False passes"]
-    missed = [
-        f'{metric} ({kind}) in "{population}", {percent([rate])}'
-        for population, rates in found.items()
-        for (kind, metric), rate in rates.items()
-        if kind in _TARGETS and rate.n_quiet >= _LEAST_QUIET and misses(kind, rate)
+    header = ["Populations", "A model's own", "A difference", "False passes", "No warning"]
+    covered, passed = _coverages(cases, False) | _coverages(cases, True), _false_passes(cases)
+    low, high = _misses(covered, _LEAST_COVERAGE, "less"), _misses(passed, _MOST_PASSES, "greater")
+    notes = [
+        f"Of {len(counts):,} {what} by more than simulation error{': ' * bool(missed)}"
+        f"{'; '.join(missed)}."
+        for counts, what, missed in (
+            (covered, f"cases, {len(low)} cover under 93%", low),
+            (passed, f"losing models, {len(high)} pass over 4% of the time", high),
+        )
     ]
-    n_cases = sum(kind in _TARGETS for rates in found.values() for kind, _ in rates)
-    note = f"Of {n_cases:,} cases, {len(missed)} miss their target by more than simulation error"
-    note += f": {'; '.join(missed)}." if missed else "."
-    note += beside_the_textbook(found) if name == "binormal" else ""
-    return f"{markdown([*header, 'No warning'], rows)}\n\n{note}"
+    return f"{markdown(header, rows)}\n\n{' '.join(notes)}"
 
 
-def beside_the_textbook(found):
-    """What the coverage costs in width, and where it is higher than it need be."""
-    cases = [
-        (f'{metric} ({kind}) in "{population}"', rates[kind, metric], rate)
-        for population, rates in found.items()
-        for kind, yardstick in YARDSTICKS.items()
-        for (own_kind, metric), rate in rates.items()
-        if own_kind == yardstick and rate.n_quiet >= _LEAST_QUIET and rate.width > 0
+def price_table(ours, theirs):
+    """The default beside BCa, on the same test sets of real predictions."""
+    keys = [key for key in _judged(ours) if key in _judged(theirs)]
+    paired = [key for key in keys if key[1] == DIFFERENCE]
+    fair = [
+        key
+        for key in paired
+        if theirs[key].n_hits >= _LEAST_COVERAGE * theirs[key].n_quiet
+        and abs(ours[key].truth) > ours[key].spread
     ]
-    if not cases:
-        return ""
-    large = [(name, ours, theirs) for name, ours, theirs in cases if ", 100 " not in name]
-    ratios = [ours.width / theirs.width for _, ours, theirs in large]
-    wide = [
-        f"{name}, {ratio:.2f} times, covering {percent([ours])} against {percent([theirs])}"
-        for (name, ours, theirs), ratio in zip(large, ratios, strict=True)
-        if ratio > _WIDEST
-    ]
-    high = [(name, ours, theirs) for name, ours, theirs in cases if is_high(ours)]
-    for name, ours, theirs in high:
-        print(f"{name}: {percent([ours])}, {ours.width / theirs.width:.2f} times as wide")
-    return (
-        f"\n\nFrom 300 rows up, the bootstrap score interval is {np.median(ratios):.2f} times as "
-        f"wide as the yardstick in the median of {len(large)} cases. It is over 10% wider in "
-        f"{len(wide)}{': ' * bool(wide)}{'; '.join(wide)}.\n\nOf the {len(cases)} cases at all "
-        f"sizes, it covers clearly over 98% in {len(high)}, and the yardstick does in "
-        f"{sum(is_high(theirs) for _, _, theirs in cases)}."
-    )
+    losses = [key for key in paired if key[2] in ("log_loss", "brier")]
+    clear = [key for key in losses if abs(ours[key].truth) > 6 * ours[key].spread]
+    gated = [key for key in paired if key[2] in GATED]
+
+    def column(cases):
+        def score(chosen):
+            ratios = [cases[key].interval_score / theirs[key].interval_score for key in chosen]
+            return f"{stats.gmean(ratios):.2f}"
+
+        def percent(shares):
+            return f"{100 * np.mean(list(shares)):.0f}%"
+
+        coverages = np.array([cases[key].n_hits / cases[key].n_quiet for key in keys])
+        return {
+            "Mean coverage": percent(coverages),
+            "Cases that cover under 90%": percent(coverages < 0.9),
+            "Interval score of a model's own": score(set(keys) - set(paired)),
+            "Interval score of a difference": score(paired),
+            "Power, where BCa covers 93%": percent(cases[key].power for key in fair),
+            "Power for a loss that differs by six standard errors or more": percent(
+                cases[key].power for key in clear
+            ),
+            "Passes of a gate that would pass 80% if it knew the true spread": percent(
+                cases[key].good_passes(GATED[key[2]]).mean() for key in gated
+            ),
+        }
+
+    default, bca = column(ours), column(theirs)
+    return markdown(["", "Default", "BCa"], [[name, default[name], bca[name]] for name in default])
 
 
-def is_high(rate):
-    return stats.binomtest(rate.n_hits, rate.n_quiet, _MOST_COVERAGE, "greater").pvalue < 0.025
+def run(populations, n_trials, **options):
+    """Cases by (population, who, metric)."""
+    return {
+        (name, *key): case
+        for name, population in populations.items()
+        for key, case in cases_of(population, n_trials, **options).items()
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["held-out", "binormal"], help=", ".join(SETS))
+    parser.add_argument("set", nargs="?", default="held-out", choices=SETS)
     parser.add_argument("--trials", type=int, default=400, help="for each population")
-    parser.add_argument("--family", choices=FAMILIES, default="core", help="which metrics")
-    parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
     arguments = parser.parse_args()
-    for name in arguments.sets:
-        with ProcessPoolExecutor(arguments.jobs) as pool:
-            options = repeat(arguments.trials), repeat(FAMILIES[arguments.family])
-            found = pool.map(rates_of, repeat(name), SETS[name], *options)
-            text = table(name, dict(zip(SETS[name], found, strict=True)))
-        print(f"{name}\n\n{text}\n")
-        if arguments.write and name != "development":
-            replace_section(DOCS / "coverage.md", f"{name} {arguments.family}", text)
+    populations = SETS[arguments.set]
+    real = {name: own for name, own in populations.items() if own.kind == REAL}
+    cases = run(populations, arguments.trials)
+    tables = {
+        "coverage": coverage_table(cases, populations),
+        "price": price_table(cases, run(real, arguments.trials, method="bca")),
+    }
+    for name, text in tables.items():
+        print(f"{text}\n")
+        if arguments.write and arguments.set == "held-out":
+            replace_section(DOCS / "coverage.md", name, text)
 
 
 if __name__ == "__main__":

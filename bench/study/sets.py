@@ -1,7 +1,7 @@
-"""The three sets of populations.
+"""The two sets of populations.
 
-Methods and warning rules are chosen on `DEVELOPMENT` and `BINORMAL`. `HELD_OUT` is only reported:
-whoever tunes a method on it must first move it to `DEVELOPMENT` and write a new one.
+Methods and warning rules are chosen on the development set. `HELD_OUT` is only reported: whoever
+tunes a method on it must first move it to `DEVELOPMENT` and write a new one.
 """
 
 import itertools
@@ -27,6 +27,7 @@ from bench.study.populations import (
     two_weights,
     zipf,
 )
+from bench.study.real import Real, breast_cancer, bundled, generated
 
 NEAR_ONE = "Nearly perfect models"
 RARE = "Rare positives"
@@ -239,4 +240,34 @@ BINORMAL = {
     for grouped, auc, (n, share) in itertools.product((False, True), (0.8, 0.95), _SIZES)
 }
 
-SETS = {"development": DEVELOPMENT, "held-out": HELD_OUT, "binormal": BINORMAL}
+
+def real(name, source, models, *sizes, **design):
+    return {f"{name}, {size:,}": Real(source, models, size, **design) for size in sizes}
+
+
+_FAIR, _CLEAN = generated(11, 0.35, 0.9, 0.02), generated(12, 0.25, 1.8, 0)
+DEVELOPMENT |= (
+    real("breast cancer", breast_cancer, ("naive_bayes", "logistic"), 100, 300, 569)
+    | real("digit 9", bundled("digits", 9), ("forest", "logistic"), 400)
+    | real("fair task", _FAIR, ("forest", "boosting"), 200, 1000)
+    | real("fair task in groups", _FAIR, ("logistic", "boosting"), 15, is_grouped=True)
+    | real("clean task", _CLEAN, ("forest", "boosting"), 500)
+)
+
+_HARD, _EASY = generated(21, 0.3, 0.7, 0.04), generated(22, 0.2, 1.9, 0)
+_RARE, _NOISY = generated(23, 0.04, 1.3, 0.003), generated(24, 0.45, 2.2, 0.008)
+HELD_OUT |= (
+    real("diabetes", bundled("diabetes", 1), ("bayes", "logistic"), 100, 400)
+    | real("digit 3", bundled("digits", 3), ("extra trees", "logistic"), 350, 900)
+    | real("digits", bundled("digits"), ("extra trees", "shrunk"), 400)
+    | real("hard task", _HARD, ("forest", "boosting"), 120, 800, 2500)
+    | real("hard task, two forests", _HARD, ("forest", "extra trees"), 400)
+    | real("hard task, two lines", _HARD, ("shrunk", "logistic"), 800)
+    | real("hard task, weighted", _HARD, ("neighbours", "boosting"), 600, unevenness=1.0)
+    | real("hard task in groups", _HARD, ("logistic", "boosting"), 15, 50, is_grouped=True)
+    | real("easy task", _EASY, ("forest", "boosting"), 350, 1200)
+    | real("rare task", _RARE, ("logistic", "boosting"), 600, 2500)
+    | real("noisy task", _NOISY, ("bayes", "boosting"), 300, 1000)
+)
+
+SETS = {"development": DEVELOPMENT | BINORMAL, "held-out": HELD_OUT}

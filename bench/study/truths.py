@@ -212,7 +212,8 @@ MEAN_POINTS = {
 }
 OVER_CLASSES = MEAN_CURVES | MEAN_POINTS
 
-FAMILIES = {
-    "core": [*CORE, *MULTICLASS, *MEAN_CURVES],
-    "decisions": [*DECISIONS, *AT_A_COUNT, *IN_GROUPS, *MEAN_POINTS],
-}
+METRICS = list(BINARY | AT_A_COUNT | IN_GROUPS | MULTICLASS | OVER_CLASSES)
+FITS = ["calibration_intercept", "calibration_slope"]
+# The metrics on which gates are tried, each with the sign of a gain.
+GATED = dict.fromkeys(["roc_auc", "average_precision", "f1", "mcc", "accuracy"], 1)
+GATED |= {"roc_auc_macro": 1, "f1_macro": 1, "log_loss": -1, "brier": -1}
