@@ -43,5 +43,6 @@ nav:
       - changelog.md
   - Behind the numbers:
       - performance.md
+      - default-interval.md
       - coverage.md
       - architecture.md

@@ -72,7 +72,9 @@ def _restore_extent(plain: Plain) -> Any:
     return _EXTENT.restore(plain)
 
 
-_EXTENT = _plain(Extent, "width", "lowest", "highest", "excess_error", "is_binary", "n_from_0_to_1")
+_EXTENT = _plain(
+    Extent, "width", "lowest", "highest", "excess_error", "is_binary", "n_from_0_to_1", "are_shares"
+)
 _SIGNS = fields_of(
     Signs,
     counts=dict_of(Form(dict, Counter)),

@@ -207,9 +207,9 @@ class Arguments(Inputs):
 
     @property
     def reading(self) -> ReadAs:
-        return (
-            "logits" if self.logits else "probabilities" if self.needs_probabilities else "scores"
-        )
+        if self.logits or self.needs_probabilities:
+            return "logits" if self.logits else "probabilities"
+        return "results" if any(spec.needs == "results" for spec in self.specs or ()) else "scores"
 
     def _refuse_without_truth(self, **options: Any) -> None:
         options |= {"background": self.background, "ignore_index": self.rules.ignore_index}

@@ -9,28 +9,27 @@ import numpy as np
 
 from fasteval._engine.ranked import RankedRows, RankingSampler
 from fasteval._engine.resample import Statistic
-from fasteval._engine.sizes import LEAST_UNITS
 from fasteval._engine.task import Settings
-from fasteval._inputs.arrays import Array
+from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.columns import read_numbers
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.limits import require_memory
 from fasteval._inputs.options import flag
+from fasteval._intervals import methods
 from fasteval._intervals.enough import why_no_band
 from fasteval._intervals.proportions import wilson_bounds
-from fasteval._intervals.rules import critical_value
+from fasteval._intervals.rules import critical_value, student
 from fasteval._rows.order import ALL_RUNS
 from fasteval._rows.sheets import OBSERVED, Sweep
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes, short_name
 from fasteval._show.plots.curves import Line, Ribbon, draw_roc
-from fasteval._show.result import Result, Row
+from fasteval._show.result import Row
 from fasteval._show.table import Table
 
 MOST_FOCI = 128  # Up to this many points, the bins of scores are made finest near them.
 FEW_ROWS = 10  # With fewer successes or failures, resamples vary a proportion too little.
-
-_ENOUGH_FOR_JOINT = 150
 
 _DEFAULT_RATES = np.arange(101) / 100
 _MOST_DOTS = 20
@@ -39,12 +38,13 @@ _MOST_DOTS = 20
 class CurveQuantiles(NamedTuple):
     """Pointwise quantiles of the resampled curves.
 
-    `tail` is the probability beyond each bound. `positives` and `negatives` are the effective sizes
-    of the classes.
+    `errors` are the standard errors, and `tail` the probability beyond each bound. `positives` and
+    `negatives` are the effective sizes of the classes.
     """
 
     low: Array
     high: Array
+    errors: Array
     tail: float
     positives: float
     negatives: float
@@ -59,18 +59,26 @@ class CurveQuantiles(NamedTuple):
         low = np.where(is_few, np.minimum(self.low, least), self.low)
         return low, np.where(is_few, np.maximum(self.high, most), self.high)
 
+    def as_a_share(self, share: Array) -> tuple[Array, Array]:
+        """Wilson's interval for a share with these standard errors.
+
+        Those rest on its events, which give Student's t its degrees of freedom.
+        """
+        trials = np.maximum(np.nan_to_num(ratio(share * (1 - share), self.errors**2)), 1)
+        events = np.maximum(np.minimum(share, 1 - share) * trials, FEW_ROWS)
+        z = student(critical_value(1 - 2 * self.tail), events)
+        is_known = (share > 0) & (share < 1) & (self.errors > 0)
+        low, high = np.where(is_known, wilson_bounds(share, trials, z), share)
+        return low, high
+
 
 class Trace(NamedTuple):
-    """A curve's heights at some points, and how to find them in resamples of the `sampled`.
-
-    `errs_wide` is whether its simultaneous band is known to be too wide where a class is small.
-    """
+    """A curve's heights at some points, and how to find them in resamples of the `sampled`."""
 
     value: Array
     sampled: RankingSampler
     statistic: Statistic
     widened: Callable[[CurveQuantiles], tuple[Array, Array]]
-    errs_wide: bool = False
 
 
 class Bounds(NamedTuple):
@@ -99,10 +107,13 @@ def bounds_of(
         tail = (1 - settings.confidence_level) / 2
         if simultaneous:
             tail = min(tail, _joint_tail(curves, 2 * tail))
-            n_outside = tail * (curves.shape[1] + 1)
-            _check_joint_band(trace, n_outside, min(sizes), remedy, caveats)
+            if round(tail * (curves.shape[1] + 1)) <= 2:
+                caveats.add(
+                    "The simultaneous band may be too narrow: it rests on the outermost resamples "
+                    f"alone. Raise `n_resamples`, or give {remedy}."
+                )
         low, high = np.quantile(curves, [tail, 1 - tail], axis=1, method="weibull")
-        low, high = trace.widened(CurveQuantiles(low, high, tail, *sizes))
+        low, high = trace.widened(CurveQuantiles(low, high, curves.std(axis=1), tail, *sizes))
     return Bounds(low, high, trace.sampled.method("percentile"), n_undefined, caveats.issue())
 
 
@@ -122,24 +133,8 @@ def _joint_tail(curves: Array, risk: float) -> float:
     return (float(np.quantile(depths, risk, method="lower")) + 1) / (n + 1)
 
 
-def _check_joint_band(
-    trace: Trace, n_outside: float, n_units: float, remedy: str, caveats: Caveats
-) -> None:
-    if round(n_outside) <= 2:
-        caveats.add(
-            "The simultaneous band may be too narrow: it rests on the outermost resamples alone. "
-            f"Raise `n_resamples`, or give {remedy}."
-        )
-    elif LEAST_UNITS <= n_units < _ENOUGH_FOR_JOINT:
-        fault = "errs on the wide side" if trace.errs_wide else "may be too narrow"
-        caveats.add(
-            f"The simultaneous band {fault} with fewer than "
-            f"{_ENOUGH_FOR_JOINT} independent rows or groups in a class."
-        )
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class Band(Result):
+class Band(Described):
     """The ROC curve at chosen false positive rates, as `Evaluation.roc_band` returns it.
 
     Attributes
@@ -214,6 +209,10 @@ class Band(Result):
         title = f"ROC curve with a {kind} {100 * self.confidence_level:.10g}% band"
         return [Table.from_dicts(self.to_dicts(), title, [f"{self.method}; seed {self.seed}."])]
 
+    def _methods(self) -> list[str]:
+        how = (self.method, self.confidence_level, self.seed)
+        return methods.of_a_band("ROC curve", *how, simultaneous=self.simultaneous)
+
 
 def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any) -> Band:
     simultaneous = flag(simultaneous, "simultaneous")
@@ -232,7 +231,6 @@ def roc_band(ranked: RankedRows, settings: Settings, fpr: Any, simultaneous: Any
         sampled,
         lambda sheets: Sweep(sampled.ranking, sheets).sensitivities(rates),
         partial(_widened, rates, tpr),
-        errs_wide=True,
     )
     found = bounds_of(trace, ranked, settings, simultaneous, ("rates", "fpr"))
     return Band(

@@ -29,6 +29,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._inputs.options import choice, flag
+from fasteval._intervals import methods
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
@@ -465,8 +466,21 @@ class Comparison(Findings):
         unadjusted = {"Holm p": None} if len(self.models) == 1 else {}
         rows = [difference._shown() | unadjusted for difference in differences]
         title = f"Differences from {self.baseline}"
-        tested = self._table(differences, rows, title, notes + self._notes(list(self)))
+        below = notes + self._notes(list(self)) + methods.wide_notes(differences)
+        tested = self._table(differences, rows, title, below)
         if class_columns(self):
             return [*class_tables(self, self._own_estimates(), [], is_short=bool(notes)), tested]
         estimates = [estimate for _, estimate in own]
-        return [self._table(estimates, own_rows, self._about_the_data(), notes), tested]
+        above = notes + methods.wide_notes(estimates)
+        return [self._table(estimates, own_rows, self._about_the_data(), above), tested]
+
+    def _methods(self) -> list[str]:
+        differences, n_models = list(self), len(self.models)
+        family = f"the {n_models} models within each metric and segment" * (n_models > 1)
+        return [
+            *self._design(differences),
+            f"Each model was compared with the baseline, {self.baseline}, on the same rows.",
+            *methods.of_intervals([own for _, own in self._own_estimates(differences)]),
+            *methods.of_intervals(differences, "differences in "),
+            *methods.of_tests(differences, family, methods.HOLM),
+        ]

@@ -14,6 +14,7 @@ from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
 from fasteval._intervals.estimate import Estimate, entry_of
+from fasteval._intervals import methods
 from fasteval._intervals.gaps import Gap, gaps
 from fasteval._intervals.rules import BootstrapScore, unwidened
 from fasteval._metrics.definition import MetricSpec
@@ -146,6 +147,19 @@ class Contrast(Findings):
         table = Table.from_dicts(rows, shown[0]._title, notes + self._notes(shown))
         starts = [i for i in range(1, len(shown)) if shown[i].metric != shown[i - 1].metric]
         return replace(table, rules=starts if len(self.segments) > 1 else ())
+
+    def _methods(self) -> list[str]:
+        gaps, n_segments = list(self), len(self.segments)
+        reference = "all the rows" if self.reference is None else segment_text(self.reference)
+        family = f"the {n_segments:,} segments of each metric" * (n_segments > 1)
+        adjustment = methods.MAX_T if gaps[0]._is_max_t else methods.HOLM
+        return [
+            *self._design(gaps),
+            f"Each segment was set against {reference}.",
+            *methods.of_intervals([gap.model_estimate for gap in gaps]),
+            *methods.of_intervals(gaps, "ratios of " if gaps[0].is_ratio else "differences in "),
+            *methods.of_tests(gaps, family, adjustment),
+        ]
 
 
 def contrast(

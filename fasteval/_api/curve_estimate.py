@@ -18,10 +18,12 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.columns import read_numbers
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import choice, flag
+from fasteval._intervals import methods
 from fasteval._kernels.steps import POSITIVE
 from fasteval._metrics.confusion import trusted
 from fasteval._rows.counting import count_codes
 from fasteval._rows.scores import checked_threshold
+from fasteval._show.described import Described
 from fasteval._show.plots import curves
 from fasteval._show.plots.canvas import Axes, short_names
 from fasteval._show.plots.curves import (
@@ -32,7 +34,7 @@ from fasteval._show.plots.curves import (
     draw_decision,
     draw_distributions,
 )
-from fasteval._show.result import Result, Row
+from fasteval._show.result import Row
 from fasteval._show.table import Table
 
 CurveKind: TypeAlias = Literal["precision_recall", "calibration", "decision"]
@@ -51,7 +53,7 @@ RISK_KINDS = ("calibration", "decision", "distribution")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CurveEstimate(Result):
+class CurveEstimate(Described):
     """A curve at chosen points, between two confidence bounds. `Evaluation.curve` makes it.
 
     Attributes
@@ -135,6 +137,10 @@ class CurveEstimate(Result):
         names = ("x", "value", "low", "high")
         columns = [getattr(self, name).tolist() for name in names]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def _methods(self) -> list[str]:
+        how, name = (self.method, self.confidence_level, self.seed), self.kind.replace("_", "-")
+        return methods.of_a_band(f"{name} curve", *how, simultaneous=self.simultaneous)
 
     def _ribbon(self) -> curves.Ribbon | None:
         order = np.argsort(self.x)

@@ -34,6 +34,7 @@ from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import choice
+from fasteval._intervals import methods
 from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
@@ -415,7 +416,11 @@ class Evaluation(Findings):
             return class_tables(self, [(None, own) for own in estimates], notes, is_short=is_short)
         estimates, cut = self._worst(estimates) if is_short else (estimates, [])
         rows = [estimate._shown() for estimate in estimates]
+        notes += methods.wide_notes(estimates)
         return [self._table(estimates, rows, self._about_the_data(), cut + notes)]
+
+    def _methods(self) -> list[str]:
+        return self._design(estimates := list(self)) + methods.of_intervals(estimates)
 
 
 def _is_rounded(ranked: RankedRows, threshold: float) -> bool:

@@ -13,11 +13,13 @@ from fasteval._api.result import Findings
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
+from fasteval._intervals import methods
 from fasteval._intervals.estimate import Difference
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name
-from fasteval._show.result import Result, Row
+from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table
 from fasteval._stored.state import Field, Form
 
@@ -34,7 +36,7 @@ def _completed(row: Row) -> Row:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Gate(Result):
+class Gate(Described):
     """Whether the challengers may replace the baseline, as `Comparison.gate` returns it.
 
     It is true only for a pass. `gate["new"]` is the gate of that model alone. It prints, and
@@ -192,6 +194,29 @@ class Gate(Result):
         else:
             reason = f"A loss against {baseline} beyond its margin is neither shown nor ruled out."
         return f"Verdict: {self.verdict}. {reason}"
+
+    def _methods(self) -> list[str]:
+        differences = [check.difference for check in self._checks]
+        margins = methods.in_words(
+            f"{check.margin:.3g} in {check.difference.metric}"
+            for check in self._checks
+            if check.difference.segment is None
+        )
+        has_floor = any(own._gate_bounds for own in differences)
+        floor = (
+            "The bootstrap score bound of a metric with a range was at least three rows' worth "
+            "from the value (Hanley and Lippman-Hand, 1983)."
+        )
+        return [
+            f"The test set had {self._notes[0]}",
+            *self._notes[1:],
+            f"Each model was tested for non-inferiority to {differences[0].baseline}, with "
+            f"margins of {margins}.",
+            "A check passed if the worse bound of its difference lay within its margin, and "
+            "failed if the loss was shown to exceed it, allowing for the number of checks.",
+            *methods.of_intervals(differences, "differences in "),
+            *[floor] * has_floor,
+        ]
 
     def _tables(self) -> Sequence[Table]:
         ranked = self._worst_first()

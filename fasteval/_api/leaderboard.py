@@ -15,6 +15,7 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
 from fasteval._intervals.estimate import Difference, Estimate, entry_of
+from fasteval._intervals import methods
 from fasteval._intervals.finish import limits_of_a_difference
 from fasteval._intervals.pairs import AllPairs
 from fasteval._intervals.runs import RecipePairs
@@ -171,11 +172,25 @@ class Leaderboard(Findings):
         rows = [standing._shown() | {"metric": None, "method": None} for standing in self]
         lower = " (lower is better)" * (not self._specs[0].higher_is_better)
         title = f"Leaderboard by {self.metric}{lower}, on {self._about_the_data()}"
-        notes = self._notes(self._standings)
+        notes = self._notes(self._standings) + methods.wide_notes(self._standings)
         if self._standings[0].method != "none":
             level = f"{100 * self._settings.confidence_level:.10g}%"
             notes.insert(0, f"The ranges of ranks all hold at once, with {level} confidence.")
         return [Table.from_dicts(rows, title, notes)]
+
+    def _methods(self) -> list[str]:
+        is_max_t = self._settings.n_resamples and not self._options.get("runs")
+        adjustment = methods.MAX_T if is_max_t else methods.HOLM
+        tests = methods.of_tests(self._differences, "all pairs" * (len(self) > 2), adjustment)
+        ranges = "A model's range of ranks leaves out only those that these tests rule out."
+        return [
+            *self._design(self._standings),
+            f"{len(self)} models were ranked by {self.metric} on the same rows.",
+            *methods.of_intervals(self._standings),
+            *methods.of_intervals(self._differences, "differences in "),
+            *tests,
+            *[ranges] * bool(tests),
+        ]
 
 
 def leaderboard(
@@ -224,5 +239,6 @@ def _all_pairs(
     rows = sizes.effective_rows()
     span = spec.definition.span(len(sizes.classes))
     n_rows = max(sizes.behind(spec, np.append(rows, rows.sum())), 1)
-    unseen = min(span, 1) / n_rows if math.isfinite(span) else 0.0
+    is_bounded = math.isfinite(span) and (spec.needs != "results" or spec.proportion)
+    unseen = min(span, 1) / n_rows if is_bounded else 0.0
     return AllPairs(differences, table, unseen, limits_of_a_difference(spec), findings._settings)

@@ -22,7 +22,7 @@ from fasteval._inputs.headers import (
 )
 from fasteval._metrics.calibration import without_scores
 from fasteval._metrics.definition import Given, MetricSpec
-from fasteval._metrics.losses import SELECTED, as_proportion
+from fasteval._metrics.losses import SELECTED, as_proportion, as_share
 from fasteval._metrics.names import (
     default_metrics,
     expanded,
@@ -81,6 +81,8 @@ class Request(Arguments):
         is_binary = any(spec.needs == "results" for spec in specs) and all(
             extent.is_binary for extent in extents.values()
         )
+        if all(extent.are_shares for extent in extents.values()):
+            specs = list(map(as_share, specs))
         specs = list(map(as_proportion, specs)) if is_binary else specs
         if analytic:
             specs = self.analytic_specs(specs)

@@ -23,11 +23,13 @@ from fasteval._engine.task import Settings
 from fasteval._inputs.coded import segment_names, segment_text
 from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.errors import NotInResult, plural, suggestion
+from fasteval._intervals import methods
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import find_metric
 from fasteval._metrics.stored import METRICS
-from fasteval._show.result import Result, Row
+from fasteval._show.described import Described
+from fasteval._show.result import Row
 from fasteval._show.table import Table
 from fasteval._stored.state import Field
 
@@ -153,7 +155,7 @@ class LazyMapping(Mapping[Any, Value]):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Findings(Result):
+class Findings(Described):
     """`_sizes` are by segment, with None for the overall result."""
 
     warnings: tuple[str, ...]
@@ -292,8 +294,8 @@ class Findings(Result):
             return f"{text} of {len(sizes.classes):,} classes"
         return f"{text}, {sizes.n_positive:,} positive ({sizes.classes.pos_label})"
 
-    def _notes(self, estimates: Sequence[Estimate]) -> list[str]:
-        settings, threshold, notes = self._settings, self._options["threshold"], []
+    def _about_the_models(self) -> list[str]:
+        threshold, notes = self._options["threshold"], []
         falls = self._options.get("lower_is_positive", False)
         score = "probability" if self._options.get("logits") else "score"
         if isinstance(threshold, dict):
@@ -314,17 +316,40 @@ class Findings(Result):
             counts = ", ".join(f"{len(own)} of {recipe}" for recipe, own in runs.items())
             kind = "paired runs" if self._options["paired_runs"] else "runs"
             notes.append(f"Means over {kind} ({counts}). Intervals allow for runs and rows.")
-        if settings.n_resamples:
-            units = "whole rows" if self._options["multidim"] else "the rows"
-            units = "whole groups" if self._options["groups"] else units
-            how = ", within each class" * settings.stratify
-            how += ", weighted" * self._options["sample_weight"]
-            resamples = plural(settings.n_resamples, "resample")
-            notes.append(f"{resamples} of {units}{how}; seed {settings.seed}.")
+        return notes
+
+    def _resamples(self) -> str:
+        units = "whole rows" if self._options["multidim"] else "the rows"
+        units = "whole groups" if self._options["groups"] else units
+        how = ", within each class" * self._settings.stratify
+        how += ", weighted" * self._options["sample_weight"]
+        return f"{plural(self._settings.n_resamples, 'resample')} of {units}{how}"
+
+    def _notes(self, estimates: Sequence[Estimate]) -> list[str]:
+        notes = self._about_the_models()
+        if self._settings.n_resamples:
+            notes.append(f"{self._resamples()}; seed {self.seed}.")
         if any("bins" in estimate._scheme for estimate in estimates):
             notes.append("Where the method says bins, neighbouring scores were resampled as one.")
         if bound := max(estimate.error_bound for estimate in estimates):
             notes.append(f"Values read from bins of scores are within {bound:.1e} of exact.")
+        return notes + self._about_what_is_left_out()
+
+    def _design(self, estimates: Sequence[Estimate]) -> list[str]:
+        """The sentences of `describe_methods` that all results share."""
+        sizes, data = self._sizes[None], self._about_the_data()
+        if self._options["groups"]:
+            data += f", in {plural(int(sizes.units[-1]), 'group')}"
+        if segments := len(self._sizes) - 1:
+            data += f", which were also taken as {plural(segments, 'segment')}"
+        found = [f"The test set had {data}.", *["Rows were weighted."] * sizes.is_weighted]
+        found += self._about_the_models() + self._about_what_is_left_out()
+        if self._settings.n_resamples:
+            found.append(f"The bootstrap drew {self._resamples()} (seed {self.seed}).")
+        return found + methods.of_approximations(estimates)
+
+    def _about_what_is_left_out(self) -> list[str]:
+        notes = []
         if (background := self._options["background"]) is not None:
             notes.append(f"Averages leave out the background, {background}.")
         if self._options["nan_policy"] == "omit" and (

@@ -33,6 +33,7 @@ from fasteval._intervals.enough import (
     is_below_chance,
     why_no_band,
 )
+from fasteval._intervals import methods
 from fasteval._intervals.rules import critical_value, normal_cdf, student
 from fasteval._kernels.optimum import PRECISION, out_of_bag
 from fasteval._metrics.confusion import Confusion
@@ -40,6 +41,7 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._rows.order import TIES_ONLY, Edges
 from fasteval._rows.sheets import OBSERVED, Sheets, Sweep
+from fasteval._show.described import Described
 from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table, format_number
 
@@ -76,7 +78,7 @@ OutOfBagRates.__module__ = "fasteval"  # so that pickles name the public class
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BestThreshold(Point):
+class BestThreshold(Point, Described):
     """The best threshold with its interval, as `Evaluation.best_threshold` returns it.
 
     Its own sensitivity and specificity are too good, since these rows chose it.
@@ -151,6 +153,9 @@ class BestThreshold(Point):
         notes += ["Neighbouring scores were resampled as one, in bins."] * ("(" in self.method)
         notes += ["An interval and out-of-bag rates need resamples."] * (self.method == "none")
         return [Table.from_dicts(rows, title, notes)]
+
+    def _methods(self) -> list[str]:
+        return methods.of_a_threshold(self.criterion, self.method, self.confidence_level, self.seed)
 
 
 def best_threshold(

@@ -118,6 +118,8 @@ def calibration(ranked: RankedRows, risks: Risks, at: Array) -> Traced:
     def widened(quantiles: CurveQuantiles) -> tuple[Array, Array]:
         trials = between @ smoother.effective_shares() * float(ranked.sizes.effective[-1])
         low, high = quantiles.at_least_binomial(value.clip(0, 1), trials)
+        least, most = quantiles.as_a_share(value.clip(0, 1))
+        low, high = np.minimum(low, least), np.maximum(high, most)
         return np.minimum(low.clip(0, 1), value), np.maximum(high.clip(0, 1), value)
 
     def trace(settings: Settings) -> Trace:

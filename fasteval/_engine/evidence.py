@@ -16,6 +16,7 @@ from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array, by_segment, ratio, spread, stretches
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.areas import auc_influence, auc_variances
+from fasteval._metrics.definition import RowEffect
 from fasteval._metrics.ranking import ranking_of
 from fasteval._rows.counting import count_matrix
 from fasteval._rows.order import Order, Sorted, edges_at, percentiles
@@ -34,13 +35,13 @@ _DELONG_BINS = 1 << 17
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each array has a first axis of two, and ends in the axes model and segment.
+    """Each array has a first axis of kinds, and ends in the axes model and segment.
 
     Attributes:
         counts: By metric, the successes and the trials of a proportion of independent rows.
         changes: By metric, the trials that each model gains on the baseline, and that it loses.
         variances: DeLong's, of each model's AUC and of its difference from the baseline's.
-        effects: By metric, the two kinds of `RowEffect`.
+        effects: By metric, the fields of its `RowEffect`.
         may_lack_heavy_groups: By segment alone, whether larger groups than any seen could matter.
     """
 
@@ -67,10 +68,14 @@ class Evidence:
         if settings.is_auto:
             heavy = _may_lack_heavy_groups(sizes, excerpt)
         if settings.is_auto and excerpt is not None:
-            effects = np.zeros((2, len(task.specs), len(task.models), excerpt.n_segments))
+            effects = no_effects(task, excerpt.n_segments)
             for row, spec in task.metrics.of_scores:
                 effects[:, row] = spec.definition.row_effect(spec, excerpt)
         return cls(sizes, counts, effects=effects, may_lack_heavy_groups=heavy)
+
+
+def no_effects(task: Task, n_segments: int) -> Array:
+    return np.zeros((len(RowEffect._fields), len(task.specs), len(task.models), n_segments))
 
 
 def excerpt_of(n_rows: int, sample: Sample) -> list[Sample]:

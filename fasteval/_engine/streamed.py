@@ -8,7 +8,7 @@ import numpy as np
 
 from fasteval._engine.buckets import BucketSampler, Layer, Sums
 from fasteval._engine.digest import Digest, DigestScorer, Reservoir
-from fasteval._engine.evidence import DeLong, matrices_of
+from fasteval._engine.evidence import DeLong, matrices_of, no_effects
 from fasteval._engine.label_sums import LabelSums, indexes
 from fasteval._engine.pooled_curve import of_independent_rows
 from fasteval._engine.reduced import Overall, Reduced, Scorers
@@ -125,7 +125,7 @@ def streamed(kept: RunningSegments, recipe: Recipe, score_type: str | None) -> R
 
 def _effects(kept: Running, task: Task) -> Array:
     """`Evidence.effects`, from what was recorded as the rows passed."""
-    effects, classes = np.zeros((2, len(task.specs), 1, 1)), task.classes
+    effects, classes = no_effects(task, 1), task.classes
     for row, spec in task.metrics.of_scores:
         if kept.reservoir and spec.needs == "probabilities":
             rows = kept.reservoir.sample(classes, are_logits=task.models[0].are_logits)

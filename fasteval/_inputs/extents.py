@@ -19,7 +19,7 @@ from fasteval._inputs.score_columns import (
     require_class_scores,
 )
 
-ReadAs: TypeAlias = Literal["scores", "probabilities", "logits"]
+ReadAs: TypeAlias = Literal["scores", "results", "probabilities", "logits"]
 
 _ROW_SLACK, _MEAN_SLACK = 0.01, 0.001  # Both allow for a softmax in bfloat16.
 _STANDARD_ERRORS = 5
@@ -90,6 +90,7 @@ class Extent:
     excess_error: float = 0.0
     is_binary: bool = False
     n_from_0_to_1: float = 0
+    are_shares: bool = False  # whether they are known to lie from 0 to 1
 
     @classmethod
     def of(cls, scores: Array, reading: ReadAs, *, sum_to_1: bool = True) -> "Extent":
@@ -102,14 +103,18 @@ class Extent:
         ]
         is_binary = width == 1 and all(((part == 0) | (part == 1)).all() for part in parts)
         if reading == "scores" or not len(scores):
-            return cls(width, is_binary=is_binary)
+            return cls(width, is_binary=is_binary, are_shares=is_binary)
+        if reading == "results":
+            is_within = all(0 <= part.min() <= part.max() <= 1 for part in parts)
+            return cls(width, is_binary=is_binary, are_shares=is_within)
         if reading == "logits":
             is_within = all(0 <= part.min() <= part.max() <= 1 for part in parts)
             is_within = is_within and not (sum_to_1 and any(map(excess_error, parts[1:])))
             n_within = scores.size if is_within and scores.any() else 0
             return cls(width, n_from_0_to_1=n_within if is_within else -math.inf)
         error = max(map(excess_error, parts[1:])) if sum_to_1 else 0.0
-        return cls(width, float(scores.min()), float(scores.max()), error, is_binary)
+        lowest, highest = float(scores.min()), float(scores.max())
+        return cls(width, lowest, highest, error, is_binary, 0, 0 <= lowest <= highest <= 1)
 
     @classmethod
     def of_column(cls, name: str, columns: Columns, reading: ReadAs) -> "Extent":
@@ -125,6 +130,7 @@ class Extent:
             max(self.excess_error, other.excess_error),
             self.is_binary and other.is_binary,
             self.n_from_0_to_1 + other.n_from_0_to_1,
+            self.are_shares and other.are_shares,
         )
 
 

@@ -15,11 +15,21 @@ from fasteval._inputs.options import fraction, real_number
 from fasteval._intervals import planning
 from fasteval._intervals.finish import Plain, from_plain
 from fasteval._intervals.proportions import ClopperPearson, Tango, Wilson
-from fasteval._intervals.rules import Bootstrap, Rule, Stretched, normal_quantile, unwidened
+from fasteval._intervals.rules import (
+    Bootstrap,
+    BootstrapScore,
+    Rule,
+    Stretched,
+    critical_value,
+    normal_quantile,
+    student,
+    unwidened,
+)
 from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name, short_names
 from fasteval._show.result import Result, Row
 from fasteval._show.table import Figure, Table, format_number, format_pvalue
 
+_FAR = 2.0  # times the reach of a normal interval
 _ROW = (
     *("metric", "segment", "value", "low", "high", "standard_error", "method"),
     *("n", "n_positive", "n_undefined"),
@@ -219,6 +229,25 @@ class Estimate(Result):
     def _is_withheld(self) -> bool:
         """Whether there was too little to resample for any interval."""
         return bool(self._doubt) and math.isnan(self.low)
+
+    @property
+    def _why_wide(self) -> str:
+        """What a default bound allows for, if it lies far beyond the standard error."""
+        z = critical_value(self.confidence_level)
+        reaches = self.value - self.low, self.high - self.value
+        if not max(reaches) - self.error_bound > _FAR * z * self.standard_error:
+            return ""
+        if not isinstance(rule := unwidened(self._at_any_level()), BootstrapScore):
+            return ""
+        side = int(reaches[1] > reaches[0])
+        error, bias = rule.errors[side], max((rule.centre - rule.value) * (2 * side - 1), 0)
+        spread = student(z, rule.df) * error
+        shares = {
+            "a rare mistake that these rows may lack": reaches[side] - spread - bias,
+            "few or uneven groups or weights": spread - z * error,
+            "the bias of the value": bias + z * (error - self.standard_error),
+        }
+        return max(shares, key=shares.__getitem__)
 
     def _at_any_level(self) -> Rule:
         if self._interval is None:

@@ -14,7 +14,7 @@ from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.errors import InputError
 from fasteval._intervals import max_t
-from fasteval._intervals.auto import ONSET_OF_A_DIFFERENCE, slope_for
+from fasteval._intervals.auto import ONSET, ONSET_OF_COUNTS, slope_for
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.finish import (
     ROUNDING,
@@ -202,8 +202,10 @@ class AllPairs:
         for i, known in scored.items():
             errors[i, 0], errors[0, i] = known.errors
         slopes, others = np.maximum.outer(slope, slope), np.s_[1:, 1:]
-        effects = np.maximum(slopes[others], self.unseen)
-        slopes[others] = slope_for(effects, self._spread[0][others], ONSET_OF_A_DIFFERENCE)
+        slopes[others] = np.maximum(
+            slope_for(slopes[others], self._spread[0][others], ONSET),
+            slope_for(np.asarray(self.unseen), self._spread[0][others], ONSET_OF_COUNTS),
+        )
         for i, known in scored.items():
             slopes[i, 0], slopes[0, i] = known.slopes
         return self.values - np.subtract.outer(bias, bias), errors, slopes, np.minimum.outer(df, df)

@@ -107,6 +107,7 @@ ROC_AUC = RankingDefinition(
     joins_positives=True,
     chance=0.5,
     is_symmetric=True,
+    profile=Profile.BALANCED,
 )
 AVERAGE_PRECISION = RankingDefinition(
     key="average_precision",
@@ -127,6 +128,7 @@ AREA_METRICS = [
         compute=Sweep.area,
         binning=ROC_AUC.binning,
         beyond=lambda max_fpr: ("negative", max_fpr),
+        profile=Profile.TOP_HEAVY,
         joins_positives=True,
         chance=0.5,
     ),

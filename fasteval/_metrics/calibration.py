@@ -27,6 +27,7 @@ from fasteval._metrics.definition import (
     RestsOn,
     RowEffect,
     Scope,
+    moves_of,
 )
 from fasteval._metrics.labels import LabelDefinition
 from fasteval._metrics.margins import Margins
@@ -149,7 +150,7 @@ class _OfProbabilities(Definition):
     needs: Needs = "probabilities"
 
     def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
-        return RowEffect.of(sample, 1.0, losses.largest_moves(sample))
+        return RowEffect.of(sample, 1.0, losses.probability_moves(sample))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -187,17 +188,13 @@ class _ObservedOverExpected(_OfOneClass):
 
         keys = spec.keys(sample.classes)
         means = np.mean([[expected(key, model) for model in sample.models] for key in keys], axis=0)
-        gains = 1 / np.where(means, means, 1)
-        return RowEffect(
-            gains, np.maximum(abs(gains - gains[0]), losses.largest_moves(sample) * gains)
-        )
+        return super().row_effect(spec, sample).times(1 / np.where(means, means, 1))
 
 
 class _Intercept(_OfOneClass):
     def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """A row moves the intercept by its residual over the sum of p (1 - p)."""
-        mistake, change = super().row_effect(spec, sample)
-        scales = [1.0]
+        effect, scales = super().row_effect(spec, sample), [1.0]
         for key in spec.keys(sample.classes):
             entries = key.probabilities(sample, sample.models[0])
             p = entries.scores.astype(float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
@@ -206,20 +203,21 @@ class _Intercept(_OfOneClass):
                 # These odds are shifted to match the prevalence, roughly as the fit would.
                 odds = p / (1 - p) * share / (1 - share) * (1 / p.mean() - 1)
                 scales.append(min(share, 1 - share) / np.mean(odds / (1 + odds) ** 2))
-        return RowEffect(mistake, change * max(scales))
+        return effect.times(max(scales))._replace(mistake=effect.mistake)
 
 
 class _Slope(_OfOneClass):
     def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """A wrong row with an extreme logit has far more leverage than its probability shows."""
-        mistake, change = super().row_effect(spec, sample)
+        effects = [super().row_effect(spec, sample)]
         for key in spec.keys(sample.classes):
             entries = [key.probabilities(sample, model) for model in sample.models]
-            pulls = np.stack([_pulls_on_slope(own.scores) for own in entries])
+            pulls = np.stack([_pulls_on_slope(own.scores) for own in entries], axis=1)
             share = entries[0].positive.mean()  # The row is counted among the rarer class.
-            largest = abs(pulls - pulls[0]).max(axis=(1, 2), initial=0)[:, None]
-            change = np.maximum(change, largest * min(share, 1 - share))
-        return RowEffect(mistake, change)
+            moves = abs(pulls - pulls[:, :1]) * min(share, 1 - share)
+            starts = sample.starts_among(entries[0].rows)
+            effects.append(RowEffect.of(sample, 1.0, moves_of(moves, starts)))
+        return RowEffect(*np.max(effects, axis=0))
 
 
 def _pulls_on_slope(probabilities: Array) -> Array:
@@ -235,7 +233,7 @@ def _pulls_on_slope(probabilities: Array) -> Array:
 class _NetBenefit(_OfOneClass):
     def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         harm = spec.parameters[0] / (1 - spec.parameters[0])
-        return RowEffect.of(sample, harm, 1 + harm)
+        return RowEffect.of(sample, harm)
 
 
 class _NetBenefitOfLabels(LabelDefinition):
@@ -268,8 +266,10 @@ class _AgainstPrevalence(_OfProbabilities):
         counts = sample.count(truths.cells, truths.n_cells) + 0.5
         shares = counts / counts.sum(axis=0)
         scale = (shares.min(axis=0) if len(sample.classes) == 2 else 1) / self.of_shares(shares)
-        mistake, change = losses.row_effect_of(self.loss, sample)
-        return RowEffect(mistake * scale, change * scale)
+        mistake, *changes = effect = losses.row_effect_of(self.loss, sample).times(scale)
+        if not self.higher_is_better:
+            return effect
+        return RowEffect(mistake, *changes[2:], *changes[:2])  # It falls where the loss rises.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, ratio
+from fasteval._inputs.arrays import Array, by_segment, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.options import flag
@@ -121,6 +121,7 @@ class Profile(Enum):
     """How a metric varies under resampling, which decides what its interval allows for."""
 
     SMOOTH = "a smooth function of the rows"
+    BALANCED = "smooth, and a mistake costs about half of what it would cost a rate"
     TOP_HEAVY = "smooth, but a few rows at the top of the ranking count for much"
     POINT = "read at one threshold, where a jackknife is mostly noise"
     MAXIMUM = "the best of many noisy points, and so biased upwards"
@@ -131,22 +132,61 @@ class Profile(Enum):
     def is_rough(self) -> bool:
         return self in (Profile.POINT, Profile.MAXIMUM, Profile.COLLAPSING)
 
+    @property
+    def is_smooth(self) -> bool:
+        return self in (Profile.SMOOTH, Profile.BALANCED, Profile.TOP_HEAVY)
+
 
 class RowEffect(NamedTuple):
     """What one row on its own could do to a metric, in its units, by model and segment.
 
+    The falls and rises are from the baseline's value, whatever the row's truth. They are 0 for a
+    metric that a row changes by a whole step or not at all.
+
     Attributes:
-        mistake: What a row with the wrong truth would score, where the metric has no upper bound.
-        change: The most by which any row, whatever its truth, would differ from the baseline's.
+        mistake: What a row with the wrong truth would score, where the metric has no bound.
+        common_fall: The mean of the rows' falls, each weighted by its own size.
+        rare_fall: The largest fall, over the number of rows that fall about as far.
     """
 
     mistake: Array
-    change: Array
+    common_fall: Array
+    rare_fall: Array
+    common_rise: Array
+    rare_rise: Array
 
     @classmethod
-    def of(cls, sample: Sample, mistake: Any, change: Any) -> "RowEffect":
+    def of(
+        cls, sample: Sample, mistake: Any, falls: Array | None = None, rises: Array | None = None
+    ) -> "RowEffect":
+        """`falls` and `rises` are `moves_of` the rows. Without `rises`, the two are alike."""
+        fall = (0.0, 0.0) if falls is None else typical_moves(falls)
+        rise = fall if rises is None else typical_moves(rises)
         shape = (len(sample.models), sample.n_segments)
-        return cls(np.broadcast_to(mistake, shape), np.broadcast_to(change, shape))
+        return cls(*(np.broadcast_to(own, shape) for own in (mistake, *fall, *rise)))
+
+    def times(self, factor: Any) -> "RowEffect":
+        return RowEffect(*(own * factor for own in self))
+
+
+def moves_of(moves: Array, starts: Array) -> Array:
+    """The largest, the sum and the sum of squares of each segment's moves, which are not negative.
+
+    `moves` has the axes model and row, after one of the ways in which each row could move.
+    """
+    return np.stack(
+        [
+            by_segment(np.maximum, moves, starts).max(axis=0),
+            *(by_segment(np.add, own, starts).sum(axis=0) for own in (moves, moves * moves)),
+        ]
+    )
+
+
+def typical_moves(moves: Array) -> tuple[Array, Array]:
+    """The common move and the rare one, as `RowEffect` defines them."""
+    largest, total, squares = moves
+    share = np.minimum(np.nan_to_num(ratio(largest * largest, squares)), 1)
+    return np.nan_to_num(ratio(squares, total)), largest * share
 
 
 class Reading(Protocol):
@@ -242,8 +282,7 @@ class Definition(ABC):
 
     def row_effect(self, spec: "MetricSpec", sample: Sample) -> RowEffect:
         """What one more row could do, judging by these rows. Label metrics are never asked."""
-        span = self.span(len(sample.classes))
-        return RowEffect.of(sample, span, span)
+        return RowEffect.of(sample, self.span(len(sample.classes)))
 
     def span(self, n_classes: Any) -> Any:
         """The width of its range."""

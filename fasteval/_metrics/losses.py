@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, by_segment, ratio, segment_means
+from fasteval._inputs.arrays import Array, by_segment, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import (
     NO_ROWS,
@@ -18,12 +18,14 @@ from fasteval._metrics.definition import (
     Reading,
     RestsOn,
     RowEffect,
+    moves_of,
+    typical_moves,
 )
 from fasteval._rows.sample import Predictions, Sample, shared_epsilon
 from fasteval._rows.summands import Summand, Terms, Weight
 
 _SCORES_AT_ONCE = 1 << 16
-_MOST_ROUNDING, _LEAST_PROBABILITY = 0.02, 0.001
+_LARGEST_LOSS = -np.log(np.finfo(float).eps)  # that of a clipped probability, as logits have none
 
 
 @dataclass(frozen=True)
@@ -44,43 +46,42 @@ def mean_of(summand: Summand, reading: Reading) -> Array:
     return ratio(reading.sums(summand)[0][0], reading.sums(Weight())[0][0])
 
 
-def largest_moves(sample: Sample) -> Array:
-    """By model and segment, how far a probability could move from the baseline's.
+def probability_moves(sample: Sample) -> Array | None:
+    """The `moves_of` each model's probabilities from the baseline's, if there are several.
 
-    A fault that hit an unlikely row moved its probability little, but its log odds much. So the
-    largest change in log odds is applied where it would move a probability the most.
+    A fault that hit an unlikely row moved its probability little, but its log odds much. So that
+    shift is applied where it would move a probability the most, unless it is mere rounding.
     """
     if len(sample.models) == 1:
-        return np.zeros((1, sample.n_segments))
+        return None
     positive = sample.classes.positive
     is_whole = all(model.scores is not None and model.scores.ndim > 1 for model in sample.models)
     columns = [own.probabilities_for(None if is_whole else positive or 0) for own in sample.models]
-
-    def largest(column: Array) -> Array:
-        moves = abs(np.subtract(column, columns[0], dtype=float))
-        is_moved = moves > _MOST_ROUNDING
-        pairs = np.array([own[is_moved] for own in (column, columns[0])], float)
-        pairs = pairs.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        (shifts,) = abs(np.diff(np.log(pairs / (1 - pairs)), axis=0))
-        moves[is_moved] = np.maximum(moves[is_moved], np.tanh(shifts / 4))
-        by_row = moves.reshape(len(sample), -1).max(axis=1)
-        return by_segment(np.maximum, by_row, sample.starts_among())
-
-    return np.array([np.zeros(sample.n_segments), *map(largest, columns[1:])])
+    first, moves = columns[0].astype(float), np.zeros((1, len(columns), len(sample)))
+    for model, column in enumerate(columns[1:], 1):
+        own = column.astype(float)
+        up, down = np.sqrt(own * (1 - first)), np.sqrt(first * (1 - own))
+        found = np.fmin(ratio(abs(up - down), up + down), np.sqrt(abs(own - first)))
+        moves[0, model] = found.reshape(len(sample), -1).max(axis=1)
+    return moves_of(moves, sample.starts_among())
 
 
 def row_effect_of(loss: Summand, sample: Sample) -> RowEffect:
     """The row effect of a mean loss, found by also scoring each row as if it had another class."""
     positive, k = sample.classes.positive or 0, len(sample.classes)
     other = np.where(sample.truth == positive, (positive + 1) % k, positive)
-    true, wrong = (
-        np.stack([loss.terms(rows, model)[0].values for model in sample.models])
-        for rows in (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
+    versions = (sample, replace(sample, truth=other.astype(sample.truth.dtype)))
+    losses = np.minimum(
+        [[loss.terms(rows, model)[0].values for model in sample.models] for rows in versions],
+        _LARGEST_LOSS,
     )
-    changes = np.maximum(abs(true - true[0]), abs(wrong - wrong[0]))
     starts = sample.starts_among()
-    change = np.maximum(by_segment(np.maximum, changes, starts), largest_moves(sample))
-    return RowEffect(segment_means(wrong, starts), change)
+    mistake, _ = typical_moves(moves_of(losses[1:], starts))
+    if len(sample.models) == 1:
+        return RowEffect.of(sample, mistake)
+    changes = losses - losses[:, :1]
+    sides = (moves_of(np.maximum(own, 0), starts) for own in (-changes, changes))
+    return RowEffect.of(sample, mistake, *sides)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -193,12 +194,19 @@ class MeanDefinition(Definition):
             by_segment(np.maximum, own, sample.starts_among())
             for own in (results, -results, abs(results - results[0]))
         )
-        return RowEffect(highest + lowest, change)
+        return RowEffect(highest + lowest, change, 0 * change, change, 0 * change)
 
 
 def _results(model: Predictions) -> Array:
     assert model.scores is not None
     return model.scores.astype(float, copy=False)
+
+
+def as_share(spec: MetricSpec) -> MetricSpec:
+    """The same metric, once every result is known to lie from 0 to 1."""
+    if spec.needs != "results":
+        return spec
+    return replace(spec, definition=replace(spec.definition, bounds=(0.0, 1.0)))
 
 
 def as_proportion(spec: MetricSpec) -> MetricSpec:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, by_segment
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._metrics.definition import (
     ONE_CLASS,
@@ -15,6 +15,7 @@ from fasteval._metrics.definition import (
     Needs,
     Reading,
     RowEffect,
+    moves_of,
 )
 from fasteval._rows.order import percentiles
 from fasteval._rows.sample import Sample
@@ -111,16 +112,17 @@ class RankingDefinition(Definition):
 
     def row_effect(self, spec: MetricSpec, sample: Sample) -> RowEffect:
         """A row that moves through a share of the ranking can move the metric by as much."""
-        moves, span = (
-            np.zeros((len(sample.models), sample.n_segments)),
-            self.span(len(sample.classes)),
-        )
-        for key in spec.rankings(sample.classes) if len(sample.models) > 1 else ():
+        if len(sample.models) == 1:
+            return super().row_effect(spec, sample)
+        found = []
+        for key in spec.rankings(sample.classes):
             entries = [key.entries(sample, model) for model in sample.models]
             starts = sample.starts_among(entries[0].rows)
             ranks = np.stack([percentiles(own.scores, starts) for own in entries])
-            moves = np.maximum(moves, by_segment(np.maximum, abs(ranks - ranks[0]), starts))
-        return RowEffect.of(sample, span, np.where(moves, span, 0) * moves)
+            found.append(moves_of(abs(ranks - ranks[0])[None], starts))
+        moves = np.mean(found, axis=0)
+        moves[0] = np.max(found, axis=0)[0]
+        return RowEffect.of(sample, self.span(len(sample.classes)), moves)
 
     @property
     def can_be_approximated(self) -> bool:

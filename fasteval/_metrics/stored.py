@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError
 from fasteval._metrics.definition import Metric, MetricSpec
-from fasteval._metrics.losses import as_proportion
+from fasteval._metrics.losses import as_proportion, as_share
 from fasteval._metrics.names import parse_metric
 from fasteval._stored.state import Plain, record, tuple_of
 
@@ -43,14 +43,20 @@ def _store_metric(spec: MetricSpec) -> Plain:
         "is_custom": spec.key.startswith("custom:"),
         "higher_is_better": spec.custom and spec.custom.higher_is_better,
         "is_binary": spec.needs == "results" and spec.proportion is not None,
+        "is_share": spec.needs == "results" and spec.bounds == (0, 1),
     }
 
 
 def _restore_metric(
-    name: str, is_custom: bool, higher_is_better: bool | None, is_binary: bool = False
+    name: str,
+    is_custom: bool,
+    higher_is_better: bool | None,
+    is_binary: bool = False,
+    is_share: bool = False,
 ) -> MetricSpec:
     if not is_custom:
-        return as_proportion(parse_metric(name)) if is_binary else parse_metric(name)
+        spec = as_share(parse_metric(name)) if is_share else parse_metric(name)
+        return as_proportion(spec) if is_binary else spec
     spec = parse_metric(Metric(name, _not_kept, bool(higher_is_better)))
     # A validation keeps the direction in its scores, and only the name here.
     return replace(spec, custom=None) if higher_is_better is None else spec

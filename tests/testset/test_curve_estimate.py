@@ -169,10 +169,15 @@ def test_a_comparison_names_what_it_lacks():
         earlier.curve("decision", "new")
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_simultaneous_band_of_few_events_is_not_called_wide(kind):
-    rng = np.random.default_rng(0)
-    p = rng.beta(1, 6, 500)
-    ev = fe.evaluate(rng.random(500) < p, y_score=p, metrics="brier", rng=0)
-    (warning,) = ev.curve(kind, AT, simultaneous=True).warnings
-    assert "may be too narrow with fewer than 150" in warning
+@pytest.mark.large
+def test_a_simultaneous_calibration_band_holds_with_100_events():
+    rng, at, n_held = np.random.default_rng(0), np.linspace(0.01, 0.25, 9), 0
+    for _ in range(150):
+        p = rng.beta(1, 19, 2000)
+        ev = fe.evaluate(
+            rng.random(2000) < p, y_score=p, metrics="brier", n_resamples=1024, rng=rng
+        )
+        band = ev.curve("calibration", at, simultaneous=True)
+        assert not band.warnings
+        n_held += not ((band.low > at) | (band.high < at)).any()
+    assert n_held >= 0.92 * 150

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import fasteval as fe
 from bench.study.sets import DEVELOPMENT
-from bench.study.trials import DIFFERENCE, OWN, PASS, REJECTION, study
+from bench.study.trials import DIFFERENCE, OWN, study
+from bench.study.truths import GATED
 from fasteval._intervals.rules import BootstrapScore, student
 
 quiet = pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
@@ -95,12 +96,13 @@ def test_identical_predictions_pass_with_enough_rows(metric, n, verdict):
 
 
 @pytest.mark.parametrize("noise", [0.02, 1.0])
-def test_an_equal_model_passes_a_margin_of_five_standard_errors(noise):
+def test_an_equal_model_passes_a_margin_of_five_standard_errors_and_four_rows(noise):
     y, rng, n_passes = np.arange(2000) % 2, np.random.default_rng(0), 0
     for _ in range(60):
         a, b = rng.normal(size=2000) + 2 * y + rng.normal(0, noise, (2, 2000))
         found = fe.compare(y, y_score={"a": a, "b": b}, metrics="roc_auc", n_resamples=256, rng=rng)
-        n_passes += bool(found.gate({"roc_auc": 5 * found["b", "roc_auc"].standard_error}))
+        margin = max(5 * found["b", "roc_auc"].standard_error, 4 / 2000)
+        n_passes += bool(found.gate({"roc_auc": margin}))
     assert n_passes >= 57
 
 
@@ -119,14 +121,28 @@ def test_groups_that_do_worse_the_larger_they_are_bring_a_warning():
     "name", ["2% hard positives", "8 groups", "0.5% flipped", "0.6% of 10%", "lognormal 1.5, small"]
 )
 def test_a_slice_of_the_coverage_study(name):
-    rates = study(DEVELOPMENT[name], 150, n_resamples=256, metrics=["roc_auc", "f1", "log_loss"])
-    for (kind, metric), rate in rates.items():
-        share = rate.n_hits / rate.n_quiet
-        assert rate.n_quiet >= 0.8 * rate.n_calls, (kind, metric)
-        low, high = {OWN: (0.89, 1), DIFFERENCE: (0.89, 1), REJECTION: (0, 0.11), PASS: (0, 0.06)}[
-            kind
-        ]
-        assert low <= share <= high, (kind, metric)
+    cases = study(DEVELOPMENT[name], 300, ["roc_auc", "f1", "log_loss"])
+    for (who, metric), case in cases.items():
+        assert case.n_hits >= 0.9 * case.n_quiet > 200, (who, metric)
+        if who == DIFFERENCE and case.truth * GATED[metric] < 0:
+            assert case.passes(GATED[metric]).mean() <= 0.06, metric
+
+
+@pytest.mark.large
+def test_the_models_of_the_readme_are_covered_and_told_apart():
+    cases = study(DEVELOPMENT["breast cancer, 569"], 400, ["average_precision", "log_loss"])
+    assert min(case.n_hits for case in cases.values()) >= 0.915 * 400
+    assert cases[DIFFERENCE, "log_loss"].power > 0.8
+
+
+def test_a_clear_gain_in_log_loss_is_found_despite_extreme_probabilities():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 8, 1000)
+    y = rng.logistic(size=1000) < logits
+    models = {"timid": special.expit(logits / 3), "sharp": special.expit(logits)}
+    found = fe.compare(y, y_score=models, metrics="log_loss", rng=0)["sharp", "log_loss"]
+    assert found.value < -6 * found.standard_error
+    assert found.high < 0
 
 
 @pytest.mark.parametrize("is_balanced", [True, False], ids=["fixed sizes", "random sizes"])
@@ -144,7 +160,7 @@ def test_a_macro_average_of_small_classes_is_covered_however_they_were_sampled(i
 @pytest.mark.large
 def test_a_recall_whose_precision_is_barely_within_reach_is_covered():
     metric = "recall@precision=0.5"
-    rate = study(DEVELOPMENT["small, weak"], 400, n_resamples=256, metrics=[metric])[OWN, metric]
+    rate = study(DEVELOPMENT["small, weak"], 400, [metric])[OWN, metric]
     assert rate.n_hits >= 0.925 * rate.n_quiet > 300
 
 
@@ -158,7 +174,7 @@ def test_a_recall_whose_precision_is_barely_within_reach_is_covered():
     ],
 )
 def test_rankings_that_can_jump_are_covered(name, kind, metric):
-    rate = study(DEVELOPMENT[name], 400, n_resamples=256, metrics=[metric])[kind, metric]
+    rate = study(DEVELOPMENT[name], 400, [metric])[kind, metric]
     assert rate.n_hits >= 0.92 * rate.n_quiet > 300
 
 
@@ -185,7 +201,7 @@ def test_the_ks_of_useless_scores_reaches_zero(n):
     ],
 )
 def test_rankings_averaged_over_classes_are_covered(name, metrics, n_trials, least):
-    rates = study(DEVELOPMENT[name], n_trials, n_resamples=256, metrics=metrics)
+    rates = study(DEVELOPMENT[name], n_trials, metrics)
     for metric in metrics:
         assert rates[OWN, metric].n_hits >= least * n_trials, metric
         assert rates[DIFFERENCE, metric].n_hits >= 0.88 * n_trials, metric

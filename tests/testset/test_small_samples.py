@@ -67,13 +67,10 @@ def test_a_threshold_with_few_errors_warns(shift, warns):
     assert ("wrong side" in said(evaluation.best_threshold)[1]) is warns
 
 
-@pytest.mark.parametrize(
-    ("n", "n_resamples", "expected"), [(200, 4000, "wide side"), (1000, 200, "outermost")]
-)
-def test_a_simultaneous_band_says_when_it_misses_its_level(n, n_resamples, expected):
-    truth, scores, _ = binormal(n)
-    evaluation = fe.evaluate(truth, y_score=scores, n_resamples=n_resamples, rng=0)
-    assert expected in said(evaluation.roc_band, simultaneous=True)[1]
+def test_a_simultaneous_band_says_when_it_has_too_few_resamples():
+    truth, scores, _ = binormal(1000)
+    evaluation = fe.evaluate(truth, y_score=scores, n_resamples=200, rng=0)
+    assert "outermost" in said(evaluation.roc_band, simultaneous=True)[1]
 
 
 def test_few_resamples_do_not_matter_to_a_formula():

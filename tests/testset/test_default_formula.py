@@ -1,0 +1,141 @@
+"""docs/default-interval.md, written out in plain NumPy with the constants of its table."""
+
+import re
+from fractions import Fraction
+from pathlib import Path
+from statistics import NormalDist
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import fasteval as fe
+
+PAGE = (Path(__file__).parents[2] / "docs" / "default-interval.md").read_text(encoding="utf-8")
+TABLE = dict(re.findall(r"^\| `(\w+)` \| ([\d./]+) \|", PAGE, re.MULTILINE))
+C = SimpleNamespace(**{name: float(Fraction(text)) for name, text in TABLE.items()})
+Z = NormalDist().inv_cdf(0.975)
+
+
+def roc_auc(y, p):
+    return np.mean(np.sign(p[y, None] - p[~y]) + 1) / 2
+
+
+def average_precision(y, p):
+    above = p >= p[y, None]
+    return np.mean((above & y).sum(axis=1) / above.sum(axis=1))
+
+
+def ks(y, p):
+    above = p >= p[:, None]
+    return abs(above[:, y].mean(axis=1) - above[:, ~y].mean(axis=1)).max()
+
+
+def f1(y, p):
+    return 2 * (y & (p >= 0.5)).sum() / (y.sum() + (p >= 0.5).sum())
+
+
+LOSSES = {
+    "log_loss": lambda y, p: -np.log(np.where(y, p, 1 - p)),
+    "brier": lambda y, p: (y - p) ** 2,
+}
+MEANS = LOSSES | {"mean": lambda y, p: p}
+METRICS = {own.__name__: own for own in (roc_auc, average_precision, ks, f1)}
+METRICS |= {name: lambda y, p, each=each: each(y, p).mean() for name, each in MEANS.items()}
+
+
+def sizes(metric, y, units):
+    """The rows, the units and Kish's size."""
+    sides = [y | ~y] if metric in MEANS else [y, ~y]
+    counts = [np.unique(units[side], return_counts=True)[1] for side in sides]
+    return np.min(
+        [(own.sum(), len(own), own.sum() ** 2 / (own**2).sum()) for own in counts], axis=0
+    )
+
+
+def shape(statistic, units):
+    values = np.array([statistic(units != unit) for unit in np.unique(units)])
+    u = values.mean() - values
+    u /= np.sqrt((u**2).sum())
+    return (u**3).sum(), max((u**4).sum() - 3 / (len(u) + 1), 0)
+
+
+def mid_ranks(p):
+    return np.mean(np.sign(p[:, None] - p), axis=1) / 2
+
+
+def unseen_mistake(metric, y, a, c, ends):
+    if metric == "mean":
+        return [C.a1 * np.ptp(a)] * 2
+    weight = C.m2 if metric in ("roc_auc", "f1") else C.m1
+    found = [weight * min(abs(end - c), 1) for end in ends]
+    if metric == "log_loss":
+        x = LOSSES[metric](~y, a)
+        found[1] = C.m1 * (x**2).sum() / x.sum()
+    return found
+
+
+def unseen_change(metric, y, a, b):
+    if metric in ("mean", "f1"):
+        return [C.m1 if metric == "f1" else C.a1 * abs(b - a).max()] * 2
+    sides = [abs(mid_ranks(b) - mid_ranks(a))] * 2
+    if loss := LOSSES.get(metric):
+        changes = np.concatenate([loss(truth, b) - loss(truth, a) for truth in (y, ~y)])
+        sides = [np.maximum(-changes, 0), np.maximum(changes, 0)]
+    found = [C.a1 * (x**2).sum() / x.sum() + C.a2 * x.max() ** 3 / (x**2).sum() for x in sides]
+    found = np.minimum(found, np.inf if metric == "log_loss" else 1)
+    return C.a3 * np.sqrt(found) if metric == "average_precision" else found
+
+
+def bounds(metric, replicates, y, groups, a, b=None):
+    """Of model a's own value or, given b, of b's less a's."""
+    is_own, is_rough, function = b is None, metric == "ks", METRICS[metric]
+
+    def statistic(rows):
+        first = function(y[rows], a[rows])
+        return first if is_own else function(y[rows], b[rows]) - first
+
+    top = {"log_loss": np.inf, "brier": 2}.get(metric, 1)
+    low, high = (0 if is_own else -top), top
+    units = np.arange(len(y)) if groups is None else groups
+    n_rows, n_units, n = sizes(metric, y, units)
+    skewness, kurtosis = (0, 0) if is_rough else shape(statistic, units)
+    v, s, inverse = statistic(slice(None)), replicates.std(ddof=1), C.k * kurtosis
+    c = np.clip(v - (C.b1 * is_own if is_rough else 1) * (replicates.mean() - v), low, high)
+    if groups is not None:
+        s *= np.sqrt(n / (n - 1))
+        inverse += (1 + C.e * (1 - n / n_units)) / (n - 1)
+    df = max(1 / max(inverse, 1e-12), C.f)
+    t = np.sqrt(df * np.expm1((Z * (8 * df + 3) / (8 * df + 1)) ** 2 / df))
+    by_range = (s**2 / max(c - low, s) - s**2 / max(high - c, s)) * (is_own and low < c < high)
+    p = C.g * np.array([max(-by_range, -s * skewness), max(by_range, s * skewness)])
+    if is_own and is_rough:
+        p[0] = max(p[0], C.g * s**2 / max(c, s))
+    unseen = (
+        unseen_mistake(metric, y, a, c, (low, high)) if is_own else unseen_change(metric, y, a, b)
+    )
+    step = np.divide(unseen, n_rows * n / n_units)
+    onset = C.o2 if metric in ("f1", "ks") and not is_own else C.o1
+    w = np.minimum(p, 0) + np.maximum(p, step / (1 + (onset * s / step) ** 4))
+    down, up = Z**2 * w / 2 + np.sqrt((Z**2 * w / 2) ** 2 + t**2 * s**2)
+    return max(min(v, c) - down, low), min(max(v, c) + up, high)
+
+
+def test_the_table_is_short():
+    assert len(TABLE) <= 15
+
+
+@pytest.mark.parametrize("is_grouped", [False, True], ids=["rows", "groups"])
+@pytest.mark.parametrize(("shift", "noise", "n_damaged"), [(1, 1, 0), (4, 1, 0), (2, 0.02, 3)])
+def test_the_page_gives_the_same_bounds(shift, noise, n_damaged, is_grouped):
+    rng = np.random.default_rng(shift)
+    y = rng.random(150) < 0.35
+    logits = shift * (y - 0.5) + rng.normal(size=150) + rng.normal(0, noise, (2, 150))
+    a, b = 1 / (1 + np.exp(-logits))
+    b[np.flatnonzero(y)[:n_damaged]] = 0.001
+    groups = rng.integers(30, size=150) if is_grouped else None
+    given = {"y_score": {"a": a, "b": b}, "groups": groups, "n_resamples": 256, "rng": 0}
+    for d in fe.compare(y, **given, threshold=0.5, metrics=list(METRICS)):
+        for found, models in ((d.baseline_estimate, [a]), (d.model_estimate, [b]), (d, [a, b])):
+            expected = bounds(d.metric, found.replicates, y, groups, *models)
+            assert (found.low, found.high) == pytest.approx(expected, abs=1e-7), d.metric
