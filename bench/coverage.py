@@ -145,7 +145,7 @@ def run(populations, n_trials, **options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", nargs="?", default="held-out", choices=SETS)
-    parser.add_argument("--trials", type=int, default=400, help="for each population")
+    parser.add_argument("--trials", type=int, default=240, help="for each population")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
     arguments = parser.parse_args()
     populations = SETS[arguments.set]

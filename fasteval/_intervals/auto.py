@@ -60,7 +60,7 @@ class Auto:
         rule, value = self.rule, self._statistics.value
         low, high = rule.bounds(self._z)
         if self._profile is Profile.TOP_HEAVY:
-            # A negative at the top lowers every precision. A gain that is shown needs no more proof.
+            # A negative at the top lowers every precision. A shown gain needs no more proof.
             effects = _AT_THE_TOP_OF_A_GATE * self._changes * ((low <= 0) & (high >= 0))
             slopes = slope_for(effects / self._n_rows, np.array(rule.errors), ONSET)
             down, up = np.maximum(slopes, rule.slopes)
