@@ -71,7 +71,7 @@ class Scale:
 
     def keys(self, scores: Array) -> Array:
         bits = self.bits(scores)
-        if len(bits) < _LEAST_FOR_A_KERNEL:
+        if bits.ndim > 1 or len(bits) < _LEAST_FOR_A_KERNEL:
             return ~_signed_magnitude(bits, self.floating)
         keys = np.empty(len(bits), np.int64)
         for rows in stretches(len(bits)):
