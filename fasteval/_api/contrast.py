@@ -13,8 +13,8 @@ from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
-from fasteval._intervals.estimate import Estimate, entry_of
 from fasteval._intervals import methods
+from fasteval._intervals.estimate import Estimate, entry_of
 from fasteval._intervals.gaps import Gap, gaps
 from fasteval._intervals.rules import BootstrapScore, unwidened
 from fasteval._metrics.definition import MetricSpec

@@ -413,6 +413,7 @@ class Evaluation(Findings):
     def _tables_of(self, *, is_short: bool) -> Sequence[Table]:
         estimates, notes = list(self), self._notes(list(self))
         if class_columns(self):
+            notes += methods.wide_notes(estimates)
             return class_tables(self, [(None, own) for own in estimates], notes, is_short=is_short)
         estimates, cut = self._worst(estimates) if is_short else (estimates, [])
         rows = [estimate._shown() for estimate in estimates]

@@ -14,8 +14,8 @@ from fasteval._api.result import Findings
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, suggestion
-from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._intervals import methods
+from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._intervals.finish import limits_of_a_difference
 from fasteval._intervals.pairs import AllPairs
 from fasteval._intervals.runs import RecipePairs

@@ -26,6 +26,7 @@ from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import negated
+from fasteval._intervals import methods
 from fasteval._intervals.enough import (
     CHANCE,
     REVERSED,
@@ -33,7 +34,6 @@ from fasteval._intervals.enough import (
     is_below_chance,
     why_no_band,
 )
-from fasteval._intervals import methods
 from fasteval._intervals.rules import critical_value, normal_cdf, student
 from fasteval._kernels.optimum import PRECISION, out_of_bag
 from fasteval._metrics.confusion import Confusion

@@ -21,6 +21,12 @@ def compared(**options):
     return fe.compare(Y, y_score=MODELS, **OPTIONS | options)
 
 
+def compare_runs():
+    models = {f"{name}{i}": own**i for name, own in MODELS.items() for i in (1, 2)}
+    found = fe.compare(Y, y_score=models, **OPTIONS)
+    return found.over_runs({name: [f"{name}1", f"{name}2"] for name in MODELS})
+
+
 @pytest.mark.parametrize(
     ("make", "said", "unsaid"),
     [
@@ -37,6 +43,7 @@ def compared(**options):
         (lambda: evaluated(method="bca", confidence_level=0.9), ["90%", "Efron, 1987"], "Wilson"),
         (lambda: evaluated(method="analytic", n_resamples=0), ["DeLong", "Wilson"], "bootstrap"),
         (lambda: evaluated(n_resamples=0), ["score >= 0.5"], "interval"),
+        (lambda: compare_runs().leaderboard("roc_auc"), ["Welch", "2 of old"], "Westfall"),
         (compared, ["baseline, old", "Tango", "McNemar", "Holm"], "DeLong"),
         (lambda: compared().leaderboard("roc_auc"), ["3 models", "Westfall"], "accuracy"),
         (
