@@ -17,6 +17,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 _PACKAGES = (
     *("fasteval", "numba", "numpy", "scipy", "sklearn", "pandas"),
     *("rapidstats", "scors", "mmu", "pROC", "dask", "pyarrow", "polars", "polarbearings"),
+    "sliceline",
 )
 _CHARTED = {"scikit-learn": "#0072B2", "rapidstats": "#E69F00", "scors": "#009E73"}
 _CHARTED |= {"mmu": "#CC79A7", "pROC": "#56B4E9", "SciPy": "#D55E00"}

@@ -44,6 +44,11 @@ SECTIONS = [
         "compare Comparison Difference Gate Leaderboard Standing",
     ),
     (
+        "Where a model fails",
+        "See [segments](segments.md#the-worst-slices).",
+        "find_slices Slices Slice",
+    ),
+    (
         "Matrices, curves and metrics",
         "See [metrics](metrics.md) for their names and conventions.",
         "confusion_matrix bootstrap_confusion Confusion roc_curve Curve Point Metric",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fasteval._api.evaluate import classification_report as classification_report
     from fasteval._api.evaluate import evaluate as evaluate
     from fasteval._api.evaluation import Evaluation as Evaluation
+    from fasteval._api.find_slices import find_slices as find_slices
     from fasteval._api.gate import Gate as Gate
     from fasteval._api.leaderboard import Leaderboard as Leaderboard
     from fasteval._api.leaderboard import Standing as Standing
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from fasteval._api.matrices import confusion_matrix as confusion_matrix
     from fasteval._api.point import Point as Point
     from fasteval._api.score import score as score
+    from fasteval._api.slices import Slice as Slice
+    from fasteval._api.slices import Slices as Slices
     from fasteval._api.threshold import BestThreshold as BestThreshold
     from fasteval._api.threshold import OutOfBagRates as OutOfBagRates
     from fasteval._inputs.errors import InputError as InputError
@@ -107,6 +110,8 @@ _HOMES = {
     "RankGap": "_significance.friedman",
     "Score": "_validation.score",
     "Scoreboard": "_significance.scoreboard",
+    "Slice": "_api.slices",
+    "Slices": "_api.slices",
     "Splits": "_validation.splits",
     "Standing": "_api.leaderboard",
     "StatisticalWarning": "_inputs.errors",
@@ -125,6 +130,7 @@ _HOMES = {
     "compare": "_api.compare",
     "confusion_matrix": "_api.matrices",
     "evaluate": "_api.evaluate",
+    "find_slices": "_api.find_slices",
     "report": "_report.page",
     "roc_curve": "_api.curve",
     "score": "_api.score",

@@ -21,6 +21,7 @@ from fasteval._inputs.documented import (
     Frame,
     IntervalMethod,
     NanPolicy,
+    Period,
     with_shared_options,
 )
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
@@ -164,6 +165,7 @@ class Accumulator(Stored):
         background: Any = None,
         metrics: MetricLike | Sequence[MetricLike] | None = None,
         crossed: bool = True,
+        period: Period | None = None,
         n_resamples: int = 2000,
         confidence_level: float = 0.95,
         method: IntervalMethod = "auto",
@@ -186,6 +188,7 @@ class Accumulator(Stored):
             background=background,
             metrics=metrics,
             crossed=crossed,
+            period=period,
             n_resamples=n_resamples,
             confidence_level=confidence_level,
             method=method,
@@ -232,6 +235,8 @@ class Accumulator(Stored):
         columns = (y_true, y_pred, y_score, y_confidence, sample_weight, frequency, groups, by)
         given = {_COLUMNS[i]: column for i, column in enumerate(columns) if column is not None}
         options, seen = self._options, self._seen
+        if by is None and options.given["period"]:
+            raise InputError("`period` cuts the times in `by`. Give each batch's times as `by`.")
         if data is None and not options.given["multidim"]:
             batch = seen.routine_batch(given, as_probabilities=options.needs_probabilities)
             if batch is not None:

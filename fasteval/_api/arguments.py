@@ -13,6 +13,7 @@ from fasteval._inputs.errors import InputError
 from fasteval._inputs.extents import ReadAs
 from fasteval._inputs.headers import label_names, order_in, reordered
 from fasteval._inputs.options import flag
+from fasteval._inputs.periods import checked_period
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.multilabel import for_multilabel
 from fasteval._metrics.names import is_selection_rate, needs_truth, parse_metrics
@@ -168,6 +169,7 @@ class Arguments(Inputs):
         groups: Any,
         by: Any,
         crossed: Any = True,
+        period: Any = None,
         grouped_as: Kind = "group",
     ) -> None:
         if self.rules.multidim and frequency is not None and groups is None:
@@ -179,7 +181,9 @@ class Arguments(Inputs):
         self.add("frequency", frequency, "frequency")
         self.add("groups", groups, grouped_as)
         columns, breakdowns = segment_columns(self.by_name(by), crossed=flag(crossed, "crossed"))
-        self.rules = self.rules._replace(breakdowns=breakdowns)
+        if period is not None and by is None:
+            raise InputError("`period` cuts the times in `by`. Give their column as `by`.")
+        self.rules = self.rules._replace(breakdowns=breakdowns, period=checked_period(period))
         for name, column in columns.items():
             self.add(name, column, "segment")
 

@@ -17,6 +17,7 @@ from fasteval._inputs.containers import Headed, is_number
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.extents import Contents, Extent, Signs
 from fasteval._inputs.options import choice, flag
+from fasteval._inputs.periods import checked_period
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import parse_metrics
 from fasteval._rows.scores import checked_threshold
@@ -63,6 +64,7 @@ class Options:
             "logits": flag(given["logits"], "logits"),
             "multilabel": flag(given["multilabel"], "multilabel"),
             "crossed": flag(given["crossed"], "crossed"),
+            "period": checked_period(given["period"]),
             "multidim": flag(given["multidim"], "multidim"),
             "nan_policy": choice(given["nan_policy"], "nan_policy", ("raise", "omit")),
             "ignore_index": single_label(given["ignore_index"], "ignore_index"),
@@ -110,7 +112,8 @@ class Options:
         request.add_model(None, *outputs, given["lower_is_positive"], column("y_confidence"))
         design = {name: column(name) for name in _DESIGN}
         crossed = given["crossed"] or design["by"] is None
-        request.add_design(**design, crossed=crossed, grouped_as="lasting group")
+        period = None if design["by"] is None else given["period"]
+        request.add_design(**design, crossed=crossed, period=period, grouped_as="lasting group")
         return request
 
     def request_for(self, seen: Seen, rows: Batch | None = None) -> Request:

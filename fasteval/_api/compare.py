@@ -17,6 +17,7 @@ from fasteval._inputs.documented import (
     Frame,
     IntervalMethod,
     NanPolicy,
+    Period,
     with_shared_options,
 )
 from fasteval._inputs.errors import InputError, listing, suggestion
@@ -44,6 +45,7 @@ def compare(
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Column | Mapping[Any, Column] | Frame | None = None,
     crossed: bool = True,
+    period: Period | None = None,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     method: IntervalMethod = "auto",
@@ -119,6 +121,28 @@ def compare(
         background=background,
         data=data,
     )
+    add_models(request, y_pred, y_score, y_confidence, threshold, lower_is_positive, baseline)
+    request.add_design(
+        sample_weight=sample_weight,
+        frequency=frequency,
+        groups=groups,
+        by=by,
+        crossed=crossed,
+        period=period,
+    )
+    return _comparison_of(run(request, settings))
+
+
+def add_models(
+    request: Request,
+    y_pred: Any,
+    y_score: Any,
+    y_confidence: Any,
+    threshold: Any,
+    lower_is_positive: Any,
+    baseline: Any,
+) -> None:
+    """Add the models that these arguments of `compare` give, with the baseline first."""
     predictions = _by_model(request.by_name(y_pred), "y_pred")
     scores = _by_model(request.by_name(y_score), "y_score")
     confidences = _confidences(y_confidence, request, list(predictions))
@@ -128,10 +152,6 @@ def compare(
     for model in models:
         outputs = (predictions.get(model), scores.get(model))
         request.add_model(model, *outputs, thresholds[model], falls[model], confidences.get(model))
-    request.add_design(
-        sample_weight=sample_weight, frequency=frequency, groups=groups, by=by, crossed=crossed
-    )
-    return _comparison_of(run(request, settings))
 
 
 def _comparison_of(found: Run) -> Comparison:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._api.plots import chosen_metrics
+from fasteval._api.plots import chosen_metrics, plot_over_time
 from fasteval._api.result import Findings, shortened
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
@@ -93,7 +93,7 @@ class Contrast(Findings):
     def plot(
         self, ax: "Axes | None" = None, *, metrics: MetricLike | Sequence[MetricLike] | None = None
     ) -> Axes:
-        """Draw a forest plot of the gaps, worst first.
+        """Draw a forest plot of the gaps, worst first, or a line if the segments are times.
 
         Parameters
         ----------
@@ -105,6 +105,14 @@ class Contrast(Findings):
         matplotlib.axes.Axes
         """
         chosen, entries = chosen_metrics(self, metrics), []
+        first = next(iter(self))
+        reference = (
+            "all rows" if self.reference is None else short_name(segment_text(self.reference))
+        )
+        caption = f"{'Ratio to' if first.is_ratio else 'Difference from'} {reference}"
+        owned = [(None, gap) for gap in self if gap.metric in chosen]
+        if drawn := plot_over_time(ax, self, owned, caption, float(first.is_ratio)):
+            return drawn
         scales = {spec.name: scale_of(spec) for spec in self._specs}
         most = max(_MOST_DRAWN // len(chosen), _LEAST_DRAWN_FOR_A_METRIC)
         for metric, heading in zip(chosen, short_names(chosen), strict=True):
@@ -116,11 +124,6 @@ class Contrast(Findings):
                 )
                 for name, gap in zip(names, own, strict=True)
             ]
-        first = next(iter(self))
-        reference = (
-            "all rows" if self.reference is None else short_name(segment_text(self.reference))
-        )
-        caption = f"{'Ratio to' if first.is_ratio else 'Difference from'} {reference}"
         if any(entry.low <= entry.high for entry in entries):
             caption += f", with {100 * first.confidence_level:.10g}% interval"
         if most < len(self.segments):

@@ -18,6 +18,7 @@ from fasteval._inputs.documented import (
     Frame,
     IntervalMethod,
     NanPolicy,
+    Period,
     with_shared_options,
 )
 from fasteval._inputs.errors import InputError
@@ -84,6 +85,7 @@ def evaluate(
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     by: Column | Mapping[Any, Column] | Frame | None = None,
     crossed: bool = True,
+    period: Period | None = None,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     method: IntervalMethod = "auto",
@@ -161,7 +163,12 @@ def evaluate(
     )
     request.add_model(None, y_pred, y_score, threshold, lower_is_positive, y_confidence)
     request.add_design(
-        sample_weight=sample_weight, frequency=frequency, groups=groups, by=by, crossed=crossed
+        sample_weight=sample_weight,
+        frequency=frequency,
+        groups=groups,
+        by=by,
+        crossed=crossed,
+        period=period,
     )
     return evaluation_of(run(request, settings))
 

@@ -292,9 +292,9 @@ class Evaluation(Findings):
         Parameters
         ----------
         kind : str, default "estimates"
-            "estimates" is a forest plot of the metrics and segments. "roc", "precision_recall",
-            "threshold", "calibration" and "decision" draw the overall curve, and "distribution"
-            the scores of each class.
+            "estimates" is a forest plot of the metrics and segments or, if those are times, a line
+            with its band. "roc", "precision_recall", "threshold", "calibration" and "decision" draw
+            the overall curve, and "distribution" the scores of each class.
         metrics : str, Metric or sequence of them, optional
             Which to draw, for "estimates" and "threshold".
         label : optional

@@ -10,8 +10,9 @@ from fasteval._api.point import Point
 from fasteval._api.result import Findings, worst_segments
 from fasteval._inputs.arrays import Array, ratio
 from fasteval._inputs.classes import Classes
-from fasteval._inputs.coded import segment_text
+from fasteval._inputs.coded import MISSING_SEGMENT, segment_text
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.periods import as_time
 from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._metrics.confusion import Confusion, label_metric
 from fasteval._metrics.definition import MetricSpec
@@ -19,6 +20,7 @@ from fasteval._metrics.names import RATES, expanded, parse_metrics
 from fasteval._metrics.scales import Reference, reference_of, scale_of
 from fasteval._show.plots import curves
 from fasteval._show.plots.canvas import Axes, draw_forest, short_name, short_names
+from fasteval._show.plots.timeline import MOST_SERIES, Series, draw_timeline
 from fasteval._show.table import format_number
 
 _MOST_ENTRIES = 72
@@ -43,6 +45,13 @@ def plot_estimates(
     """
     metrics = chosen_metrics(findings, metrics)
     models = list(dict.fromkeys(model for model, _ in owned))
+    first = owned[0][1]
+    caption, reference = "Value", None
+    if isinstance(first, Difference):
+        caption, reference = f"Difference from {short_name(first.baseline)}", 0
+    chosen = [(model, own) for model, own in owned if own.metric in metrics]
+    if drawn := plot_over_time(ax, findings, chosen, caption, reference):
+        return drawn
     judged = [own for own in judged or [own for _, own in owned] if own.metric in metrics]
     most = max(_MOST_ENTRIES // (len(metrics) * len(models)) - 1, 0)
     kept = set(worst_segments(findings._specs, judged)[:most])
@@ -59,11 +68,6 @@ def plot_estimates(
                 entry = entry_of(": ".join(group), name, estimate, bool(segments))
                 at = reference_for(findings, specs[metric], estimate).value
                 entries.append(entry._replace(scale=scale_of(specs[metric]), reference=at))
-
-    first = owned[0][1]
-    caption, reference = "Value", None
-    if isinstance(first, Difference):
-        caption, reference = f"Difference from {short_name(first.baseline)}", 0
     if any(entry.low <= entry.high for entry in entries):
         caption += f", with {100 * first.confidence_level:.10g}% interval"
     if reference is None and any(math.isfinite(entry.reference) for entry in entries):
@@ -85,6 +89,47 @@ def reference_for(findings: Findings, spec: MetricSpec, own: Estimate) -> Refere
     is_known = is_whole and not sizes.classes.is_multilabel and not sizes.classes.background
     shares = (counts[counts > 0] / counts.sum()).tolist() if is_known else ()
     return reference_of(spec, prevalence, shares)
+
+
+def lines_over_time(owned: Sequence[tuple[Any, Estimate]]) -> dict[Any, dict[Any, Estimate]]:
+    """Estimates by metric, model and other columns, and then by time, if a few lines show them."""
+    lines: dict[tuple[Any, ...], dict[Any, Estimate]] = {}
+    for model, own in owned:
+        parts = own.segment if isinstance(own.segment, tuple) else (own.segment,)
+        times = [time for time in map(as_time, parts) if time]
+        if len(times) == 1:
+            others = (part for part in parts if not as_time(part))
+            lines.setdefault((own.metric, model, *others), {})[times[0]] = own
+        elif own.segment is not None and (times or MISSING_SEGMENT not in parts):
+            return {}
+    kinds = {(type(t), getattr(t, "tzinfo", None) is None) for own in lines.values() for t in own}
+    if len(kinds) != 1 or len(lines) > MOST_SERIES or max(map(len, lines.values())) < 2:
+        return {}
+    return lines
+
+
+def plot_over_time(
+    ax: "Axes | None",
+    findings: Findings,
+    owned: Sequence[tuple[Any, Estimate]],
+    y_label: str,
+    reference: float | None,
+) -> "Axes | None":
+    """Draw the `lines_over_time`, if there are any."""
+    if not (lines := lines_over_time(owned)):
+        return None
+    series = []
+    for key, points in lines.items():
+        label = ", ".join(short_name(part) for part in key if part is not None)
+        figures = [(e.value, e.low, e.high) for e in map(points.__getitem__, sorted(points))]
+        series.append(Series(label, sorted(points), np.transpose(figures)))
+    if any(own.low <= own.high for _, own in owned):
+        y_label += f", with {100 * owned[0][1].confidence_level:.10g}% interval"
+    period = findings._options["period"]
+    caption = f"Start of the {period}" if period else "Time"
+    has_undated = sum(map(len, lines.values())) < sum(e.segment is not None for _, e in owned)
+    caption += "\nRows that have no time are not shown." * has_undated
+    return draw_timeline(ax, series, y_label, caption, reference)
 
 
 def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:

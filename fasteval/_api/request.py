@@ -156,6 +156,7 @@ class Request(Arguments):
         return {
             "metrics": [spec.name for spec in task.asked],
             "crossed": not self.rules.breakdowns,
+            "period": self.rules.period,
             "threshold": thresholds if len(set(thresholds.values())) > 1 else self._first.threshold,
             "lower_is_positive": falls if len(set(falls.values())) > 1 else any(falls.values()),
             "logits": self.logits,
@@ -207,7 +208,8 @@ class Request(Arguments):
             raise InputError(
                 f"The columns of `{name}` are scores for the classes {listing(classes.labels)}, "
                 "but are not named after them. Give the class of each, in order, with `labels`. To "
-                "set models against each other, use `fasteval compare`."
+                "set models against each other, use `fasteval compare`, or in a search for slices "
+                "give `baseline`."
             )
 
     def _check_range(self, name: str, extent: Extent) -> None:

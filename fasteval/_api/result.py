@@ -23,6 +23,7 @@ from fasteval._engine.task import Settings
 from fasteval._inputs.coded import segment_names, segment_text
 from fasteval._inputs.columns import LeftOut
 from fasteval._inputs.errors import NotInResult, plural, suggestion
+from fasteval._inputs.periods import as_time, start_of
 from fasteval._intervals import methods
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
@@ -231,6 +232,10 @@ class Findings(Described):
         if isinstance(wanted, np.generic):
             (wanted,) = segment_names(np.array([wanted]))
         if not isinstance(wanted, Hashable) or wanted not in self._sizes:
+            if period := self._options["period"]:  # Any time finds the period that holds it.
+                parts = wanted if isinstance(wanted, tuple) else (wanted,)
+                parts = tuple(start_of(t, period) if (t := as_time(p)) else p for p in parts)
+                wanted = parts if isinstance(wanted, tuple) else parts[0]
             # A date is found by its text too, and the text that a file gave by its value.
             alike = [own for own in self.segments if segment_text(own) == segment_text(wanted)]
             if len(alike) == 1:

@@ -24,6 +24,7 @@ _OPTION_DEFAULTS = {
     "background": None,
     "multidim": False,
     "crossed": True,
+    "period": None,
 }
 
 

@@ -15,12 +15,14 @@ from fasteval._cli.flags import (
     EvaluateFlags,
     OutputFlags,
     RankFlags,
+    SlicesFlags,
 )
 
 _TAKE_SEVERAL = tuple(
     [flag]
     for flag in (
         "--only",
+        "--feature",
         "--join",
         "--on",
         "--where",
@@ -98,7 +100,8 @@ def _add_command(name: str, flags: type[OutputFlags]) -> None:
         raise typer.Exit(run(import_module(f"fasteval._cli.{name}").answer, flags(**values)))
 
     parameters = inspect.signature(flags).parameters
-    types = {key: t for owner in flags.__mro__ for key, t in inspect.get_annotations(owner).items()}
+    keys = (key for owner in flags.__mro__ for key in inspect.get_annotations(owner))
+    types = {key: parameters[key].annotation for key in keys}
     vars(command)["__signature__"] = inspect.Signature([parameters[key] for key in types])
     command.__annotations__ = types
     app.command(name, cls=_Command, help=inspect.getdoc(flags))(command)
@@ -106,6 +109,7 @@ def _add_command(name: str, flags: type[OutputFlags]) -> None:
 
 _add_command("evaluate", EvaluateFlags)
 _add_command("compare", CompareFlags)
+_add_command("slices", SlicesFlags)
 _add_command("counts", CountsFlags)
 _add_command("rank", RankFlags)
 

@@ -124,6 +124,7 @@ def library_arguments(
             **design,
             "by": flags.by or None,
             "crossed": not flags.each,
+            "period": flags.period,
             "lower_is_positive": flags.lower_is_positive,
             "logits": flags.logits,
             "multilabel": flags.multilabel,

@@ -2,6 +2,8 @@
 
 import csv
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +17,7 @@ from fasteval._cli.arguments import (
     require_distinct,
     threshold_from,
 )
-from fasteval._cli.flags import CompareFlags, Format
+from fasteval._cli.flags import CompareFlags, Format, ModelsFlags
 from fasteval._cli.output import Answer, Warn, in_flags
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, suggestion
@@ -62,10 +64,25 @@ def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
         if not (flags.score or flags.pred or flags.model or flags.model_per_file):
             flags = replace(flags, score=[name for own in runs.values() for name in own])
         flags = replace(flags, baseline=next(iter(runs.values()))[0])
+    if flags.gate and flags.model_per_file and len(flags.files) == 1 and not flags.baseline:
+        raise InputError(
+            "The files come in alphabetical order, which does not say which model the gate "
+            "protects. Name it with --baseline."
+        )
+    if flags.model is None and not flags.model_per_file:
+        _named(runs, next(iter(_outputs(flags).values())))  # This needs no file.
+    with with_models(flags, metrics) as arguments:
+        runs = _named(runs, list(arguments[next(iter(_outputs(flags)))]))
+        result = fe.compare(**arguments)
+    return result.over_runs(runs, paired=flags.paired_runs) if runs else result
+
+
+@contextmanager
+def with_models(flags: ModelsFlags, metrics: list[str] | None) -> Iterator[dict[str, Any]]:
+    """`library_arguments`, with those that give several models."""
     outputs = _outputs(flags)
     columns = next(iter(outputs.values()))
     if flags.model is None and not flags.model_per_file:
-        _named(runs, columns)
         _by_model(flags, columns)  # A slip is reported before a long file is opened.
     names = [name for own in outputs.values() for name in own]
     layout = {"model": flags.model, "model_per_file": flags.model_per_file}
@@ -74,9 +91,7 @@ def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
         for argument, own in outputs.items():
             each = [[f"{model}.{name}" for name in own] for model in found] or own
             arguments[argument] = dict(zip(found or columns, each, strict=True))
-        runs = _named(runs, found or columns)
-        result = fe.compare(**arguments | _by_model(flags, found or columns))
-    return result.over_runs(runs, paired=flags.paired_runs) if runs else result
+        yield arguments | _by_model(flags, found or columns)
 
 
 def _runs(flags: CompareFlags) -> Runs:
@@ -102,7 +117,7 @@ def _named(runs: Runs, models: list[str]) -> Runs:
     return {r: [_model_named(name, models, "--runs") for name in own] for r, own in runs.items()}
 
 
-def _by_model(flags: CompareFlags, models: list[str]) -> dict[str, Any]:
+def _by_model(flags: ModelsFlags, models: list[str]) -> dict[str, Any]:
     """The library's arguments that name models."""
     falling = flags.lower_is_positive_for or ()
     falls = {_model_named(name, models, "--lower-is-positive-for"): True for name in falling}
@@ -113,7 +128,7 @@ def _by_model(flags: CompareFlags, models: list[str]) -> dict[str, Any]:
     }
 
 
-def _outputs(flags: CompareFlags) -> dict[str, list[str]]:
+def _outputs(flags: ModelsFlags) -> dict[str, list[str]]:
     """By argument, a column for each model, or else the columns that every model has."""
     given = {"y_score": flags.score, "y_pred": flags.pred, "y_confidence": flags.pred_confidence}
     outputs = {argument: names for argument, names in given.items() if names}
@@ -122,11 +137,6 @@ def _outputs(flags: CompareFlags) -> dict[str, list[str]]:
     if flags.model is not None or flags.model_per_file:
         if not outputs:
             raise InputError("Name the column that each model has, with --score or --pred.")
-        if flags.gate and flags.model_per_file and len(flags.files) == 1 and not flags.baseline:
-            raise InputError(
-                "The files come in alphabetical order, which does not say which model the gate "
-                "protects. Name it with --baseline."
-            )
         return outputs
     if flags.score and flags.pred:
         raise InputError("Give the models either as --score columns or as --pred columns.")
@@ -149,7 +159,7 @@ def _model_named(name: str, models: list[str], flag: str) -> str:
     return alike[0]
 
 
-def _thresholds(flags: CompareFlags, models: list[str]) -> Any:
+def _thresholds(flags: ModelsFlags, models: list[str]) -> Any:
     thresholds = [threshold_from(text) for text in flags.threshold or []]
     if len(thresholds) <= 1:
         return thresholds[0] if thresholds else None

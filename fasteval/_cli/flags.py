@@ -114,6 +114,9 @@ class OneTestSetFlags(IntervalFlags, CommonFlags):
         bool,
         _switch("--each", "Break down by each column of --by on its own, not by combinations."),
     ] = False
+    period: Annotated[
+        str | None, _takes("NAME", "Cut times at each hour, day, week, month or year.")
+    ] = None
     mean_of_segments: Annotated[
         bool, _switch("--mean-of-segments", "Add the plain mean over the segments of --by.")
     ] = False
@@ -178,15 +181,7 @@ class CountsFlags(IntervalFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareFlags(OneTestSetFlags):
-    """Is one classifier better than another on the same rows?
-
-    \b
-    Example:
-      fasteval compare predictions.csv --truth diagnosis --positive malignant \\
-          --score naive_bayes --score logistic --gate roc_auc=0.005
-    """
-
+class ModelsFlags(OneTestSetFlags):
     score: Annotated[list[str] | None, _takes(COLUMN, "A model's scores. Repeat it.")] = None
     pred: Annotated[list[str] | None, _takes(COLUMN, "Or its predicted classes. Repeat it.")] = None
     model: Annotated[
@@ -204,6 +199,18 @@ class CompareFlags(OneTestSetFlags):
     threshold: Annotated[
         list[str] | None, _takes("T", "Predict positive where score >= T. One, or one a model.")
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareFlags(ModelsFlags):
+    """Is one classifier better than another on the same rows?
+
+    \b
+    Example:
+      fasteval compare predictions.csv --truth diagnosis --positive malignant \\
+          --score naive_bayes --score logistic --gate roc_auc=0.005
+    """
+
     gate: Annotated[
         list[str] | None,
         _takes(
@@ -227,6 +234,31 @@ class CompareFlags(OneTestSetFlags):
     leaderboard: Annotated[
         bool, _switch("--leaderboard", "Rank all the models by the first metric.")
     ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlicesFlags(ModelsFlags):
+    """Where is a classifier worse than elsewhere, or worse than its baseline?
+
+    \b
+    Example:
+      fasteval slices predictions.csv --truth label --score old --score new --baseline old \\
+          --metric roc_auc --feature country device age
+    """
+
+    feature: Annotated[list[str], _takes(COLUMN, "A column that describes slices. Repeatable.")]
+    metric: Annotated[list[str] | None, _takes("NAME", "The one metric, such as roc_auc.")] = None
+    baseline: Annotated[
+        str | None, _takes(COLUMN, "Of two models, the one that the other is set against.")
+    ] = None
+    max_columns: Annotated[int, _takes("N", "The most columns in a slice.")] = 2
+    slices: Annotated[int, _takes("N", "The most slices to report.")] = 10
+    by: Annotated[list[str] | None, Option(hidden=True)] = None
+    each: Annotated[bool, Option("--each", hidden=True)] = False
+    mean_of_segments: Annotated[bool, Option("--mean-of-segments", hidden=True)] = False
+    pool: Annotated[bool, Option("--pool", hidden=True)] = False
+    per_class: Annotated[bool, Option("--per-class", hidden=True)] = False
+    method: Annotated[str, Option(hidden=True)] = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)

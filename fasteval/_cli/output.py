@@ -25,6 +25,9 @@ _FLAGS = {
     "ignore_index": "--ignore-index",
     "background": "--background",
     "data": "the file",
+    "features": "--feature",
+    "max_columns": "--max-columns",
+    "n_slices": "--slices",
     "pos_label": "--positive",
     "metrics": "--metric",
     "sample_weight": "--weight",
@@ -58,7 +61,7 @@ _FLAGS = {
     name: f"--{name}"
     for name in (
         *("alpha", "baseline", "by", "dataset", "frequency", "labels", "method"),
-        *("metric", "model", "split", "stratify", "test", "threshold", "value"),
+        *("metric", "model", "period", "split", "stratify", "test", "threshold", "value"),
     )
 }
 # Users' own text is always quoted. It is matched first, so that backticks within it stay.

@@ -105,12 +105,12 @@ def stacked_parts(
     def part(stack: Array) -> Part:
         return _part(task, settings, slots, stack + 1, *segments.stacked(stack))[0]
 
-    stacks = _stacks(segments.sizes, chosen, task)
+    stacks = stacks_of(segments.sizes, chosen, task)
     is_worth_threads = len(stacks) > 1 and segments.sizes[chosen].sum() > _STACK_ROWS
     return list(in_threads(part, stacks, settings.n_threads if is_worth_threads else 1))
 
 
-def _stacks(sizes: Array, chosen: Array, task: Task) -> list[Array]:
+def stacks_of(sizes: Array, chosen: Array, task: Task) -> list[Array]:
     """Cut the chosen segments into stacks of like sizes."""
     summands, k = task.metrics.summands, len(task.classes)
     if not len(chosen) or any(isinstance(own, OnAGrid) for own in summands):
@@ -182,12 +182,18 @@ def _part(
     ), pairs
 
 
-def _sized(sample: Sample, task: Task, *, is_whole: bool) -> tuple[Sample, SampleSizes]:
-    """The sample's sizes, and the sample itself with each group cut at the segments' borders."""
+def with_groups_cut(sample: Sample) -> Sample:
+    """The sample with each group cut at the segments' borders."""
     if sample.design.groups is not None and sample.n_segments > 1:
         groups = sample.design.coded_groups
         keys = sample.segment_codes * np.int64(len(groups.values)) + groups.codes
         sample = replace(sample, design=replace(sample.design, groups=keys))
+    return sample
+
+
+def _sized(sample: Sample, task: Task, *, is_whole: bool) -> tuple[Sample, SampleSizes]:
+    """The sample's sizes, and the sample itself with each group cut at the segments' borders."""
+    sample = with_groups_cut(sample)
     sizes = SampleSizes.of(sample)
     if task.may_narrow:
         seen = np.ones((len(task.classes), 1), bool) if is_whole else sample.classes_seen()

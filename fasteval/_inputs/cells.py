@@ -14,16 +14,19 @@ from fasteval._inputs.categories import group_keys, to_coded
 from fasteval._inputs.coded import MISSING_SEGMENT, Coded, concatenated, objects, segment_names
 from fasteval._inputs.containers import arrow_column, is_missing, is_number, is_tensor, to_array
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.features import as_feature
 from fasteval._inputs.limits import require_few_classes, require_few_segments, require_memory
+from fasteval._inputs.periods import in_periods
 from fasteval._inputs.placeholders import require_named_groups
 
 # A "label" is a class, and a "key" any other name. A "lasting group" gets keys that may be stored.
 # "scores" may have a column for each class. "marks" have a column of 0 and 1 for each label, and
-# "label scores" a column of scores for each.
+# "label scores" a column of scores for each. A "feature" describes slices.
 Kind: TypeAlias = Literal[
     "label",
     "key",
     "segment",
+    "feature",
     "group",
     "lasting group",
     "number",
@@ -50,12 +53,18 @@ class Problem(NamedTuple):
     source: Array | Coded
 
 
-def converted(values: Any, name: str, kind: Kind, n_threads: int = 1) -> Array | Coded:
+def converted(
+    values: Any, name: str, kind: Kind, n_threads: int = 1, period: str | None = None
+) -> Array | Coded:
     """The column in compact form, unchecked. An array is masked where its container says so."""
     as_array = partial(_as_array, name=name, kind=kind)
     try:
         if kind in GROUPS:
             return group_keys(values, as_array, lasting=kind != "group", n_threads=n_threads)
+        if kind == "feature":
+            return as_feature(values, name, period, as_array, n_threads)
+        if kind == "segment" and period:
+            return in_periods(values, name, period, as_array, require_few_segments)
         if kind in CATEGORIES:
             limits = {"label": partial(require_few_classes, name=name)}
             limit = require_few_segments if kind == "segment" else limits.get(kind)
@@ -190,7 +199,7 @@ def _not_one_column(name: str, shape: tuple[int, ...], kind: Kind) -> InputError
 
 def _inspect_categories(coded: Coded, kind: Kind) -> tuple[Coded, list[Problem]]:
     found, missing, problems = coded.values, coded.is_missing(), []
-    if missing.any() and kind == "segment":
+    if missing.any() and kind in ("segment", "feature"):
         names = objects(segment_names(found))
         names[missing] = MISSING_SEGMENT
         return concatenated([Coded(coded.codes, names)]), []

@@ -172,27 +172,37 @@ def _factorize_narrow_range(column: Array) -> Coded | None:
 
 def segment_columns(by: Any, *, crossed: bool) -> tuple[dict[str, Any], tuple[Any, ...]]:
     """The columns of `by` under the names that messages give them, and any breakdowns' names."""
-    # The type of a Dask series has `columns` too.
-    is_frame = hasattr(type(by), "columns") and getattr(by, "ndim", 2) != 1
-    if not isinstance(by, Mapping) and not is_frame:
-        if crossed:
-            return {"by": by}, ()
-        name = by if isinstance(by, str) else getattr(by, "name", None)
+    if crossed and not _has_columns(by):
+        return {"by": by}, ()
+    reason = "`crossed=False` makes each column of `by` a breakdown of its own, under its name. "
+    columns = named_columns(by, "by", reason)
+    if len(columns) == 1 and crossed:
+        return {"by": next(iter(columns.values()))}, ()
+    return {f"{PART}{key!r}]": own for key, own in columns.items()}, () if crossed else (*columns,)
+
+
+def named_columns(given: Any, argument: str, reason: str = "") -> dict[Any, Any]:
+    """The columns of a mapping or a frame, or a single column that has a name."""
+    if not _has_columns(given):
+        name = given if isinstance(given, str) else getattr(given, "name", None)
         if name is None:
             raise InputError(
-                "`crossed=False` makes each column of `by` a breakdown of its own, under its name. "
-                "Give the columns by name, as in by={'country': a, 'device': b}."
+                f"{reason}Give the columns by name, as in {argument}={{'country': a, 'device': b}}."
             )
-        by = {name: by}
-    keys = list(by) if isinstance(by, Mapping) else column_names(by)
-    if not keys or len(set(keys)) < len(keys) or any(by[key] is None for key in keys):
+        given = {name: given}
+    keys = list(given) if isinstance(given, Mapping) else column_names(given)
+    if not keys or len(set(keys)) < len(keys) or any(given[key] is None for key in keys):
         raise InputError(
-            f"`by` has the columns [{listing(keys)}]. Give one or more, each with a name of its "
-            "own and a value for each row."
+            f"`{argument}` has the columns [{listing(keys)}]. Give one or more, each with a name "
+            "of its own and a value for each row."
         )
-    if len(keys) == 1 and crossed:
-        return {"by": by[keys[0]]}, ()
-    return {f"{PART}{key!r}]": by[key] for key in keys}, () if crossed else tuple(keys)
+    return {key: given[key] for key in keys}
+
+
+def _has_columns(given: Any) -> bool:
+    # The type of a Dask series has `columns` too.
+    is_frame = hasattr(type(given), "columns") and getattr(given, "ndim", 2) != 1
+    return is_frame or isinstance(given, Mapping)
 
 
 def uncrossed(parts: Sequence[Coded], breakdowns: Sequence[Any]) -> Coded:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.limits import MOST_CLASSES, MOST_OBSERVATIONS, WEIGHT_TOTALS
 from fasteval._inputs.options import choice
 from fasteval._inputs.pairing import require_same_order
+from fasteval._inputs.periods import require_times
 
 Given: TypeAlias = Mapping[str, tuple[Any, Kind]]  # by argument name; None is an absent column
 # From an argument's name, a row and the item in it, a sentence that finds the cell in a file.
@@ -58,6 +59,7 @@ class Rules(NamedTuple):
     logits: bool = False
     n_threads: int = 1
     breakdowns: tuple[Any, ...] = ()
+    period: str | None = None
 
 
 @dataclass(frozen=True)
@@ -247,13 +249,16 @@ def _read(
     cells, row_of, n_rows = flattened(given) if rules.multidim else ({}, None, 0)
     read, problems, lengths = {}, {}, {}
     for name, (values, kind) in given.items():
-        column = converted(cells.get(name, values), name, kind, rules.n_threads)
+        column = converted(cells.get(name, values), name, kind, rules.n_threads, rules.period)
         lengths[name] = n_rows if name in cells else len(column)
         require_equal_lengths(lengths if row_of is not None else {})
         column = column if row_of is None or name in cells else column[row_of]
         are_logits = rules.logits and name.startswith("y_score")
         read[name], problems[name] = inspected(column, kind, are_logits=are_logits)
     require_equal_lengths(lengths)
+    cut = {n: own for n, own in read.items() if given[n][1] in ("segment", "feature")}
+    if rules.period and cut:
+        require_times(cast(Any, cut.values()), next(iter(cut)).partition("[")[0])
     if tables := {name: read[name] for name, (_, kind) in given.items() if kind in OF_LABELS}:
         _require_equal_widths(tables)
     return read, problems, row_of, next(iter(lengths.values()))
@@ -330,8 +335,8 @@ def _filled(table: Array, kind: Kind, is_empty: Array | None) -> Array:
 
 
 def _sorted(column: Coded, name: str, kind: Kind) -> Coded:
-    # Too many classes are refused later, so sorting them would be wasted.
-    if kind == "label" and len(column.values) > MOST_CLASSES:
+    # Features need no order, and too many classes are refused later.
+    if kind == "feature" or (kind == "label" and len(column.values) > MOST_CLASSES):
         return column
     if column.values.dtype != object:
         return column.recoded(np.arange(len(column.values)), column.values)

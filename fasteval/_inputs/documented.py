@@ -21,6 +21,7 @@ else:  # help() would spell out the whole union for each argument, but it prints
     Column, Frame = TypeVar("Column"), TypeVar("Frame")
 IntervalMethod: TypeAlias = Literal["auto", "bca", "percentile", "analytic"]
 NanPolicy: TypeAlias = Literal["raise", "omit"]
+Period: TypeAlias = Literal["hour", "day", "week", "month", "year"]
 
 _SHARED = """
 y_true : array_like
@@ -61,6 +62,9 @@ by : array_like, mapping or data frame, optional
 crossed : bool, default True
     If False, each column of `by` is a breakdown of its own, and a segment is `(column, value)`.
     The breakdowns share one draw, and one gate covers them all.
+period : {"hour", "day", "week", "month", "year"}, optional
+    Times in `by` become the start of their hour, or the first date of their period, in their own
+    zone. Weeks start on Monday. Text must be written as in 2024-03-31 or 2024-03-31T14:05:00Z.
 n_resamples : int, default 2000
     The number of bootstrap resamples. 0 gives values alone.
 confidence_level : float, default 0.95

@@ -14,6 +14,7 @@ _ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
 
 MOST_CLASSES = 10_000
 MOST_SEGMENTS = 10_000
+MOST_SLICES, MOST_BREAKDOWNS = 1_000_000, 10_000
 MOST_RESAMPLES = 10_000_000
 MOST_SORTED = 2**31 - 1  # rows are indexed with 32 bits
 MOST_OBSERVATIONS = 2**53  # counts are exact in a double

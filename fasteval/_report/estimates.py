@@ -216,7 +216,7 @@ def forests_of_comparison(cmp: Comparison, worse: Sequence[Difference]) -> list[
             spec, rows = specs[metric], []
             for own in differences:
                 row = row_of_difference(own.model if models[1:] else metric, own)
-                rows.append(judged(_with_p(row, own, bool(models[1:])), verdict_on(own, spec)))
+                rows.append(judged(with_p(row, own, bool(models[1:])), verdict_on(own, spec)))
             if models[1:]:
                 blocks.append(Block(metric, rows, note_on(spec), worse_side(spec)))
             else:
@@ -252,7 +252,7 @@ def forests_of_contrast(contrast: Contrast, reference: str) -> list[Forest]:
             for gap in gaps:
                 size = f"{gap.model_estimate.n:,}"
                 row = row_of_difference(segment_name(gap), gap, ("reference", "value"), n=size)
-                rows.append(judged(_with_p(row, gap, True), verdict_on(gap, spec)))
+                rows.append(judged(with_p(row, gap, True), verdict_on(gap, spec)))
             blocks.append(Block(metric, rows, note_on(spec), worse_side(spec)))
         return blocks
 
@@ -279,7 +279,7 @@ def forests_of_leaderboard(board: Leaderboard) -> list[Forest]:
     return _forests("Standings", "model", legend, blocks_of, listed, listed, listed[:MOST_OPEN])
 
 
-def _with_p(row: Row, own: Difference, is_adjusted: bool) -> Row:
+def with_p(row: Row, own: Difference, is_adjusted: bool) -> Row:
     if own.test == "none" or math.isnan(own.pvalue_adjusted):
         return row
     text = own._pvalue_figure(own.pvalue_adjusted).text

@@ -23,6 +23,7 @@ from fasteval._api.evaluation import Evaluation
 from fasteval._api.gate import Gate
 from fasteval._api.leaderboard import Leaderboard
 from fasteval._api.point import Point
+from fasteval._api.slices import Slice, Slices
 from fasteval._inputs.errors import InputError, StatisticalWarning, require
 from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.gaps import Gap
@@ -34,6 +35,7 @@ from fasteval._report.forest import MOST_ROWS
 from fasteval._report.gate import of_gate
 from fasteval._report.grid import grids_of
 from fasteval._report.significance import of_held_out, of_score, of_validation
+from fasteval._report.slices import of_slice, of_slices
 from fasteval._report.testset import of_contrast, of_gap, of_leaderboard
 from fasteval._show.plots.canvas import OFFSCREEN
 from fasteval._show.result import Result
@@ -62,6 +64,8 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     Comparison: testset.of_comparison,
     Contrast: of_contrast,
     Gap: of_gap,
+    Slices: of_slices,
+    Slice: of_slice,
     Gate: of_gate,
     Leaderboard: of_leaderboard,
     Pooled: testset.of_pooled,

@@ -19,7 +19,7 @@ from fasteval._api.curve_estimate import (
 from fasteval._api.evaluation import Evaluation
 from fasteval._api.gate_limits import Margin
 from fasteval._api.leaderboard import Leaderboard
-from fasteval._api.plots import has_both_classes
+from fasteval._api.plots import has_both_classes, lines_over_time
 from fasteval._api.point import Point
 from fasteval._api.result import worst_segments
 from fasteval._engine.ranked import RankedRows
@@ -56,6 +56,7 @@ from fasteval._report.estimates import (
 )
 
 _MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN, _MOST_SEGMENTS_DRAWN, _MOST_ALERTS = 2, 6, 8, 3
+_MOST_TIMELINES = 3
 _RISK_KINDS: Sequence[str] = ("calibration", "roc", "distribution", "decision", "precision_recall")
 _SCORE_KINDS: Sequence[str] = ("roc", "precision_recall", "distribution")
 # Miscalibration is marked if the odds are off by this factor, and the probability by this much.
@@ -97,7 +98,7 @@ def of_evaluation(ev: Evaluation) -> PageContents:
     return PageContents(
         "Evaluation",
         findings,
-        pictures,
+        [*_timelines(ev), *pictures],
         options_of(ev),
         warnings=[text for band in bands.values() for text in band.warnings],
         alerts=alerts,
@@ -143,13 +144,27 @@ def of_comparison(cmp: Comparison) -> PageContents:
     return PageContents(
         "Comparison",
         [_about_metric(cmp, first, harmed[first.name])],
-        pictures,
+        [*_timelines(cmp), *pictures],
         options_of(cmp),
         status="warning" if first.name in worse or harmed[first.name] else "",
         alerts=alerts,
         forests=forests_of_comparison(cmp, [own for part in harmed.values() for own in part]),
         data=data_of(cmp),
     )
+
+
+def _timelines(result: Evaluation | Comparison | Contrast) -> list[Picture]:
+    """Each of the first metrics over time, if the segments are times."""
+    pictures = []
+    for metric in result.metrics[:_MOST_TIMELINES] if result.segments else ():
+        owned = [
+            (own.model if type(own) is Difference else None, own)
+            for own in result
+            if own.metric == metric
+        ]
+        if lines_over_time(owned):
+            pictures.append(Picture.of(f"{metric} over time", result, metrics=metric))
+    return pictures
 
 
 def _worse_segments(ev: Evaluation) -> list[Gap]:
@@ -370,6 +385,7 @@ def of_contrast(contrast: Contrast) -> PageContents:
             for spec in (first, *others)
             if spec is first or spec.name not in worse
         ],
+        _timelines(contrast),
         method=options_of(contrast),
         status="warning" if first.name in worse else "",
         alerts=[Alert("warning", _about_gaps(contrast, s)) for s in others if s.name in worse],

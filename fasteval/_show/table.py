@@ -75,7 +75,7 @@ def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
     """NaN and None are empty cells, and no text can become a formula."""
 
     def cell(value: Any) -> Any:
-        if isinstance(value, tuple):
+        if isinstance(value, tuple | dict):
             return json.dumps(_strict(value), ensure_ascii=False, default=str)
         if isinstance(value, str):
             return spreadsheet_text(value)

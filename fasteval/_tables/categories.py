@@ -1,14 +1,16 @@
 """Columns whose cells name something: classes, segments, data sets, models."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
+from fasteval._inputs.cells import converted
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.coding import look_alikes, number_in
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.periods import are_times
 from fasteval._rows.counting import count_codes
 from fasteval._tables.cells import coded, respelled, texts_of, tidied, typed
 from fasteval._tables.column import CellCount, Column
@@ -79,14 +81,19 @@ class SegmentColumn(NameColumn):
 
     limit = MOST_CATEGORIES
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, period: str | None = None) -> None:
         super().__init__(name)
-        self._times: dict[str, Any] = {}
+        self._period, self._times = period, dict[str, Any]()
 
     def parse(self, chunk: Chunk) -> Coded:
-        column, kind = typed(chunk.cells), chunk.cells.type
+        cells, is_time = chunk.cells, pa.types.is_temporal(chunk.cells.type)
+        if self._period and not pa.types.is_nested(cells.type):
+            column = cast(Coded, converted(cells, f"by[{self.name!r}]", "segment", 1, self._period))
+            is_time = are_times(column.values)
+        else:
+            column = typed(cells)
         texts = texts_of(column)
-        if pa.types.is_temporal(kind):
+        if is_time:
             self._times.update(zip(texts, column.values.tolist(), strict=True))
         return respelled(column.codes, texts)
 

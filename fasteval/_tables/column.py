@@ -81,9 +81,9 @@ class Column(ABC, Generic[Parsed]):
 class TypedColumn(Column[Any]):
     """Cells that mean what their Arrow type says. Without a `kind`, they stay as they are."""
 
-    def __init__(self, name: str, kind: Kind | None) -> None:
+    def __init__(self, name: str, kind: Kind | None, period: str | None = None) -> None:
         super().__init__(name)
-        self._kind = kind
+        self._kind, self._period = kind, period
 
     def prepare(self, chunk: Chunk) -> Chunk:
         self.headers = tuple(field_names(chunk.cells) or ()) or None
@@ -91,4 +91,6 @@ class TypedColumn(Column[Any]):
         return chunk
 
     def parse(self, chunk: Chunk) -> Any:
-        return chunk.cells if self._kind is None else converted(chunk.cells, self.name, self._kind)
+        if self._kind in (None, "feature"):  # Quintiles take the whole column.
+            return chunk.cells
+        return converted(chunk.cells, self.name, self._kind, period=self._period)

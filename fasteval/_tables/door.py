@@ -145,7 +145,9 @@ class Inputs:
             key: [column.TypedColumn(name, "number") for name in names]
             if len(names) > 1
             else column.TypedColumn(
-                names[0], None if self.rules.multidim and key[:2] == "y_" else kinds[key]
+                names[0],
+                None if self.rules.multidim and key[:2] == "y_" else kinds[key],
+                self.rules.period,
             )
             for key, names in named.items()
         }

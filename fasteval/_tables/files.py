@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from fasteval._tables.delimited import Delimited
 from fasteval._tables.groups import GroupColumn, refuse_repeated_items
 from fasteval._tables.join import Join, Roles, Side, model_names
 from fasteval._tables.labels import ClassReader, LabelSetColumn, LabelSets
-from fasteval._tables.numbers import NumberColumn
+from fasteval._tables.numbers import NumberColumn, looks_measured
 from fasteval._tables.reader import Filtered, ReadOptions, Wanted, Where, read_columns
 from fasteval._tables.source import FORMATS, CellSource, Dialect, File, TableFile, Workspace
 from fasteval._tables.structured import Arrow, Json, Parquet
@@ -280,6 +281,12 @@ class FileTable:
         for key, names in named.items():
             if rules.multidim and key.startswith("y_"):
                 made: list[Any] = [TypedColumn(name, None) for name in names]
+            elif kinds[key] in ("segment", "feature"):
+                is_number = kinds[key] == "feature" and self._holds_numbers(names[0])
+                made = [
+                    NumberColumn(own) if is_number else SegmentColumn(own, rules.period)
+                    for own in names
+                ]
             else:
                 made = [
                     _column(name, kinds[key], classes, sets, "y_true" in named) for name in names
@@ -295,7 +302,7 @@ class FileTable:
             if sets.separator and kinds[key] == "label scores":
                 sets.require_named(columns[key], key)
         if not any(kind in GROUPS for kind in kinds.values()):
-            by = [names[0] for key, names in named.items() if kinds[key] == "segment"]
+            by = [names[0] for key, names in named.items() if kinds[key] in ("segment", "feature")]
             for source in self.sources:
                 refuse_repeated_items(source, by, has_truth="y_true" in named)
         ignored = rules.ignore_index
@@ -343,6 +350,11 @@ class FileTable:
                     ) from None
                 raise
 
+    def _holds_numbers(self, name: str) -> bool:
+        """Whether a feature starts as a measurement does, and not as a few codes or names."""
+        chunks = (chunk for source in self.sources for (chunk,) in source.scan([name]))
+        return any(looks_measured(chunk) for chunk in islice(chunks, 1))
+
     def _with_fields(self, names: Sequence[str], kind: Kind) -> Sequence[str]:
         """A column of structs stands for its fields, where there may be several columns."""
         first = self.sources[0]
@@ -363,8 +375,6 @@ def _column(
         return LabelSetColumn(name, sets)
     if kind == "marks":
         return NumberColumn(name, "marks", takes_booleans=True)
-    if kind == "segment":
-        return SegmentColumn(name)
     if kind in GROUPS:
         return GroupColumn(name, lasting=kind != "group")
     if kind in ("weight", "frequency"):

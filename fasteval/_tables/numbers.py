@@ -23,6 +23,7 @@ from fasteval._inputs.arrow import (
     taken,
 )
 from fasteval._inputs.errors import InputError
+from fasteval._inputs.features import MOST_UNCUT
 from fasteval._inputs.placeholders import MISSING_MARKS
 from fasteval._tables.cells import coded, holds, matches, null_unless, plain, replaced
 from fasteval._tables.column import CellCount, Column
@@ -226,6 +227,19 @@ class NumberColumn(Column[_Parsed]):
         values = values.astype(self._dtype, copy=False)
         values = values if missing is None else np.ma.array(values, mask=missing)
         return values if self.n_items == 1 else values.reshape(-1, self.n_items)
+
+
+def looks_measured(chunk: Chunk) -> bool:
+    """Whether the cells are all numbers or missing, and are floats or have many values."""
+    cells = plain(chunk.cells)
+    if pa.types.is_nested(chunk.cells.type) or cells.type == pa.bool_():
+        return False
+    parsed = NumberColumn(chunk.column).parse(replace(chunk, cells=cells))
+    if parsed.unreadable is not None and parsed.unreadable.any():
+        return False
+    found = np.unique(parsed.values[np.isfinite(parsed.values)])
+    # Text with few values keeps its spelling, since version 1.10 is not 1.1.
+    return len(found) > MOST_UNCUT or pa.types.is_floating(cells.type)
 
 
 def _lists_in(cells: Cells) -> Cells:

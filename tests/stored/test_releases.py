@@ -26,7 +26,7 @@ NAMES = {
     version: [n for n in names if n != "extended scores" or np.finfo(np.longdouble).nmant == 63]
     for version, names in IN_VERSION.items()
 }
-NEWER = {"Pooled"}  # classes that no release has stored
+NEWER = {"Pooled", "Slice", "Slices"}  # classes that no release has stored
 FIXTURES = [(name, version) for version, names in NAMES.items() for name in names]
 
 
