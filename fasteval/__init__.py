@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     from fasteval._significance.t_test import t_test as t_test
     from fasteval._significance.wilcoxon import WilcoxonResult as WilcoxonResult
     from fasteval._significance.wilcoxon import wilcoxon as wilcoxon
-    from fasteval._validation.out_of_bag import OutOfBag as OutOfBag
+    from fasteval._validation.protocols import OutOfBag as OutOfBag
     from fasteval._validation.score import Score as Score
     from fasteval._validation.score import UncorrectedT as UncorrectedT
     from fasteval._validation.score import UncorrectedWilcoxon as UncorrectedWilcoxon
@@ -101,7 +101,7 @@ _HOMES = {
     "ModelMeans": "_significance.lookups",
     "Nemenyi": "_significance.friedman",
     "NotInResult": "_inputs.errors",
-    "OutOfBag": "_validation.out_of_bag",
+    "OutOfBag": "_validation.protocols",
     "OutOfBagRates": "_api.threshold",
     "PairTest": "_significance.pairwise",
     "Pairwise": "_significance.pairwise",

@@ -1,22 +1,29 @@
 """Fit every model on every split, wherever joblib runs them."""
 
 import pickle
+import sys
+import threading
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.errors import Caveats, InputError
+from fasteval._inputs.errors import Caveats, InputError, plural
 from fasteval._show.progress import Progress
 from fasteval._validation.data import Data
-from fasteval._validation.models import NamedEstimator
+from fasteval._validation.models import NamedEstimator, derived_seeds, global_stream
 from fasteval._validation.optimism import Optimism
 from fasteval._validation.outputs import Outputs, at_rows, joined, predict
-from fasteval._validation.protocols import Notices, diverted_warnings, noting, pass_on
-from fasteval._validation.seeds import derived_seeds, global_stream
 from fasteval._validation.splits import Splits
+
+# The first message from each (category, file, line). Later ones differ only in their figures.
+Notices: TypeAlias = dict[tuple[type[Warning], str, int], str]
+
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +98,7 @@ def fit_all(
     done: list[tuple[Outputs, Notices]] = []
     bar = Progress("Fitting", n_models * (len(splits) + apparent), progress)
     try:
-        with bar, diverted_warnings():
+        with bar, _diverted_warnings():
             for outcome in parallel(tasks()):
                 done.append(outcome)
                 split, is_pending = divmod(len(done), n_models)
@@ -108,7 +115,7 @@ def fit_all(
     fits = []
     for index, model in enumerate(plan.models):
         outputs, notices = zip(*done[index::n_models], strict=True)
-        pass_on(model.name, notices, caveats)
+        _pass_on(model.name, notices, caveats)
         fits.append(FitOutputs(joined(outputs[: len(splits)]), outputs[-1] if apparent else None))
     return fits
 
@@ -120,7 +127,7 @@ def _fit(
     seed, *seeds = derived_seeds(plan.seed, split + 1, 1 + len(model.unseeded))
     columns = train if model.takes_kernel else None
     try:
-        with noting() as notices, global_stream(seed):
+        with _noting() as notices, global_stream(seed):
             estimator, X = model.fit(data, train, seeds), data.features(test, columns)
             outputs = predict(
                 estimator, X, len(test), data.classes, data.y(train), plan.needs, plan.threshold
@@ -130,3 +137,55 @@ def _fit(
         message = f"Model {model.name!r} failed on {place}: {kind}{str(error).rstrip('.')}."
         raise _FitError(message, error) from error
     return outputs, notices
+
+
+@contextmanager
+def _diverted_warnings() -> Iterator[None]:
+    """Send each warning to the `_noting` block of the thread that raised it.
+
+    `catch_warnings` is not thread-safe, so threads that use it can leave the wrong handler behind.
+    One more such block around all the threads puts the original one back.
+    """
+    with warnings.catch_warnings():
+        warnings.showwarning = _note
+        yield
+
+
+@contextmanager
+def _noting() -> Iterator[Notices]:
+    """Record this thread's warnings. catch_warnings(record=True) would mix up the threads."""
+    outer = getattr(_this_thread, "notices", None)
+    notices: Notices = {}
+    _this_thread.notices = notices
+    try:
+        with _diverted_warnings():
+            yield notices
+    finally:
+        _this_thread.notices = outer
+
+
+def _pass_on(name: Any, fits: Sequence[Notices], caveats: Caveats) -> None:
+    """Add one warning for each line of code that warned in a model's fits, in its category."""
+    for place in dict.fromkeys(place for notices in fits for place in notices):
+        messages = [notices[place] for notices in fits if place in notices]
+        origin = f"model {name!r}, {len(messages):,} of {plural(len(fits), 'fit')}"
+        caveats.add(f"{' '.join(messages[0].split())} ({origin})", place[0])
+
+
+def _note(
+    message: Any,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: Any = None,
+    line: Any = None,
+) -> None:
+    notices = getattr(_this_thread, "notices", None)
+    if notices is None:
+        print(warnings.formatwarning(message, category, filename, lineno), end="", file=sys.stderr)
+        return
+    try:
+        category(str(message))
+    except TypeError:  # it cannot be raised again from a message alone
+        category = UserWarning
+    notices.setdefault((category, filename, lineno), str(message))

@@ -1,7 +1,11 @@
 """The user's estimators, and fresh, seeded copies of them."""
 
+import copy
+import numbers
 import re
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +14,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 from fasteval._validation.data import Data
-from fasteval._validation.inner_splits import asks_for_groups, inner_cvs, with_copies_together
 from fasteval._validation.prior_state import require_unfitted
-from fasteval._validation.seeds import is_splitter, is_unseeded, seeded_splitter
 
 
 @dataclass(frozen=True)
@@ -147,3 +149,101 @@ def _takes_kernel(estimator: Any) -> bool:
         return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
     except AttributeError:  # a mixin without BaseEstimator has no tags
         return False
+
+
+def inner_cvs(name: Any, estimator: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The `cv` parameters whose splits must be drawn for the estimator, by their full names.
+
+    A bootstrap resample holds copies of rows. With a row on both sides of an inner split, a search
+    would choose whichever candidate memorizes best.
+    """
+    found = {}
+    for key, cv in parameters.items():
+        *path, last = key.split("__")
+        if last != "cv" or isinstance(cv, str | bool) or asks_for_groups(cv, "split"):
+            continue  # The copies of a row share its group.
+        if _cuts_runs(cv, key.removesuffix("cv"), parameters):
+            continue
+        holders = [parameters.get("__".join(path[:n]), estimator) for n in range(len(path))]
+        is_rule = cv is None or isinstance(cv, numbers.Integral) or is_splitter(cv)
+        if not is_rule or not all(map(_passes_every_row, holders)):
+            raise InputError(
+                f"Model {name!r} splits its training rows again, by its {key!r}, and the copies of "
+                'a row in a bootstrap resample cannot be kept together there. Use `cv="kfold"`.'
+            )
+        found[key] = cv
+    return found
+
+
+def with_copies_together(cv: Any, data: Data, train: Array) -> list[tuple[Array, ...]]:
+    """The splits of the distinct rows in `train`, as the positions of all their copies."""
+    from sklearn.model_selection import check_cv
+
+    rows, places = np.unique(train, return_inverse=True)
+    pairs = check_cv(cv, data.y(rows), classifier=True).split(data.features(rows), data.y(rows))
+    return [tuple(np.flatnonzero(np.isin(places, side)) for side in pair) for pair in pairs]
+
+
+def asks_for_groups(asker: Any, method: str) -> bool:
+    from sklearn import config_context
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    with config_context(enable_metadata_routing=True):
+        return bool(get_routing_for_object(asker).consumes(method, ["groups"]))
+
+
+def _cuts_runs(cv: Any, prefix: str, parameters: Mapping[str, Any]) -> bool:
+    """Whether each fold is a run of rows. A resample is in order, so copies are then together."""
+    from sklearn.model_selection import TimeSeriesSplit
+
+    if is_splitter(cv):
+        return getattr(cv, "shuffle", True) is False or isinstance(cv, TimeSeriesSplit)
+    if cv is None and {f"{prefix}alphas", f"{prefix}store_cv_results"} <= parameters.keys():
+        return False  # For a ridge, None means leave-one-out.
+    is_count = cv is None or isinstance(cv, numbers.Integral)
+    return is_count and parameters.get(f"{prefix}shuffle", False) is False
+
+
+def _passes_every_row(holder: Any) -> bool:
+    """Whether it is a pipeline, none of whose steps resamples the rows."""
+    steps = getattr(holder, "named_steps", None)
+    return steps is not None and not any(hasattr(step, "fit_resample") for step in steps.values())
+
+
+def derived_seeds(seed: int, stream: int, count: int) -> list[int]:
+    """32-bit seeds, as scikit-learn takes. Stream 0 makes the splits, and i + 1 fits split i."""
+    return np.random.SeedSequence(seed, spawn_key=(stream,)).generate_state(count).tolist()
+
+
+def is_splitter(value: Any) -> bool:
+    return hasattr(value, "split") and not isinstance(value, str | bytes | type)
+
+
+def is_unseeded(value: Any) -> bool:
+    return getattr(value, "random_state", 0) is None
+
+
+def seeded_splitter(splitter: Any, seed: int) -> Any:
+    """A splitter that gives the same splits on every run. The user's is left as it was."""
+    if not hasattr(splitter, "random_state"):
+        return splitter
+    twin = copy.copy(splitter)
+    twin.random_state = seed if is_unseeded(splitter) else copy.deepcopy(splitter.random_state)
+    return twin
+
+
+@contextmanager
+def global_stream(seed: int) -> Iterator[None]:
+    """Seed NumPy's global stream, for draws that no parameter reaches, and then put it back.
+
+    Threads share that stream, so only a process's main thread may do this.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    state = np.random.get_state(legacy=False)  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002

@@ -17,8 +17,8 @@ import numpy as np
 
 from fasteval._inputs.errors import InputError
 from fasteval._validation.data import Data
+from fasteval._validation.models import global_stream
 from fasteval._validation.outputs import predict
-from fasteval._validation.seeds import global_stream
 
 _MOST_ROWS = 1_000
 _MOST_SETTINGS = 20  # A longer argument may hold what was learnt.

@@ -1,7 +1,9 @@
 """A metric as a scorer for scikit-learn's searches and cross-validation."""
 
+import sys
 from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from types import FrameType
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
@@ -24,7 +26,6 @@ from fasteval._rows.scores import checked_threshold
 from fasteval._stored.state import Stored
 from fasteval._validation.data import count_rows, read_categories
 from fasteval._validation.outputs import NotFinite, predict, read_threshold
-from fasteval._validation.refusal import Refusal, are_errors_swallowed
 from fasteval._validation.scoring import (
     fold_score,
     read_metrics,
@@ -215,3 +216,29 @@ def scorer(
     return MetricScorer(
         metric, None if threshold is None else checked_threshold(threshold), pos_label
     )
+
+
+class Refusal:
+    """Stands for a score, and raises the error as soon as it is read as a number or as text.
+
+    scikit-learn turns an error in a scorer into NaN, and a search whose scores are all NaN takes
+    its first candidate. A score that is no number does stop it, with a message that quotes it.
+    """
+
+    def __init__(self, error: InputError) -> None:
+        self.error = error
+
+    def __str__(self) -> NoReturn:
+        raise self.error
+
+    __float__ = __str__
+
+
+def are_errors_swallowed() -> bool:
+    """Whether the scorer that asks was called by the function that turns its errors into NaN."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith("sklearn."):
+        if module.startswith("sklearn.model_selection.") and frame.f_code.co_name == "_score":
+            return True
+        frame = frame.f_back
+    return False

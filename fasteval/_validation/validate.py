@@ -13,13 +13,12 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._validation.data import Data, read_data
 from fasteval._validation.fitting import FitOutputs, FitPlan, fit_all
-from fasteval._validation.models import read_models
+from fasteval._validation.models import derived_seeds, read_models
 from fasteval._validation.optimism import Optimism, bootstrap_errors, is_error_or_complement
 from fasteval._validation.outputs import epsilon_of, read_threshold
 from fasteval._validation.protocols import choose_protocol
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import compares_rows, read_metrics, score_splits
-from fasteval._validation.seeds import derived_seeds
 from fasteval._validation.splits import Splits, gather_splits
 from fasteval._validation.validation import Validation
 
