@@ -16,6 +16,7 @@ from fasteval._cli.flags import (
     OutputFlags,
     RankFlags,
     SlicesFlags,
+    ValidateFlags,
 )
 
 _TAKE_SEVERAL = tuple(
@@ -23,6 +24,9 @@ _TAKE_SEVERAL = tuple(
     for flag in (
         "--only",
         "--feature",
+        "--model",
+        "--drop",
+        "--keep",
         "--join",
         "--on",
         "--where",
@@ -59,6 +63,7 @@ def _fasteval(
     Examples:
       fasteval evaluate predictions.csv --truth label --score probability
       fasteval compare predictions.csv --truth label --score old --score new
+      fasteval validate features.csv --truth label --model logistic forest
       fasteval rank results.csv --dataset dataset --model model --value accuracy
     """
 
@@ -66,7 +71,7 @@ def _fasteval(
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse a repeated flag that takes one value, since Click would silently use the last."""
-        args = _with_flags_repeated(args)
+        args = _with_flags_repeated(args, [own.opts[:1] for own in self.params if own.multiple])
         given = [argument.partition("=")[0] for argument in args]
         for option in self.params:
             flag, takes_one = (
@@ -79,13 +84,14 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def _with_flags_repeated(args: list[str]) -> list[str]:
+def _with_flags_repeated(args: list[str], repeatable: list[list[str]]) -> list[str]:
     """Once FILE is given, `--only a b` means `--only a --only b`, and likewise for a few more."""
     if not args or (args[0].startswith("-") and args[0] != "-"):
         return args
     repeated: list[str] = []
     for argument in args:
-        if repeated[-2:-1] in _TAKE_SEVERAL and not argument.startswith("-"):
+        flag = repeated[-2:-1]
+        if flag in _TAKE_SEVERAL and flag in repeatable and not argument.startswith("-"):
             repeated.append(repeated[-2])
         repeated.append(argument)
     return repeated
@@ -111,6 +117,7 @@ _add_command("evaluate", EvaluateFlags)
 _add_command("compare", CompareFlags)
 _add_command("slices", SlicesFlags)
 _add_command("counts", CountsFlags)
+_add_command("validate", ValidateFlags)
 _add_command("rank", RankFlags)
 
 

@@ -3,7 +3,9 @@
 import codecs
 import csv
 import math
-from collections.abc import Iterator, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -18,6 +20,8 @@ from fasteval._metrics.names import PER_CLASS, needs_truth, parse_metrics
 from fasteval._tables.files import Files, FileTable, open_files
 from fasteval._tables.source import Dialect
 
+# This matches an empty name, and those that pandas and readr make up for an index.
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -89,7 +93,7 @@ def library_arguments(
             "Missing option '--truth'. Name the column of true classes or, if --score holds each "
             "row's own result, give --metric mean or --metric mean_loss."
         )
-    truths, labels = flags.truth or [], _labels(flags)
+    truths, labels = flags.truth or [], labels_from(flags.labels)
     if len(truths) > 1 and truths != labels and set(truths) == set(labels):
         raise InputError("--labels names the --truth columns in another order. Leave it out.")
     if flags.label_separator is not None and not (flags.label_separator and flags.multilabel):
@@ -173,10 +177,15 @@ def threshold_from(text: str) -> float:
     return int(text) if abs(number) >= 2**53 and text.lstrip("+-").isdigit() else number
 
 
+def drop_flags(names: Iterable[str]) -> str:
+    """Flags to paste. With an equals sign, a name that starts with a dash is not taken for one."""
+    return " ".join(f"--drop{'=' if name[:1] == '-' else ' '}{shlex.quote(name)}" for name in names)
+
+
 def require_distinct(flag: str, names: Sequence[str]) -> None:
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"{flag} {name!r} is given twice. Name each column once.")
+            raise InputError(f"{flag} {name!r} is given twice. Name each once.")
 
 
 def _refuse_truth_as_prediction(
@@ -192,7 +201,7 @@ def _refuse_truth_as_prediction(
             )
 
 
-def _labels(flags: OneTestSetFlags) -> list[str]:
-    given = flags.labels or []
+def labels_from(given: Sequence[str] | None) -> list[str]:
+    given = given or []
     listed = next(csv.reader(given, skipinitialspace=True)) if len(given) == 1 else given
     return [label.strip() for label in listed]

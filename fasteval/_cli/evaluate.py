@@ -18,6 +18,7 @@ from fasteval._cli.output import Answer, Warn
 from fasteval._engine.search import parse_criterion
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing
+from fasteval._metrics.confusion import MOST_CLASSES_PRINTED
 from fasteval._tables.categories import integer_in
 
 
@@ -46,12 +47,16 @@ def _answer(flags: EvaluateFlags, warn: Warn) -> Answer:
     outputs = [*(flags.pred or ()), *scores, *(flags.pred_confidence or ())]
     with library_arguments(flags, outputs, asked_metrics(flags)) as arguments:
         result = fe.evaluate(**arguments | own)
-    facts, appendix = facts_about(result, warn), []
+    facts = facts_about(result, warn)
+    appendix: list[Any] = []
     if flags.criterion or (len(scores) == 1 and flags.format is not Format.CSV):
         # There is no best threshold if only one class occurs, which matters only if asked for.
         with nullcontext() if flags.criterion else suppress(InputError):
             appendix.append(result.best_threshold(flags.criterion or "closest"))
             facts["best_threshold"] = appendix[0].to_dicts()[0]
+    if (matrix := result._confusion) and len(matrix.labels) <= MOST_CLASSES_PRINTED:
+        appendix.insert(0, matrix)
+        facts["confusion"] = matrix.to_dicts()
     if not has_contrast:
         return Answer(result, facts, appendix)
     contrast = result.contrast(_reference(flags, result.segments), ratio=flags.ratio)

@@ -262,10 +262,63 @@ class SlicesFlags(ModelsFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ValidateFlags(CommonFlags):
+    """Which classifier is best for a table of features, and how sure are we?
+
+    Every other column is a feature. Each file is a data set, and several add a scoreboard.
+
+    \b
+    Example:
+      fasteval validate patients.csv --truth diagnosis --drop id --model logistic forest
+    """
+
+    truth: Annotated[str, _takes(COLUMN, "The classes.")]
+    model: Annotated[
+        list[str] | None,
+        _takes("NAME", "logistic, tree, knn, bayes (the defaults), forest, svm or module:name."),
+    ] = None
+    drop: Annotated[list[str] | None, _takes(COLUMN, "Not a feature. Repeatable.")] = None
+    keep: Annotated[
+        list[str] | None, _takes(COLUMN, "A feature, though it looks like an id or a leak.")
+    ] = None
+    group: Annotated[str | None, _takes(COLUMN, "Keep groups whole, such as patients.")] = None
+    cv: Annotated[str, _takes("NAME", "kfold, holdout, loo, bootstrap or auto.")] = "kfold"
+    splits: Annotated[int | None, _takes("N", "Folds (10), hold-outs (1) or resamples (200).")] = (
+        None
+    )
+    repeats: Annotated[int, _takes("N", "How often to repeat the folds.")] = 1
+    test_size: Annotated[float | None, _takes("SIZE", "A hold-out's share (0.25) or rows.")] = None
+    metric: Annotated[
+        list[str] | None, _takes("NAME", "Repeatable. The first ranks the models over data sets.")
+    ] = None
+    positive: Annotated[
+        str | None, _takes("LABEL", "The positive class, if a metric needs one.")
+    ] = None
+    labels: Annotated[list[str] | None, _takes("A,B,...", "Every class, where one is doubted.")] = (
+        None
+    )
+    threshold: Annotated[float | None, _takes("T", "Predict positive from this probability.")] = (
+        None
+    )
+    confidence: Annotated[float, _takes("LEVEL", "The intervals' confidence level.")] = 0.95
+    drop_missing: Annotated[
+        bool, _switch("--drop-missing", "Leave out rows with no class or no group.")
+    ] = False
+    pretrained: Annotated[
+        bool, _switch("--pretrained", "What your models have learnt comes from other rows.")
+    ] = False
+    seed: Annotated[int | None, _takes("N", "Makes the splits and fits repeatable.")] = None
+    jobs: Annotated[int | None, _takes("N", "Fits at once: 1 by default, -1 for every core.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class RankFlags(CommonFlags):
     """Which classifiers are best over many data sets?
 
-    The table has a column for each model or, with --model and --value, a row for each result.
+    The table has a column for each model or, with --model and --value, a row for each result. With
+    --model alone it has a row for each model, and with --model-per-file each file is one.
 
     \b
     Example:
@@ -273,9 +326,13 @@ class RankFlags(CommonFlags):
           --split fold --format latex
     """
 
-    dataset: Annotated[str, _takes(COLUMN, "The data sets' names.")]
-    model: Annotated[str | None, _takes(COLUMN, "The models' names, in a long table.")] = None
-    value: Annotated[str | None, _takes(COLUMN, "The results, in a long table.")] = None
+    dataset: Annotated[str | None, _takes(COLUMN, "The data sets' names.")] = None
+    model: Annotated[str | None, _takes(COLUMN, "The models' names.")] = None
+    model_per_file: Annotated[
+        bool, _switch("--model-per-file", "Each file is a model, and its other columns are splits.")
+    ] = False
+    value: Annotated[str | None, _takes(COLUMN, "The one column of results.")] = None
+    drop: Annotated[list[str] | None, _takes(COLUMN, "It holds no results. Repeatable.")] = None
     split: Annotated[list[str] | None, _takes(COLUMN, "The fold or the run. Repeatable.")] = None
     test: Annotated[
         str | None,
@@ -294,6 +351,9 @@ class RankFlags(CommonFlags):
         float | None, _takes("R", "Add Bayesian tests, with differences up to R as equivalent.")
     ] = None
     seed: Annotated[int | None, _takes("N", "Makes the Bayesian tests repeatable.", min=0)] = None
+    alternative: Annotated[
+        str, _takes("SIDE", "Of the Wilcoxon tests: two-sided, greater or less.")
+    ] = "two-sided"
     alpha: Annotated[float, _takes("LEVEL", "The significance level.")] = 0.05
     lower_is_better: Annotated[
         bool, _switch("--lower-is-better", "The results are errors or losses.")

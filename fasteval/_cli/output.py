@@ -57,11 +57,18 @@ _FLAGS = {
     "segment_margins": "--segment-gate",
     "reference": "--reference",
     "frame": "the file",
+    "y": "--truth",
+    "X": "the features",
+    "n_splits": "--splits",
+    "n_repeats": "--repeats",
+    "test_size": "--test-size",
+    "pretrained=True": "--pretrained",
 } | {
     name: f"--{name}"
     for name in (
         *("alpha", "baseline", "by", "dataset", "frequency", "labels", "method"),
         *("metric", "model", "period", "split", "stratify", "test", "threshold", "value"),
+        *("alternative", "cv"),
     )
 }
 # Users' own text is always quoted. It is matched first, so that backticks within it stay.
@@ -103,6 +110,7 @@ class Answer:
         derived: A contrast, a gate or a leaderboard. They follow the result, and in CSV take its
             place, since they are what was asked for.
         comment: What Markdown shows in place of the result.
+        keeps_rows: Whether CSV has the result's rows, although something is derived.
     """
 
     result: Result
@@ -113,6 +121,7 @@ class Answer:
     more_rows: Sequence[Row] = ()
     derived: Sequence[Result] = ()
     comment: Sequence[Result] = ()
+    keeps_rows: bool = False
 
     @property
     def rows(self) -> list[Row]:
@@ -195,7 +204,8 @@ def _reads(argument: str, path: Path) -> bool:
 
 def _rendered(answer: Answer, form: Format, issued: Sequence[str]) -> str:
     if form is Format.CSV:
-        return csv_text([row for own in answer.derived for row in own.to_dicts()] or answer.rows)
+        derived = () if answer.keeps_rows else answer.derived
+        return csv_text([row for own in derived for row in own.to_dicts()] or answer.rows)
     if form is Format.JSON:
         about = {"version": fe.__version__, **answer.facts, "warnings": issued}
         return strict_json({**about, "rows": answer.rows}, indent=2) + "\n"

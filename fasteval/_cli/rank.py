@@ -3,31 +3,30 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import fasteval as fe
-from fasteval._cli.arguments import files_from, require_distinct
+from fasteval._cli.arguments import UNNAMED, drop_flags, files_from, require_distinct
 from fasteval._cli.flags import RankFlags
 from fasteval._cli.output import Answer, Warn
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.columns import inspect_columns
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import table_bytes
 from fasteval._inputs.partitioned import require_in_memory
-from fasteval._significance.lookups import refuse_summary_rows, summary_rows
+from fasteval._metrics.names import is_metric
+from fasteval._significance.lookups import is_loss, is_summary, refuse_summary_rows, summary_rows
 from fasteval._tables.categories import NameColumn
 from fasteval._tables.cells import tidied
-from fasteval._tables.files import FileTable, open_files
-from fasteval._tables.join import Join
+from fasteval._tables.files import FileTable, matching_tables, open_files
+from fasteval._tables.join import Join, model_names
 from fasteval._tables.numbers import NumberColumn
 from fasteval._tables.reader import ReadOptions
 from fasteval._tables.source import CellSource, Chunk
-
-# This matches an empty name, and those that pandas and readr make up for an index.
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 
 
 class _KeyColumn(NameColumn):
@@ -46,12 +45,17 @@ class _KeyColumn(NameColumn):
 def answer(flags: RankFlags, warn: Warn) -> Answer:
     if flags.lower_is_better and flags.higher_is_better:
         raise InputError("Give either --lower-is-better or --higher-is-better, not both.")
-    frame = _read_frame(flags, warn)
-    scoring: dict[str, Any] = {
-        "dataset": flags.dataset,
-        "model": flags.model,
-        "value": flags.value,
-        "split": flags.split or None,
+    _check_layout(flags)
+    layout = {"dataset": flags.dataset, "model": flags.model, "value": flags.value}
+    roles: dict[str, Any] = layout | {"split": flags.split or None}
+    if flags.model_per_file:
+        frame, roles = _from_files(flags, warn)
+    else:
+        frame = _read_frame(flags, warn)
+        roles = {
+            role: name for role, name in roles.items() if role != "dataset" or name is not None
+        }
+    scoring: dict[str, Any] = roles | {
         "higher_is_better": False if flags.lower_is_better else flags.higher_is_better or None,
         "test_train_ratio": flags.test_train_ratio,
     }
@@ -61,6 +65,7 @@ def answer(flags: RankFlags, warn: Warn) -> Answer:
         scoring["nan_policy"] = "omit"
     baseline = flags.baseline and tidied(flags.baseline)
     testing: dict[str, Any] = {"test": flags.test, "alpha": flags.alpha, "baseline": baseline}
+    testing["alternative"] = flags.alternative
     board = fe.Scoreboard.from_frame(frame, **scoring)
     scoring["higher_is_better"] = board.higher_is_better
     summary = board.summary(**testing)._with_spread(flags.spread)
@@ -72,26 +77,92 @@ def answer(flags: RankFlags, warn: Warn) -> Answer:
     return Answer(summary, facts, [tests], more_rows=rows)
 
 
-def _read_frame(flags: RankFlags, warn: Warn) -> dict[str, Any]:
-    if (flags.model is None) != (flags.value is None):
+def _check_layout(flags: RankFlags) -> None:
+    has_row_per_model = flags.model is not None and flags.value is None
+    if flags.model_per_file and (flags.model is not None or flags.join):
+        raise InputError(
+            "With --model-per-file each file is a model. Leave out --model and --join."
+        )
+    if flags.dataset is None and not has_row_per_model:
+        raise InputError(
+            "Missing option '--dataset'. Name the column of data sets or, if each row is a model "
+            "and each column a data set, give --model alone."
+        )
+    has_no_model = flags.value is not None and flags.model is None and not flags.model_per_file
+    if has_no_model or (has_row_per_model and flags.dataset is not None):
         raise InputError(
             "Give both --model and --value for a table with a row for each result, or neither for "
-            "one with a column for each model."
+            "one with a column for each model. A row for each model takes --model alone, without "
+            "--dataset."
         )
+    if flags.drop and flags.value is not None:
+        raise InputError("--value names the one column of results, so leave out --drop.")
+
+
+def _from_files(flags: RankFlags, warn: Warn) -> tuple[dict[Any, Any], dict[str, Any]]:
+    """One long table of all the models' files, and the roles of its columns."""
+    paths = matching_tables(flags.files[0]) if len(flags.files) == 1 else flags.files
+    keys, parts = [flags.dataset or "", *(flags.split or ())], []
+    headers: dict[str, None] = {}
+    for model, path in zip(model_names(paths), paths, strict=True):
+        frame = _read_frame(replace(flags, files=[path]), warn)
+        names = [name for name in frame if name not in keys]
+        _require_splits(names, path)
+        headers |= dict.fromkeys(names)
+        for name in names:
+            own = {"model": model, "column": name}
+            part = {key: np.full(len(frame[name]), text, object) for key, text in own.items()}
+            parts.append(([frame[key] for key in keys], part, frame[name]))
+    # The header of the results may show them to be losses. A space keeps the added names apart
+    # from the files' own.
+    model, column, value = (
+        name + " " * (name in keys) for name in ("model", "column", next(iter(headers)))
+    )
+    value += " " * (value in (model, column))
+    long = {key: np.concatenate([own[at] for own, _, _ in parts]) for at, key in enumerate(keys)}
+    long[model], long[column] = (
+        np.concatenate([part[key] for _, part, _ in parts]) for key in ("model", "column")
+    )
+    long[value] = np.ma.concatenate([values for _, _, values in parts])
+    splits = [*keys[1:], *[column] * (len(headers) > 1)]
+    return long, {"dataset": keys[0], "model": model, "value": value, "split": splits or None}
+
+
+def _require_splits(names: Sequence[str], path: str) -> None:
+    """Refuse columns of different metrics, whose mean would mean nothing."""
+    if not names:
+        raise InputError(f"{path} has no column of results.")
+    are_numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    odd = [name for name in names if is_metric(name) or is_loss(name) or is_summary(name)]
+    if odd and (not are_numbered or any(map(is_metric, names))) and len(names) > 1:
+        raise InputError(
+            f"The columns of {path} would be averaged as splits, but they include {listing(odd)}. "
+            "Name the one to rank by with --value, or leave others out with --drop."
+        )
+
+
+def _read_frame(flags: RankFlags, warn: Warn) -> dict[str, Any]:
     keys = [name for name in (flags.dataset, flags.model, *(flags.split or ())) if name is not None]
-    values = [] if flags.value is None else [flags.value]
-    require_distinct("The column", keys + values)
-    only = [] if values else list(map(tidied, flags.only or ()))
+    values, dropped = [] if flags.value is None else [flags.value], flags.drop or []
+    require_distinct("The column", keys + values + dropped)
+    are_models = flags.model is None and not flags.model_per_file
+    only = list(map(tidied, flags.only or ())) if are_models else []
     with open_files(files_from(flags, flags.drop_missing), keys + values + only) as table:
         wanted: dict[str, Any] = {
             name: NameColumn(name) if name == flags.model else _KeyColumn(name) for name in keys
         }
         require_distinct("The column", keys + only)
-        names = values or only or _model_columns(table.sources, keys, warn)
-        results = [NumberColumn(name, "result" if values or only else "model") for name in names]
+        names = values or only or _other_columns(table.sources, keys + dropped, warn)
+        if flags.dataset is None and (summaries := summary_rows(names)):
+            raise InputError(
+                f"The other columns are data sets, but {listing(summaries)} would sum those up. "
+                f"Add {drop_flags(summaries)} or, for a data set, rename it."
+            )
+        kind: Any = "result" if values or only else "model" if are_models else "unnamed result"
+        results = [NumberColumn(name, kind) for name in names]
         wanted |= {column.name: column for column in results}
         # The library decides which gaps in the results matter.
-        allows_gaps = flags.drop_missing or bool(values and flags.only)
+        allows_gaps = flags.drop_missing or bool(flags.only and not are_models)
         frame = _checked_columns(table, wanted, names if allows_gaps else (), warn)
     if cell := next(filter(None, (column.with_spread.first for column in results)), None):
         warn(f"{cell}. In such cells, only the first number counts.")
@@ -121,7 +192,7 @@ def _checked_columns(
     }
 
 
-def _model_columns(sources: Sequence[CellSource], keys: Sequence[str], warn: Warn) -> list[str]:
+def _other_columns(sources: Sequence[CellSource], keys: Sequence[str], warn: Warn) -> list[str]:
     """The columns of a wide table that are not `keys`. Every file must have them all."""
     models: list[str] = []
     for source in sources:
@@ -131,7 +202,7 @@ def _model_columns(sources: Sequence[CellSource], keys: Sequence[str], warn: War
         for index, name in enumerate(map(tidied, source.names)):
             if index in taken:
                 continue
-            if not _UNNAMED.fullmatch(name):
+            if not UNNAMED.fullmatch(name):
                 models.append(name)
             elif index:
                 warn(f"Column {index + 1} of {source.name} has no name, so it is not ranked.")

@@ -27,7 +27,7 @@ from fasteval._intervals.rules import (
 )
 from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name, short_names
 from fasteval._show.result import Result, Row
-from fasteval._show.table import Figure, Table, format_number, format_pvalue
+from fasteval._show.table import Figure, Table, format_number, format_pvalue, with_bounds
 
 _FAR = 2.0  # times the reach of a normal interval
 _ROW = (
@@ -112,10 +112,7 @@ class Estimate(Result):
 
     def __format__(self, form: str) -> str:
         """`f"{e:.2f}"` is "0.91 (0.89 to 0.93)", or the value alone if there is no interval."""
-        if not form:
-            return str(self)
-        interval = f" ({self.low:{form}} to {self.high:{form}})" if self.low <= self.high else ""
-        return f"{self.value:{form}}{interval}"
+        return with_bounds(self, form)
 
     def sample_size(
         self, *, width: float | None = None, effect: float | None = None, power: float = 0.8

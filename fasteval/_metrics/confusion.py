@@ -23,6 +23,7 @@ from fasteval._show.table import Figure, Table, format_number
 from fasteval._stored.state import Field
 
 _MOST_CLASSES_SHOWN, _MISTAKES_SHOWN, _CLASSES_DRAWN_OF_MANY = 30, 20, 16
+MOST_CLASSES_PRINTED = 10  # of a matrix that comes unasked, beside other results
 _BYTES_IN_A_ROW = 400  # roughly the size of one row's dict and its values
 
 _SLACK = 0.05  # A rate with a pseudo-count, such as tp / (tp + fp + 1), is still a rate.

@@ -164,6 +164,12 @@ def find_metric(wanted: Any, specs: Iterable[MetricSpec]) -> str | None:
     return next((spec.name for spec in specs if spec == same), None)
 
 
+def is_metric(name: str) -> bool:
+    """Whether a word in a column's name is a metric, as in test_accuracy."""
+    words = {name.lower(), *re.split(r"[\W_]+", name.lower())}
+    return bool(words & {*DEFINITIONS, *_ALIASES, "auc", "acc"})
+
+
 def metric_catalogue() -> list[dict[str, Any]]:
     """A row for each built-in metric. One that takes a number is spelled with an example."""
     return [

@@ -34,9 +34,9 @@ from fasteval._report.contents import PageContents, Picture, in_words
 from fasteval._report.forest import MOST_ROWS
 from fasteval._report.gate import of_gate
 from fasteval._report.grid import grids_of
-from fasteval._report.significance import of_held_out, of_score, of_validation
 from fasteval._report.slices import of_slice, of_slices
 from fasteval._report.testset import of_contrast, of_gap, of_leaderboard
+from fasteval._report.validation import of_datasets, of_held_out, of_score, of_validation
 from fasteval._show.plots.canvas import OFFSCREEN
 from fasteval._show.result import Result
 from fasteval._show.table import Table, printable
@@ -52,7 +52,7 @@ from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import HeldOut
-from fasteval._validation.validation import Validation
+from fasteval._validation.validation import ByDataset, Validation
 
 _PAGES: dict[type, Callable[[Any], PageContents]] = {
     Confusion: counts.of_confusion,
@@ -71,6 +71,7 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     Pooled: testset.of_pooled,
     Estimate: testset.of_estimate,
     Validation: of_validation,
+    ByDataset: of_datasets,
     Score: of_score,
     HeldOut: of_held_out,
     Summary: significance.of_summary,

@@ -1,10 +1,9 @@
-"""The pages of significance tests, scoreboards and validations."""
+"""The pages of significance tests and scoreboards."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from fasteval._inputs.errors import plural
 from fasteval._report.contents import (
@@ -12,7 +11,6 @@ from fasteval._report.contents import (
     Picture,
     attributes,
     bounds_text,
-    direction,
     in_words,
     number,
     p_is,
@@ -23,12 +21,9 @@ from fasteval._significance.hodges_lehmann import Interval
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.null import WilcoxonNull
 from fasteval._significance.pairwise import PairTest, Pairwise, Tally, WinTieLoss
-from fasteval._significance.summary import Summary
+from fasteval._significance.summary import Summary, plot_pair
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
-from fasteval._validation.score import Score
-from fasteval._validation.scoring import HeldOut
-from fasteval._validation.validation import Validation
 
 _SIDES = {"two-sided": "two-sided", "greater": "one-sided, x > y", "less": "one-sided, x < y"}
 
@@ -44,17 +39,21 @@ def of_summary(summary: Summary) -> PageContents:
         method |= part.method
     headline = f"{_best_rank(summary.ranks)} {parts[0].findings[0]}"
     pictures = [picture for part in parts for picture in part.pictures]
+    best = sorted(summary.ranks, key=summary.ranks.__getitem__)[:2]
+    draw = partial(plot_pair, scores=summary._scores, models=best)
+    pictures.append(Picture("The two models of best mean rank, on each data set", draw))
     return PageContents("Ranking", [headline, parts[1].findings[0]], pictures, method)
 
 
 def of_pairwise(tests: Pairwise) -> PageContents:
     wins = [(t.better, t.other if t.better == t.model else t.model) for t in tests if t.significant]
-    finding = _pairs(
-        f"By Wilcoxon tests with Holm's correction at {tests.alpha:g}", wins, len(tests)
-    )
+    side = "" if tests._alternative == "two-sided" else "one-sided "
+    start = f"By {side}Wilcoxon tests with Holm's correction at {tests.alpha:g}"
     picture = Picture.of("Mean ranks, and the pairwise Wilcoxon tests", tests)
-    method = attributes(tests, "baseline", "alpha")
-    return PageContents("Pairwise comparisons", [finding], [picture], method)
+    method = attributes(tests, "baseline", "alpha") | {"alternative": tests._alternative}
+    return PageContents(
+        "Pairwise comparisons", [_pairs(start, wins, len(tests))], [picture], method
+    )
 
 
 def of_bayesian_tests(tests: BayesianTests) -> PageContents:
@@ -144,8 +143,9 @@ def of_means(means: ModelMeans) -> PageContents:
 
 def of_wilcoxon(test: WilcoxonResult) -> PageContents:
     finding = (
-        f"The {test.method} Wilcoxon test of x - y on {plural(test.n, 'non-zero pair')} gives "
-        f"{p_is(test.pvalue)} ({_SIDES[test.alternative]}), with rank sums of "
+        f"The {test.method} Wilcoxon test of {test._subject} on "
+        f"{plural(test.n, 'non-zero pair')} gives {p_is(test.pvalue)} "
+        f"({_SIDES[test.alternative]}), with rank sums of "
         f"{number(test.t_plus)} above zero and {number(test.t_minus)} below."
     )
     method = attributes(test, "method", "alternative", "zero_method")
@@ -155,8 +155,8 @@ def of_wilcoxon(test: WilcoxonResult) -> PageContents:
 def of_t_test(test: TTestResult) -> PageContents:
     outcome = f"gives {p_is(test.pvalue)} ({_SIDES[test.alternative]})"
     finding = (
-        f"The mean of x - y is {number(test.mean_difference)}, and the {test.method} t test "
-        f"{'is undefined' if math.isnan(test.pvalue) else outcome}."
+        f"The mean of {test._subject} is {number(test.mean_difference)}, and the "
+        f"{test.method} t test {'is undefined' if math.isnan(test.pvalue) else outcome}."
     )
     return PageContents("t test", [finding], method=attributes(test, "method", "alternative"))
 
@@ -200,64 +200,3 @@ def _pairs(start: str, wins: Sequence[tuple[Any, Any]], n_pairs: int) -> str:
         return f"{start}, {clauses}."
     count = f"{len(wins):,} of {n_pairs:,} pairs {'differs' if len(wins) == 1 else 'differ'}"
     return f"{start}, {count}{'. Among them,' if len(leaders) > 2 else ':'} {clauses}."
-
-
-def of_validation(validation: Validation) -> PageContents:
-    by_metric = [
-        [validation[model, metric] for model in validation.models] for metric in validation.metrics
-    ]
-    findings = [_finding(scores) for scores in by_metric]
-    if len(validation.models) > 1:
-        findings.append("These values are not tested against each other, so gaps may be chance.")
-    pictures = [
-        Picture.of(f"Held-out {metric} of each model", validation, metrics=metric)
-        for metric in validation.metrics
-    ]
-    return PageContents("Validation", findings, pictures, validation.options)
-
-
-def of_score(score: Score) -> PageContents:
-    return PageContents("Validation", [_finding([score])])
-
-
-def of_held_out(held_out: HeldOut) -> PageContents:
-    right = np.count_nonzero(held_out.y_true == held_out.y_pred)
-    predictions = plural(len(held_out), "held-out prediction")
-    return PageContents(
-        "Held-out predictions", [f"{held_out.model} gets {right:,} of {predictions} right."]
-    )
-
-
-def _finding(scores: list[Score]) -> str:
-    text = _about_metric(scores)
-    values = [(s.model, s.optimism_corrected) for s in scores if s.optimism_corrected is not None]
-    if not values:
-        return text
-    return f"{text} Fitted on all rows and corrected for optimism, it is {_by_model(values)}."
-
-
-def _by_model(values: list[tuple[Any, float]]) -> str:
-    return in_words([f"{number(value)} for {model}" for model, value in values])
-
-
-def _about_metric(scores: list[Score]) -> str:
-    first = scores[0]
-    start, metric = "On the held-out rows", f"{first.metric}{direction(first.higher_is_better)}"
-    if first.summary == "mean" and len(first.scores) > 1:
-        start, metric = f"Over {len(first.scores):,} splits", f"mean {metric}"
-    defined = [score for score in scores if not math.isnan(score.value)]
-    if not defined:
-        return f"{start}, the {metric} is undefined for {in_words([s.model for s in scores])}."
-    if len(scores) == 1:
-        return f"{start}, the {metric} of {first.model} is {number(first.value)}."
-    if first.higher_is_better is None:  # No model leads where neither direction is better.
-        return f"{start}, the {metric} is {_by_model([(s.model, s.value) for s in scores])}."
-    is_loss = first.higher_is_better is False
-    best = (min if is_loss else max)(score.value for score in defined)
-    leaders = [s.model for s in defined if math.isclose(s.value, best, rel_tol=1e-12)]
-    text = (
-        f"{start}, {in_words(leaders)} {'has' if len(leaders) == 1 else 'share'} the "
-        f"{'lowest' if is_loss else 'highest'} {metric} of {len(scores):,} models, {number(best)}."
-    )
-    missing = [score.model for score in scores if math.isnan(score.value)]
-    return f"{text} It is undefined for {in_words(missing)}." if missing else text

@@ -253,6 +253,14 @@ def format_number(value: float, decimals: int | None = None) -> str:
     return f"{value:,.1f}".removesuffix(".0") if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
 
 
+def with_bounds(result: Any, form: str) -> str:
+    """The `__format__` of a result that has a `value`, a `low` and a `high`."""
+    if not form:
+        return str(result)
+    bounds = f" ({result.low:{form}} to {result.high:{form}})" if result.low <= result.high else ""
+    return f"{result.value:{form}}{bounds}"
+
+
 def _is_number(cell: Any) -> bool:
     numeric = isinstance(cell, int | float | np.integer | np.floating | Figure)
     return numeric and not isinstance(cell, bool)

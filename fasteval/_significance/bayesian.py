@@ -9,6 +9,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array, stretches
 from fasteval._kernels.lanes import LANES
 from fasteval._kernels.signed_rank import walsh_shares
+from fasteval._show.described import Described
 from fasteval._show.table import Figure, Table, format_number
 from fasteval._significance.lookups import Pair, Pairs, by_models
 from fasteval._significance.scores import Differences, Scores, subtract
@@ -50,7 +51,7 @@ class BayesianTest(Pair):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BayesianTests(Pairs[BayesianTest]):
+class BayesianTests(Pairs[BayesianTest], Described):
     """A `BayesianTest` for each pair of models. Look up ``[model, other]`` in either order.
 
     Attributes
@@ -75,6 +76,15 @@ class BayesianTests(Pairs[BayesianTest]):
     baseline: Any
     seed: int
     warnings: tuple[str, ...] = ()
+
+    def _methods(self) -> list[str]:
+        other = "each other one" if self.baseline is None else self.baseline
+        return [
+            f"Each model was compared with {other} by the Bayesian signed-rank test (Benavoli, "
+            "Corani, Mangili, Zaffalon and Ruggeri, 2014), with a prior of half an observation of "
+            f"no difference and seed {self.seed}.",
+            f"Differences of up to {self.rope:g} counted as practically equivalent.",
+        ]
 
     def _tables(self) -> Sequence[Table]:
         rows = [

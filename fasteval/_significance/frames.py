@@ -1,7 +1,7 @@
 """From a table of results, wide or long, to each model's scores in one order."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +9,12 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.columns import Rules, inspect_columns, require_equal_lengths
-from fasteval._inputs.containers import column_names, is_missing
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
 from fasteval._inputs.pairing import require_same_order
+from fasteval._significance.columns import check_roles, columns_of, is_frame, is_leftover
 from fasteval._significance.lookups import refuse_summary_rows
 
-# What spreadsheets, pandas, Polars and DuckDB call a column that has no name.
-_UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?|__index_level_\d+__|column\d+")
-_RESET_INDEX = ("index", "level_0")
+_DATASET, _SCORE = "data set", "scores"
 _ADD = "Add the result, or leave out that data set or that model."
 _ADD_OR_OMIT = 'Add the result, or keep only what every model has with `nan_policy="omit"`.'
 
@@ -38,8 +36,15 @@ class Arranged(NamedTuple):
     headers: list[Any]
 
 
-def from_mapping(scores: Any, datasets: Any) -> Arranged:
+def from_columns(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
     """Read one score for each data set, paired by position."""
+    if is_frame(scores) and datasets is None:
+        columns = columns_of(scores, ["dataset"], takes_index=True)
+        columns.setdefault("dataset", np.arange(scores.shape[0]))
+        return from_table(
+            columns, "dataset", None, None, None, models=None, omit=False, caveats=caveats
+        )
+    scores = columns_of(scores, []) if is_frame(scores) else scores
     if not isinstance(scores, Mapping):
         raise InputError(
             f"`scores` must map each model's name to its scores, not be a {type(scores).__name__}. "
@@ -85,17 +90,19 @@ def from_table(
     caveats: Caveats,
 ) -> Arranged:
     """Pair the rows by data set and split. Models and data sets keep their order of appearance."""
-    if (model is None) != (value is None):
+    if model is None and value is not None:
         raise InputError(
             "Give both `model` and `value` for a table with a row for each result, or neither "
             "for a table with a column for each model."
         )
     splits = [] if split is None else list(split) if isinstance(split, list | tuple) else [split]
+    if model is not None and value is None:
+        frame, dataset, value = _by_result(frame, dataset, model, splits), _DATASET, _SCORE
     roles = [("dataset", dataset), *(("split", name) for name in splits)]
     if model is not None:
         roles += [("model", model), ("value", value)]
-    columns = _columns(frame, [name for _, name in roles])
-    _check_roles(columns, roles)
+    columns = columns_of(frame, [name for _, name in roles], takes_index=dataset == "dataset")
+    check_roles(columns, roles)
     keys = {
         name: _keys(columns[name], str(name), f"Column {name!r}")
         for role, name in roles
@@ -108,7 +115,7 @@ def from_table(
     if model is None:
         others = {name: column for name, column in columns.items() if name not in keys}
         if models is None:
-            models = [name for name, column in others.items() if not _is_leftover(name, column)]
+            models = [name for name, column in others.items() if not is_leftover(name, column)]
         else:
             models = _chosen(models, list(others))
         scores, kept = _wide({name: others[name] for name in models}, rows, caveats)
@@ -118,6 +125,35 @@ def from_table(
     datasets = rows.datasets.values[n_splits > 0].tolist()
     headers = list(scores) if model is None else [value]
     return Arranged(scores, datasets, n_splits[n_splits > 0], headers)
+
+
+def _by_result(frame: Any, dataset: Any, model: Any, splits: list[Any]) -> dict[Any, Any]:
+    """The long form of a table that has a row for each model and a column for each data set."""
+    roles = [("model", model), *(("split", name) for name in splits)]
+    columns = columns_of(frame, [name for _, name in roles])
+    check_roles(columns, roles)
+    if dataset != "dataset" or dataset in columns:
+        raise InputError(
+            "Give both `model` and `value` for a table with a row for each result. With `model` "
+            "alone, each other column is a data set, and none names them."
+        )
+    _check_indexes(columns.items())
+    keys = {name: _keys(columns.pop(name), str(name), f"Column {name!r}") for _, name in roles}
+    results = {name: own for name, own in columns.items() if not is_leftover(name, own)}
+    if not results:
+        raise InputError(f"The table has no column of scores beside {listing(keys)}.")
+    refuse_summary_rows(list(results), noun="column")
+    require_equal_lengths({str(name): len(own) for name, own in (keys | results).items()})
+    advice, cells = " Every other column is read as a data set's scores: remove it.", []
+    for name, own in results.items():
+        scores, present = _scores(
+            own, name, lambda row: f"for {_at(keys[model], row)!r}", advice, None
+        )
+        cells.append(np.ma.array(scores, mask=~present))
+    return {name: np.tile(np.asarray(own), len(results)) for name, own in keys.items()} | {
+        _DATASET: objects(list(results)).repeat(len(keys[model])),
+        _SCORE: np.ma.concatenate(cells),
+    }
 
 
 def _chosen(models: Any, known: list[Any]) -> list[Any]:
@@ -223,29 +259,6 @@ def _wide(columns: dict[Any, Any], rows: _Rows, caveats: Caveats) -> tuple[dict[
     return {name: column[order[kept]] for name, column in scores.items()}, kept
 
 
-def _is_leftover(name: Any, column: Any) -> bool:
-    """Whether a column is only the row numbers, or the blanks, that came with saving a table."""
-    unnamed = bool(_UNNAMED.fullmatch(str(name)))
-    if not unnamed and name not in _RESET_INDEX:
-        return False
-    values = np.atleast_1d(column).tolist()
-    texts = ["" if is_missing(value) else str(value).removesuffix(".0") for value in values]
-    if not any(texts):
-        return unnamed
-    if all(text.isdecimal() for text in texts):
-        # Sorting a frame shuffles its index, and filtering leaves gaps in it.
-        numbers = [int(text) for text in texts]
-        distinct = sorted(set(numbers))
-        if numbers == distinct or distinct == list(range(len(numbers))):
-            return True
-    if not unnamed:
-        return False
-    raise InputError(
-        f"The table has a column with no name ({name!r}), which may be an index or a model. "
-        "Remove it, or give it a name."
-    )
-
-
 def _long(
     keys: Coded, models: Any, values: Any, name: Any, rows: _Rows, caveats: Caveats
 ) -> tuple[dict[Any, Array], Array]:
@@ -279,42 +292,6 @@ def _long(
     rows.report_gaps(kept, dropped, dict(zip(names, n_results, strict=True)), caveats)
     table = scores[order[kept[rows.blocks[order]]]].reshape(-1, len(names))
     return dict(zip(names, table.T, strict=True)), kept
-
-
-def _columns(frame: Any, wanted: Sequence[Any]) -> dict[Any, Any]:
-    if isinstance(frame, Mapping):
-        return dict(frame)
-    if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
-        names = dict.fromkeys(name for row in frame for name in row)
-        return {name: [row.get(name) for row in frame] for name in names}
-    if not (hasattr(frame, "columns") and hasattr(frame, "shape")):
-        raise InputError(
-            "`frame` must be a pandas or Polars data frame, a mapping of columns or a list of "
-            f"row dicts, not a {type(frame).__name__}."
-        )
-    headers = column_names(frame)
-    if len(set(headers)) < len(headers):
-        repeated = dict.fromkeys(name for name in headers if headers.count(name) > 1)
-        raise InputError(f"The table has several columns named {listing(repeated)}. Rename them.")
-    levels = getattr(getattr(frame, "index", None), "names", ())  # of a pandas index
-    index = {name: frame.index.get_level_values(name) for name in levels if name in wanted}
-    return index | {name: frame[name] for name in headers}
-
-
-def _check_roles(columns: Mapping[Any, Any], roles: Sequence[tuple[str, Any]]) -> None:
-    if not columns:
-        raise InputError("The table is empty. Give at least one row.")
-    taken: dict[Any, str] = {}
-    for role, name in roles:
-        if not isinstance(name, Hashable):
-            raise InputError(f"`{role}` must be a column's name, not a {type(name).__name__}.")
-        if name not in columns:
-            raise InputError(f"`{role}` names no column: {name!r}. {suggestion(name, columns)}")
-        if name in taken:
-            raise InputError(
-                f"Column {name!r} is given for both `{taken[name]}` and `{role}`. Use it once."
-            )
-        taken[name] = role
 
 
 def _keys(values: Any, name: str, subject: str) -> Coded:

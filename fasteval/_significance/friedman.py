@@ -14,12 +14,13 @@ from scipy import special
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes
 from fasteval._show.plots.grids import draw_groups
-from fasteval._show.result import Result, Row
+from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table, format_number
 from fasteval._significance.hodges_lehmann import shown_pvalue
-from fasteval._significance.lookups import ModelMeans, Pair, Pairs, by_models
+from fasteval._significance.lookups import ModelMeans, Pair, Pairs, by_models, design
 from fasteval._significance.normal_range import range_isf, range_sf
 from fasteval._significance.scores import Scores
 
@@ -85,7 +86,7 @@ class Nemenyi(Pairs[RankGap]):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Friedman(Result):
+class Friedman(Described):
     """Whether the models' mean ranks differ at all, and which of them do.
 
     Attributes
@@ -169,6 +170,15 @@ class Friedman(Result):
             },
             *({"section": "mean_rank"} | row for row in self.mean_ranks.to_dicts()),
             *({"section": "nemenyi"} | row | threshold for row in self.nemenyi.to_dicts()),
+        ]
+
+    def _methods(self) -> list[str]:
+        return [
+            design(self.mean_ranks, self.mean_ranks._datasets),
+            "Their mean ranks were compared by Friedman's test (Friedman, 1937), "
+            f"{'with' if self.tie_correction else 'without'} the correction for ties, by its F "
+            "form (Iman and Davenport, 1980), and in pairs by Nemenyi's test at a level of "
+            f"{self.alpha:g} (Demšar, 2006).",
         ]
 
     def _test_table(self) -> Table:

@@ -1,13 +1,13 @@
-"""The names of models and data sets, and looking results up by them."""
+"""The names of models, data sets and tests, and looking results up by them."""
 
 import re
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.errors import InputError, NotInResult, listing, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, listing, plural, suggestion
 from fasteval._inputs.options import flag
 from fasteval._show.result import Result, Row
 from fasteval._show.table import Table
@@ -42,6 +42,25 @@ _SUMMARY_PHRASE = re.compile(
     r"\b(w [td] l|w l( [td])?)\b|\bp val(ue)?\b|\b(1 st|first)( places?)?$|\btop 1\b(?= count)"
 )
 
+TEST_NAMES = {
+    "pooled": "Student's t test with a pooled variance",
+    "welch": "Welch's t test (Welch, 1947)",
+    "paired": "the paired t test",
+    "corrected": "the corrected resampled t test (Nadeau and Bengio, 2003)",
+    "wilcoxon": "the Wilcoxon signed-rank test (Wilcoxon, 1945)",
+}
+HOLM = "Holm's method (Holm, 1979)"
+
+
+def sides(alternative: str) -> str:
+    if alternative == "two-sided":
+        return "two-sided"
+    return f"one-sided, for {'higher' if alternative == 'greater' else 'lower'} scores"
+
+
+def design(models: Sized, datasets: Sized) -> str:
+    return f"We compared {len(models):,} models on {plural(len(datasets), 'data set')}."
+
 
 def read_direction(
     higher_is_better: object, names: Sequence[Any], columns: Mapping[Any, Array]
@@ -51,7 +70,7 @@ def read_direction(
         return flag(higher_is_better, "higher_is_better")
     values = [column for column in columns.values() if len(column)]
     is_negated = all(own.max() <= 0 for own in values) and any(own.min() < 0 for own in values)
-    if names and not is_negated and all(map(_is_loss, names)):
+    if names and not is_negated and all(map(is_loss, names)):
         distinct = dict.fromkeys(names)
         subject = "is the name of a loss" if len(distinct) == 1 else "are names of losses"
         raise InputError(
@@ -62,24 +81,25 @@ def read_direction(
 
 
 def summary_rows(datasets: Sequence[Any]) -> list[Any]:
-    found = [name for name in datasets if _is_summary(name)]
+    found = [name for name in datasets if is_summary(name)]
     if datasets and isinstance(datasets[-1], str) and datasets[-1] == "All":
         found.append("All")  # This is the margin of a pivot table, while "ALL" is a data set.
     return found if len(found) < len(datasets) else []  # A summary needs rows to sum up.
 
 
-def refuse_summary_rows(datasets: Sequence[Any], where: str = "") -> None:
+def refuse_summary_rows(datasets: Sequence[Any], where: str = "", noun: str = "row") -> None:
     """Refuse a row such as "Mean" or "Wins", which every test would count as a data set."""
     found = summary_rows(datasets)
     if len(found) == 1:
         raise InputError(
-            f"{where}The row {found[0]!r} looks like a summary of the other rows, and would be "
-            "ranked as a data set. Delete that row or, if it is a data set, rename it."
+            f"{where}The {noun} {found[0]!r} looks like a summary of the other {noun}s, and would "
+            f"be ranked as a data set. Delete that {noun} or, if it is a data set, rename it."
         )
     if found:
         raise InputError(
-            f"{where}The rows {listing(found)} look like summaries of the other rows, and would be "
-            "ranked as data sets. Delete those rows or, if they are data sets, rename them."
+            f"{where}The {noun}s {listing(found)} look like summaries of the other {noun}s, and "
+            f"would be ranked as data sets. Delete those {noun}s or, if they are data sets, rename "
+            "them."
         )
 
 
@@ -89,7 +109,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
 
 
-def _is_loss(name: Any) -> bool:
+def is_loss(name: Any) -> bool:
     # In "recall@fpr=0.01", the loss is only the point at which a gain is measured.
     words = _words(str(name).partition("@")[0]).partition(" at ")[0]
     if _COMPLEMENT.fullmatch(words):
@@ -97,7 +117,7 @@ def _is_loss(name: Any) -> bool:
     return bool(_LOSS.search(words)) and not _INVERTED.search(words)
 
 
-def _is_summary(name: Any) -> bool:
+def is_summary(name: Any) -> bool:
     if not isinstance(name, str):
         return False
     words = _words(re.sub(r"(?<=.)\(.*", "", name))

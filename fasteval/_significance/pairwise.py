@@ -10,13 +10,23 @@ import numpy as np
 
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, listing, plural
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes
 from fasteval._show.plots.grids import draw_against_baseline, draw_groups, draw_tallies
 from fasteval._show.table import Figure, Table
 from fasteval._significance.friedman import mean_ranks
 from fasteval._significance.hodges_lehmann import shown_pvalue
 from fasteval._significance.holm import holm
-from fasteval._significance.lookups import ModelMeans, Pair, Pairs, by_models
+from fasteval._significance.lookups import (
+    HOLM,
+    TEST_NAMES,
+    ModelMeans,
+    Pair,
+    Pairs,
+    by_models,
+    design,
+    sides,
+)
 from fasteval._significance.scores import Noisy, Scores, subtract
 from fasteval._significance.sign_test import sign_test
 from fasteval._significance.t_test import student
@@ -72,7 +82,7 @@ class Tally(Pair):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class WinTieLoss(Pairs[Tally]):
+class WinTieLoss(Pairs[Tally], Described):
     """A `Tally` for each pair of models. Look up `[model, other]` in either order, or iterate.
 
     Attributes
@@ -118,6 +128,15 @@ class WinTieLoss(Pairs[Tally]):
         if self.test not in (None, "corrected"):
             note += "\nOn folds it rejects too often."
         return draw_tallies(ax, counts, models, others, note)
+
+    def _methods(self) -> list[str]:
+        win = "wherever its score was better"
+        if self.test is not None:
+            win = f"where {TEST_NAMES[self.test]} on the splits gave p <= {self.alpha:g}"
+        return [
+            f"A model won a data set {win}, and wins were set against losses by the exact "
+            "two-sided sign test, with no adjustment."
+        ]
 
     def _rule(self) -> str:
         if self.test is None:
@@ -225,7 +244,7 @@ def _check_splits(scores: Scores, test: str, alpha: float, caveats: Caveats) -> 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PairTest(Pair):
-    """The two-sided Wilcoxon test of one pair of models over the data sets.
+    """The Wilcoxon test of one pair of models over the data sets.
 
     Attributes
     ----------
@@ -243,6 +262,8 @@ class PairTest(Pair):
         Whether `pvalue_adjusted` is at most alpha.
     better : object or None
         The better model if the test is significant, and otherwise None.
+    alternative : {"two-sided", "greater", "less"}
+        "greater" is that `model` tends to score higher than `other`.
 
     Examples
     --------
@@ -260,11 +281,12 @@ class PairTest(Pair):
     pvalue_adjusted: float
     significant: bool
     better: Any
+    alternative: str = "two-sided"
 
     def _reversed(self) -> Self:
-        return replace(
-            self, model=self.other, other=self.model, t_plus=self.t_minus, t_minus=self.t_plus
-        )
+        side = {"greater": "less", "less": "greater"}.get(self.alternative, self.alternative)
+        turned = replace(self, model=self.other, other=self.model, alternative=side)
+        return replace(turned, t_plus=self.t_minus, t_minus=self.t_plus)
 
     def _cells(self) -> list[Any]:
         sums = [Figure(f"{total:.1f}") for total in (self.t_plus, self.t_minus)]
@@ -273,7 +295,7 @@ class PairTest(Pair):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Pairwise(Pairs[PairTest]):
+class Pairwise(Pairs[PairTest], Described):
     """A `PairTest` for each pair of models. Look up `[model, other]` in either order, or iterate.
 
     Attributes
@@ -308,21 +330,39 @@ class Pairwise(Pairs[PairTest]):
         matplotlib.axes.Axes
         """
         models, ranks = list(self._ranks), self._ranks._means
-        test = f"Wilcoxon tests with Holm's correction at {self.alpha:g}"
+        side = "" if self._alternative == "two-sided" else "one-sided "
+        test = f"{side}Wilcoxon tests with Holm's correction at {self.alpha:g}"
         differs = np.array(
             [[(a, b) in self and self[a, b].significant for b in models] for a in models]
         )
+        differs |= differs.T
         if self.baseline is None:
             return draw_groups(ax, models, ranks, ~differs, test)
         baseline = models.index(self.baseline)
         return draw_against_baseline(ax, models, ranks, baseline, differs[baseline], test)
 
-    def _notes(self) -> list[str]:
+    @property
+    def _alternative(self) -> str:
+        return next(iter(self)).alternative
+
+    @property
+    def _variant(self) -> str:
         exact = all(pair.method == "exact" for pair in self)
         method = "exact" if exact else f"asymptotic past {MOST_AUTO_EXACT:,} data sets"
+        return f"{sides(self._alternative)}, {method}, zero differences dropped"
+
+    def _methods(self) -> list[str]:
+        other = "each other one" if self.baseline is None else self.baseline
         return [
-            f"Wilcoxon: two-sided, {method}, zero differences dropped. T+ sums the ranks where "
-            "Model scores higher.",
+            design(self._ranks, self._ranks._datasets),
+            f"Each model was tested against {other} by {TEST_NAMES['wilcoxon']}: {self._variant}.",
+            f"The p-values were adjusted for {plural(len(self), 'test')} by {HOLM}, at a level of "
+            f"{self.alpha:g}.",
+        ]
+
+    def _notes(self) -> list[str]:
+        return [
+            f"Wilcoxon: {self._variant}. T+ sums the ranks where Model scores higher.",
             f"Better: named where p <= {self.alpha:g} after Holm's correction for "
             f"{plural(len(self), 'pair')}.",
         ]
@@ -334,10 +374,18 @@ class Pairwise(Pairs[PairTest]):
 
 
 def compare_pairs(
-    scores: Scores, pairs: Sequence[tuple[int, int]], baseline: Any, alpha: float, caveats: Caveats
+    scores: Scores,
+    pairs: Sequence[tuple[int, int]],
+    baseline: Any,
+    alpha: float,
+    alternative: str,
+    caveats: Caveats,
 ) -> Pairwise:
     """Test each pair of columns. Together they are the family that Holm's method corrects."""
-    tests = [signed_rank_test(subtract(scores.means[:, a], scores.means[:, b])) for a, b in pairs]
+    is_one_sided, means = alternative != "two-sided", scores.means
+    if is_one_sided and baseline is None:  # The order of the columns must not choose the side.
+        pairs = sorted([*pairs, *((second, first) for first, second in pairs)])
+    tests = [signed_rank_test(subtract(means[:, a], means[:, b]), alternative) for a, b in pairs]
     adjusted = holm(np.array([test.pvalue for test in tests])).tolist()
     found = []
     for (first, second), test, corrected in zip(pairs, tests, adjusted, strict=True):
@@ -355,16 +403,18 @@ def compare_pairs(
                 pvalue_adjusted=corrected,
                 significant=corrected <= alpha,
                 better=ahead if corrected <= alpha else None,
+                alternative=alternative,
             )
         )
-    _check_power(len(scores.datasets), max(test.n for test in tests), len(pairs), alpha, caveats)
+    needed = fewest_to_reach(alpha * (1 + is_one_sided), len(pairs))
+    untied = max(test.n for test in tests)
+    _check_power(len(scores.datasets), untied, needed, len(pairs), alpha, caveats)
     return Pairwise(by_models(found), baseline, alpha, mean_ranks(scores))
 
 
 def _check_power(
-    n_datasets: int, most_untied: int, n_pairs: int, alpha: float, caveats: Caveats
+    n_datasets: int, most_untied: int, needed: int, n_pairs: int, alpha: float, caveats: Caveats
 ) -> None:
-    needed = fewest_to_reach(alpha, n_pairs)
     if n_datasets < needed:
         found = f"there {'is' if n_datasets == 1 else 'are'} {n_datasets}"
     elif 0 < most_untied < needed:

@@ -1,14 +1,15 @@
 """Several models scored on several data sets, and the tests that compare them."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from fasteval._inputs.arrays import Array, read_only
 from fasteval._inputs.documented import Column, Frame, NanPolicy, with_shared_options
-from fasteval._inputs.errors import Caveats, InputError
+from fasteval._inputs.errors import Caveats, InputError, StatisticalWarning
 from fasteval._inputs.options import Seed, choice, flag, fraction, real_number, seed_from
 from fasteval._show.plots.canvas import Axes
 from fasteval._show.result import Row
@@ -16,6 +17,7 @@ from fasteval._show.table import Table
 from fasteval._significance import frames
 from fasteval._significance.bayesian import BayesianTests, bayesian_tests
 from fasteval._significance.friedman import Friedman, friedman_test, mean_ranks
+from fasteval._significance.hodges_lehmann import ALTERNATIVES, Alternative
 from fasteval._significance.lookups import ModelMeans, read_direction
 from fasteval._significance.pairwise import (
     TESTS,
@@ -27,7 +29,14 @@ from fasteval._significance.pairwise import (
 )
 from fasteval._significance.scores import Scores
 from fasteval._significance.stored import SCORE_TABLE
-from fasteval._significance.summary import PaperTable, Summary, paper_table, score_rows, shortened
+from fasteval._significance.summary import (
+    PaperTable,
+    Summary,
+    paper_table,
+    plot_pair,
+    score_rows,
+    shortened,
+)
 from fasteval._significance.t_test import read_ratio
 from fasteval._stored.state import Field
 
@@ -39,10 +48,10 @@ class Scoreboard(PaperTable):
 
     Parameters
     ----------
-    scores : mapping
+    scores : mapping or data frame
         Each model's scores, one for each data set, in the same order.
     datasets : array_like, optional
-        The data sets' names; by default they are numbered from 0.
+        The data sets' names; by default a pandas frame's index, or else numbers from 0.
     higher_is_better : bool, optional
         False for a loss, such as the error rate. It is True by default, but must be given for
         scores that are named like a loss.
@@ -72,13 +81,13 @@ class Scoreboard(PaperTable):
 
     def __init__(
         self,
-        scores: Mapping[Any, Column],
+        scores: Mapping[Any, Column] | Frame,
         *,
         datasets: Column | None = None,
         higher_is_better: bool | None = None,
     ) -> None:
         caveats = Caveats()
-        self._fill(frames.from_mapping(scores, datasets), higher_is_better, None, caveats)
+        self._fill(frames.from_columns(scores, datasets, caveats), higher_is_better, None, caveats)
 
     @classmethod
     def from_frame(
@@ -101,12 +110,13 @@ class Scoreboard(PaperTable):
         frame : data frame, mapping of columns or list of dicts
             The table of results.
         dataset : str, default "dataset"
-            The column that names the data set.
+            The column that names the data set. Without one, a pandas index of names does.
         model : str, optional
-            In a long table, the column that names the model. Without it the table is wide: every
-            other column is a model, apart from unnamed row numbers.
+            The column that names the model. Without it the table is wide: every other column is a
+            model, apart from unnamed row numbers.
         value : str, optional
-            In a long table, the column of scores.
+            In a long table, the column of scores. With `model` and no `value`, each row is a model
+            and every other column a data set.
         split : str or list of str, optional
             The columns that tell a data set's folds or runs apart. A model's score on a data set is
             then the mean over its splits.
@@ -212,7 +222,9 @@ class Scoreboard(PaperTable):
         """
         return self._win_tie_loss(test, alpha, None)
 
-    def pairwise(self, *, baseline: Any = None, alpha: float = 0.05) -> Pairwise:
+    def pairwise(
+        self, *, baseline: Any = None, alpha: float = 0.05, alternative: Alternative = "two-sided"
+    ) -> Pairwise:
         """Exact Wilcoxon tests over the data sets, with Holm's correction.
 
         Parameters
@@ -221,6 +233,9 @@ class Scoreboard(PaperTable):
             Compare each model with this one only, which leaves fewer tests to correct.
         alpha : float, default 0.05
             The level at which an adjusted p-value is called significant.
+        alternative : {"two-sided", "greater", "less"}, default "two-sided"
+            "greater" is that a model tends to score higher than the one it is set against. Without
+            a baseline, each pair is then tested, and corrected for, in both orders.
 
         Returns
         -------
@@ -232,7 +247,8 @@ class Scoreboard(PaperTable):
            mean-ranks? Journal of Machine Learning Research 17.
         """
         caveats, level = Caveats(), fraction(alpha, "alpha")
-        tests = compare_pairs(self._scores, self._pairs(baseline), baseline, level, caveats)
+        side = choice(alternative, "alternative", ALTERNATIVES)
+        tests = compare_pairs(self._scores, self._pairs(baseline), baseline, level, side, caveats)
         return replace(tests, warnings=caveats.issue())
 
     def friedman(self, *, alpha: float = 0.05, tie_correction: bool = True) -> Friedman:
@@ -280,7 +296,12 @@ class Scoreboard(PaperTable):
         return bayesian_tests(self._scores, pairs, width, baseline, seed, self.warnings)
 
     def summary(
-        self, *, test: WinTest | None = None, alpha: float = 0.05, baseline: Any = None
+        self,
+        *,
+        test: WinTest | None = None,
+        alpha: float = 0.05,
+        baseline: Any = None,
+        alternative: Alternative = "two-sided",
     ) -> Summary:
         """The finished comparison: the scores, the pairwise tests and the Friedman test.
 
@@ -292,13 +313,15 @@ class Scoreboard(PaperTable):
             The level of every test.
         baseline : optional
             Count wins, and run Wilcoxon tests, against this model only.
+        alternative : {"two-sided", "greater", "less"}, default "two-sided"
+            That of the Wilcoxon tests, as in `pairwise`.
 
         Returns
         -------
         Summary
         """
         tallies = self._win_tie_loss(test, alpha, baseline)
-        pairwise = self.pairwise(baseline=baseline, alpha=alpha)
+        pairwise = self.pairwise(baseline=baseline, alpha=alpha, alternative=alternative)
         friedman = self.friedman(alpha=alpha)
         warnings = self.warnings + tallies.warnings + pairwise.warnings + friedman.warnings
         return Summary(
@@ -306,13 +329,32 @@ class Scoreboard(PaperTable):
         )
 
     @with_shared_options
-    def plot(self, ax: "Axes | None" = None) -> Axes:
-        """Draw the critical-difference diagram of `pairwise()`. `friedman()` has Nemenyi's.
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: Literal["ranks", "pair"] = "ranks",
+        models: Sequence[Any] | None = None,
+    ) -> Axes:
+        """Draw the models' mean ranks, or one model against another.
+
+        Parameters
+        ----------
+        kind : {"ranks", "pair"}, default "ranks"
+            "ranks" is the critical-difference diagram of `pairwise()`; `friedman()` has Nemenyi's.
+            "pair" has a point for each data set.
+        models : sequence, optional
+            For "pair": the model on the vertical axis, and the one on the horizontal. A board of
+            two needs none.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
+        if choice(kind, "kind", ("ranks", "pair")) == "pair":
+            return plot_pair(ax, self._scores, self.models if models is None else models)
+        if models is not None:
+            raise InputError('`models` is for `kind="pair"`. Give that, or leave it out.')
         return self.pairwise().plot(ax)
 
     def to_dicts(self) -> list[Row]:
@@ -323,6 +365,10 @@ class Scoreboard(PaperTable):
         list of dict
         """
         return score_rows(self._scores)
+
+    def _methods(self) -> list[str]:
+        with warnings.catch_warnings(action="ignore", category=StatisticalWarning):
+            return self.summary()._methods()
 
     def _win_tie_loss(self, test: str | None, alpha: float, baseline: Any) -> WinTieLoss:
         test = None if test is None else choice(test, "test", list(TESTS))

@@ -3,7 +3,7 @@
 import copy
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,9 +13,11 @@ from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.options import flag
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes
+from fasteval._show.plots.grids import draw_pair
 from fasteval._show.result import Result, Row
-from fasteval._show.table import Figure, Table, format_number
+from fasteval._show.table import Figure, Table, format_number, format_pvalue
 from fasteval._significance.friedman import Friedman
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.pairwise import (
@@ -25,8 +27,9 @@ from fasteval._significance.pairwise import (
     WinTieLoss,
     shown_tally,
 )
-from fasteval._significance.scores import Noisy, Scores
+from fasteval._significance.scores import Noisy, Scores, subtract
 from fasteval._significance.stored import SCORE_TABLE
+from fasteval._significance.wilcoxon import signed_rank_test
 from fasteval._stored.state import Field
 
 _SIGNIFICANT_DIGITS = 4
@@ -34,7 +37,7 @@ _MOST_DECIMALS = 8
 _MOST_PREVIEWED = 500
 
 
-class PaperTable(Result):
+class PaperTable(Described):
     """A result that prints a table of scores, in which each mean can be shown with its spread."""
 
     _scores: Scores
@@ -94,6 +97,18 @@ def score_rows(scores: Scores) -> list[Row]:
         for dataset, *cells in zip(scores.datasets, *(part.tolist() for part in parts), strict=True)
         for model, value, rank, best in zip(scores.models, *cells, strict=True)
     ]
+
+
+def plot_pair(ax: "Axes | None", scores: Scores, models: Any) -> Axes:
+    names = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else []
+    if len(names) != 2 or names[0] == names[1]:
+        raise InputError(f"`models` must name two of the models, as in {scores.models[:2]}.")
+    first, second = (scores.means[:, scores.column_of(name)] for name in names)
+    differences = subtract(first, second)
+    outcomes = differences.signs() * (1 if scores.higher_is_better else -1)
+    pvalue = format_pvalue(signed_rank_test(differences).pvalue)
+    title = f"Wilcoxon p: {pvalue} (two-sided, not adjusted)"
+    return draw_pair(ax, names, first.values, second.values, outcomes, title)
 
 
 def totals(scores: Scores, tallies: WinTieLoss, baseline: Any) -> dict[Any, Array]:
@@ -289,17 +304,30 @@ class Summary(PaperTable):
             rows.append({"model": model, "mean": mean, "mean_rank": self.ranks[model]} | record)
         return rows
 
+    def _methods(self) -> list[str]:
+        design, *tests = self.pairwise._methods()
+        has_splits = len(self._scores.splits.values) > len(self._scores.datasets)
+        return [
+            design,
+            *["A model's score on a data set was its mean over the splits."] * has_splits,
+            *tests,
+            *self.friedman._methods()[1:],
+            *self.win_tie_loss._methods(),
+        ]
+
     def _pair_rows(self) -> list[Row]:
-        rows = self.win_tie_loss.to_dicts()
-        for row, test in zip(rows, self.pairwise.to_dicts(), strict=True):
+        rows = []
+        for test in self.pairwise:
+            (row,) = self.win_tie_loss[test.model, test.other].to_dicts()
             row["sign_test_pvalue"] = row.pop("pvalue")
-            row.update(test)
+            rows.append(row | test.to_dicts()[0])
         return rows
 
     def _pair_table(self) -> Table:
         rows: list[list[Any]] = [
             [str(test.model), str(test.other), *tally._cells(), *test._cells()]
-            for tally, test in zip(self.win_tie_loss, self.pairwise, strict=True)
+            for test in self.pairwise
+            for tally in [self.win_tie_loss[test.model, test.other]]
         ]
         header = ["Model", "Against", *TALLY_HEADER, *WILCOXON_HEADER]
         notes = [

@@ -14,7 +14,8 @@ from fasteval._inputs.documented import Column
 from fasteval._inputs.errors import Caveats, InputError
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import require_same_order
-from fasteval._show.result import Result, Row
+from fasteval._show.described import Described
+from fasteval._show.result import Row
 from fasteval._show.table import Table
 from fasteval._significance.hodges_lehmann import (
     ALTERNATIVES,
@@ -24,13 +25,14 @@ from fasteval._significance.hodges_lehmann import (
     shown_pvalue,
     tail_probability,
 )
+from fasteval._significance.lookups import TEST_NAMES, sides
 from fasteval._significance.scores import Noisy, comparable, subtract, with_noise
 
 _PAIRED = ("paired", "corrected")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TTestResult(Result):
+class TTestResult(Described):
     """The outcome of `t_test`.
 
     Attributes
@@ -62,6 +64,7 @@ class TTestResult(Result):
     method: str
     alternative: str
     warnings: tuple[str, ...] = ()
+    _subject: str = "x - y"
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
         """The mean of x - y with its bounds. It is one-sided if the test was.
@@ -82,11 +85,18 @@ class TTestResult(Result):
         return Interval(value, low, high, float(confidence_level), f"t, {self.method}")
 
     def to_dicts(self) -> list[Row]:
-        return [{name: value for name, value in vars(self).items() if name != "warnings"}]
+        hidden = ("warnings", "_subject")
+        return [{name: value for name, value in vars(self).items() if name not in hidden}]
+
+    def _methods(self) -> list[str]:
+        return [
+            f"We tested the mean of {self._subject} by {TEST_NAMES[self.method]}, "
+            f"{sides(self.alternative)}, with {self.df:.4g} degrees of freedom."
+        ]
 
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
-        return [Table.from_dicts([row], "t test of x - y", self.warnings)]
+        return [Table.from_dicts([row], f"t test of {self._subject}", self.warnings)]
 
 
 def t_test(

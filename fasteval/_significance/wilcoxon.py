@@ -11,10 +11,11 @@ from scipy import special
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.columns import read_numbers, require_equal_lengths
 from fasteval._inputs.documented import Column
-from fasteval._inputs.errors import InputError
+from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.options import choice, real_number
 from fasteval._inputs.pairing import require_same_order
-from fasteval._show.result import Result, Row
+from fasteval._show.described import Described
+from fasteval._show.result import Row
 from fasteval._show.table import Table
 from fasteval._significance.hodges_lehmann import (
     ALTERNATIVES,
@@ -23,6 +24,7 @@ from fasteval._significance.hodges_lehmann import (
     hodges_lehmann,
     shown_pvalue,
 )
+from fasteval._significance.lookups import TEST_NAMES, sides
 from fasteval._significance.null import (
     MOST_RANKS,
     is_tractable,
@@ -41,11 +43,16 @@ from fasteval._stored.state import Field
 
 MOST_AUTO_EXACT = 1_000
 _REMEDY = "Remove those pairs."
+_ZEROS = {
+    "wilcox": "zeros were dropped before ranking",
+    "pratt": "zeros were dropped after ranking (Pratt, 1959)",
+    "zsplit": "the ranks of zeros were split between the two sides",
+}
 _CONSERVATIVE = 'Split zeros make the asymptotic p-value too large. Use `zero_method="pratt"`.'
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class WilcoxonResult(Result):
+class WilcoxonResult(Described):
     """The outcome of `wilcoxon`.
 
     Attributes
@@ -83,6 +90,7 @@ class WilcoxonResult(Result):
     _exact_interval: bool
     warnings: tuple[str, ...] = ()
     _is_asked_asymptotic: bool = True  # False where "auto" chose the method
+    _subject: str = "x - y"
 
     _STORED = (Field("_ascending", "sorted_differences"), Field("warnings", "notes"))
 
@@ -110,8 +118,18 @@ class WilcoxonResult(Result):
         )
 
     def to_dicts(self) -> list[Row]:
-        hidden = ("_ascending", "_exact_interval", "_is_asked_asymptotic", "warnings")
-        return [{name: value for name, value in vars(self).items() if name not in hidden}]
+        names = (name for name in vars(self) if name[0] != "_" and name != "warnings")
+        return [{name: getattr(self, name) for name in names}]
+
+    def _methods(self) -> list[str]:
+        null = "exact null distribution, given the ties"
+        null = null if self.method == "exact" else "normal approximation, corrected for ties"
+        zeros = f"{self.n_zero:,} of the differences {'was' if self.n_zero == 1 else 'were'} zero"
+        return [
+            f"We tested {self._subject} over {plural(self.n + self.n_zero, 'pair')} by "
+            f"{TEST_NAMES['wilcoxon']}, {sides(self.alternative)}, with the {null}.",
+            *[f"{zeros}, and {_ZEROS[self.zero_method]}."] * bool(self.n_zero),
+        ]
 
     def _is_conservative(self) -> bool:
         is_split = self.n_zero > 0 and (self.zero_method, self.method) == ("zsplit", "asymptotic")
@@ -120,7 +138,7 @@ class WilcoxonResult(Result):
     def _tables(self) -> Sequence[Table]:
         row = self.to_dicts()[0] | {"pvalue": shown_pvalue(self.pvalue)}
         notes = [*self.warnings, _CONSERVATIVE] if self._is_conservative() else list(self.warnings)
-        return [Table.from_dicts([row], "Wilcoxon signed-rank test of x - y", notes)]
+        return [Table.from_dicts([row], f"Wilcoxon signed-rank test of {self._subject}", notes)]
 
 
 def wilcoxon(

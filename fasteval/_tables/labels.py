@@ -166,7 +166,9 @@ class ClassReader:
             if _plain_value(text) is not None:
                 continue
             if number_in(text) is not None and (text in numeric or is_binary):
-                cells.refuse("which is a fraction", f"Give scores as `y_score`. {_LIST_THEM}")
+                is_alone = len(self.columns) == 1 and not self.scores
+                advice = "Name a column of classes" if is_alone else "Give scores as `y_score`"
+                cells.refuse("which is a fraction", f"{advice}. {_LIST_THEM}")
             if is_binary and not text.isdigit():
                 remedy = f"Spell each class in one way. {_LIST_THEM}"
                 cells.refuse(f"beside the labels {listing(plain)}", remedy)

@@ -1,4 +1,4 @@
-"""Columns of scores, weights and frequencies."""
+"""Columns of scores, features, weights and frequencies."""
 
 import re
 from collections import defaultdict
@@ -30,15 +30,18 @@ from fasteval._tables.column import CellCount, Column
 from fasteval._tables.source import Cell, Chunk
 
 # A "model" is a column of a wide table that is taken to hold results without being named by a flag.
-# "marks" say whether a row has a label.
-_Kind: TypeAlias = Literal["score", "result", "model", "marks", "weight", "frequency"]
-_RESULTS, _WEIGHTS = ("result", "model"), ("weight", "frequency")
+# An "unnamed result" is likewise a data set or a split. "marks" say whether a row has a label.
+_Kind: TypeAlias = Literal[
+    "score", "result", "model", "unnamed result", "marks", "feature", "weight", "frequency"
+]
+_RESULTS, _WEIGHTS = ("result", "model", "unnamed result"), ("weight", "frequency")
 _MAY_BE_LISTS = ("score", "marks")
 
 _EXACT_IN_A_FLOAT = 2**53
 _SHORT_BITS = 12  # A float32 with no more bits than this was not rounded, nor a float16 with half.
 _MISSING = MISSING_MARKS | {"", "none"}
 _DASHES = {"-", "--", "---", "\u2013", "\u2014"}  # how papers mark a missing result
+MISSING_FEATURES = _MISSING | _DASHES | {"?", "."}  # the last two are Weka's and Stata's
 _NUMBER = r"(?i)^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)$"
 _WITH_SPREAD = (
     r"^([^(±]*\d)\pZ*((±|\+/?-|\$?\\pm\$?)\pZ*[\d.,eE-]+|\(\pZ*±?\pZ*[\d.,eE-]+\pZ*\))\pZ*$"
@@ -118,12 +121,13 @@ class NumberColumn(Column[_Parsed]):
             return _Parsed(values, is_null(cells) if cells.null_count else None)
         if self._kind in _RESULTS:
             cells = replaced(cells, _WITH_SPREAD, r"\1")
-        values, is_odd = _numbers_in(cells, is_plain=chunk.source.dialect is None)
+        values, is_odd = numbers_in(cells, is_plain=chunk.source.dialect is None)
         long = _long_integers(cells, values)
         if not is_odd.any():
             return _Parsed(values, long=long)
         odd, unreadable = coded(selected(cells, is_odd)), is_odd.copy()
         marks = _MISSING | _DASHES if self._kind in _RESULTS else _MISSING
+        marks = MISSING_FEATURES if self._kind == "feature" else marks
         unreadable[is_odd] = ~np.array([t.lower() in marks for t in odd.values], bool)[odd.codes]
         return _Parsed(np.where(is_odd, np.nan, values), None, unreadable, long)
 
@@ -167,6 +171,8 @@ class NumberColumn(Column[_Parsed]):
         if self._kind == "model":
             remedy += " Without --model and --value, every other column is a model."
             remedy += " Choose among them with --only."
+        elif self._kind in ("feature", "unnamed result"):
+            remedy += " Or leave its column out with --drop."
         self._unreadable.refuse("which is not a number", remedy)
 
     def settle(self, parts: Iterable[_Parsed]) -> list[str]:
@@ -250,7 +256,7 @@ def _lists_in(cells: Cells) -> Cells:
     return pc.split_pattern_regex(replaced(text, r"^\s*\[\s*|\s*\]\s*$", ""), r",\s*|\s+")
 
 
-def _numbers_in(text: Cells, *, is_plain: bool) -> tuple[Array, Array]:
+def numbers_in(text: Cells, *, is_plain: bool) -> tuple[Array, Array]:
     """The numbers, and a mask of the other cells. A comma is a decimal mark unless `is_plain`."""
     with suppress(pa.ArrowInvalid):
         text[:100].cast(pa.float64())  # A failing cast is slow, so try a few rows first.

@@ -1,6 +1,8 @@
-"""The checked features, labels and groups, and the taking of their rows."""
+"""What every fit is given: rows of the checked features, labels and groups, and its seeds."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,3 +88,25 @@ def count_rows(X: Any) -> int:
         "`X` must be an array, a sparse matrix, a data frame or a list, in memory and with a row "
         f"for each label, not a {type(X).__name__}.{hint}"
     )
+
+
+def derived_seeds(seed: int, stream: int, count: int) -> list[int]:
+    """32-bit seeds, as scikit-learn takes. Stream 0 makes the splits, and i + 1 fits split i."""
+    return np.random.SeedSequence(seed, spawn_key=(stream,)).generate_state(count).tolist()
+
+
+@contextmanager
+def global_stream(seed: int) -> Iterator[None]:
+    """Seed NumPy's global stream, for draws that no parameter reaches, and then put it back.
+
+    Threads share that stream, so only a process's main thread may do this.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    state = np.random.get_state(legacy=False)  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002

@@ -14,8 +14,8 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import Caveats, InputError, plural
 from fasteval._show.progress import Progress
-from fasteval._validation.data import Data
-from fasteval._validation.models import NamedEstimator, derived_seeds, global_stream
+from fasteval._validation.data import Data, derived_seeds, global_stream
+from fasteval._validation.models import NamedEstimator
 from fasteval._validation.optimism import Optimism
 from fasteval._validation.outputs import Outputs, at_rows, joined, predict
 from fasteval._validation.splits import Splits

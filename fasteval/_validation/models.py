@@ -3,9 +3,7 @@
 import copy
 import numbers
 import re
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -210,11 +208,6 @@ def _passes_every_row(holder: Any) -> bool:
     return steps is not None and not any(hasattr(step, "fit_resample") for step in steps.values())
 
 
-def derived_seeds(seed: int, stream: int, count: int) -> list[int]:
-    """32-bit seeds, as scikit-learn takes. Stream 0 makes the splits, and i + 1 fits split i."""
-    return np.random.SeedSequence(seed, spawn_key=(stream,)).generate_state(count).tolist()
-
-
 def is_splitter(value: Any) -> bool:
     return hasattr(value, "split") and not isinstance(value, str | bytes | type)
 
@@ -230,20 +223,3 @@ def seeded_splitter(splitter: Any, seed: int) -> Any:
     twin = copy.copy(splitter)
     twin.random_state = seed if is_unseeded(splitter) else copy.deepcopy(splitter.random_state)
     return twin
-
-
-@contextmanager
-def global_stream(seed: int) -> Iterator[None]:
-    """Seed NumPy's global stream, for draws that no parameter reaches, and then put it back.
-
-    Threads share that stream, so only a process's main thread may do this.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    state = np.random.get_state(legacy=False)  # noqa: NPY002
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002

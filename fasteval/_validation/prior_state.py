@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.errors import InputError
-from fasteval._validation.data import Data
-from fasteval._validation.models import global_stream
+from fasteval._validation.data import Data, global_stream
 from fasteval._validation.outputs import predict
 
 _MOST_ROWS = 1_000

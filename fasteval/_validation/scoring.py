@@ -131,13 +131,16 @@ def _without_credit(spec: MetricSpec, sample: Sample, support: Array, caveats: C
     )
 
 
+def usual_metrics(classes: Classes) -> list[MetricSpec]:
+    """Two classes of which neither is positive get the metrics that treat all classes alike."""
+    k = len(classes) if classes.positive is not None else max(len(classes), 3)
+    return default_metrics(k, labels=True, scores=False)
+
+
 def read_metrics(metrics: Any, classes: Classes, *, has_groups: bool = False) -> list[MetricSpec]:
     """The metrics, with every fault in them found before the first fit."""
     k = len(classes)
-    specs = (
-        default_metrics(k, labels=True, scores=False) if metrics is None else parse_metrics(metrics)
-    )
-    specs = expanded(specs, classes)
+    specs = expanded(usual_metrics(classes) if metrics is None else parse_metrics(metrics), classes)
     for spec in specs:
         if spec.name in _KEY_COLUMNS:
             raise InputError(f"{spec.name!r} names a column of the scores. Rename that metric.")

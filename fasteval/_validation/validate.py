@@ -7,19 +7,20 @@ from typing import Any, Literal, Protocol
 
 from fasteval._inputs.documented import Column, with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, require
-from fasteval._inputs.options import Seed, flag, seed_from, whole_number
+from fasteval._inputs.options import Seed, flag, fraction, seed_from, whole_number
 from fasteval._inputs.pairing import require_same_order
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
-from fasteval._validation.data import Data, read_data
+from fasteval._validation.data import Data, derived_seeds, read_data
 from fasteval._validation.fitting import FitOutputs, FitPlan, fit_all
-from fasteval._validation.models import derived_seeds, read_models
+from fasteval._validation.models import read_models
 from fasteval._validation.optimism import Optimism, bootstrap_errors, is_error_or_complement
 from fasteval._validation.outputs import epsilon_of, read_threshold
 from fasteval._validation.protocols import choose_protocol
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import compares_rows, read_metrics, score_splits
 from fasteval._validation.splits import Splits, gather_splits
+from fasteval._validation.uncertainty import Uncertainty
 from fasteval._validation.validation import Validation
 
 
@@ -44,6 +45,7 @@ def validate(
     threshold: float | None = None,
     groups: Column | None = None,
     pos_label: Any = None,
+    confidence_level: float = 0.95,
     pretrained: bool = False,
     n_jobs: int | None = None,
     rng: Seed = None,
@@ -69,7 +71,7 @@ def validate(
     test_size : float or int, optional
         For "holdout": the share (by default 0.25) or the number of rows, or of groups, to test on.
     metrics : str, Metric or a sequence of them, optional
-        By default the usual ones for predicted labels.
+        By default the usual ones for predicted labels, which need no `pos_label`.
     threshold : float, optional
         For two classes, a probability of at least this predicts the positive one, in place of
         `predict`. Without `predict_proba` it applies to `decision_function`, and one between 0 and
@@ -99,6 +101,7 @@ def validate(
     .. [1] Efron and Tibshirani (1997). Improvements on cross-validation: the .632+ bootstrap
        method. Journal of the American Statistical Association 92.
     .. [2] Harrell, Lee and Mark (1996). Multivariable prognostic models. Statistics in Medicine 15.
+    .. [3] Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52.
 
     Examples
     --------
@@ -113,6 +116,7 @@ def validate(
         if n_jobs == 0:
             raise InputError("`n_jobs` cannot be 0. Give 1 or more, or -1 for every core.")
     seed, caveats = seed_from(rng), Caveats()
+    level = fraction(confidence_level, "confidence_level")
     data = read_data(X, y, groups, pos_label)
     require_same_order({"X": X, "y": y, "groups": groups})
     specs = read_metrics(metrics, data.classes, has_groups=data.groups is not None)
@@ -139,11 +143,12 @@ def validate(
         plan, splits, optimism=optimism, n_jobs=n_jobs, progress=progress, caveats=caveats
     )
     epsilon = epsilon_of(fitted.held_out for fitted in fits)
-    scores = {
-        (model.name, score.metric): score
-        for model, fitted in zip(models, fits, strict=True)
-        for score in _model_scores(model.name, fitted, specs, data, splits, pooled, epsilon)
-    }
+    uncertainty, scores = Uncertainty(specs, data, splits, level, seed), {}
+    for model, fitted in zip(models, fits, strict=True):
+        own = list(_model_scores(model.name, fitted, specs, data, splits, pooled, epsilon))
+        for score in uncertainty.with_intervals(own, fitted.held_out):
+            scores[model.name, score.metric] = score
+    outputs = {model.name: fitted.held_out for model, fitted in zip(models, fits, strict=True)}
     for spec in specs:
         _warn_if_undefined([scores[model.name, spec.name] for model in models], spec, caveats)
     if optimism:
@@ -157,14 +162,16 @@ def validate(
         seed=seed,
         warnings=caveats.issue(),
         _title=f"{protocol.title} on {plural(len(data), 'row')}{grouped} (seed {seed})",
-        _options=protocol.options | chosen | {"rng": seed},
+        _options=protocol.options | chosen | {"confidence_level": level, "rng": seed},
         _specs=tuple(replace(spec, custom=None) for spec in specs),
         _scores=scores,
-        _outputs={model.name: fitted.held_out for model, fitted in zip(models, fits, strict=True)},
+        _outputs=outputs,
         _truth=data.truth,
         _labels=data.labels,
         _classes=data.classes,
         _is_corrected=optimism is not None,
+        _differences=uncertainty.differences(scores, outputs),
+        _n_groups=None if data.groups is None else len(data.groups.values),
     )
 
 
@@ -191,7 +198,7 @@ def _model_scores(
 ) -> Iterator[Score]:
     values = score_splits(specs, data, splits.held_out, fits.held_out, splits.bounds, epsilon)
     for spec in specs:
-        estimates = []
+        estimates: list[Any] = []
         if fits.apparent is not None and is_error_or_complement(spec):
             apparent, predicted = fits.apparent["labels"], fits.held_out["labels"]
             errors = bootstrap_errors(data.truth, apparent, splits.held_out, predicted)

@@ -3,35 +3,58 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
+from fasteval._api.plots import refuse_unless
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, listing, plural, suggestion
+from fasteval._inputs.options import choice
+from fasteval._metrics.confusion import MOST_CLASSES_PRINTED, Confusion, trusted
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import OF_LABELS, MetricLike, find_metric
 from fasteval._metrics.stored import CLASSES, METRICS
-from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_names
+from fasteval._show.described import Described
+from fasteval._show.plots.canvas import Axes
 from fasteval._show.result import Result, Row
-from fasteval._show.table import Figure, Table, format_number
+from fasteval._show.table import Table
 from fasteval._significance.hodges_lehmann import Alternative
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
 from fasteval._stored.state import Field, keyed_by
 from fasteval._validation.outputs import Outputs
-from fasteval._validation.score import Score, SplitTest, compare_scores
+from fasteval._validation.score import (
+    Score,
+    SplitTest,
+    compare_scores,
+    doubts,
+    figure,
+    interval_cell,
+)
 from fasteval._validation.scoring import HeldOut
+from fasteval._validation.shown import (
+    difference_table,
+    matrix_table,
+    methods_in_words,
+    plot_matrices,
+    plot_roc,
+    plot_scores,
+    protocol_in_words,
+    what_to_report,
+)
 from fasteval._validation.splits import Splits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Validation(Result):
+class Validation(Described):
     """Models' scores on shared splits, as `validate` returns them.
 
-    `v[model, metric]` is a `Score`, and iterating gives them all.
+    `v[model, metric]` is a `Score`, and iterating gives them all. It prints the scores with their
+    intervals, each model's test against the first, and the confusion matrices.
 
     Attributes
     ----------
@@ -65,6 +88,9 @@ class Validation(Result):
     _labels: Array
     _classes: Classes
     _is_corrected: bool = False  # whether a Score with no correction has had it withheld
+    _differences: tuple[Row, ...] = ()  # each model's tests against the first
+    _n_groups: int | None = None
+    _preparation: str = ""  # what the command line did with the features
 
     _STORED = (
         Field("_specs", "metrics", METRICS),
@@ -146,6 +172,31 @@ class Validation(Result):
             y_proba=probabilities,
         )
 
+    def confusion(self, model: Any) -> Confusion:
+        """One model's confusion matrix on the held-out rows, as the mean over any repeats.
+
+        Parameters
+        ----------
+        model : object
+            Its name.
+
+        Returns
+        -------
+        Confusion
+        """
+        k, predicted = len(self._classes), self._outputs[self._model(model)]["labels"]
+        cells = self._truth.take(self.splits.held_out) * np.int64(k) + predicted
+        counts, repeats = np.bincount(cells, minlength=k * k).reshape(k, k), self._n_repeats
+        return trusted(counts / repeats if repeats > 1 else counts, self._classes)
+
+    @cached_property
+    def _n_repeats(self) -> int:
+        """Folds hold each row out equally often. Under other protocols each split is a repeat."""
+        times = np.bincount(self.splits.held_out)
+        is_drawn = self._options["cv"] in ("holdout", "bootstrap")
+        is_even = not is_drawn and times[times > 0].min() == times.max()
+        return int(times.max()) if is_even else len(self.splits)
+
     def scores(self, *, dataset: Any = None) -> list[Row]:
         """A row for each model and split, with each metric, for `Scoreboard.from_frame`.
 
@@ -210,26 +261,46 @@ class Validation(Result):
 
     @with_shared_options
     def plot(
-        self, ax: "Axes | None" = None, *, metrics: MetricLike | Sequence[MetricLike] | None = None
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: Literal["scores", "roc", "confusion"] = "scores",
+        metrics: MetricLike | Sequence[MetricLike] | None = None,
+        model: Any = None,
     ) -> Axes:
-        """Draw each model's score on each split, and their mean.
+        """Draw the models' scores, ROC curves or confusion matrices.
 
         Parameters
         ----------
+        kind : {"scores", "roc", "confusion"}, default "scores"
+            "scores" has each split's score, and their mean with its interval. "roc" has the mean
+            of the splits' curves, and of the classes' if there are more than two. It needs a
+            metric of scores among the `metrics` of the run. "confusion" has a panel for each model.
         metrics : str, Metric or a sequence of them, optional
-            Which to draw; by default all.
+            For "scores": which to draw; by default all.
+        model : object, optional
+            The one model to draw; by default all.
 
         Returns
         -------
         matplotlib.axes.Axes
+            Of several panels, the first.
         """
+        kind = choice(kind, "kind", ("scores", "roc", "confusion"))
+        refuse_unless(kind, ["scores"], metrics=metrics)
+        models = self.models if model is None else (self._model(model),)
+        if kind == "confusion":
+            return plot_matrices(ax, {own: self.confusion(own) for own in models}, self._n_repeats)
+        if kind == "roc":
+            outputs = {own: self._outputs[own] for own in models}
+            return plot_roc(ax, outputs, self._truth, self._classes, self.splits)
         wanted = self.metrics if metrics is None else metrics
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
         chosen: Any = wanted if several else [wanted]
-        scores = [self[model, metric] for metric in chosen for model in self.models]
+        scores = [self[own, metric] for metric in chosen for own in models]
         if not scores:
             raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
-        return _plot_splits(ax, scores)
+        return plot_scores(ax, scores)
 
     def to_dicts(self) -> list[Row]:
         return [row for score in self for row in score.to_dicts()]
@@ -240,17 +311,19 @@ class Validation(Result):
         return name
 
     def _tables(self) -> Sequence[Table]:
-        columns = {"Mean of splits": "value", "SD of splits": "std", "Out-of-fold": "out_of_fold"}
-        notes = ["Out-of-fold is the value on all held-out rows together."]
-        if next(iter(self)).summary != "mean":
-            columns = {"Out-of-fold": "out_of_fold"}
-        elif len(self.splits) == 1:
-            columns, notes = {"Held out": "value"}, []
-        else:
-            notes.append("The splits share rows, so their SD gives no standard error.")
-        columns |= {".632": "point632", ".632+": "point632plus"}
+        tables = [Table.from_dicts([score._shown() for score in self], self._title, self._notes())]
+        if len(self.models) > 1 and self._differences:
+            tables.append(difference_table(self._differences, list(self)))
+        if len(self._classes) <= MOST_CLASSES_PRINTED:
+            matrices = {model: self.confusion(model) for model in self.models}
+            tables.append(matrix_table(matrices, self._n_repeats))
+        return tables
+
+    def _notes(self) -> list[str]:
+        notes = [what_to_report(list(self), self.splits), *doubts(self)]
+        if next(iter(self)).summary == "mean" and len(self.splits) > 1:
+            notes.append("Out-of-fold is the value on all held-out rows together.")
         if any(score.optimism_corrected is not None for score in self):
-            columns["Corrected"] = "optimism_corrected"
             notes.append(
                 "Corrected is the score of the fit on all rows, less its optimism (Harrell)."
             )
@@ -262,31 +335,51 @@ class Validation(Result):
             )
         if (threshold := self._options.get("threshold")) is not None:
             notes.append(f"A score of {threshold} or more predicts the positive class.")
-        rows = [
-            {"Model": str(score.model), "Metric": score.metric}
-            | {header: _figure(getattr(score, name)) for header, name in columns.items()}
-            for score in self
-        ]
         if self._classes.positive is not None:
             notes.append(f"Positive class: {self._classes.pos_label}.")
-        return [Table.from_dicts(rows, self._title, [*notes, *self.warnings])]
+        return [*notes, *filter(None, [self._preparation]), *self.warnings]
+
+    def _methods(self) -> list[str]:
+        groups = "" if self._n_groups is None else f" in {plural(self._n_groups, 'group')}"
+        protocol = protocol_in_words(self._options, len(self.splits), bool(groups))
+        return [
+            f"We validated {', '.join(map(str, self.models))} "
+            f"on {plural(len(self._truth), 'row')}{groups} of {len(self._classes):,} classes by "
+            f"{protocol}, with seed {self.seed}.",
+            *["No split divided a group."] * bool(groups),
+            f"The metrics were {', '.join(self.metrics)}.",
+            *methods_in_words(list(self), self._differences),
+        ]
 
 
-def _figure(value: float | None) -> Figure | None:
-    return None if value is None else Figure(format_number(value, 4))
+@dataclass(frozen=True, repr=False, eq=False)
+class ByDataset(Result):
+    """The command line's runs on several data sets, as one table."""
+
+    runs: dict[str, Validation]
+    ranked_by: str = ""
+
+    def to_dicts(self) -> list[Row]:
+        return [
+            {"dataset": name} | row for name, run in self.runs.items() for row in run.to_dicts()
+        ]
+
+    def _tables(self) -> Sequence[Table]:
+        rows = [
+            {"Data set": name, "Model": str(score.model), "Metric": score.metric}
+            | {"Value": figure(score.value)}
+            | interval_cell(score.low, score.high, score.confidence_level)
+            for name, run in self.runs.items()
+            for score in run
+        ]
+        notes = [
+            f"{name}: {note}"
+            for name, run in self.runs.items()
+            for note in (f"{run._title}.", *doubts(run))
+        ]
+        notes.append("Report each value with its interval.")
+        notes += [f"The scoreboard is of {self.ranked_by}."] * bool(self.ranked_by)
+        return [Table.from_dicts(rows, f"Validation on {len(self.runs):,} data sets", notes)]
 
 
-def _plot_splits(ax: "Axes | None", scores: Sequence[Score]) -> Axes:
-    """Draw a line for each score. Scores of the same metric must be adjacent."""
-    n_splits, is_mean = len(scores[0].scores), scores[0].summary == "mean"
-    has_dots = is_mean and n_splits > 1  # the score of one left-out row says nothing
-    metrics, models = short_names(s.metric for s in scores), short_names(s.model for s in scores)
-    entries = []
-    for metric, model, score in zip(metrics, models, scores, strict=True):
-        text = format_number(score.value, 4)
-        if has_dots and score.n_undefined:
-            text += f" (on {plural(score.n_undefined, 'split')})"
-        dots = score.scores[np.isfinite(score.scores) & has_dots]
-        entries.append(Entry(metric, model, text, score.value, dots=dots, is_overall=True))
-    caption = f"{n_splits:,} splits (dots) and their mean (diamond)"
-    return draw_forest(ax, entries, caption if has_dots else "Value on all held-out rows")
+ByDataset.__module__ = __name__  # No user is handed one, so it has no public name.

@@ -150,3 +150,36 @@ def test_spread_and_bayesian_tests(run, save):
     for rope, likely in ((1, "p_better"), (10, "p_equivalent")):
         row = run("rank", path, flags, f"--rope {rope} --format json").json["rows"][-1]
         assert (row["section"], row[likely] > 0.99) == ("bayesian", True)
+
+
+def test_a_row_for_each_model(run, save):
+    path = save("model,Average,sums,poems\nant,55,50,60\nbee,45,40,50\ncat,41,41,-\n")
+    flags = "--model model --format json"
+    assert "--drop Average" in run("rank", path, flags).err
+    assert means_of(run("rank", path, flags, "--drop Average --only ant bee")) == {
+        "ant": 55,
+        "bee": 45,
+    }
+    found = means_of(run("rank", path, flags, "--drop Average --drop-missing"))
+    assert found == {"ant": 50, "bee": 40, "cat": 41}
+
+
+def test_a_file_for_each_model(run, save, tmp_path):
+    save("folds:,0,1\niris,90,92\nwine,80,84\n", "svm_acc.csv")
+    save("folds:,1,0\nwine,70,74\niris,91,95\n", "tree_acc.csv")
+    flags = "--model-per-file --dataset folds: --format json"
+    assert means_of(run("rank", tmp_path / "*.csv", flags)) == {"svm": 86.5, "tree": 82.5}
+    assert means_of(run("rank", tmp_path / "*.csv", flags, "--value 1")) == {
+        "svm": 88,
+        "tree": 80.5,
+    }
+
+
+def test_files_of_several_metrics_or_of_a_loss_are_not_ranked_blindly(run, save):
+    first = save("task,test_accuracy,error\na,0.9,0.1\nb,0.8,0.2\n", "svm.csv")
+    flags = [[save("task,test_accuracy,error\na,0.7,0.3\nb,0.6,0.4\n", "tree.csv")]]
+    flags.append("--model-per-file --dataset task --format json")
+    assert "--value" in run("rank", first, *flags).err
+    assert "--lower-is-better" in run("rank", first, *flags, "--drop test_accuracy").err
+    found = means_of(run("rank", first, *flags, "--value test_accuracy"))
+    assert found == pytest.approx({"svm": 0.85, "tree": 0.65})

@@ -63,3 +63,24 @@ def test_untested_pairs_are_not_joined(ax):
     board = fe.Scoreboard({"up": np.arange(2, 12), "base": [0] * 10, "level": noise})
     assert joined(board.pairwise(baseline="base").plot(ax)) == []
     assert {"up * (1.00)", "base, baseline (2.50)", "level (2.50)"} <= set(words(ax))
+
+
+def test_the_bars_of_forty_models_end_at_their_ranks(ax):
+    rng = np.random.default_rng(0)
+    board = fe.Scoreboard({f"m{i}": rng.normal(i // 10, 1, 30) for i in range(40)})
+    test = board.friedman()
+    ends = [line.get_xdata()[[0, -1]] for line in test.plot(ax).lines if line.get_marker() == "o"]
+    assert len(ends) > 1
+    assert set(np.ravel(ends)) <= set(board.ranks().values())
+    assert np.ptp(ends, axis=1).max() < test.critical_difference
+
+
+def test_one_model_against_another(ax):
+    scores = {"a": [1, 2, 3, 4], "b": [2, 2, 1, 5], "c": [0, 0, 0, 0]}
+    board = fe.Scoreboard(scores, higher_is_better=False)
+    board.plot(ax, kind="pair", models=("a", "b"))
+    points = {line.get_label(): line.get_xydata().tolist() for line in ax.lines[1:]}
+    assert points == {"a wins (2)": [[2, 1], [5, 4]], "Ties (1)": [[2, 2]], "b wins (1)": [[1, 3]]}
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("a", "b")
+    with pytest.raises(fe.InputError, match="two of the models"):
+        board.plot(ax, kind="pair")

@@ -106,17 +106,20 @@ def test_counts_and_curves(text_of):
     assert f"ROC curve is {area:.4g}," in text_of(fe.roc_curve(truth, score)).finding
 
 
-def test_a_validation_names_its_leader_and_claims_no_test(text_of):
+def test_a_validation_names_its_leader_with_its_interval(text_of):
     dummy = pytest.importorskip("sklearn.dummy").DummyClassifier
     models = {name: dummy(strategy="constant", constant=c) for name, c in (("no", 0), ("yes", 1))}
     truth = np.arange(40) % 4 == 0
     v = fe.validate(models, np.zeros((40, 1)), truth * 1, cv=2, metrics=["error", "precision"])
     page = text_of(v)
+    low, high = v["no", "error"].low, v["no", "error"].high
     assert page.finding == (
-        "Over 2 splits, no has the lowest mean error (lower is better) of 2 models, 0.25."
+        "Over 2 splits, no has the lowest mean error (lower is better) of 2 models, 0.25 "
+        f"(95% interval {low:.4g} to {high:.4g})."
     )
-    assert "mean precision of 2 models, 0.25. It is undefined for no." in page.text
-    assert "not tested against each other" in page.text
+    assert "mean precision of 2 models, 0.25 (" in page.text
+    assert "It is undefined for no." in page.text
+    assert "Against no in error, no model is shown to differ." in page.text
     assert str(v.seed) in page.pieces
-    assert text_of(v["yes", "error"]).finding.endswith("of yes is 0.75.")
+    assert "of yes is 0.75 (95% interval" in text_of(v["yes", "error"]).finding
     assert text_of(v.predictions("no")).finding == "no gets 30 of 40 held-out predictions right."

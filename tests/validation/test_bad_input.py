@@ -31,7 +31,7 @@ Y = np.arange(60) % 2
         ({"y": X[:, 0]}, "only classifiers"),
         ({"y": [None, *Y[1:]]}, "1 missing value.*or remove those rows"),
         ({"y": Y * 0}, "only the class 0"),
-        ({"y": ["a", "b"] * 30}, "'a', 'b'. Name it with `pos_label`"),
+        ({"y": ["a", "b"] * 30, "metrics": "f1"}, "'a', 'b'. Name it with `pos_label`"),
         ({"y": ["a", "b"] * 30, "metrics": "average_precision"}, "`pos_label`"),
         ({"y": np.arange(60) % 3, "metrics": "roc_auc"}, "roc_auc_macro"),
         ({"y": [2, *Y[1:]], "cv": "holdout"}, "class 2 has 1 row"),

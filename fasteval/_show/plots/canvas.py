@@ -69,6 +69,16 @@ def axes_for(ax: "Axes | None", width: float, height: float) -> Axes:
     return ax
 
 
+def panels(ax: "Axes | None", n: int, width: float, height: float) -> list[Axes]:
+    """A new figure of `n` axes of that many inches, in rows of three. `ax` is None or OFFSCREEN."""
+    n_rows, n_columns = math.ceil(n / 3), min(n, 3)
+    first = axes_for(ax, width * n_columns, height * n_rows)
+    figure = first.figure
+    first.remove()
+    grid = figure.add_gridspec(n_rows, n_columns)
+    return [figure.add_subplot(grid[place]) for place in range(n)]
+
+
 def axes_size(ax: Axes) -> tuple[float, float]:
     """Lay out the figure for its current labels, and give the axes' width and height in points."""
     figure: Any = ax.figure.figure  # the root, if the axes are in a subfigure

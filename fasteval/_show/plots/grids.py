@@ -1,4 +1,4 @@
-"""Draw matrices, and diagrams of ranks."""
+"""Draw matrices, and models over many data sets."""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +35,6 @@ _NO_VALUE = "#dddddd"
 
 _MOST_PAIRS_NAMED = 6
 _BAR_PITCH = 0.45  # in rows of names
-_LEAST_GAP = 0.012  # between two models' lines, as a share of the axis
 
 
 def draw_confusion(
@@ -180,6 +179,19 @@ def bars(alike: Array) -> list[tuple[int, int]]:
     return found
 
 
+def _bars_over_ties(alike: Array, ranks: Array) -> list[tuple[int, int]]:
+    """Models of one mean rank share a line, so a bar joins all of them or none."""
+    starts = np.flatnonzero(np.diff(ranks, prepend=-1))
+    ends = np.append(starts[1:], len(ranks)) - 1
+    merged = np.logical_and.reduceat(np.logical_and.reduceat(alike, starts), starts, axis=1)
+    is_whole = merged.diagonal()
+    runs = bars(merged & is_whole & is_whole[:, None])
+    for place in np.flatnonzero(is_whole & (ends > starts)).tolist():
+        if not any(first <= place <= last for first, last in runs):
+            runs.append((place, place))
+    return sorted((int(starts[first]), int(ends[last])) for first, last in runs)
+
+
 def draw_groups(
     ax: "Axes | None",
     models: Sequence[Any],
@@ -191,16 +203,16 @@ def draw_groups(
     """Draw the diagram with bars. `alike[i, j]` says that models i and j do not clearly differ."""
     order = np.argsort(ranks, kind="stable")
     names, alike = short_names(models[index] for index in order), alike[np.ix_(order, order)]
-    spans, unjoined = bars(alike), alike.copy()
+    spans, unjoined = _bars_over_ties(alike, ranks[order]), alike.copy()
     for first, last in spans:
         unjoined[first : last + 1, first : last + 1] = False
     caption = f"A bar joins models that were not found to differ ({test})."
     pairs = [(a, b) for a, b in combinations(range(len(names)), 2) if unjoined[a, b]]
     if len(pairs) > _MOST_PAIRS_NAMED:
-        caption += f"\nNor were {plural(len(pairs), 'pair')} that no bar can join: see the table."
+        caption += f"\nThe table has {plural(len(pairs), 'more such pair')}, which no bar can join."
     elif pairs:
         named = "; ".join(f"{names[a]} and {names[b]}" for a, b in pairs)
-        caption += f"\nNor were these, which no bar can join: {named}."
+        caption += f"\nAlso not found to differ, but no bar can join: {named}."
     return _draw(ax, names, ranks[order], spans, caption, critical_difference)
 
 
@@ -227,7 +239,7 @@ def _draw(
 ) -> Axes:
     k, n_left = len(names), math.ceil(len(names) / 2)
     texts = [f"{name} ({rank:.2f})" for name, rank in zip(names, ranks, strict=True)]
-    levels = _levels(spans)
+    levels = _levels(spans, ranks)
     first_row = 1.5 + _BAR_PITCH * (max(levels, default=-1) + 1)
     rows = first_row + np.concatenate([np.arange(n_left), np.arange(k - n_left)[::-1]])
     depth = first_row + n_left + (-0.4 if critical_difference is None else 1.2)
@@ -236,12 +248,11 @@ def _draw(
 
     end = max(k, 1 + (critical_difference or 0))
     left, right = 1 - 0.05 * (end - 1), end + 0.05 * (end - 1)
-    places = _spread(ranks, min(_LEAST_GAP, 0.5 / k) * (end - 1))
-    for index, (rank, x, row) in enumerate(zip(ranks, places, rows, strict=True)):
+    for index, (rank, row) in enumerate(zip(ranks, rows, strict=True)):
         edge = left if index < n_left else right
-        ax.plot([rank, x, x, edge], [0, 0.5, row, row], color=GREY, linewidth=0.9)
+        ax.plot([rank, rank, edge], [0, row, row], color=GREY, linewidth=0.9)
     for (first, last), level in zip(spans, levels, strict=True):
-        joined = places[first : last + 1]
+        joined = ranks[first : last + 1]
         heights = np.full(len(joined), 0.9 + _BAR_PITCH * level)
         ax.plot(joined, heights, "o-", color=COLOURS[0], lw=3, ms=4, solid_capstyle="butt")
     if critical_difference is not None:
@@ -267,20 +278,35 @@ def _draw(
     return ax
 
 
-def _spread(ranks: Array, gap: float) -> Array:
-    """Move the models' lines at least `gap` apart, so that a bar can end between close ranks."""
-    steps = gap * np.arange(len(ranks))
-    pushed_right = np.maximum.accumulate(ranks - steps)
-    pushed_left = np.minimum.accumulate((ranks - steps)[::-1])[::-1]
-    return (pushed_right + pushed_left) / 2 + steps
-
-
-def _levels(spans: Sequence[tuple[int, int]]) -> list[int]:
+def _levels(spans: Sequence[tuple[int, int]], ranks: Array) -> list[int]:
     """The highest level at which each bar stays clear of the others."""
-    ends: dict[int, int] = {}
-    levels = []
+    ends: dict[int, float] = {}
+    levels, gap = [], 0.04 * len(ranks)
     for first, last in spans:
-        level = next((level for level, end in ends.items() if end + 1 < first), len(ends))
-        ends[level] = last
+        level = next((level for level, end in ends.items() if end + gap < ranks[first]), len(ends))
+        ends[level] = ranks[last]
         levels.append(level)
     return levels
+
+
+def draw_pair(
+    ax: "Axes | None", models: Sequence[Any], y: Array, x: Array, outcomes: Array, title: str
+) -> Axes:
+    """A point for each data set. An outcome is 1 where the model of `y` wins, and -1 for `x`'s."""
+    ax, (first, second) = axes_for(ax, 4.8, 4.9), short_names(models)
+    low, high = min(x.min(), y.min()), max(x.max(), y.max())
+    margin = 0.05 * (high - low) or 0.5
+    limits = (low - margin, high + margin)
+    ax.plot(limits, limits, color=GREY, linestyle=":", linewidth=1)
+    for outcome, label, marker, colour in (
+        (1, f"{first} wins", "^", COLOURS[0]),
+        (0, "Ties", "o", GREY),
+        (-1, f"{second} wins", "v", COLOURS[1]),
+    ):
+        own = outcomes == outcome
+        text = literal(f"{label} ({own.sum():,})")
+        ax.plot(x[own], y[own], marker, color=colour, alpha=0.75, markersize=5, mew=0, label=text)
+    ax.set(xlim=limits, ylim=limits, xlabel=literal(second), ylabel=literal(first), aspect="equal")
+    ax.set_title(literal(title), fontsize=TEXT_SIZE)
+    ax.legend(loc="best", fontsize=TEXT_SIZE)
+    return ax

@@ -1,0 +1,244 @@
+"""`fasteval validate`."""
+
+import os
+import shlex
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fasteval as fe
+from fasteval._cli.arguments import UNNAMED, drop_flags, files_from, labels_from, require_distinct
+from fasteval._cli.flags import ValidateFlags
+from fasteval._cli.output import Answer, Warn, in_flags
+from fasteval._inputs.arrays import Array
+from fasteval._inputs.cells import Kind
+from fasteval._inputs.classes import Classes, find_classes
+from fasteval._inputs.coding import folded, require_alike_codings, require_single_classes
+from fasteval._inputs.columns import Rules, read_columns
+from fasteval._inputs.errors import InputError, listing, plural, require, suggestion
+from fasteval._inputs.limits import table_bytes
+from fasteval._inputs.options import seed_from
+from fasteval._inputs.partitioned import require_in_memory
+from fasteval._metrics.confusion import MOST_CLASSES_PRINTED
+from fasteval._metrics.names import parse_metrics
+from fasteval._tables.features import read_features
+from fasteval._tables.files import ClassOptions, FileTable, matching_tables, open_files
+from fasteval._tables.join import model_names
+from fasteval._tables.reader import ReadOptions
+from fasteval._validation.features import estimator_named, gives_class_away, identifies, prepared
+from fasteval._validation.scoring import read_metrics, usual_metrics
+from fasteval._validation.validation import ByDataset
+
+_DEFAULT_MODELS = ("logistic", "tree", "knn", "bayes")
+
+
+class _Dataset(NamedTuple):
+    """`columns` are all of the file's, and `features` those in `X`."""
+
+    columns: list[str]
+    features: list[str]
+    X: Array
+    is_text: Array
+    y: Array
+    groups: Array | None
+    classes: Classes
+    n_omitted: int
+
+
+def answer(flags: ValidateFlags, warn: Warn) -> Answer:
+    require("sklearn", extra="validate")
+    if flags.join or flags.on:
+        raise InputError("validate takes one table for each data set. Join its files beforehand.")
+    require_distinct("--model", flags.model or ())
+    first = parse_metrics(flags.metric or "accuracy")[0]
+    estimators = {name: estimator_named(name) for name in flags.model or _DEFAULT_MODELS}
+    paths = [p for own in flags.files for p in ([own] if os.path.exists(own) else _matched(own))]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise InputError("A file is given twice, so it would count as two data sets.")
+    has_board = len(paths) > 1 and len(estimators) > 1
+    if has_board and (first.higher_is_better is None or first.label == "*"):
+        raise InputError(
+            f"Models are ranked by the first --metric, and {first.name!r} cannot rank them. Put "
+            "another first."
+        )
+    names = model_names(paths) if len(paths) > 1 else [""]
+    # Every file is checked before the first fit.
+    datasets = {}
+    for name, path in zip(names, paths, strict=True):
+        with _about(name, warn):
+            datasets[name] = _read(replace(flags, files=[path]))
+    _require_known(flags, [column for own in datasets.values() for column in own.columns])
+    for name, data in datasets.items():
+        with _about(name, warn):
+            read_metrics(flags.metric or None, data.classes, has_groups=data.groups is not None)
+    _refuse_spoilers(flags, datasets)
+    seed, runs = seed_from(flags.seed), {}
+    for name, data in datasets.items():
+        with _about(name, warn):
+            runs[name] = _validated(flags, data, estimators, seed)
+    if len(runs) == 1:
+        (run,), (data,) = runs.values(), datasets.values()
+        return Answer(run, {"seed": seed, **_facts(run, data)})
+    facts: dict[str, Any] = {"seed": seed}
+    facts["datasets"] = {name: _facts(run, datasets[name]) for name, run in runs.items()}
+    if not has_board:
+        return Answer(ByDataset(runs), facts)
+    values = {
+        model: [run[model, first.name].value for run in runs.values()] for model in estimators
+    }
+    board = fe.Scoreboard(values, datasets=names, higher_is_better=first.higher_is_better).summary()
+    facts |= {"ranked_by": first.name, "scoreboard": board.to_dicts()}
+    return Answer(ByDataset(runs, first.name), facts, derived=[board], keeps_rows=True)
+
+
+def _matched(pattern: str) -> list[str]:
+    return [pattern] if pattern == "-" else matching_tables(pattern)
+
+
+@contextmanager
+def _about(dataset: str, warn: Warn) -> Iterator[None]:
+    """Errors and warnings in the block name the data set, if there are several."""
+    start = f"In data set {dataset!r}: " if dataset else ""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(in_flags(f"{start}{message}"))
+            yield
+    except InputError as error:
+        raise InputError(f"{start}{error}") from error
+
+
+def _read(flags: ValidateFlags) -> _Dataset:
+    named = {"y_true": [flags.truth]} | ({"groups": [flags.group]} if flags.group else {})
+    roles = [name for (name,) in named.values()]
+    require_distinct("The column", roles)
+    kinds: dict[str, Kind] = {"y_true": "label", "groups": "group"}
+    rules = Rules("omit" if flags.drop_missing else "raise")
+    with open_files(files_from(flags, flags.drop_missing), roles) as table, ExitStack() as cleanup:
+        reading = ReadOptions(table_bytes(whole=True), cleanup)
+        options = ClassOptions(labels_from(flags.labels) or None, flags.positive, None)
+        found = table.read(named, kinds, rules, options, reading)
+        given = {key: (own, kinds[key]) for key, own in found.columns.items()}
+        require_in_memory(given, "validate")
+        n_rows = len(found.columns["y_true"])
+        kept = read_columns(given | {"row": (np.arange(n_rows), "number")}, rules, found.cite)
+        features = _feature_names(table, flags, roles)
+        X, is_text, notes = read_features(table, features, reading)
+        columns = list(table.sources[0].names)
+    truth, rows, (labels, positive, _) = kept.coded["y_true"], kept.numeric["row"], found.classes
+    if labels is None:
+        require_single_classes(truth.values.tolist(), [positive])
+        require_alike_codings({"y_true": Counter(np.asarray(truth).tolist())}, [positive])
+    if len(rows) < n_rows:
+        notes.append(f"Left out {plural(n_rows - len(rows), 'row')} with no class or no group.")
+    for note in notes:
+        warnings.warn(note, fe.StatisticalWarning, stacklevel=1)
+    groups = np.asarray((kept.coded | kept.numeric)["groups"]) if flags.group else None
+    classes = find_classes({"y": truth.values}, None, positive)
+    y, n_omitted = np.asarray(truth), n_rows - len(rows)
+    return _Dataset(columns, features, X[rows], is_text, y, groups, classes, n_omitted)
+
+
+def _feature_names(table: FileTable, flags: ValidateFlags, roles: Sequence[str]) -> list[str]:
+    (source, *_), tested = table.sources, [own.partition("=")[0] for own in flags.where or ()]
+    taken = source.find_all([*roles, *tested, *filter(source.has, flags.drop or ())])
+    names = [name for place, name in enumerate(source.names) if place not in taken]
+    # A first column with no name is the index that was saved with the table.
+    names = names[1:] if 0 not in taken and UNNAMED.fullmatch(names[0].strip()) else names
+    if not names:
+        raise InputError(f"{source.name} has no column left to be a feature.")
+    return names
+
+
+def _require_known(flags: ValidateFlags, columns: Sequence[str]) -> None:
+    """A name need occur in only one of the files."""
+    known = set(map(folded, columns))
+    for flag, names in (("--drop", flags.drop), ("--keep", flags.keep)):
+        for name in names or ():
+            if folded(name) not in known:
+                advice = suggestion(name, dict.fromkeys(columns))
+                raise InputError(f"{flag} {name!r} is not a column. {advice}")
+
+
+def _refuse_spoilers(flags: ValidateFlags, datasets: dict[str, _Dataset]) -> None:
+    """Refuse, all at once, the columns with which the scores would not hold for new rows."""
+    kept, problems = set(map(folded, flags.keep or ())), []
+    spoilers: dict[str, None] = {}
+    for dataset, data in datasets.items():
+        truth = np.unique(data.y, return_inverse=True)[1]
+        rows: Any = slice(None)
+        if data.groups is not None:  # The rows of a group are alike without any leak.
+            rows = np.unique(np.column_stack([data.groups, truth]), axis=0, return_index=True)[1]
+        for name, values, is_text in zip(data.features, data.X.T, data.is_text, strict=True):
+            if folded(name) in kept:
+                continue
+            if (unit := identifies(name, values, is_text)) == "rows":
+                problem = "identifies rows, as nearly each has a value of its own"
+            elif unit and data.groups is None:
+                problem = (
+                    "identifies groups of rows, which a split would divide. To keep each group "
+                    f"whole, give --group {shlex.quote(name)}"
+                )
+            elif gives_class_away(values[rows], is_text, truth[rows]):
+                problem = "gives the class away, as it alone tells it in nearly every row"
+            else:
+                continue
+            problems.append(f"Column {name!r}{f' of {dataset!r}' * bool(dataset)} {problem}.")
+            spoilers[name] = None
+    if spoilers:
+        drop = drop_flags(spoilers)
+        more = f" There are {len(problems) - 10:,} more such columns." * (len(problems) > 10)
+        raise InputError(
+            f"{' '.join(problems[:10])}{more} The scores would not hold for new rows. Add {drop} "
+            "or, for a real feature that is known before the class is, --keep and its name."
+        )
+
+
+def _validated(
+    flags: ValidateFlags, data: _Dataset, estimators: dict[str, Any], seed: int
+) -> fe.Validation:
+    metrics = flags.metric or [spec.name for spec in usual_metrics(data.classes)]
+    methods = ("decision_function", "predict_proba")
+    has_scores = all(any(hasattr(own, name) for name in methods) for own in estimators.values())
+    if not flags.metric and has_scores and flags.cv != "loo":
+        metrics.append("roc_auc" if len(data.classes) == 2 else "roc_auc_macro")
+    run = fe.validate(
+        {name: prepared(name, own, data.X, data.is_text) for name, own in estimators.items()},
+        data.X,
+        data.y,
+        cv=int(flags.cv) if flags.cv.isdecimal() else flags.cv,
+        n_splits=flags.splits,
+        n_repeats=flags.repeats,
+        test_size=int(size) if (size := flags.test_size) and size >= 1 and not size % 1 else size,
+        metrics=metrics,
+        threshold=flags.threshold,
+        groups=data.groups,
+        pos_label=data.classes.pos_label,
+        confidence_level=flags.confidence,
+        pretrained=flags.pretrained,
+        n_jobs=flags.jobs,
+        rng=seed,
+    )
+    texts = [name for name, is_text in zip(data.features, data.is_text, strict=True) if is_text]
+    n_missing = int(np.isnan(data.X).sum())
+    about = plural(len(data.features), "feature")
+    about += f", with categories in {listing(texts)}" * bool(texts)
+    about += f", and {plural(n_missing, 'missing cell')}" * bool(n_missing)
+    about += ". Each split prepared them from its own training rows."
+    return replace(run, warnings=tuple(map(in_flags, run.warnings)), _preparation=about)
+
+
+def _facts(run: fe.Validation, data: _Dataset) -> dict[str, Any]:
+    facts = {"options": run.options, "features": data.features, "n_omitted": data.n_omitted}
+    facts["differences"] = list(run._differences)
+    if len(data.classes) <= MOST_CLASSES_PRINTED:
+        facts["confusion"] = [
+            {"model": model} | row
+            for model in run.models
+            for row in run.confusion(model).to_dicts()
+        ]
+    return facts
