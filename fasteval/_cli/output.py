@@ -59,6 +59,7 @@ _FLAGS = {
     "frame": "the file",
     "y": "--truth",
     "X": "the features",
+    "out_of_fold": "the out-of-fold value",
     "n_splits": "--splits",
     "n_repeats": "--repeats",
     "test_size": "--test-size",

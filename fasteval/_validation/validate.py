@@ -252,7 +252,7 @@ def _warn_if_undefined(scores: Sequence[Score], spec: MetricSpec, caveats: Cavea
             models.setdefault(f"on the held-out rows: {why}.", []).append(score.model)
         elif math.isnan(score.value):
             # Pooling would set the scores of different fits against each other.
-            remedy = "Use" if compares_rows(spec) else "Read .out_of_fold, or use"
+            remedy = "Use" if compares_rows(spec) else "Read `out_of_fold`, or use"
             problem = (
                 f"on {score.n_undefined:,} of {plural(len(score.scores), 'split')}, and so is its "
                 f"mean: {why}. {remedy} larger test sets."
