@@ -163,7 +163,9 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
 def _report(answer: Answer, path: Path, title: str | None, issued: Sequence[str]) -> None:
     from fasteval._report.page import write_page  # It loads every kind of result.
 
-    results = [*answer.derived, answer.result, *answer.appendix]
+    # An evaluation's own part of the page has its matrix.
+    appendix = [own for own in answer.appendix if not isinstance(own, fe.Confusion)]
+    results = [*answer.derived, answer.result, *appendix]
     listed = {in_flags(text) for own in results for text in getattr(own, "warnings", ())}
     notes = [text for text in issued if text not in listed]
     write_page(results, path, title, notes, in_flags)

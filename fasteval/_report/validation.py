@@ -33,6 +33,7 @@ def of_validation(validation: Validation) -> PageContents:
         Picture.of(f"Held-out {metric} of each model", validation, metrics=metric)
         for metric in metrics
     ]
+    pictures[1:] = [own.folded() for own in pictures[1:]]
     has_scores = any(spec.needs != "labels" for spec in validation._specs)
     if has_scores and ranked_parts(validation._truth, validation._classes, validation.splits):
         pictures.append(Picture.of("The ROC curve of each model", validation, kind="roc"))

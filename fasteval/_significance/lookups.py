@@ -49,7 +49,7 @@ TEST_NAMES = {
     "corrected": "the corrected resampled t test (Nadeau and Bengio, 2003)",
     "wilcoxon": "the Wilcoxon signed-rank test (Wilcoxon, 1945)",
 }
-HOLM = "Holm's method (Holm, 1979)"
+HOLM = "the method of Holm (1979)"
 
 
 def sides(alternative: str) -> str:

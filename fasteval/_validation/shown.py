@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fasteval._api.curve import roc_curve
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing, plural
+from fasteval._intervals.methods import of_intervals
 from fasteval._metrics.confusion import Confusion
 from fasteval._show.plots.canvas import (
     OFFSCREEN,
@@ -206,11 +207,8 @@ def methods_in_words(scores: Sequence[Score], differences: Sequence[Row]) -> lis
             f"Its {level} confidence interval is the {doubled}, which is the correction of Nadeau "
             "and Bengio (2003) for leave-one-out."
         )
-    elif methods:
-        text.append(
-            f"Its {level} confidence interval is that of the fitted model on this test set "
-            f"(method: {', '.join(methods)})."
-        )
+    elif methods:  # Those of one test set.
+        text += of_intervals(cast(Any, scores))
     if any(score.point632 is not None for score in scores):
         text.append("The .632 and .632+ estimates follow Efron and Tibshirani (1997).")
     if any(score.optimism_corrected is not None for score in scores):

@@ -191,3 +191,12 @@ def test_reference_files(run, reference_folder):
     flags = "--truth obs --pred pred --score VF --score F --score M --score L --resamples 0"
     found = values(run("evaluate", reference_folder / "hpc_cv.csv", flags, "--format json"))
     assert [found["accuracy"], found["roc_auc_macro"]] == pytest.approx([0.7087, 0.8693], abs=1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [3, 11])
+def test_a_small_confusion_matrix_is_printed(run, save, n_classes):
+    rows = "".join(f"{label},{label}\n{label},0\n" for label in range(n_classes))
+    path, flags = save(f"y,p\n{rows}"), "--truth y --pred p --metric accuracy --resamples 0"
+    assert ("Confusion matrix" in run("evaluate", path, flags).out) == (n_classes == 3)
+    cells = run("evaluate", path, flags, "--format json").json.get("confusion", [])
+    assert [cell["count"] for cell in cells] == [2, 0, 0, 1, 1, 0, 1, 0, 1] * (n_classes == 3)
