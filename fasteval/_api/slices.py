@@ -190,7 +190,7 @@ class Slices(Findings):
             f"{self.n_tried:,} that were large enough {against}.",
             "They were screened on 63 resamples, and the strongest were resampled in full.",
             *methods.of_intervals(self._found, "differences in "),
-            "P-values and intervals were adjusted for all the slices tried, by Bonferroni's method.",
+            "P-values and intervals were adjusted for all those slices, by Bonferroni's method.",
             "A slice was reported only if it was also worse without the rows of stronger ones.",
         ]
 
