@@ -7,8 +7,8 @@ from typing import Any, Literal
 from fasteval._api.compare import add_models
 from fasteval._api.request import Request
 from fasteval._api.run import Run, read, require_room
-from fasteval._api.slice_search import LEAST_UNITS, SliceSearch, breakdowns_of
-from fasteval._api.slices import Slice, Slices
+from fasteval._api.slice_search import LEAST_UNITS, SliceSearch, Terms, breakdowns_of
+from fasteval._api.slices import Slice, Slices, where_text
 from fasteval._engine.pipeline import reduce_rows
 from fasteval._engine.source import InMemory
 from fasteval._engine.task import Settings, Task
@@ -198,15 +198,20 @@ def _searched(request: Request, settings: Settings, options: dict[str, Any]) -> 
             f"No slice could be tried: each needs {LEAST_UNITS} rows of every class that "
             f"{overall.metric} rests on. Give `features` that vary, and have fewer values."
         )
-    found = []
-    for terms, difference in shown:
-        where = {names[i]: segment_names(features[i].values[[code]])[0] for i, code in terms}
-        found.append(Slice._of(difference, where, is_paired))
+
+    def where(terms: Terms) -> dict[Any, Any]:
+        return {names[i]: segment_names(features[i].values[[code]])[0] for i, code in terms}
+
+    if search.unjudged:
+        caveats.undefined(
+            f"{overall.metric} seems worse where {where_text(where(search.unjudged[0]))!r}, but "
+            "there is too little variation for an interval, so that slice is not reported."
+        )
     return Slices(
         **whole._replace(warnings=caveats.issue()).shared_fields(**options),
         n_tried=search.n_tried,
         overall=overall,
-        _found=tuple(found),
+        _found=tuple(Slice._of(own, where(terms), is_paired) for terms, own in shown),
     )
 
 

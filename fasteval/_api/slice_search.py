@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -99,6 +99,7 @@ class SliceSearch:
     def __post_init__(self) -> None:
         self._screen = Screen(self.sample, self.features, self.task, self.settings)
         self._spec, self._is_paired = self.task.asked[0], len(self.task.models) > 1
+        self.unjudged: list[Terms] = []  # These seem clearly worse, but got no interval.
         self._left: Array | None = None  # the rows outside the slices found so far
 
     def run(self, breakdowns: Sequence[Breakdown], most: int, advance: Advance) -> list[WorseSlice]:
@@ -112,7 +113,9 @@ class SliceSearch:
             lead, shown = max(queue, key=queue.__getitem__), None
             if self._is_promising(lead, queue[lead]):
                 tried = dict.fromkeys([self._best_described(lead, queue), lead])
-                shown = next(filter(None, map(self._confirmed, tried)), None)
+                shown = next(
+                    filter(None, (self._confirmed(own, queue[own]) for own in tried)), None
+                )
             del queue[lead if shown is None else shown.terms]
             if shown:
                 found.append(shown)
@@ -220,17 +223,20 @@ class SliceSearch:
             return terms
         return self._best_described(part, _without(queue, terms))
 
-    def _confirmed(self, terms: Terms) -> WorseSlice | None:
+    def _confirmed(self, terms: Terms, z: float) -> WorseSlice | None:
         """A slice must be worse as it is, and also without the rows of those found before."""
         rows, left = self._rows(terms), self._left
         overlaps = left is not None and (not self._is_paired or bool((rows & ~left).any()))
-        if overlaps and not self._tested(rows, left):
-            return None
-        difference = self._tested(rows, None)
-        return None if difference is None else WorseSlice(terms, difference)
+        for among in [left] * overlaps + [None]:
+            found, by_chance = self._difference(rows, among)
+            if math.isnan(found.low) and z > self._critical:
+                self.unjudged.append(terms)
+            if (difference := self._if_worse(found, by_chance)) is None:
+                return None
+        return WorseSlice(terms, cast(Difference, difference))
 
-    def _tested(self, rows: Array, among: Array | None) -> Difference | None:
-        """The slice's difference, if that shows it to be worse."""
+    def _difference(self, rows: Array, among: Array | None) -> tuple[Difference, float]:
+        """The slice's difference, and the least standard error to judge it by."""
         task, settings, spec = self.task, self.settings, self._spec
         if self._is_paired:
             inside = self.sample[np.flatnonzero(rows if among is None else rows & among)]
@@ -244,6 +250,11 @@ class SliceSearch:
             # An unlucky slice can seem to vary less than as many of the other rows would.
             _, n_own, n_rest = np.maximum(sizes.behind(spec, sizes.effective), 1)
             by_chance = rest.standard_error * math.sqrt(1 + n_rest / n_own)
+        return found, by_chance
+
+    def _if_worse(self, found: Difference, by_chance: float) -> Difference | None:
+        """The difference with bounds and p-values that allow for the search, if it is a loss."""
+        settings, spec = self.settings, self._spec
         parts = (found,) if self._is_paired else (found.model_estimate, found.baseline_estimate)
         is_worse = found.value < 0 if spec.higher_is_better else found.value > 0
         if not (is_worse and found.low <= found.high) or any(own._doubt for own in parts):

@@ -55,7 +55,7 @@ class Slice(Difference):
 
     @classmethod
     def _of(cls, found: Difference, where: dict[Any, Any], is_paired: bool) -> "Slice":
-        text = ", ".join(_condition(*pair) for pair in where.items())
+        text = where_text(where)
         own = replace(found.model_estimate, segment=text)
         other = replace(found.baseline_estimate, segment=text if is_paired else "(other rows)")
         given = {field.name: getattr(found, field.name) for field in fields(Difference)}
@@ -217,6 +217,10 @@ class Slices(Findings):
 
 def _subject(model: Any, baseline: Any) -> str:
     return "each slice less the other rows" if model is None else f"{model} less {baseline}"
+
+
+def where_text(where: dict[Any, Any]) -> str:
+    return ", ".join(_condition(*pair) for pair in where.items())
 
 
 def _condition(column: Any, value: Any) -> str:

@@ -280,6 +280,12 @@ def test_a_search_with_nothing_to_try_says_so():
         assert search(features={"user": USERS.astype(str)}).n_tried == 0
 
 
+def test_a_slice_that_cannot_be_judged_is_named_in_a_warning():
+    with pytest.warns(fe.StatisticalWarning) as caught:
+        assert not of_losses(2.5 * rows_in(PLANTED[0]), FEATURES)
+    assert "seems worse where 'country = b'" in str(caught[-1].message)
+
+
 def test_progress(capsys):
     search(progress=True)
     assert "Searching" in capsys.readouterr().err
