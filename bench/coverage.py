@@ -93,8 +93,9 @@ def coverage_table(cases, populations):
 
 
 def price_table(ours, theirs):
-    """The default beside BCa, on the same test sets of real predictions."""
-    keys = [key for key in _judged(ours) if key in _judged(theirs)]
+    """The default beside BCa, on the same test sets of real predictions, whether BCa warns or not."""
+    keys = [key for key in _judged(ours) if key in theirs]
+    theirs = {key: theirs[key]._replace(is_quiet=ours[key].is_quiet) for key in keys}
     paired = [key for key in keys if key[1] == DIFFERENCE]
     fair = [
         key

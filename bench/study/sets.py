@@ -171,19 +171,21 @@ DEVELOPMENT = {
     "30,000 rows": Binary(LARGE, logistic(3.5), 30_000, 0.15, between=0.99),
     "25,000 weighted rows": Binary(LARGE, laplace(2), 25_000, weights=pareto(1.7)),
     "9,000 groups": Binary(LARGE, gumbel(2.4), power_law(9000, 2.1, 400), 0.25),
+    "rare, Laplace": Binary(RARE, laplace(3.2), 4500, 0.012),
+    "eight grades": Binary(ORDINAL, student(2, 6), 450, 0.28, step=1.0),
 }
 
 HELD_OUT = {
     "Laplace 0.985": Binary(NEAR_ONE, laplace(5.6), 520, 0.28),
     "2.5% hard, 0.4% easy": Binary(NEAR_ONE, mislabelled(0.025, 0.004, 4.8), 650, 0.33),
     "narrow positives 0.98": Binary(NEAR_ONE, binormal(0.98, 0.75), 380, 0.22),
-    "rare, Laplace": Binary(RARE, laplace(3.2), 4500, 0.012),
+    "rare, heavy tails": Binary(RARE, student(3, 4), 4000, 0.014),
     "rare, t with 5 degrees": Binary(RARE, student(2.6, 5), 2200, 0.035),
     "logistic 0.74": Binary(SKEWED, logistic(1.6), 320, 0.3),
     "exponential 0.92": Binary(SKEWED, exponential(0.92), 420, 0.12),
     "three quarters positive": Binary(SKEWED, student(2.4, 3), 360, 0.75),
     "80 rows": Binary(SMALL, laplace(2.1), 80, 0.22),
-    "eight grades": Binary(ORDINAL, student(2, 6), 450, 0.28, step=1.0),
+    "nine grades": Binary(ORDINAL, logistic(2.9), 500, 0.32, step=1.5),
     "five wide grades": Binary(ORDINAL, gumbel(2.3), 600, 0.2, step=1.7),
     "confident, logistic": Binary(CONFIDENT, logistic(5.2), 400, 0.35, gain=3.5),
     "0.6% flipped": Binary(CONFIDENT, mislabelled(0.006, 0.006, 4.1), 600, 0.45, gain=5.5),

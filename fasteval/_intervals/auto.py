@@ -97,10 +97,11 @@ class Auto:
     def _errors(self) -> Pair:
         """The standard error on each side."""
         down = up = self._statistics.spread.standard_error
+        can_jump = Profile.MAXIMUM if self._is_paired else Profile.POINT
         if self._profile is Profile.DISTANCE:
             down, up = self._errors_of_a_distance()
-        elif self._profile is Profile.COLLAPSING:
-            # A collapse is a jump, which reaches further than a normal curve does.
+        elif self._profile in (Profile.COLLAPSING, can_jump):
+            # A point that moves to another score makes a jump, which outreaches a normal curve.
             value, ends = self._statistics.value, Bootstrap(self._statistics.replicates)
             low, high = ends.bounds(self._z)
             down, up = np.maximum(np.stack([value - low, high - value]) / self._z, down)
@@ -169,7 +170,7 @@ class Auto:
             ends: Any = (0, self._flat(self._scope.ceiling))
             return [_MISTAKE * abs(end - centre) for end in ends], ONSET
         if self._is_of_results:
-            return [_COMMON * self._row_effect.mistake] * 2, ONSET
+            return self._unseen_result(self._row_effect.mistake), ONSET
         is_of_probabilities = spec.needs == "probabilities"
         beyond = self._row_effect.mistake if is_of_probabilities else 0.0
         share = _BALANCED_MISTAKE if self._profile is Profile.BALANCED else _MISTAKE
@@ -188,16 +189,21 @@ class Auto:
             beyond = bool(spec.definition.ratio) * np.maximum(self._statistics.scale, 1)
             whole = np.where(np.isfinite(span), np.minimum(span, 1), beyond)
             return [_MISTAKE * whole] * 2, ONSET_OF_COUNTS
+        if self._is_of_results:
+            return self._unseen_result(self._row_effect.common_rise), ONSET
         sides = self._changes
         if self._profile is Profile.TOP_HEAVY:
             sides = _AT_THE_TOP * np.sqrt(sides)
-        if self._is_of_results:
-            return list(sides), ONSET
         # Models that agree on every row show nothing, and a count changes by whole rows.
         is_whole = ~(sides.max(axis=0) * self._statistics.spread.standard_error > 0)
         whole = _MISTAKE * np.minimum(np.maximum(self._row_effect.mistake, 1), span)
         onset = np.where(is_whole | self._profile.is_rough, ONSET_OF_COUNTS, ONSET)
         return list(np.where(is_whole, whole, sides)), onset
+
+    def _unseen_result(self, largest: Array) -> list[Array]:
+        """A sample is likely to lack the far end of the tail to which its results are skewed."""
+        skewness = self._influences.skewness
+        return [largest * np.maximum(_COMMON, _RARE * own) for own in (-skewness, skewness)]
 
     @cached_property
     def _changes(self) -> Array:

@@ -6,9 +6,7 @@ from fasteval._inputs.errors import plural
 from fasteval._intervals.estimate import Difference, Estimate
 
 _INTERVALS = {
-    "bootstrap score": "fasteval's bootstrap score interval, which extends that of Wilson (1927) "
-    "with the bootstrap's standard error (Efron, 1979) and allows for bias, skewness, few units "
-    "and a row that the sample may lack, as the page 'The default interval' of its manual sets out",
+    "bootstrap score": "the bootstrap score interval",
     "wilson": "the score interval of Wilson (1927)",
     "clopper-pearson": "the exact interval of Clopper and Pearson (1934)",
     "tango": "the score interval of Tango (1998) for paired proportions",
@@ -27,7 +25,12 @@ _TESTS = {
     "tango": "the score test of Tango (1998)",
     "delong": "the test of DeLong, DeLong and Clarke-Pearson (1988)",
 }
-_INVERSION = "the level at which the interval first leaves out no difference"
+_INVERSION = "inverting the interval"
+_DEFAULT = (
+    "The bootstrap score interval is fasteval's own, and is set out in its manual. It extends the "
+    "score interval of Wilson (1927) with the bootstrap's standard error (Efron, 1979), and allows "
+    "for bias, skewness, few units and a row that the sample may lack."
+)
 _MOST_NAMED = 8
 
 MAX_T = "the bootstrap max-t method (Westfall and Young, 1993)"
@@ -58,7 +61,7 @@ def of_intervals(estimates: Sequence[Estimate], subject: str = "") -> list[str]:
     return [
         f"Two-sided {level} confidence intervals for {subject}{metrics} came from {source}."
         for source, metrics in sources.items()
-    ]
+    ] + [_DEFAULT] * (_INTERVALS["bootstrap score"] in sources)
 
 
 def of_tests(differences: Sequence[Difference], family: str, adjustment: str) -> list[str]:

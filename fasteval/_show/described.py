@@ -14,7 +14,8 @@ class Described(Result):
         -------
         str
         """
-        return " ".join([f"Results were computed with fasteval {__version__}.", *self._methods()])
+        version = f"Results were computed with fasteval {__version__}."
+        return " ".join(dict.fromkeys([version, *self._methods()]))
 
     @abstractmethod
     def _methods(self) -> list[str]:

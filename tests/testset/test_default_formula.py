@@ -65,8 +65,6 @@ def mid_ranks(p):
 
 
 def unseen_mistake(metric, y, a, c, ends):
-    if metric == "mean":
-        return [C.a1 * np.ptp(a)] * 2
     weight = C.m2 if metric in ("roc_auc", "f1") else C.m1
     found = [weight * min(abs(end - c), 1) for end in ends]
     if metric == "log_loss":
@@ -76,8 +74,8 @@ def unseen_mistake(metric, y, a, c, ends):
 
 
 def unseen_change(metric, y, a, b):
-    if metric in ("mean", "f1"):
-        return [C.m1 if metric == "f1" else C.a1 * abs(b - a).max()] * 2
+    if metric == "f1":
+        return [C.m1] * 2
     sides = [abs(mid_ranks(b) - mid_ranks(a))] * 2
     if loss := LOSSES.get(metric):
         changes = np.concatenate([loss(truth, b) - loss(truth, a) for truth in (y, ~y)])
@@ -102,18 +100,26 @@ def bounds(metric, replicates, y, groups, a, b=None):
     skewness, kurtosis = (0, 0) if is_rough else shape(statistic, units)
     v, s, inverse = statistic(slice(None)), replicates.std(ddof=1), C.k * kurtosis
     c = np.clip(v - (C.b1 * is_own if is_rough else 1) * (replicates.mean() - v), low, high)
+    if is_rough and not is_own:
+        s = np.maximum(s, (np.quantile(replicates, [0.025, 0.975]) - v) * [-1, 1] / Z)
     if groups is not None:
         s *= np.sqrt(n / (n - 1))
         inverse += (1 + C.e * (1 - n / n_units)) / (n - 1)
     df = max(1 / max(inverse, 1e-12), C.f)
     t = np.sqrt(df * np.expm1((Z * (8 * df + 3) / (8 * df + 1)) ** 2 / df))
-    by_range = (s**2 / max(c - low, s) - s**2 / max(high - c, s)) * (is_own and low < c < high)
-    p = C.g * np.array([max(-by_range, -s * skewness), max(by_range, s * skewness)])
+    by_range, by_skew = 0, np.max(s) * skewness
+    if is_own and low < c < high:
+        by_range = s**2 / max(c - low, s) - s**2 / max(high - c, s)
+    p = C.g * np.array([max(-by_range, -by_skew), max(by_range, by_skew)])
     if is_own and is_rough:
         p[0] = max(p[0], C.g * s**2 / max(c, s))
-    unseen = (
-        unseen_mistake(metric, y, a, c, (low, high)) if is_own else unseen_change(metric, y, a, b)
-    )
+    if metric == "mean":
+        largest = np.ptp(a) if is_own else abs(b - a).max()
+        unseen = largest * np.maximum(C.a1, C.a2 * skewness * np.array([-1, 1]))
+    elif is_own:
+        unseen = unseen_mistake(metric, y, a, c, (low, high))
+    else:
+        unseen = unseen_change(metric, y, a, b)
     step = np.divide(unseen, n_rows * n / n_units)
     onset = C.o2 if metric in ("f1", "ks") and not is_own else C.o1
     w = np.minimum(p, 0) + np.maximum(p, step / (1 + (onset * s / step) ** 4))

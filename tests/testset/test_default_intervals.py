@@ -227,3 +227,10 @@ def test_uneven_weights_leave_an_adjusted_test_its_power():
         found = fe.evaluate(y, **given, by=by, metrics="roc_auc", rng=rng)
         n_found += found.contrast()["roc_auc", 1].pvalue_adjusted < 0.05
     assert n_found >= 44
+
+
+def test_a_mean_of_skewed_results_is_covered():
+    results, by = np.random.default_rng(0).lognormal(0, 1.5, 50_000), np.arange(50_000) // 100
+    options = {"metrics": "mean", "n_resamples": 256, "approximate": False, "rng": 0}
+    found = fe.evaluate(y_score=results, by=by, **options)
+    assert np.mean([own.low <= math.exp(1.5**2 / 2) <= own.high for own in found]) >= 0.93

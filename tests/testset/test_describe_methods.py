@@ -38,7 +38,7 @@ def compare_runs():
         (
             lambda: evaluated(groups=np.arange(600) // 4),
             ["150 groups", "roc_auc and accuracy"],
-            "the score",
+            "from the score",
         ),
         (lambda: evaluated(method="bca", confidence_level=0.9), ["90%", "Efron, 1987"], "Wilson"),
         (lambda: evaluated(method="analytic", n_resamples=0), ["DeLong", "Wilson"], "bootstrap"),
