@@ -19,7 +19,6 @@ class Peer:
         n_resamples: Fewer than the case's, from which its time is scaled up.
         make_data: Other data than the case's, for a comparison of fasteval with itself.
         same_answer: Whether it does the same job on the same data.
-        cpu: An older x86 processor for Numba to compile for.
         is_one_thread: Whether the floor gives way to what the cores can gain at all.
     """
 
@@ -30,7 +29,6 @@ class Peer:
     n_resamples: int | None = None
     make_data: Callable | None = None
     same_answer: bool = True
-    cpu: str | None = None
     is_one_thread: bool = False
 
 
@@ -95,7 +93,6 @@ CASES = {
             Peer("scors", "scors", c.scors_auc, n_resamples=60),
             Peer("pROC", "pROC", c.proc_interval, n_resamples=3),
             ourselves("one thread", partial(c.evaluate, n_jobs=1), 1.7, is_one_thread=True),
-            ourselves("AVX2 alone", c.evaluate, None, cpu="haswell"),
         ),
     ),
     "auc_rare": Case(
@@ -134,9 +131,6 @@ CASES = {
         (
             loop(300, metric="average_precision_score"),
             rapidstats(partial(c.rapidstats_score, metric="average_precision")),
-            ourselves(
-                "AVX2 alone", partial(c.evaluate, metric="average_precision"), None, cpu="haswell"
-            ),
         ),
     ),
     "compare": Case(
@@ -238,7 +232,6 @@ CASES = {
             loop(n_resamples=None),
             rapidstats(floor=3, n_resamples=None),
             Peer("scors", "scors", c.scors_auc),
-            ourselves("AVX2 alone", c.evaluate, None, cpu="haswell"),
         ),
     ),
     "one_matrix": Case(

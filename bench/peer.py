@@ -3,7 +3,6 @@
 import importlib.metadata
 import importlib.util
 import multiprocessing
-import os
 import shutil
 import subprocess
 import time
@@ -59,8 +58,6 @@ def time_peer(case_name, index):
     """The peer's answer, and its best time for the case's full number of resamples."""
     case = CASES[case_name]
     peer = case.peers[index]
-    if peer.cpu:
-        os.environ.update(NUMBA_CPU_NAME=peer.cpu, NUMBA_CPU_FEATURES="")
     # Until it has freed a large block, glibc maps each array afresh, which can double a time.
     np.empty(30_000_000, np.uint8)
     rows, n_resamples = (peer.make_data or case.make_data)(), peer.n_resamples or case.n_resamples

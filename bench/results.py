@@ -41,9 +41,12 @@ class Ratio:
 
 @dataclass
 class Results:
-    """`scale` has rows of what was measured, its figure and its target."""
+    """`files`, `scale` and `dask` have rows of what was measured, its figure and its target."""
 
+    on_tables: list[Ratio] = field(default_factory=list)
     ratios: list[Ratio] = field(default_factory=list)
+    files: list[tuple[str, str, str]] = field(default_factory=list)
+    dask: list[tuple[str, str, str]] = field(default_factory=list)
     scale: list[tuple[str, str, str]] = field(default_factory=list)
     approximation: list[tuple[str, str, str]] = field(default_factory=list)
     text: list[tuple[str, ...]] = field(default_factory=list)
@@ -52,15 +55,18 @@ class Results:
 
     def tables(self):
         tables = {}
+        header = ("Case", "fasteval", "Peer", "Its time", "Ratio", "Floor")
+        if self.on_tables:
+            tables["tables"] = markdown(header, _speed_rows(self.on_tables))
         if self.ratios:
-            header = ("Case", "fasteval", "Peer", "Its time", "Ratio", "Floor")
             notes = ["† Scaled up from fewer resamples.", *self.crashed]
             if self.missing:
                 notes.append(f"Not installed, so skipped: {', '.join(sorted(self.missing))}.")
-            table = markdown(header, self._speed_rows())
+            table = markdown(header, _speed_rows(self.ratios))
             tables["speed"] = "\n\n".join([table, " ".join(notes), machine()])
-        if self.scale:
-            tables["scale"] = markdown(("Case", "Measured", "Target"), self.scale)
+        for name in ("files", "scale", "dask"):
+            if rows := getattr(self, name):
+                tables[name] = markdown(("Case", "Measured", "Target"), rows)
         if self.text:
             header = ("Case", "With text", "With integers", "Ratio", "At most")
             tables["text"] = markdown(header, self.text)
@@ -74,19 +80,6 @@ class Results:
             replace_section(DOCS / "performance.md", name, table)
         if self.ratios:
             self._chart().savefig(DOCS / "images" / "speed.png", dpi=110)
-
-    def _speed_rows(self):
-        previous = None
-        for ratio in self.ratios:
-            is_new, previous = ratio.case is not previous, ratio.case
-            yield (
-                ratio.case.title * is_new,
-                duration(ratio.ours) * is_new,
-                ratio.peer.name,
-                duration(ratio.theirs) + " †" * (ratio.peer.n_resamples is not None),
-                f"{rounded(ratio.times)} x" + " (missed)" * ratio.is_short,
-                f"{rounded(ratio.peer.floor)} x" if ratio.peer.floor else "",
-            )
 
     def _chart(self):
         from matplotlib.figure import Figure
@@ -107,6 +100,20 @@ class Results:
         ax.grid(color="0.9")
         figure.legend(loc="outside upper right", ncols=len(_CHARTED), frameon=False, fontsize=9)
         return figure
+
+
+def _speed_rows(ratios):
+    previous = None
+    for ratio in ratios:
+        is_new, previous = ratio.case is not previous, ratio.case
+        yield (
+            ratio.case.title * is_new,
+            duration(ratio.ours) * is_new,
+            ratio.peer.name,
+            duration(ratio.theirs) + " †" * (ratio.peer.n_resamples is not None),
+            f"{rounded(ratio.times)} x" + " (missed)" * ratio.is_short,
+            f"{rounded(ratio.peer.floor)} x" if ratio.peer.floor else "",
+        )
 
 
 def best_times(*calls, repeat=5):

@@ -106,7 +106,7 @@ def test_parquet_as_data(found, tmp_path, case, function, columns, options, most
     assert share < 0.1
     assert not warnings
     measured = f"{duration(seconds)}, {seconds / scan:.1f} reads"
-    found.scale.append(
+    found.files.append(
         (f"{case}: 60,000,000 rows of Parquet as `data`", measured, f"{most_scans} reads")
     )
     assert seconds <= most_scans * scan
@@ -148,6 +148,6 @@ def test_a_large_file(found, tmp_path, case, suffix, n_rows, command, most_reads
     assert_is_right(auc.get("baseline_value", auc["value"]), n_rows)
     assert auc.get("error_bound", 0) < 0.05 * auc["standard_error"]
     measured = f"{duration(seconds)}, {seconds / read:.1f} reads, {peak / 1e9:.2f} GB"
-    found.scale.append((case, measured, f"{most_reads} reads, " * bool(most_reads) + "2 GB"))
+    found.files.append((case, measured, f"{most_reads} reads, " * bool(most_reads) + "2 GB"))
     assert peak < 2e9
     assert most_reads is None or seconds <= most_reads * read

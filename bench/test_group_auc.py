@@ -50,5 +50,5 @@ def test_group_auc(layout, found):
     peer = Peer("Polars, value alone", "polars", theirs, FLOOR)
     case = Case(f"AUC within 1,000,000 groups, {layout}", None, 0, ours, (peer,))
     times = (min(timeit.repeat(own, number=1, repeat=3)) for own in (ours, theirs))
-    found.ratios.append(ratio := Ratio(case, peer, *times))
+    found.on_tables.append(ratio := Ratio(case, peer, *times))
     assert not ratio.is_short, f"{ratio.times:.3g} x"

@@ -110,7 +110,7 @@ def test_a_billion_rows_on_dask(found):
         peak = max(client.run(peak_bytes).values())
     for auc in (result["roc_auc"], compared["new", "roc_auc"].baseline_estimate):
         assert_is_right(auc.value, auc.standard_error, auc.error_bound)
-    found.scale += [
+    found.dask += [
         (
             "1,000,000,000 generated rows, two Dask workers",
             f"{duration(one)}, {one / summing:.1f} x making and summing them",

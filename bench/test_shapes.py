@@ -12,7 +12,7 @@ metrics = pytest.importorskip("sklearn.metrics")
 
 def check(found, title, ours, peer, repeat=3):
     times = best_times(ours, peer.run, repeat=repeat)
-    found.ratios.append(ratio := Ratio(Case(title, None, 0, ours, (peer,)), peer, *times))
+    found.on_tables.append(ratio := Ratio(Case(title, None, 0, ours, (peer,)), peer, *times))
     assert not ratio.is_short, f"{ratio.times:.3g} x"
 
 

@@ -29,7 +29,7 @@ def named(slices):
 
 def timed(found, title, ours, peer, repeat):
     times = (min(timeit.repeat(own, number=1, repeat=repeat)) for own in (ours, peer.run))
-    found.ratios.append(ratio := Ratio(Case(title, None, 0, ours, (peer,)), peer, *times))
+    found.on_tables.append(ratio := Ratio(Case(title, None, 0, ours, (peer,)), peer, *times))
     assert not ratio.is_short, f"{ratio.times:.3g} x"
 
 

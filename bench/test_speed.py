@@ -1,6 +1,5 @@
 """Each case beside its peers: the answers must agree, and the ratios must reach their floors."""
 
-import platform
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 
@@ -36,8 +35,6 @@ def test_speed(name, benchmark, found):
     del rows
     ratios = []
     for index, peer in enumerate(case.peers):
-        if peer.cpu and platform.machine() != "x86_64":
-            continue
         if version(peer.package) is None:
             found.missing.add(peer.package)
             continue

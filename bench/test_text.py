@@ -66,7 +66,7 @@ def test_accuracy_of_text_labels(found, tables, library):
     assert ours().low < ours().value == n_right / N < ours().high
     peer = Peer("Polars' count of the pairs", "polars", theirs, 0.5)
     case = Case(f"Accuracy of 3,000,000 text labels, from {library}", None, 0, ours, (peer,))
-    found.ratios.append(ratio := Ratio(case, peer, *best_times(ours, theirs)))
+    found.on_tables.append(ratio := Ratio(case, peer, *best_times(ours, theirs)))
     assert not ratio.is_short, f"{ratio.times:.3g} x"
 
 

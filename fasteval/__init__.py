@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fasteval._stored import old_names as _old_names
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from fasteval._api.accumulator import Accumulator as Accumulator
