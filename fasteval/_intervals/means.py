@@ -20,6 +20,7 @@ from fasteval._intervals.rules import (
 )
 
 SLIGHT_BIAS = 0.3  # in standard errors
+_TRUE_BIAS = 1.5  # Resamples of a small segment show only part of its bias.
 
 
 def each(parts: Sequence[Estimate], name: str) -> Array:
@@ -81,7 +82,7 @@ def rule_of_mean(
     low, high = (own.mean(keepdims=True) for own in stacked(rules).bounds(z * min(shrunk, 1)))
     if settings.n_resamples and abs(bias := mean.spread.mean - mean.value) > SLIGHT_BIAS * error:
         # Averaging shrinks the error and not the bias, which may then matter as in no one part.
-        centre, reach = mean.value - bias, z * error
+        centre, reach = mean.value - _TRUE_BIAS * bias, z * error
         low, high = np.where(
             bias > 0,
             [np.minimum(low, centre - reach), high],

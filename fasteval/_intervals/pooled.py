@@ -218,6 +218,28 @@ def _by_quasi_likelihood(fit: _Fit, values: Array, scale: _Scale) -> _Fit:
     return fit
 
 
+def _predicted_reach(fit: _Fit, error: float, level: float) -> float:
+    """Higgins's prediction interval, or a wider one that allows for the doubt about tau.
+
+    Noisy segments often give a tau of 0, whatever their number. So the second averages over every
+    tau that Q leaves possible.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import chdtrc, ndtr
+
+    k, unit = len(fit.effects), fit.between + 1 / fit.weights.mean()
+    usual = Welch(0, math.sqrt(fit.between + error**2), k - 2).bounds(critical_value(level))[1]
+    fits = [fit._replace(between=own) for own in (0, *unit * np.geomspace(1e-3, 1e4, 400))]
+    chances = np.diff(chdtrc(k - 1, [own.dispersion * (k - 1) for own in fits]), prepend=0)
+    shared = max(error**2 - 1 / fit.weights.sum(), 0)
+    spreads = np.sqrt([own.between + 1 / own.weights.sum() + shared for own in fits])
+
+    def excess(reach: float) -> float:
+        return float(2 * chances @ ndtr(-reach / spreads) - (1 - level))
+
+    return float(brentq(excess, usual, 40 * spreads[-1]) if excess(usual) > 0 else usual)
+
+
 def _fitted(effects: Array, values: Array, scale: _Scale, spec: MetricSpec) -> tuple[_Fit, str]:
     """The plain fit, unless its bias is more than slight, and the method's name."""
     fit = _Fit.of(*effects.T)
@@ -243,7 +265,7 @@ def pooled(
     names: dict[str, Any] = {}
     if isinstance(whole, Difference):
         names = {"model": whole.model, "baseline": whole.baseline}
-    centre = error = between = i_squared = bound = math.nan
+    centre = error = between = i_squared = bound = reach = math.nan
     method = _METHOD
     if k >= FEWEST_SEGMENTS:
         fit, method = _fitted(effects, each(own, "value"), scale, spec)
@@ -260,6 +282,7 @@ def pooled(
             moves *= (shares * np.sqrt(fit.variances))[:, None]
             variance += max(moves.sum(axis=0).var() - moves.var(axis=1).sum(), 0)
         error = math.sqrt(variance)
+        reach = _predicted_reach(fit, error, level)
     value, rule = np.array([scale.back(centre)]), Welch(np.array([centre]), error, k - 1)
     low, high = map(scale.back, rule.bounds(z))
     shown = rule if scale is _IDENTITY else Stretched(value, low, high, level)
@@ -268,7 +291,7 @@ def pooled(
     choices = [Choice(method, np.arange(1), shown)] * (k >= FEWEST_SEGMENTS)
     finished = finish(statistics, choices, level, is_tested=bool(names))
     finished = replace(finished, standard_error=error * scale.slope(value))
-    low, high = map(scale.back, Welch(centre, math.sqrt(between + error**2), k - 2).bounds(z))
+    low, high = scale.back(centre - reach), scale.back(centre + reach)
     counts: dict[str, Any] = {"n": sum(part.n for part in own)}
     if whole.n_positive is not None:
         counts["n_positive"] = sum(part.n_positive or 0 for part in own)

@@ -48,7 +48,10 @@ class RunSpread(NamedTuple):
         inverse = sum(
             (v / total) ** 2 / (len(own) - 1) for v, own in zip(variances, sides, strict=True)
         )
-        return cls(np.sqrt(total), np.where(total > 0, np.divide(1, inverse), 1.0))
+        # Welch's df is too high if a few runs agree by luck, beside many that are steady.
+        fewest, most = min(map(len, sides)), max(map(len, sides))
+        df = np.minimum(np.divide(1, inverse), (fewest - 1) * (1 + fewest / most))
+        return cls(np.sqrt(total), np.where(total > 0, df, 1.0))
 
 
 def with_runs(value: Any, of_rows: Rule, spread: RunSpread) -> Mover:

@@ -34,8 +34,8 @@ def assert_like_statsmodels(pooled, effects, variances, back):
     assert [pooled.tau**2, pooled.i_squared] == pytest.approx([fit.tau2, fit.i2])
     assert pooled.value == pytest.approx(back(fit.mean_effect_re))
     assert [pooled.low, pooled.high] == pytest.approx(back(fit.conf_int(use_t=True)[3]))
-    predicted = back(fit.mean_effect_re + np.array([-reach, reach]))
-    assert [pooled.prediction_low, pooled.prediction_high] == pytest.approx(predicted)
+    least, most = (back(fit.mean_effect_re + own * reach) for own in (1 - 1e-6, 1.3))
+    assert least < pooled.prediction_high < most
 
 
 @pytest.mark.parametrize("method", ["auto", "analytic"])
@@ -64,6 +64,12 @@ def test_segments_that_agree_exactly_keep_the_width_of_a_common_effect():
     pooled = of_counts([80] * 4, [100] * 4).pool()
     assert (pooled.tau, pooled.i_squared) == (0, 0)
     assert logit(pooled.high) - logit(0.8) == pytest.approx(1.96 / 64**0.5, rel=1e-3)
+
+
+def test_noisy_segments_with_no_tau_do_not_promise_that_a_new_one_is_alike():
+    pooled = of_counts([70, 75, 80, 75, 75, 70, 80] * 5, [100] * 35).pool()
+    assert pooled.tau == 0
+    assert pooled.prediction_high - pooled.prediction_low > 1.3 * (pooled.high - pooled.low)
 
 
 def test_many_small_segments_are_not_pulled_towards_a_half():
