@@ -14,6 +14,7 @@ from fasteval._intervals.means import SLIGHT_BIAS, deviations, each, labels_of
 from fasteval._intervals.proportions import RatioInterval, Wilson
 from fasteval._intervals.rules import Stretched, Welch, critical_value, quietly
 from fasteval._metrics.definition import MetricSpec
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Entry
 from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table, format_number, format_pvalue
@@ -27,7 +28,7 @@ _SPREAD = ("scale", "tau", "i_squared", "prediction_low", "prediction_high")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Pooled(Estimate):
+class Pooled(Estimate, Described):
     """An `Estimate` for a typical segment, and how far others differ, as `pool` returns it.
 
     It has no replicates.
@@ -80,6 +81,18 @@ class Pooled(Estimate):
     def _prediction(self) -> str:
         low, high = self.prediction_low, self.prediction_high
         return f"{self._figure(low).text} to {self._figure(high).text}" if low <= high else "NaN"
+
+    def _methods(self) -> list[str]:
+        what = self.metric if self.model is None else f"The difference in {self.metric}"
+        refit = ", refitted by quasi-likelihood" * ("quasi" in self.method)
+        return [
+            f"{what} was pooled over {len(self._parts):,} segments on the {self.scale} scale, "
+            f"with Paule and Mandel's random-effects estimate{refit}.",
+            f"Its {100 * self.confidence_level:.10g}% interval is Hartung and Knapp's, held to at "
+            "least the width of a common effect's.",
+            "The prediction interval is the wider of Higgins's and one that averages over the "
+            "confidence distribution of tau.",
+        ]
 
     def _own_entries(self) -> list[Entry]:
         bounds = self.prediction_low, self.prediction_high

@@ -63,6 +63,7 @@ def test_aucs_ratios_and_differences_pool_on_their_scales():
 def test_segments_that_agree_exactly_keep_the_width_of_a_common_effect():
     pooled = of_counts([80] * 4, [100] * 4).pool()
     assert (pooled.tau, pooled.i_squared) == (0, 0)
+    assert "over 4 segments on the logit scale" in pooled.describe_methods()
     assert logit(pooled.high) - logit(0.8) == pytest.approx(1.96 / 64**0.5, rel=1e-3)
 
 
