@@ -1,6 +1,6 @@
 """How often a validation's 95% intervals hold the truth, for a stable and an unstable learner.
 
-    python -m bench.validation_coverage [--trials 250] [--rows 60 250 2000]
+    python -m bench.validation_coverage [--trials 250] [--rows 60 250 2000] [--distances 0 1.5 4]
 
 The classes are two normal clouds: alike, overlapping or far apart. A million fits one by one would
 take hours, so the learners predict for all splits at once. The first trial of each size checks that
@@ -153,12 +153,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=250)
     parser.add_argument("--rows", type=int, nargs="+", default=[60, 250, 2000])
+    parser.add_argument("--distances", type=float, nargs="+", default=DISTANCES)
     parser.add_argument("--protocols", nargs="+", default=PROTOCOLS, choices=PROTOCOLS)
     given, is_short = parser.parse_args(), False
     print("protocol        learner            mean  lowest  no interval  lowest at")
     for protocol in given.protocols:
         hits = defaultdict(lambda: defaultdict(list))
-        for distance, n in product(DISTANCES, given.rows):
+        for distance, n in product(given.distances, given.rows):
             rng = np.random.default_rng([n, int(10 * distance)])
             for seed in range(given.trials):
                 for score, truth in trial(protocol, distance, n, seed, rng):
