@@ -1,5 +1,7 @@
-"""Draw the pictures of the manual from breast_cancer.csv. Needs the plot extra and pandas."""
+"""Draw the pictures of the manual. Needs the plot extra, pandas and Chromium."""
 
+import subprocess
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -13,11 +15,13 @@ DOCS = Path(__file__).parent
 
 
 def save(figure, name):
-    path = DOCS / "images" / name
-    figure.savefig(path, dpi=120)
-    Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
-        path, optimize=True
-    )
+    figure.savefig(DOCS / "images" / name, dpi=120)
+    shrink(DOCS / "images" / name)
+
+
+def shrink(path):
+    image = Image.open(path).convert("RGB")
+    image.quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 
 
 data = pd.read_csv(DOCS / "breast_cancer.csv")
@@ -48,3 +52,20 @@ ev.curve("calibration").plot(axes[0, 1])
 ev.plot(axes[1, 0], kind="decision", band=ev.curve("decision"), point=0.2)
 ev.plot(axes[1, 1], kind="distribution", point=0.2)
 save(figure, "risk-model.png")
+
+
+names = ["India", "Japan", "Brazil", "Kenya", "Spain", "Peru", "Norway", "Fiji"]
+shares = 0.5 ** np.arange(len(names))
+country = random.choice(names, 40_000, p=shares / shares.sum())
+log_odds = random.normal(-1.5, 1.3, len(country))
+rows = pd.DataFrame({"label": random.logistic(size=len(country)) < log_odds, "country": country})
+for model, noise in {"old": 0.5, "new": np.where(country == "Brazil", 0.9, 0.3)}.items():
+    rows[model] = 1 / (1 + np.exp(-random.normal(log_odds, noise)))
+metrics = ["roc_auc", "log_loss"]
+cmp = fe.compare("label", y_score=["old", "new"], by="country", metrics=metrics, data=rows, rng=0)
+with tempfile.TemporaryDirectory() as folder:
+    page, image = Path(folder, "gate.html"), DOCS / "images" / "report.png"
+    fe.report(cmp.gate({"roc_auc": 0.01, "log_loss": "3%"}), page, title="May the new model ship?")
+    flags = ["--headless", "--hide-scrollbars", "--window-size=1120,900", f"--screenshot={image}"]
+    subprocess.run(["chromium", *flags, page.as_uri()], check=True)
+    shrink(image)

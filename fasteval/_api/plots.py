@@ -87,7 +87,7 @@ def reference_for(findings: Findings, spec: MetricSpec, own: Estimate) -> Refere
     # A threshold, or one column of scores, may set one class of many against the rest.
     is_whole = len(counts) == 2 or sizes.classes.positive is None
     is_known = is_whole and not sizes.classes.is_multilabel and not sizes.classes.background
-    shares = (counts[counts > 0] / counts.sum()).tolist() if is_known else ()
+    shares = (counts / counts.sum()).tolist() if is_known else ()
     return reference_of(spec, prevalence, shares)
 
 
@@ -118,18 +118,22 @@ def plot_over_time(
     """Draw the `lines_over_time`, if there are any."""
     if not (lines := lines_over_time(owned)):
         return None
-    series = []
+    scales, specs = dict[Any, list[Series]](), {spec.name: spec for spec in findings._specs}
+    overall = {(own.metric, model): own.value for model, own in owned if own.segment is None}
     for key, points in lines.items():
         label = ", ".join(short_name(part) for part in key if part is not None)
         figures = [(e.value, e.low, e.high) for e in map(points.__getitem__, sorted(points))]
-        series.append(Series(label, sorted(points), np.transpose(figures)))
+        line = overall.get(key[:2], math.nan) if reference is None else reference
+        series = Series(label, sorted(points), np.transpose(figures), line)
+        scales.setdefault(scale_of(specs[key[0]]), []).append(series)
     if any(own.low <= own.high for _, own in owned):
         y_label += f", with {100 * owned[0][1].confidence_level:.10g}% interval"
     period = findings._options["period"]
     caption = f"Start of the {period}" if period else "Time"
     has_undated = sum(map(len, lines.values())) < sum(e.segment is not None for _, e in owned)
     caption += "\nRows that have no time are not shown." * has_undated
-    return draw_timeline(ax, series, y_label, caption, reference)
+    caption += "\nA dotted line is the value on all rows." * (reference is None)
+    return draw_timeline(ax, list(scales.values()), y_label, caption)
 
 
 def chosen_metrics(findings: Findings, metrics: Any) -> list[str]:

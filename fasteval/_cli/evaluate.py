@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 import fasteval as fe
@@ -54,13 +55,16 @@ def _answer(flags: EvaluateFlags, warn: Warn) -> Answer:
         with nullcontext() if flags.criterion else suppress(InputError):
             appendix.append(result.best_threshold(flags.criterion or "closest"))
             facts["best_threshold"] = appendix[0].to_dicts()[0]
+    unasked = [] if flags.criterion else list(appendix)
     if (matrix := result._confusion) and len(matrix.labels) <= MOST_CLASSES_PRINTED:
         appendix.insert(0, matrix)
+        unasked.append(matrix)
         facts["confusion"] = matrix.to_dicts()
+    answer = Answer(result, facts, appendix, unasked=unasked)
     if not has_contrast:
-        return Answer(result, facts, appendix)
+        return answer
     contrast = result.contrast(_reference(flags, result.segments), ratio=flags.ratio)
-    return Answer(result, facts | {"contrast": contrast.to_dicts()}, appendix, derived=[contrast])
+    return replace(answer, facts=facts | {"contrast": contrast.to_dicts()}, derived=[contrast])
 
 
 def _check_criterion(flags: EvaluateFlags) -> None:

@@ -112,6 +112,7 @@ class Answer:
             place, since they are what was asked for.
         comment: What Markdown shows in place of the result.
         keeps_rows: Whether CSV has the result's rows, although something is derived.
+        unasked: The part of the appendix that no flag asked for, which a report leaves out.
     """
 
     result: Result
@@ -123,6 +124,7 @@ class Answer:
     derived: Sequence[Result] = ()
     comment: Sequence[Result] = ()
     keeps_rows: bool = False
+    unasked: Sequence[Result] = ()
 
     @property
     def rows(self) -> list[Row]:
@@ -163,9 +165,8 @@ def run(command: Callable[[Any, Warn], Answer], flags: OutputFlags) -> int:
 def _report(answer: Answer, path: Path, title: str | None, issued: Sequence[str]) -> None:
     from fasteval._report.page import write_page  # It loads every kind of result.
 
-    # An evaluation's own part of the page has its matrix.
-    appendix = [own for own in answer.appendix if not isinstance(own, fe.Confusion)]
-    results = [*answer.derived, answer.result, *appendix]
+    asked = [own for own in answer.appendix if own not in answer.unasked]
+    results = [*answer.derived, answer.result, *asked]
     listed = {in_flags(text) for own in results for text in getattr(own, "warnings", ())}
     notes = [text for text in issued if text not in listed]
     write_page(results, path, title, notes, in_flags)

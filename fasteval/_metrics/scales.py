@@ -28,8 +28,9 @@ _BY_PREVALENCE: dict[str, Callable[[float], float]] = {
 _BY_CLASS_SHARES: dict[str, tuple[str, Callable[[Sequence[float]], float]]] = {
     "accuracy": ("the largest class", max),
     "error": ("outside the largest class", lambda shares: 1 - max(shares)),
-    "balanced_accuracy": ("chance", lambda shares: 1 / len(shares)),
-    "log_loss": ("chance", lambda shares: -sum(p * math.log(p) for p in shares)),
+    "balanced_accuracy": ("chance", lambda shares: 1 / sum(p > 0 for p in shares)),
+    "brier": ("chance", lambda shares: (1 - sum(p * p for p in shares)) / (1 + (len(shares) == 2))),
+    "log_loss": ("chance", lambda shares: -sum(p * math.log(p) for p in shares if p)),
 }
 
 
@@ -37,7 +38,7 @@ def scale_of(spec: MetricSpec) -> Hashable:
     """Equal for metrics that may share an axis: a metric's classes, and shares that run one way."""
     if spec.needs in ("labels", "scores") and spec.bounds in ((0, 1), (-1, 1)):
         return spec.bounds, spec.higher_is_better
-    return spec.name if spec.custom else spec.key
+    return spec.name if spec.definition.key == "custom" else spec.key
 
 
 def reference_of(
@@ -45,10 +46,10 @@ def reference_of(
 ) -> Reference:
     """What a useless model scores or, where that depends on the model, what a perfect one does.
 
-    `prevalence` is the share of the metric's class, and `shares` those of all that occur, if known.
+    `prevalence` is the share of the metric's class, and `shares` those of all classes, if known.
     """
     name, is_given = spec.key.partition("@")[0], spec.key.endswith("@prevalence")
-    if spec.custom:
+    if spec.definition.key == "custom":
         return Reference()
     if name in _IDEAL:
         return Reference(_IDEAL[name], "ideal")
@@ -59,13 +60,9 @@ def reference_of(
     if name in _BY_PREVALENCE and spec.is_of_one_class and (is_given or prevalence > 0):
         share = spec.parameters[0] if is_given else prevalence
         return Reference(_BY_PREVALENCE[name](share), "chance")
-    if spec.key in _BY_CLASS_SHARES and len(shares) > 1 and spec.label is None:
+    if spec.key in _BY_CLASS_SHARES and 0 < max(shares, default=0) < 1 and spec.label is None:
         meaning, formula = _BY_CLASS_SHARES[spec.key]
         return Reference(formula(shares), meaning)
-    if name == "brier" and spec.bounds[1] == 1 and prevalence > 0:
-        return Reference(prevalence * (1 - prevalence), "chance")
-    if name == "brier" and spec.bounds[1] == 2 and len(shares) > 1:
-        return Reference(1 - sum(share**2 for share in shares), "chance")
     best = spec.bounds[bool(spec.higher_is_better)]
     has_best = spec.higher_is_better is not None and math.isfinite(best)
     return Reference(best, "ideal") if has_best else Reference()

@@ -1,5 +1,6 @@
 """What goes on a page."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
@@ -11,6 +12,7 @@ from fasteval._show.result import Result
 from fasteval._show.table import format_number
 
 _MOST_NAMED = 5
+_MOST_DECIMALS, _LEAST_PLAIN = 4, 1e-3
 
 
 class Picture(NamedTuple):
@@ -63,15 +65,28 @@ def number(value: float) -> str:
     return "undefined" if value != value else format_number(value)
 
 
+def agreeing(values: Sequence[float]) -> list[str]:
+    """With one number of decimals, except for any that would then lose its first two digits."""
+    plain = [value for value in values if _LEAST_PLAIN <= abs(value) < math.inf or not value]
+    decimals = max((len(format_number(value).partition(".")[2]) for value in plain), default=0)
+    return [
+        format_number(value, min(decimals, _MOST_DECIMALS))
+        if _LEAST_PLAIN <= abs(value) < 1e15 or not value
+        else number(value)
+        for value in values
+    ]
+
+
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
 
 
-def bounds_text(kind: str, level: float, low: float, high: float) -> str:
-    """Such as "95% band 0.1 to 0.3", or "no band" where a bound is NaN."""
-    if low <= high:
-        return f"{percent(level)} {kind} {number(low)} to {number(high)}"
-    return f"no {kind}"
+def within(kind: str, level: float, value: float, low: float, high: float) -> str:
+    """Such as "0.20 (95% band 0.15 to 0.30)", or "0.2 (no band)" where a bound is NaN."""
+    if not low <= high:
+        return f"{number(value)} (no {kind})"
+    texts = agreeing([value, low, high])
+    return f"{texts[0]} ({percent(level)} {kind} {texts[1]} to {texts[2]})"
 
 
 def p_is(pvalue: float) -> str:

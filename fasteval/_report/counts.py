@@ -11,7 +11,7 @@ from fasteval._api.threshold import BestThreshold
 from fasteval._inputs.errors import plural
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import AREAS
-from fasteval._report.contents import PageContents, Picture, attributes, bounds_text, number
+from fasteval._report.contents import PageContents, Picture, attributes, number, within
 
 ROC = "The ROC curve"
 PRECISION_RECALL = "Precision against recall. Chance is the share of positives"
@@ -74,20 +74,19 @@ def about_point(point: Point) -> str:
     place = f"at point {point.index}" if point.threshold is None else point._text(point.threshold)
     text = (
         f"The best threshold ({point.criterion}) is {place}, with sensitivity "
-        f"{number(point.sensitivity)} and specificity {number(point.specificity)} on the rows "
+        f"{point.sensitivity:.3f} and specificity {point.specificity:.3f} on the rows "
         "that chose it."
     )
     if isinstance(point, BestThreshold) and sum(point.out_of_bag) >= 0:  # neither is NaN
-        sensitivity, specificity = map(number, point.out_of_bag)
+        sensitivity, specificity = (f"{rate:.3f}" for rate in point.out_of_bag)
         text += f" On new rows, expect about {sensitivity} and {specificity}."
     return " ".join([text, *point._notes()])
 
 
 def of_band(band: Band) -> PageContents:
     at = int(abs(band.fpr - 0.1).argmin())
-    fpr, tpr = number(band.fpr[at]), number(band.tpr[at])
-    bounds = bounds_text("band", band.confidence_level, band.low[at], band.high[at])
-    finding = f"At a false positive rate of {fpr}, sensitivity is {tpr} ({bounds})."
+    tpr = within("band", band.confidence_level, band.tpr[at], band.low[at], band.high[at])
+    finding = f"At a false positive rate of {number(band.fpr[at])}, sensitivity is {tpr}."
     method = attributes(band, "simultaneous", "confidence_level", "method") | {"rng": band.seed}
     return PageContents("ROC band", [finding], [Picture.of(f"{ROC}, in its band", band)], method)
 
@@ -96,9 +95,9 @@ def of_curve_estimate(curve: CurveEstimate) -> PageContents:
     title, x_name, value_name = NAMES[curve.kind]
     usual = 0.5 if curve.kind == "precision_recall" else curve.prevalence
     at = int(np.where(np.isnan(curve.value), np.inf, abs(curve.x - usual)).argmin())
-    x, value = number(curve.x[at]), number(curve.value[at])
-    bounds = bounds_text("band", curve.confidence_level, curve.low[at], curve.high[at])
+    x = number(curve.x[at])
+    value = within("band", curve.confidence_level, curve.value[at], curve.low[at], curve.high[at])
     whose = "" if curve.model is None else f" of {curve.model}"
-    finding = f"At a {x_name} of {x}, the {value_name}{whose} is {value} ({bounds})."
+    finding = f"At a {x_name} of {x}, the {value_name}{whose} is {value}."
     method = attributes(curve, "simultaneous", "confidence_level", "method") | {"rng": curve.seed}
     return PageContents(title, [finding], [Picture.of(CAPTIONS[curve.kind], curve)], method)

@@ -1,4 +1,4 @@
-"""Estimates and differences as the rows of a page's forests."""
+"""Estimates and differences in a page's sentences, and as the rows of its forests."""
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -7,21 +7,22 @@ from typing import Any, TypeVar
 from fasteval._api.comparison import Comparison
 from fasteval._api.contrast import Contrast
 from fasteval._api.evaluation import Evaluation
-from fasteval._api.leaderboard import Leaderboard, Standing
-from fasteval._api.plots import reference_for
+from fasteval._api.plots import lines_over_time
 from fasteval._api.result import Findings, worst_first
 from fasteval._inputs.coded import segment_text
 from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.gaps import Gap
 from fasteval._metrics.definition import MetricSpec
-from fasteval._metrics.scales import Reference, scale_of
-from fasteval._report.contents import percent
+from fasteval._metrics.scales import Reference
+from fasteval._report.contents import Picture, p_is, percent
 from fasteval._report.forest import MOST_ROWS, Block, Forest, Row, Status
 from fasteval._show.table import format_number
+from fasteval._validation.score import Score
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Estimate)
 
+MOST_ALERTS, _MOST_TIMELINES = 3, 3
 MOST_OPEN, _MOST_OPEN_IN_A_BLOCK, _MOST_OPEN_BLOCKS = 14, 6, 3
 
 _STATUS: dict[str, Status] = {"better": "good", "worse": "bad"}
@@ -58,21 +59,27 @@ def judged(row: Row, verdict: str) -> Row:
 
 
 def verdict_on(own: Difference, spec: MetricSpec) -> str:
-    """A difference is claimed only where both the adjusted test and any interval show it."""
     nothing = float(isinstance(own, Gap) and own.is_ratio)
-    if math.isnan(own.value):
+    value, low, high = (number - nothing for number in (own.value, own.low, own.high))
+    return verdict_of(value, low, high, own.pvalue_adjusted, own.confidence_level, worse_side(spec))
+
+
+def verdict_of(
+    value: float, low: float, high: float, pvalue: float, level: float, worse: int
+) -> str:
+    """A difference is claimed only where both the adjusted test and any interval show it."""
+    if math.isnan(value):
         return "not comparable"
-    if math.isnan(own.pvalue_adjusted):
+    if math.isnan(pvalue):
         return "not tested"
-    is_significant = own.pvalue_adjusted <= 1 - own.confidence_level
-    if not is_significant or own.low <= nothing <= own.high or own.value == nothing:
+    if pvalue > 1 - level or low <= 0 <= high or not value:
         return "not clearly different"
-    if spec.higher_is_better is None:
-        return "higher" if own.value > nothing else "lower"
-    return "better" if (own.value > nothing) == spec.higher_is_better else "worse"
+    if not worse:
+        return "higher" if value > 0 else "lower"
+    return "worse" if value * worse > 0 else "better"
 
 
-def worse_side(spec: MetricSpec) -> int:
+def worse_side(spec: MetricSpec | Score) -> int:
     return {True: -1, False: 1, None: 0}[spec.higher_is_better]
 
 
@@ -87,14 +94,14 @@ def segment_name(own: Estimate) -> str:
     return "All rows" if own.segment is None else segment_text(own.segment)
 
 
-def note_on(spec: MetricSpec, reference: Reference | None = None) -> str:
+def note_on(spec: MetricSpec | Score, reference: Reference | None = None) -> str:
     notes = ["lower is better"] * (spec.higher_is_better is False)
     if reference and reference.meaning:
         notes.append(f"{reference.meaning}: {format_number(float(f'{reference.value:.3g}'))}")
     return "; ".join(notes)
 
 
-def _forests(
+def long_forests(
     title: str,
     subject: str,
     legend: str,
@@ -102,6 +109,7 @@ def _forests(
     listed: Sequence[E],
     ranked: Sequence[E],
     chosen: Sequence[E],
+    selection: str = "include the worst",
 ) -> list[Forest]:
     """One forest of all that is `listed` or, if that is long, of the `chosen` and a folded one.
 
@@ -111,11 +119,11 @@ def _forests(
     whole = Forest(title, subject, blocks_of([own for own in listed if id(own) in kept]), legend)
     if len(listed) <= max(MOST_OPEN, len(chosen)):
         return [whole]
-    legend += f" These are {len(chosen):,} of {len(listed):,} rows."
+    legend += f" These {len(chosen):,} of {len(listed):,} rows {selection}."
     return [Forest(title, subject, blocks_of(list(chosen)), legend), whole.folded(len(listed))]
 
 
-def _overall(
+def overall_forests(
     findings: Findings,
     title: str,
     subject: str,
@@ -124,14 +132,15 @@ def _overall(
     listed: list[E],
 ) -> list[Forest]:
     """Of too many classes or models, the worst stay open."""
+    if not listed:
+        return []
     ranked = worst_first(findings._specs, listed)
     worst = set(map(id, ranked[:MOST_OPEN]))
     chosen = [own for own in listed if id(own) in worst]
-    legend += " The worst of each metric are shown first." * (len(listed) > MOST_OPEN)
-    return _forests(title, subject, legend, blocks_of, listed, ranked, chosen)
+    return long_forests(title, subject, legend, blocks_of, listed, ranked, chosen)
 
 
-def _by_segment(
+def segment_forests(
     findings: Findings,
     legend: str,
     listed: list[E],
@@ -170,8 +179,7 @@ def _by_segment(
             key=lambda own: (key_of(own) not in bad, math.isnan(own.value), -side * own.value)
         )
         chosen += [whole, *parts]
-    legend += " The worst segments are shown first." * (len(listed) > MOST_OPEN)
-    return _forests("By segment", "segment", legend, blocks_of, listed, ranked, chosen)
+    return long_forests("By segment", "segment", legend, blocks_of, listed, ranked, chosen)
 
 
 def key_of(own: Estimate) -> tuple[Any, str, Any]:
@@ -180,107 +188,35 @@ def key_of(own: Estimate) -> tuple[Any, str, Any]:
     return model, own.metric, own.segment
 
 
-def forests_of_evaluation(ev: Evaluation, worse: Sequence[Gap]) -> list[Forest]:
-    specs, bad = {spec.name: spec for spec in ev._specs}, set(map(key_of, worse))
-
-    def of_metric(own: Estimate) -> Row:
-        reference = reference_for(ev, specs[own.metric], own)
-        note = note_on(specs[own.metric], reference)
-        return row_of(own.metric, own)._replace(note=note, reference=reference.value)
-
-    def by_scale(shown: list[Estimate]) -> list[Block]:
-        scales = grouped(shown, lambda own: scale_of(specs[own.metric]))
-        return [Block("", list(map(of_metric, own))) for own in scales.values()]
-
-    def of_segments(shown: list[Estimate]) -> Block:
-        metric, rows = shown[0].metric, []
-        for own in shown:
-            row = row_of(segment_name(own), own, n=f"{own.n:,}")
-            row = row._replace(reference=ev[metric].value, is_overall=own.segment is None)
-            rows.append(judged(row, "worse") if key_of(own) in bad else row)
-        return Block(metric, rows, note_on(specs[metric]))
-
-    legend = "A dotted line marks the value that is named under the metric."
-    overall = _overall(ev, "Estimates", "metric", legend, by_scale, [ev[name] for name in specs])
-    legend = "The dotted line is the value on all rows."
-    legend += " A segment is marked if it is clearly worse, allowing for their number." * bool(bad)
-    return overall + _by_segment(ev, legend, list(ev), bad, of_segments)
-
-
-def forests_of_comparison(cmp: Comparison, worse: Sequence[Difference]) -> list[Forest]:
-    specs, bad, models = {s.name: s for s in cmp._specs}, set(map(key_of, worse)), cmp.models
-
-    def by_metric(shown: list[Difference]) -> list[Block]:
-        blocks = []
-        for metric, differences in grouped(shown, lambda own: own.metric).items():
-            spec, rows = specs[metric], []
-            for own in differences:
-                row = row_of_difference(own.model if models[1:] else metric, own)
-                rows.append(judged(with_p(row, own, bool(models[1:])), verdict_on(own, spec)))
-            if models[1:]:
-                blocks.append(Block(metric, rows, note_on(spec), worse_side(spec)))
-            else:
-                blocks.append(
-                    Block("", [rows[0]._replace(note=note_on(spec))], "", worse_side(spec))
-                )
-        return blocks
-
-    def of_segments(shown: list[Difference]) -> Block:
-        spec, rows = specs[shown[0].metric], []
-        for own in shown:
-            row = row_of_difference(segment_name(own), own, n=f"{own.n:,}")
-            row = row._replace(is_overall=own.segment is None)
-            rows.append(judged(row, "worse") if key_of(own) in bad else row)
-        heading = spec.name + f": {shown[0].model}" * (len(models) > 1)
-        return Block(heading, rows, note_on(spec), worse_side(spec))
-
-    legend = f"A difference is {'a model' if models[1:] else models[0]} minus {cmp.baseline}."
-    listed = [cmp[model, name] for name in specs for model in models]
-    title, subject = f"Differences from {cmp.baseline}", "model" if models[1:] else "metric"
-    overall = _overall(cmp, title, subject, legend, by_metric, listed)
-    legend += " A segment is marked if its loss is clear, allowing for their number." * bool(bad)
-    return overall + _by_segment(cmp, legend, list(cmp), bad, of_segments)
-
-
-def forests_of_contrast(contrast: Contrast, reference: str) -> list[Forest]:
-    specs = {spec.name: spec for spec in contrast._specs}
-
-    def blocks_of(shown: list[Gap]) -> list[Block]:
-        blocks = []
-        for metric, gaps in grouped(shown, lambda gap: gap.metric).items():
-            spec, rows = specs[metric], []
-            for gap in gaps:
-                size = f"{gap.model_estimate.n:,}"
-                row = row_of_difference(segment_name(gap), gap, ("reference", "value"), n=size)
-                rows.append(judged(with_p(row, gap, True), verdict_on(gap, spec)))
-            blocks.append(Block(metric, rows, note_on(spec), worse_side(spec)))
-        return blocks
-
-    listed, n_segments = list(contrast), len(contrast.segments)
-    ranked = [listed[i] for i in sorted(range(len(listed)), key=lambda i: i % n_segments)]
-    worst = set(map(id, ranked[:MOST_OPEN]))
-    chosen = [gap for gap in listed if id(gap) in worst]
-    legend = "The worst come first. The adjusted p allows for the segments; the interval does not."
-    return _forests(f"Against {reference}", "segment", legend, blocks_of, listed, ranked, chosen)
-
-
-def forests_of_leaderboard(board: Leaderboard) -> list[Forest]:
-    spec, listed = board._specs[0], list(board)
-
-    def blocks_of(shown: list[Standing]) -> list[Block]:
-        rows, reference = [], reference_for(board, spec, listed[0])
-        for own in shown:
-            ranks = {"rank": str(own.rank), "could be": own._ranks * (own.method != "none")}
-            row = row_of(own.model, own, "value", **ranks)
-            rows.append(row._replace(reference=reference.value, is_overall=own.rank == 1))
-        return [Block(spec.name, rows, note_on(spec, reference))]
-
-    legend = "The ranges of ranks hold for all models at once." * (listed[0].method != "none")
-    return _forests("Standings", "model", legend, blocks_of, listed, listed, listed[:MOST_OPEN])
-
-
 def with_p(row: Row, own: Difference, is_adjusted: bool) -> Row:
     if own.test == "none" or math.isnan(own.pvalue_adjusted):
         return row
     text = own._pvalue_figure(own.pvalue_adjusted).text
     return row._replace(cells={**row.cells, "adjusted p" if is_adjusted else "p": text})
+
+
+def with_interval(estimate: Estimate, tested: str = "") -> str:
+    if math.isnan(estimate.value):
+        return "undefined"
+    value, low, high = (
+        estimate._figure(number).text for number in (estimate.value, estimate.low, estimate.high)
+    )
+    interval = f"{percent(estimate.confidence_level)} interval {low} to {high}"
+    return f"{value} ({interval if estimate.low <= estimate.high else 'no interval'}{tested})"
+
+
+def about_test(difference: Difference, *, adjusted: bool) -> str:
+    pvalue = difference.pvalue_adjusted
+    if difference._is_at_floor and pvalue < 1:
+        bound = difference._pvalue_figure(pvalue).text.removeprefix("<")
+        return f", {'Holm ' * adjusted}p < {bound}"
+    return "" if math.isnan(pvalue) else f", {'Holm ' * adjusted}{p_is(pvalue)}"
+
+
+def timelines(result: Evaluation | Comparison | Contrast) -> list[Picture]:
+    """Each of the first metrics over time, if the segments are times."""
+    pictures = []
+    for metric in result.metrics[:_MOST_TIMELINES] if result.segments else ():
+        if lines_over_time([(key_of(own)[0], own) for own in result if own.metric == metric]):
+            pictures.append(Picture.of(f"{metric} over time", result, metrics=metric))
+    return pictures

@@ -100,22 +100,21 @@ def _forest(
     gate: Gate, title: str, pairs: Sequence[tuple[Check, dict[str, Any]]], legend: str
 ) -> Forest:
     blocks, has_rivals = [], len(gate.models) > 1
-    for (metric, model), own in grouped(pairs, lambda p: (p[1]["metric"], p[1]["model"])).items():
+    for metric, own in grouped(pairs, lambda pair: pair[1]["metric"]).items():
         own.sort(key=lambda pair: pair[1]["segment"] is not None)
-        rows, sign = [_row(gate, *pair) for pair in own], own[0][0].sign
-        heading = metric + f": {model}" * has_rivals
-        blocks.append(Block(heading, rows, "lower is better" * (sign > 0), sign))
+        rows, sign = [_row(gate, *pair, has_rivals) for pair in own], own[0][0].sign
+        blocks.append(Block(metric, rows, "lower is better" * (sign > 0), sign))
     return Forest(title, "check", blocks, legend)
 
 
-def _row(gate: Gate, check: Check, row: dict[str, Any]) -> Row:
+def _row(gate: Gate, check: Check, row: dict[str, Any], has_rivals: bool) -> Row:
     own, verdict = check.difference, row["verdict"]
-    shown = row_of_difference(segment_name(own), own)
+    shown = row_of_difference(f"{own.model}: " * has_rivals + segment_name(own), own)
     remarks = [] if math.isnan(row["bound"]) else [_case(check, row)]
     if verdict == "inconclusive" and row["blocks"]:
         remarks.insert(0, "blocks a pass")
     if row["size_needed"]:
-        remarks.append(f"settled by about {plural(row['size_needed'], gate._unit)}")
+        remarks.append(f"needs about {plural(row['size_needed'], gate._unit)}")
     return shown._replace(
         cells={**shown.cells, "limit": _limit(check)},
         note=f"n = {own.n:,}",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fasteval._report.contents import agreeing
 from fasteval._show.table import Figure, Table
 
 _WIDEST, _WIDEST_ON_A_PHONE = 110, 46  # in characters
@@ -31,7 +32,7 @@ class Grid(NamedTuple):
 def grids_of(table: Table) -> list[Grid]:
     """The table or, if it is too wide, its columns in several, which repeat the rows' names."""
     sides = table._is_right_aligned()
-    texts = table._cells(str, "{}")
+    texts = _texts(table)
     header, *rows = (
         [
             Cell(heading, text, is_number, isinstance(cell, Figure) and cell.bold)
@@ -60,3 +61,19 @@ def grids_of(table: Table) -> list[Grid]:
         )
         for part in parts
     ]
+
+
+def _texts(table: Table) -> list[list[str]]:
+    """The header and the rows, in which fractions that came unformatted agree in their digits."""
+    texts = table._cells(str, "{}")
+    places = [
+        (row, column)
+        for column, cells in enumerate(zip(*table.rows, strict=True))
+        if any(isinstance(cell, float) and cell % 0.5 > 0 for cell in cells)  # unlike rank sums
+        for row, cell in enumerate(cells)
+        if isinstance(cell, float)
+    ]
+    numbers = agreeing([table.rows[row][column] for row, column in places])
+    for (row, column), text in zip(places, numbers, strict=True):
+        texts[row + 1][column] = text
+    return texts

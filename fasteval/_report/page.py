@@ -29,7 +29,7 @@ from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.gaps import Gap
 from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
-from fasteval._report import counts, significance, testset
+from fasteval._report import comparison, counts, evaluation, significance, testset
 from fasteval._report.contents import PageContents, Picture, in_words
 from fasteval._report.forest import MOST_ROWS
 from fasteval._report.gate import of_gate
@@ -60,8 +60,8 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     Point: counts.of_point,
     Band: counts.of_band,
     CurveEstimate: counts.of_curve_estimate,
-    Evaluation: testset.of_evaluation,
-    Comparison: testset.of_comparison,
+    Evaluation: evaluation.of_evaluation,
+    Comparison: comparison.of_comparison,
     Contrast: of_contrast,
     Gap: of_gap,
     Slices: of_slices,
@@ -196,7 +196,7 @@ def _page(
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     page: str = environment.get_template("page.html").render(
-        title=title or in_words([kinds[0], *(kind[0].lower() + kind[1:] for kind in kinds[1:])]),
+        title=title or " · ".join(kinds),
         sections=sections,
         notes=list(map(str, notes)),
         warnings=listed[:_MOST_WARNINGS],
@@ -212,8 +212,8 @@ def _section(result: Result) -> dict[str, Any]:
     issued = [*getattr(result, "warnings", ()), *contents.warnings]
     opened = [own for own in contents.pictures if not own.is_folded][:_MOST_PICTURES_OPEN]
     tables = [_shown(table, issued) for table in result._preview()] if contents.has_tables else []
-    n_open = sum(n <= _MOST_ROWS_OPEN for n in accumulate(len(table.rows) for table in tables))
-    n_open = 0 if contents.forests else n_open
+    room = 0 if contents.forests else _MOST_ROWS_OPEN // (3 if opened else 1)
+    n_open = sum(n <= room for n in accumulate(len(table.rows) for table in tables))
     describe = getattr(result, "describe_methods", str)
     return {
         "contents": contents,

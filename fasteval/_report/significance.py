@@ -10,10 +10,10 @@ from fasteval._report.contents import (
     PageContents,
     Picture,
     attributes,
-    bounds_text,
     in_words,
     number,
     p_is,
+    within,
 )
 from fasteval._significance.bayesian import BayesianTest, BayesianTests
 from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
@@ -38,10 +38,10 @@ def of_summary(summary: Summary) -> PageContents:
     for part in parts:
         method |= part.method
     headline = f"{_best_rank(summary.ranks)} {parts[0].findings[0]}"
-    pictures = [picture for part in parts for picture in part.pictures]
+    pictures = [*parts[0].pictures, *(own.folded() for part in parts[1:] for own in part.pictures)]
     best = sorted(summary.ranks, key=summary.ranks.__getitem__)[:2]
     draw = partial(plot_pair, scores=summary._scores, models=best)
-    pictures.append(Picture("The two models of best mean rank, on each data set", draw))
+    pictures.insert(1, Picture("The two models of best mean rank, on each data set", draw))
     return PageContents("Ranking", [headline, parts[1].findings[0]], pictures, method)
 
 
@@ -162,8 +162,8 @@ def of_t_test(test: TTestResult) -> PageContents:
 
 
 def of_interval(interval: Interval) -> PageContents:
-    bounds = bounds_text("interval", interval.confidence_level, interval.low, interval.high)
-    finding = f"The estimate of x - y is {number(interval.value)} ({bounds})."
+    numbers = interval.confidence_level, interval.value, interval.low, interval.high
+    finding = f"The estimate of x - y is {within('interval', *numbers)}."
     method = attributes(interval, "method", "confidence_level")
     return PageContents("Confidence interval", [finding], method=method)
 

@@ -10,7 +10,7 @@ from fasteval._report.contents import (
     options_of,
     percent,
 )
-from fasteval._report.estimates import note_on, row_of_difference, with_p, worse_side
+from fasteval._report.estimates import judged, note_on, row_of_difference, with_p, worse_side
 from fasteval._report.forest import MOST_ROWS, Block, Forest
 
 
@@ -24,7 +24,9 @@ def of_slices(slices: Slices) -> PageContents:
     )
     sides = ("other rows", "value") if model is None else ("baseline", "challenger")
     rows = [
-        with_p(row_of_difference(own.segment, own, sides, n=f"{own.n:,}"), own, True)
+        judged(
+            with_p(row_of_difference(own.segment, own, sides, n=f"{own.n:,}"), own, True), "worse"
+        )
         for own in slices[:MOST_ROWS]
     ]
     block = Block(spec.name, rows, note_on(spec), worse_side(spec))

@@ -1,6 +1,7 @@
 """The pages of validations."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,24 @@ from fasteval._inputs.errors import plural
 from fasteval._report.contents import (
     PageContents,
     Picture,
-    bounds_text,
     direction,
     in_words,
     number,
     p_is,
+    percent,
+    within,
 )
+from fasteval._report.estimates import (
+    MOST_ALERTS,
+    MOST_OPEN,
+    grouped,
+    judged,
+    note_on,
+    verdict_of,
+    worse_side,
+)
+from fasteval._report.forest import Block, Forest, Row
+from fasteval._show.table import format_number, format_pvalue
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import HeldOut
 from fasteval._validation.shown import ranked_parts, what_to_report
@@ -25,15 +38,10 @@ _MOST_PICTURES = 12  # of one kind
 
 def of_validation(validation: Validation) -> PageContents:
     models, metrics = validation.models, validation.metrics
-    findings = [_finding([validation[model, metric] for model in models]) for metric in metrics]
+    findings = [_finding([validation[model, m] for model in models]) for m in metrics[:MOST_ALERTS]]
     if len(models) > 1:
         findings.insert(1, _about_tests(validation, metrics[0]))
-    findings.append(what_to_report(list(validation), validation.splits))
-    pictures = [
-        Picture.of(f"Held-out {metric} of each model", validation, metrics=metric)
-        for metric in metrics
-    ]
-    pictures[1:] = [own.folded() for own in pictures[1:]]
+    pictures = []
     has_scores = any(spec.needs != "labels" for spec in validation._specs)
     if has_scores and ranked_parts(validation._truth, validation._classes, validation.splits):
         pictures.append(Picture.of("The ROC curve of each model", validation, kind="roc"))
@@ -43,17 +51,62 @@ def of_validation(validation: Validation) -> PageContents:
         )
         for model in models[:_MOST_PICTURES]
     ]
-    return PageContents("Validation", findings, pictures, validation.options)
+    pictures.append(Picture.of("The score of each split", validation).folded())
+    forests = [_forest("Estimates", [_block(validation, metric) for metric in metrics])]
+    if validation._differences:
+        forests += [_differences(validation)]
+    data = f"{validation._title}. {what_to_report(list(validation), validation.splits)}"
+    return PageContents(
+        "Validation", findings, pictures, validation.options, forests=forests, data=data
+    )
 
 
 def of_datasets(result: ByDataset) -> PageContents:
-    findings, pictures = [], []
+    findings, blocks = [], []
     for name, run in result.runs.items():
         metric = run.metrics[0]
         findings.append(f"{name}: {_about_metric([run[model, metric] for model in run.models])}")
-        pictures.append(Picture.of(f"Held-out {metric} on {name}", run, metrics=metric))
+        blocks.append(_block(run, metric)._replace(heading=f"{name}: {metric}"))
     options = {name: run.options for name, run in result.runs.items()}
-    return PageContents("Validation", findings, pictures[:_MOST_PICTURES], options)
+    forests = [_forest("By data set", blocks)]
+    return PageContents("Validation", findings[:MOST_ALERTS], (), options, forests=forests)
+
+
+def _forest(title: str, blocks: list[Block]) -> Forest:
+    whole = Forest(title, "model", blocks, "A dotted line marks the value named beside the metric.")
+    return whole if len(whole.rows) <= 2 * MOST_OPEN else whole.folded(len(whole.rows))
+
+
+def _block(validation: Validation, metric: str) -> Block:
+    _, reference = validation._axis_of(metric)
+    scores = [validation[model, metric] for model in validation.models]
+    rows = [_row(s.model, "value", s.value, s.low, s.high, s.confidence_level) for s in scores]
+    rows = [row._replace(reference=reference.value) for row in rows]
+    return Block(metric, rows, note_on(scores[0], reference))
+
+
+def _differences(validation: Validation) -> Forest:
+    blocks, first = [], validation.models[0]
+    for metric, tests in grouped(validation._differences, lambda test: test["metric"]).items():
+        score, rows = validation[first, metric], []
+        level, side = score.confidence_level, worse_side(score)
+        for test in tests:
+            value, pvalue = test["value"], test["pvalue_adjusted"]
+            row = _row(test["model"], "difference", value, test["low"], test["high"], level)
+            cells = {**row.cells, "adjusted p": "" if math.isnan(pvalue) else format_pvalue(pvalue)}
+            verdict = verdict_of(value, test["low"], test["high"], pvalue, level, side)
+            rows.append(judged(row._replace(cells=cells, reference=0.0), verdict))
+        blocks.append(Block(metric, rows, note_on(score), side))
+    forest = _forest(f"Differences from {first}", blocks)
+    return replace(forest, legend=f"A difference is a model minus {first}.")
+
+
+def _row(name: Any, heading: str, value: float, low: float, high: float, level: float) -> Row:
+    texts = ["undefined" if math.isnan(x) else format_number(x, 4) for x in (value, low, high)]
+    bounds = f"{texts[1]} to {texts[2]}" * (low <= high)
+    return Row(
+        str(name), {heading: texts[0], f"{percent(level)} interval": bounds}, value, low, high
+    )
 
 
 def _about_tests(validation: Validation, metric: str) -> str:
@@ -72,8 +125,7 @@ def _about_tests(validation: Validation, metric: str) -> str:
 
 
 def _with_bounds(score: Score) -> str:
-    bounds = bounds_text("interval", score.confidence_level, score.low, score.high)
-    return f"{number(score.value)} ({bounds})"
+    return within("interval", score.confidence_level, score.value, score.low, score.high)
 
 
 def of_score(score: Score) -> PageContents:

@@ -1,7 +1,7 @@
 """A validation for people: its tables, its pictures and its words."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._intervals.methods import of_intervals
 from fasteval._metrics.confusion import Confusion
+from fasteval._metrics.scales import Reference
 from fasteval._show.plots.canvas import (
     OFFSCREEN,
     TEXT_SIZE,
@@ -90,7 +91,9 @@ def _over(n_repeats: int) -> str:
     return f", mean of {n_repeats:,} repeats" if n_repeats > 1 else ""
 
 
-def plot_scores(ax: "Axes | None", scores: Sequence[Score]) -> Axes:
+def plot_scores(
+    ax: "Axes | None", scores: Sequence[Score], axis_of: Callable[[str], tuple[Hashable, Reference]]
+) -> Axes:
     """Draw a line for each score. Scores of the same metric must be adjacent."""
     n_splits, is_mean = len(scores[0].scores), scores[0].summary == "mean"
     has_dots = is_mean and n_splits > 1  # the score of one left-out row says nothing
@@ -103,7 +106,9 @@ def plot_scores(ax: "Axes | None", scores: Sequence[Score]) -> Axes:
         elif has_dots and score.n_undefined:
             text += f" (on {plural(score.n_undefined, 'split')})"
         dots = score.scores[np.isfinite(score.scores) & has_dots]
-        entries.append(Entry(metric, model, text, score.value, score.low, score.high, dots, True))
+        scale, reference = axis_of(score.metric)
+        entry = Entry(metric, model, text, score.value, score.low, score.high, dots, True)
+        entries.append(entry._replace(scale=scale, reference=reference.value))
     caption = f"{n_splits:,} splits (dots) and their mean (diamond)"
     caption = caption if has_dots else "Value on all held-out rows"
     if any(score.low <= score.high for score in scores):

@@ -1,7 +1,7 @@
 """The result of validating estimators."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from fasteval._inputs.options import choice
 from fasteval._metrics.confusion import MOST_CLASSES_PRINTED, Confusion, trusted
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import OF_LABELS, MetricLike, find_metric
+from fasteval._metrics.scales import Reference, reference_of, scale_of
 from fasteval._metrics.stored import CLASSES, METRICS
 from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes
@@ -300,7 +301,15 @@ class Validation(Described):
         scores = [self[own, metric] for metric in chosen for own in models]
         if not scores:
             raise InputError("`metrics` is empty. Name at least one, or leave it out for all.")
-        return plot_scores(ax, scores)
+        return plot_scores(ax, scores, self._axis_of)
+
+    def _axis_of(self, metric: str) -> tuple[Hashable, Reference]:
+        """The metric's scale, and the value that it is read against."""
+        spec, positive = self._specs[self.metrics.index(metric)], self._classes.positive
+        shares = np.bincount(self._truth, minlength=len(self._classes)) / len(self._truth)
+        is_known = positive is not None and spec.label is None
+        prevalence = shares[positive] if is_known else np.nan
+        return scale_of(spec), reference_of(spec, prevalence, shares.tolist())
 
     def to_dicts(self) -> list[Row]:
         return [row for score in self for row in score.to_dicts()]

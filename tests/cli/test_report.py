@@ -40,3 +40,21 @@ def test_a_report_never_overwrites_an_input(run, save, tmp_path, monkeypatch, ar
         assert redirected.read() == "y,s\n0,1\n1,2\n"
     assert done.code == 2
     assert "would overwrite the input" in done.err
+
+
+def test_a_report_has_its_title_and_the_threshold_that_was_asked_for(run, save, tmp_path):
+    page, flags = tmp_path / "page.html", "--truth y --score new --resamples 0"
+    run(
+        "evaluate",
+        save(ROWS),
+        flags,
+        "--criterion youden",
+        ["--report", page, "--title", "<b> & c"],
+    )
+    html = page.read_text("utf-8")
+    assert "<h1>&lt;b&gt; &amp; c</h1>" in html
+    assert "The best threshold" in html
+    assert "Columns: y (truth); new (scores)." in html
+    run("evaluate", save(ROWS), flags, ["--report", page])
+    assert "est threshold" not in page.read_text("utf-8")
+    assert "Add --report" in run("evaluate", save(ROWS), flags, "--title c").err

@@ -35,6 +35,7 @@ def every_result():
     return [
         *(ev, ev["roc_auc"], ev.roc_band(), ev.best_threshold(), cmp, next(iter(cmp))),
         *(risks, risks.curve("calibration", HOSTILE), ev.curve("precision_recall")),
+        *(cmp.gate({"roc_auc": 0.01}), cmp.leaderboard(), ev.contrast(), ev.mean_of_segments()),
         *(curve, curve.best_threshold(), curve.confusion, curve.confusion[3]),
         *(fe.Curve(curve.confusion), fe.roc_curve([1], [1]), fe.Confusion([[0]], labels=["a"])),
         *(board, board.friedman(), board.means(), board.ranks()),
@@ -127,6 +128,7 @@ def test_a_link_and_a_private_mode_survive(small, tmp_path):
 def test_bad_arguments_are_refused(small, tmp_path):
     for result, path, message in [
         (small.to_dicts(), tmp_path / "a.html", "`result` must be .* not a list"),
+        ([], tmp_path / "a.html", "`result` is empty"),
         ("a.html", small, r"report\(result, path\)"),
         (small, None, "`path` must be a file name"),
         (small, tmp_path, "not a file"),
@@ -134,6 +136,8 @@ def test_bad_arguments_are_refused(small, tmp_path):
     ]:
         with pytest.raises(fe.InputError, match=message):
             fe.report(result, path)
+    with pytest.raises(fe.InputError, match="`title` must be text"):
+        fe.report(small, tmp_path / "a.html", title=3)
     assert not os.listdir(tmp_path)
 
 

@@ -1,6 +1,7 @@
 """Draw estimates over time, each series as a line with its band."""
 
 import datetime as dt
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from fasteval._show.plots.canvas import (
     axes_for,
     literal,
     set_caption,
+    stacked_axes,
 )
 
 MOST_SERIES = len(COLOURS)
@@ -29,27 +31,34 @@ class Series(NamedTuple):
     label: str
     times: Sequence[dt.date]
     figures: Array
+    reference: float
 
 
 def draw_timeline(
-    ax: "Axes | None", series: Sequence[Series], y_label: str, caption: str, reference: float | None
+    ax: "Axes | None", scales: Sequence[Sequence[Series]], y_label: str, caption: str
 ) -> Axes:
-    ax, dates = axes_for(ax, 7.2, 4), require("matplotlib.dates", extra="plot")
-    if reference is not None:
-        ax.axhline(reference, color=GREY, linestyle=":", linewidth=1)
-    for (label, times, figures), colour in zip(series, COLOURS, strict=False):
-        x, (value, low, high) = np.array(times), np.where(np.isfinite(figures), figures, np.nan)
-        size = 3.5 if len(x) <= _MOST_MARKED else 1
-        ax.plot(x, value, "o-", color=colour, markersize=size, label=literal(label))
-        ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=1)
-    zone = getattr(series[0].times[0], "tzinfo", None)
+    """The series of each scale share a panel."""
+    ax, dates = axes_for(ax, 7.2, 1.6 + 2 * len(scales)), require("matplotlib.dates", extra="plot")
+    zone, panels = getattr(scales[0][0].times[0], "tzinfo", None), stacked_axes(ax, len(scales))
+    for panel, series in zip(panels, scales, strict=True):
+        for (label, times, figures, _), colour in zip(series, COLOURS, strict=False):
+            x, (value, low, high) = np.array(times), np.where(np.isfinite(figures), figures, np.nan)
+            size = 3.5 if len(x) <= _MOST_MARKED else 1
+            panel.plot(x, value, "o-", color=colour, markersize=size, label=literal(label))
+            panel.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=1)
+        for at in sorted({own.reference for own in series if np.isfinite(own.reference)}):
+            panel.axhline(at, color=GREY, linestyle=":", linewidth=1)
+        panel.set_ylabel(
+            literal(textwrap.fill(y_label, 50 if panel is ax else 26)), fontsize=TEXT_SIZE
+        )
+        panel.tick_params(labelsize=TEXT_SIZE)
+        panel.grid(color=GREY, alpha=0.2, linewidth=0.6)
+        panel.spines[["right", "top"]].set_visible(False)
+        panel.legend(fontsize=TEXT_SIZE)
     locator = dates.AutoDateLocator(zone, minticks=2, maxticks=8)
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
-    ax.set_ylabel(literal(y_label), fontsize=TEXT_SIZE)
-    ax.tick_params(labelsize=TEXT_SIZE)
-    ax.grid(color=GREY, alpha=0.2, linewidth=0.6)
-    ax.spines[["right", "top"]].set_visible(False)
-    ax.legend(fontsize=TEXT_SIZE)
-    set_caption(ax, caption)
+    panels[-1].xaxis.set_major_locator(locator)
+    panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    for panel in panels[:-1]:
+        panel.xaxis.get_offset_text().set_visible(False)
+    set_caption(panels[-1], caption)
     return ax
