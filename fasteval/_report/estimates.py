@@ -25,6 +25,8 @@ E = TypeVar("E", bound=Estimate)
 MOST_ALERTS, _MOST_TIMELINES = 3, 3
 MOST_OPEN, _MOST_OPEN_IN_A_BLOCK, _MOST_OPEN_BLOCKS = 14, 6, 3
 
+_FEWEST_FOLDED = 5
+
 _STATUS: dict[str, Status] = {"better": "good", "worse": "bad"}
 
 
@@ -117,7 +119,7 @@ def long_forests(
     """
     kept = set(map(id, [*chosen, *ranked[: MOST_ROWS - len(chosen)]]))
     whole = Forest(title, subject, blocks_of([own for own in listed if id(own) in kept]), legend)
-    if len(listed) <= max(MOST_OPEN, len(chosen)):
+    if len(listed) <= max(MOST_OPEN, len(chosen)) + _FEWEST_FOLDED:
         return [whole]
     legend += f" These {len(chosen):,} of {len(listed):,} rows {selection}."
     return [Forest(title, subject, blocks_of(list(chosen)), legend), whole.folded(len(listed))]

@@ -124,8 +124,8 @@ def _families(ev: Evaluation) -> dict[str, list[Estimate]]:
 def _across_classes(ev: Evaluation, name: str, family: Sequence[Estimate]) -> str:
     labels = {spec.name: spec.label for spec in ev._specs}
     unit = "label" if ev._sizes[None].classes.is_multilabel else "class"
-    span = _span(family, lambda own: f"for {labels[own.metric]}") or "is the same in all"
-    return f"By {unit}, {name} {span}."
+    span = _span(family, lambda own: f"for {unit} {labels[own.metric]}") or f"is the same for each {unit}"
+    return f"The {name} {span}."
 
 
 def _across_segments(ev: Evaluation, metric: str) -> list[str]:

@@ -55,7 +55,7 @@ def of_estimate(estimate: Estimate) -> PageContents:
     finding = f"On {data}{where}, {subject} is {with_interval(estimate, tested)}."
     method = attributes(estimate, "method", "confidence_level")
     method["n_resamples"] = len(estimate.replicates)
-    return PageContents("Estimate", [finding], (), method, forests=_forests_of_parts(estimate))
+    return PageContents(estimate._summary or "Estimate", [finding], (), method, forests=_forests_of_parts(estimate))
 
 
 def of_pooled(pooled: Pooled) -> PageContents:

@@ -34,6 +34,7 @@ from fasteval._validation.shown import ranked_parts, what_to_report
 from fasteval._validation.validation import ByDataset, Validation
 
 _MOST_PICTURES = 12  # of one kind
+_LEGEND = "A dotted line marks the value that is named beside the metric."
 
 
 def of_validation(validation: Validation) -> PageContents:
@@ -52,9 +53,9 @@ def of_validation(validation: Validation) -> PageContents:
         for model in models[:_MOST_PICTURES]
     ]
     pictures.append(Picture.of("The score of each split", validation).folded())
-    forests = [_forest("Estimates", [_block(validation, metric) for metric in metrics])]
+    forests = _forests("Estimates", [_block(validation, metric) for metric in metrics])
     if validation._differences:
-        forests += [_differences(validation)]
+        forests += _differences(validation)
     data = f"{validation._title}. {what_to_report(list(validation), validation.splits)}"
     return PageContents(
         "Validation", findings, pictures, validation.options, forests=forests, data=data
@@ -68,13 +69,17 @@ def of_datasets(result: ByDataset) -> PageContents:
         findings.append(f"{name}: {_about_metric([run[model, metric] for model in run.models])}")
         blocks.append(_block(run, metric)._replace(heading=f"{name}: {metric}"))
     options = {name: run.options for name, run in result.runs.items()}
-    forests = [_forest("By data set", blocks)]
+    forests = _forests("By data set", blocks)
     return PageContents("Validation", findings[:MOST_ALERTS], (), options, forests=forests)
 
 
-def _forest(title: str, blocks: list[Block]) -> Forest:
-    whole = Forest(title, "model", blocks, "A dotted line marks the value named beside the metric.")
-    return whole if len(whole.rows) <= 2 * MOST_OPEN else whole.folded(len(whole.rows))
+def _forests(title: str, blocks: list[Block], legend: str = _LEGEND) -> list[Forest]:
+    """The first blocks stay open, if there are many."""
+    whole = Forest(title, "model", blocks, legend)
+    n_open = max(MOST_OPEN // len(blocks[0].rows), 1)
+    if len(blocks) <= n_open:
+        return [whole]
+    return [replace(whole, blocks=blocks[:n_open]), whole.folded(len(whole.rows))]
 
 
 def _block(validation: Validation, metric: str) -> Block:
@@ -85,7 +90,7 @@ def _block(validation: Validation, metric: str) -> Block:
     return Block(metric, rows, note_on(scores[0], reference))
 
 
-def _differences(validation: Validation) -> Forest:
+def _differences(validation: Validation) -> list[Forest]:
     blocks, first = [], validation.models[0]
     for metric, tests in grouped(validation._differences, lambda test: test["metric"]).items():
         score, rows = validation[first, metric], []
@@ -97,8 +102,7 @@ def _differences(validation: Validation) -> Forest:
             verdict = verdict_of(value, test["low"], test["high"], pvalue, level, side)
             rows.append(judged(row._replace(cells=cells, reference=0.0), verdict))
         blocks.append(Block(metric, rows, note_on(score), side))
-    forest = _forest(f"Differences from {first}", blocks)
-    return replace(forest, legend=f"A difference is a model minus {first}.")
+    return _forests(f"Differences from {first}", blocks, f"A difference is a model minus {first}.")
 
 
 def _row(name: Any, heading: str, value: float, low: float, high: float, level: float) -> Row:

@@ -308,7 +308,7 @@ class Validation(Described):
         spec, positive = self._specs[self.metrics.index(metric)], self._classes.positive
         shares = np.bincount(self._truth, minlength=len(self._classes)) / len(self._truth)
         is_known = positive is not None and spec.label is None
-        prevalence = shares[positive] if is_known else np.nan
+        prevalence = float(shares[positive]) if is_known else np.nan
         return scale_of(spec), reference_of(spec, prevalence, shares.tolist())
 
     def to_dicts(self) -> list[Row]:

@@ -74,7 +74,7 @@ def test_differences_gaps_and_losses_are_apart_too(new_axes):
     days = np.datetime64("2026-01-01") + np.arange(400) % 4
     daily = fe.compare(Y, y_score={"a": P, "b": np.roll(P, 1)}, by=days, **options)
     lines = [own.lines for own in panels(daily.plot(OFFSCREEN))]
-    assert [(own.get_label(), zero.get_ydata()[0]) for own, zero in lines] == [
+    assert [(own.get_label(), zero.get_ydata()[0]) for zero, own in lines] == [
         ("roc_auc, b", 0),
         ("log_loss, b", 0),
     ]

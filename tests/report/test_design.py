@@ -98,7 +98,7 @@ def test_a_table_of_classes_leads_with_the_whole_and_names_the_weakest(text_of):
     predicted = np.where((truth == 4) & (np.arange(600) < 300), 0, truth)
     page = text_of(fe.classification_report(truth, predicted, **FEW))
     assert "[" not in page.finding
-    assert re.search(r"By class, recall runs from 0.500 \(.*?\) for 4 to", page.seen)
+    assert re.search(r"The recall runs from 0.500 \(.*?\) for class 4 to", page.seen)
 
 
 def test_several_results_share_a_title_and_their_findings_come_first(cmp, text_of):
@@ -117,12 +117,10 @@ def test_several_results_share_a_title_and_their_findings_come_first(cmp, text_o
 
 
 def test_a_wide_table_is_continued_and_loses_no_cell(text_of):
-    scores = {f"model {i}": [i + 0.1234, i + 0.4321] for i in range(30)}
+    scores = {f"model {i}": [i / 100 + 0.1234, 0.4321] for i in range(30)}
     page = text_of(fe.Scoreboard(scores, datasets=["iris", "wine"]))
     assert page.pieces.count("iris") == page.pieces.count("wine") > 2
-    assert all(
-        f"{own[0]:.4g}" in page.text or f"{own[0]:.4f}" in page.text for own in scores.values()
-    )
+    assert all(f"{own[0]:.4f}" in page.pieces for own in scores.values())
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)

@@ -161,5 +161,5 @@ def test_they_pickle_print_and_draw(name, tmp_path):
     pytest.importorskip("matplotlib")
     fe.report(found, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert "<img" in page
+    assert 'class="interval"' in page
     assert f"{found.value:.3f}" in page

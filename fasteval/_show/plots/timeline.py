@@ -41,13 +41,13 @@ def draw_timeline(
     ax, dates = axes_for(ax, 7.2, 1.6 + 2 * len(scales)), require("matplotlib.dates", extra="plot")
     zone, panels = getattr(scales[0][0].times[0], "tzinfo", None), stacked_axes(ax, len(scales))
     for panel, series in zip(panels, scales, strict=True):
+        for at in sorted({own.reference for own in series if np.isfinite(own.reference)}):
+            panel.axhline(at, color=GREY, linestyle=":", linewidth=1)
         for (label, times, figures, _), colour in zip(series, COLOURS, strict=False):
             x, (value, low, high) = np.array(times), np.where(np.isfinite(figures), figures, np.nan)
             size = 3.5 if len(x) <= _MOST_MARKED else 1
             panel.plot(x, value, "o-", color=colour, markersize=size, label=literal(label))
             panel.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=1)
-        for at in sorted({own.reference for own in series if np.isfinite(own.reference)}):
-            panel.axhline(at, color=GREY, linestyle=":", linewidth=1)
         panel.set_ylabel(
             literal(textwrap.fill(y_label, 50 if panel is ax else 26)), fontsize=TEXT_SIZE
         )
