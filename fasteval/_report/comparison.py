@@ -15,6 +15,7 @@ from fasteval._inputs.coded import segment_text
 from fasteval._inputs.errors import plural
 from fasteval._intervals.estimate import Difference
 from fasteval._metrics.definition import MetricSpec
+from fasteval._metrics.scales import scale_of
 from fasteval._report.contents import (
     Alert,
     PageContents,
@@ -43,19 +44,19 @@ from fasteval._report.estimates import (
     with_p,
     worse_side,
 )
-from fasteval._report.forest import Block, Forest
+from fasteval._report.forest import Block, Forest, Row
 from fasteval._report.risks import RISK_KINDS, SCORE_KINDS, miscalibration
 
 _MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN = 2, 6
 
 
 def of_comparison(cmp: Comparison) -> PageContents:
-    """The first metric leads. Another gets a sentence only if a model is clearly worse in it."""
+    """The first metric that names no class leads. Others get a sentence only for a clear loss."""
     harmed = {spec.name: _harmed(cmp, spec) for spec in cmp._specs}
     worse = {
         s.name for s in cmp._specs for m in cmp.models if verdict_on(cmp[m, s.name], s) == "worse"
     }
-    first, *others = cmp._specs
+    first, *others = sorted(cmp._specs, key=lambda spec: spec.label is not None)
     others = [spec for spec in others if spec.name in worse or harmed[spec.name]]
     alerts = [
         Alert("warning", _about_metric(cmp, spec, harmed[spec.name]))
@@ -175,19 +176,23 @@ def _place(own: Difference) -> str:
 def _forests(cmp: Comparison, worse: Sequence[Difference]) -> list[Forest]:
     specs, bad, models = {s.name: s for s in cmp._specs}, set(map(key_of, worse)), cmp.models
 
+    def row_of_whole(name: Any, own: Difference) -> Row:
+        row = with_p(row_of_difference(name, own), own, len(models) > 1)
+        return judged(row, verdict_on(own, specs[own.metric]))
+
     def by_metric(shown: list[Difference]) -> list[Block]:
         blocks = []
         for metric, differences in grouped(shown, lambda own: own.metric).items():
-            spec, rows = specs[metric], []
-            for own in differences:
-                row = row_of_difference(own.model if models[1:] else metric, own)
-                rows.append(judged(with_p(row, own, bool(models[1:])), verdict_on(own, spec)))
-            if models[1:]:
-                blocks.append(Block(metric, rows, note_on(spec), worse_side(spec)))
-            else:
-                blocks.append(
-                    Block("", [rows[0]._replace(note=note_on(spec))], "", worse_side(spec))
-                )
+            rows = [row_of_whole(own.model, own) for own in differences]
+            blocks.append(Block(metric, rows, note_on(specs[metric]), worse_side(specs[metric])))
+        return blocks
+
+    def by_scale(shown: list[Difference]) -> list[Block]:
+        blocks = []
+        for differences in grouped(shown, lambda own: scale_of(specs[own.metric])).values():
+            spec = specs[differences[0].metric]
+            rows = [row_of_whole(d.metric, d)._replace(note=note_on(spec)) for d in differences]
+            blocks.append(Block("", rows, "", worse_side(spec)))
         return blocks
 
     def of_segments(shown: list[Difference]) -> Block:
@@ -195,13 +200,16 @@ def _forests(cmp: Comparison, worse: Sequence[Difference]) -> list[Forest]:
         for own in shown:
             row = row_of_difference(segment_name(own), own, n=f"{own.n:,}")
             row = row._replace(is_overall=own.segment is None)
-            rows.append(judged(row, "worse") if key_of(own) in bad else row)
+            is_worse = verdict_on(own, spec) == "worse" if row.is_overall else key_of(own) in bad
+            rows.append(judged(row, "worse") if is_worse else row)
         heading = spec.name + f": {shown[0].model}" * (len(models) > 1)
         return Block(heading, rows, note_on(spec), worse_side(spec))
 
     legend = f"A difference is {'a model' if models[1:] else models[0]} minus {cmp.baseline}."
     listed = [cmp[model, name] for name in specs for model in models]
     title, subject = f"Differences from {cmp.baseline}", "model" if models[1:] else "metric"
-    overall = overall_forests(cmp, title, subject, legend, by_metric, listed)
+    overall = overall_forests(
+        cmp, title, subject, legend, by_metric if models[1:] else by_scale, listed
+    )
     legend += " A segment is marked if its loss is clear, allowing for their number." * bool(bad)
     return overall + segment_forests(cmp, legend, list(cmp), bad, of_segments)

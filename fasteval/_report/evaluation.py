@@ -124,7 +124,10 @@ def _families(ev: Evaluation) -> dict[str, list[Estimate]]:
 def _across_classes(ev: Evaluation, name: str, family: Sequence[Estimate]) -> str:
     labels = {spec.name: spec.label for spec in ev._specs}
     unit = "label" if ev._sizes[None].classes.is_multilabel else "class"
-    span = _span(family, lambda own: f"for {unit} {labels[own.metric]}") or f"is the same for each {unit}"
+    span = (
+        _span(family, lambda own: f"for {unit} {labels[own.metric]}")
+        or f"is the same for each {unit}"
+    )
     return f"The {name} {span}."
 
 

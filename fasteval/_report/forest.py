@@ -69,6 +69,9 @@ class Block(NamedTuple):
     def axis(self) -> Axis:
         """It holds every mark, but the long intervals of tiny segments do not set its scale."""
         marks = [x for row in self.rows for x in (row.value, row.reference, row.limit)]
+        marks += [
+            x for row in self.rows if not math.isfinite(row.value) for x in (row.low, row.high)
+        ]
         marks = list(filter(math.isfinite, marks)) or [0.0]
         start, end = min(marks), max(marks)
         lengths = list(filter(math.isfinite, (row.high - row.low for row in self.rows)))

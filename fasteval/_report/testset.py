@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from fasteval import __version__
 from fasteval._api.contrast import Contrast
 from fasteval._api.leaderboard import Leaderboard, Standing
 from fasteval._api.plots import reference_for
@@ -55,7 +56,9 @@ def of_estimate(estimate: Estimate) -> PageContents:
     finding = f"On {data}{where}, {subject} is {with_interval(estimate, tested)}."
     method = attributes(estimate, "method", "confidence_level")
     method["n_resamples"] = len(estimate.replicates)
-    return PageContents(estimate._summary or "Estimate", [finding], (), method, forests=_forests_of_parts(estimate))
+    return PageContents(
+        estimate._summary or "Estimate", [finding], (), method, forests=_forests_of_parts(estimate)
+    )
 
 
 def of_pooled(pooled: Pooled) -> PageContents:
@@ -76,7 +79,14 @@ def of_pooled(pooled: Pooled) -> PageContents:
         bounds[0] <= bounds[1]
     )
     forests = _forests_of_parts(pooled, new)
-    return PageContents("Pooled estimate", [finding], (), method, forests=forests)
+    described = (
+        f"With fasteval {__version__}, {plural(len(pooled._parts), 'segment')} were pooled on the "
+        f"{pooled.scale} scale by random effects (Paule and Mandel, 1982), with the interval of "
+        "Hartung and Knapp (2001)."
+    )
+    return PageContents(
+        "Pooled estimate", [finding], (), method, forests=forests, described=described
+    )
 
 
 def _forests_of_parts(whole: Estimate, more: Sequence[Row] = ()) -> list[Forest]:

@@ -26,7 +26,9 @@ def test_each_split_is_a_dot_in_its_models_row(ax):
 
 def test_leave_one_out_has_only_its_pooled_value(ax):
     v = validated(12, cv="loo", metrics="accuracy")
-    drawn = [line.get_xdata().tolist() for line in v.plot(ax).lines]
+    chance, *drawn = (list(line.get_xdata()) for line in v.plot(ax).lines)
+    truth = v.predictions(v.models[0]).y_true
+    assert chance[0] == pytest.approx(max(truth.mean(), 1 - truth.mean()))
     assert drawn == [own for s in v for own in ([s.low, s.high], [s.out_of_fold])]
 
 

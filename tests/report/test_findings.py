@@ -114,12 +114,12 @@ def test_a_validation_names_its_leader_with_its_interval(text_of):
     page = text_of(v)
     low, high = v["no", "error"].low, v["no", "error"].high
     assert page.finding == (
-        "Over 2 splits, no has the lowest mean error (lower is better) of 2 models, 0.25 "
-        f"(95% interval {low:.4g} to {high:.4g})."
+        "Over 2 splits, no has the lowest mean error (lower is better) of 2 models, 0.2500 "
+        f"(95% interval {low:.4f} to {high:.4f})."
     )
-    assert "mean precision of 2 models, 0.25 (" in page.text
+    assert "mean precision of 2 models, 0.2500 (" in page.text
     assert "It is undefined for no." in page.text
     assert "Against no in error, no model is shown to differ." in page.text
     assert str(v.seed) in page.pieces
-    assert "of yes is 0.75 (95% interval" in text_of(v["yes", "error"]).finding
+    assert "of yes is 0.7500 (95% interval" in text_of(v["yes", "error"]).finding
     assert text_of(v.predictions("no")).finding == "no gets 30 of 40 held-out predictions right."
