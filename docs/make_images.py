@@ -15,13 +15,11 @@ DOCS = Path(__file__).parent
 
 
 def save(figure, name):
-    figure.savefig(DOCS / "images" / name, dpi=120)
-    shrink(DOCS / "images" / name)
-
-
-def shrink(path):
-    image = Image.open(path).convert("RGB")
-    image.quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    path = DOCS / "images" / name
+    figure.savefig(path, dpi=120)
+    Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
+        path, optimize=True
+    )
 
 
 data = pd.read_csv(DOCS / "breast_cancer.csv")
@@ -59,7 +57,7 @@ shares = 0.5 ** np.arange(len(names))
 country = random.choice(names, 40_000, p=shares / shares.sum())
 log_odds = random.normal(-1.5, 1.3, len(country))
 rows = pd.DataFrame({"label": random.logistic(size=len(country)) < log_odds, "country": country})
-for model, noise in {"old": 0.5, "new": np.where(country == "Brazil", 0.9, 0.3)}.items():
+for model, noise in {"old": 0.5, "new": np.where(country == "Brazil", 1.3, 0.3)}.items():
     rows[model] = 1 / (1 + np.exp(-random.normal(log_odds, noise)))
 metrics = ["roc_auc", "log_loss"]
 cmp = fe.compare("label", y_score=["old", "new"], by="country", metrics=metrics, data=rows, rng=0)
@@ -68,4 +66,3 @@ with tempfile.TemporaryDirectory() as folder:
     fe.report(cmp.gate({"roc_auc": 0.01, "log_loss": "3%"}), page, title="May the new model ship?")
     flags = ["--headless", "--hide-scrollbars", "--window-size=1120,900", f"--screenshot={image}"]
     subprocess.run(["chromium", *flags, page.as_uri()], check=True)
-    shrink(image)

@@ -24,7 +24,8 @@ _MOST_DESCRIBED, _MOST_UNSETTLED_OPEN = 3, 3
 def of_gate(gate: Gate) -> PageContents:
     ranked, baseline = gate._worst_first(), gate._rows[0]["baseline"]
     blocking = [pair for pair in ranked if pair[1]["blocks"]]
-    alerts = [_about(gate, *pair) for pair in blocking[:_MOST_DESCRIBED]]
+    suspect = [pair for pair in ranked if not pair[1]["blocks"] and _is_beyond(pair[0])]
+    alerts = [_about(gate, *pair) for pair in [*blocking, *suspect][:_MOST_DESCRIBED]]
     findings = [gate._headline(), _counts(gate)]
     if len(gate.models) > 1:
         alone = "; ".join(f"{model}: {gate[model].verdict}" for model in gate.models)
@@ -58,6 +59,12 @@ def of_gate(gate: Gate) -> PageContents:
     )
 
 
+def _is_beyond(check: Check) -> bool:
+    """Whether its own interval, which allows for no other check, lies wholly beyond the limit."""
+    own = check.difference
+    return min(check.sign * own.low, check.sign * own.high) > check.margin
+
+
 def _counts(gate: Gate) -> str:
     rows = grouped(gate._rows, lambda row: row["verdict"])
     words = {"fail": "failed", "inconclusive": "could not be settled", "pass": "passed"}
@@ -78,6 +85,8 @@ def _about(gate: Gate, check: Check, row: dict[str, Any]) -> Alert:
             f" The difference is {figure(own, own.value)}, {_case(check, row)}, and the limit is "
             f"{_limit(check)}."
         )
+    if not row["blocks"]:
+        text += f" Among {len(gate._rows):,} checks that may be chance, so it does not block."
     if row["size_needed"]:
         text += f" About {plural(row['size_needed'], gate._unit)} would settle it."
     return Alert(_STATUS[row["verdict"]], text)

@@ -63,6 +63,19 @@ def test_an_inconclusive_check_is_named(text_of):
     assert f"About {gate.checks[0]['size_needed']:,} rows would settle it." in seen
 
 
+def test_a_pass_names_a_segment_that_only_the_number_of_checks_excuses(text_of):
+    rows = np.arange(N)
+    old = rows >= 2000
+    new = np.where(SITE == "site 7", rows >= 2320, old) | (rows < 40)
+    gate = fe.compare(y_score={"old": old, "new": new}, by=SITE, metrics="mean", **FEW).gate(
+        {"mean": 0.015}
+    )
+    assert gate.verdict == "pass"
+    seen = text_of(gate).seen
+    assert re.findall("Inconclusive in (site \\d+)", seen) == ["site 7"]
+    assert "Among 21 checks that may be chance" in seen
+
+
 def test_a_bad_segment_is_named_and_marked_but_an_unlucky_one_is_not(text_of):
     page = text_of(fe.evaluate(Y, y_score=NEW, by=SITE, metrics="roc_auc", **FEW))
     assert "roc_auc is clearly worse in site 7 (" in page.seen
