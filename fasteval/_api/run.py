@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 from fasteval._api.request import Request
 from fasteval._api.result import LazyMapping
+from fasteval._engine.partitions import Partitioned
 from fasteval._engine.pipeline import reduce_rows, replicate
 from fasteval._engine.reduced import Reduced
 from fasteval._engine.resample import Advance
 from fasteval._engine.running import summands_in_general
-from fasteval._engine.source import InMemory, Partitioned, Source
+from fasteval._engine.source import InMemory, Source
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.columns import Columns, LeftOut
 from fasteval._inputs.errors import Caveats
