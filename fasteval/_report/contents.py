@@ -45,7 +45,6 @@ class PageContents:
         status: The sign before the headline, if it is a verdict.
         forests: The estimates with their intervals drawn. The printed tables are then folded.
         data: What the result was computed on, if the result cannot say so itself.
-        described: The methods in words, if the result cannot describe them itself.
         has_tables: False if the forests say all that the printed tables do.
     """
 
@@ -59,7 +58,6 @@ class PageContents:
     alerts: Sequence[Alert] = ()
     forests: Sequence[Forest] = ()
     data: str = ""
-    described: str = ""
     has_tables: bool = True
 
 

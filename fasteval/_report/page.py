@@ -223,7 +223,7 @@ def _section(result: Result) -> dict[str, Any]:
         "folded_images": [_image(own) for own in contents.pictures if own not in opened],
         "grids": [grid for table in tables[:n_open] for grid in grids_of(table)],
         "folded_grids": [grid for table in tables[n_open:] for grid in grids_of(table)],
-        "methods": describe() or contents.described,
+        "methods": describe(),
         "options": {name: repr(value) for name, value in contents.method.items()},
     }
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from fasteval import __version__
 from fasteval._api.contrast import Contrast
 from fasteval._api.leaderboard import Leaderboard, Standing
 from fasteval._api.plots import reference_for
@@ -79,14 +78,7 @@ def of_pooled(pooled: Pooled) -> PageContents:
         bounds[0] <= bounds[1]
     )
     forests = _forests_of_parts(pooled, new)
-    described = (
-        f"With fasteval {__version__}, {plural(len(pooled._parts), 'segment')} were pooled on the "
-        f"{pooled.scale} scale by random effects (Paule and Mandel, 1982), with the interval of "
-        "Hartung and Knapp (2001)."
-    )
-    return PageContents(
-        "Pooled estimate", [finding], (), method, forests=forests, described=described
-    )
+    return PageContents("Pooled estimate", [finding], (), method, forests=forests)
 
 
 def _forests_of_parts(whole: Estimate, more: Sequence[Row] = ()) -> list[Forest]:
