@@ -93,7 +93,7 @@ def coverage_table(cases, populations):
 
 
 def price_table(ours, theirs):
-    """The default beside BCa, on the same test sets of real predictions, whether BCa warns or not."""
+    """The default beside BCa, on the same real test sets, whether BCa warns or not."""
     keys = [key for key in _judged(ours) if key in theirs]
     theirs = {key: theirs[key]._replace(is_quiet=ours[key].is_quiet) for key in keys}
     paired = [key for key in keys if key[1] == DIFFERENCE]
@@ -109,7 +109,8 @@ def price_table(ours, theirs):
 
     def column(cases):
         def score(chosen):
-            ratios = [cases[key].interval_score / theirs[key].interval_score for key in chosen]
+            scored = [key for key in chosen if np.isfinite(theirs[key].low).all()]
+            ratios = [cases[key].interval_score / theirs[key].interval_score for key in scored]
             return f"{stats.gmean(ratios):.2f}"
 
         def percent(shares):
