@@ -1,45 +1,28 @@
 """The examples in the README and in docs/ run, and print what the pages say."""
 
-import doctest
 import re
-import shlex
-import shutil
+import runpy
 from pathlib import Path
 
 import pytest
 
 import fasteval as fe
-from fasteval._cli import main
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+script = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "refresh.py"))
+PAGES = script["PAGES"]
 OPTIONAL = {
     "dask", "distributed", "jinja2", "joblib", "matplotlib", "pandas", "polars", "pyarrow",
     "sklearn",
 }  # fmt: skip
 
-_BLOCK = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-
 
 @pytest.fixture
-def run_page(tmp_path, monkeypatch, capsys):
-    shutil.copytree(ROOT / "docs", tmp_path / "docs")
-    monkeypatch.chdir(tmp_path)
+def refreshed(monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
 
-    def run(text, name):
-        namespace = {"__name__": "__main__"}
+    def run(text, name="page"):
         try:
-            for block in _BLOCK.finditer(text):
-                language, source = block.groups()
-                line = text.count("\n", 0, block.start(2))
-                if language == "python":
-                    exec(compile("\n" * line + source, name, "exec"), namespace)
-                elif language == "pycon":
-                    run_doctest(source, namespace, name, line)
-                elif language == "console":
-                    run_console(source, capsys)
+            return script["refreshed"](text, name)
         except ImportError as error:
             skip_if_optional(error)
             raise
@@ -54,49 +37,10 @@ def skip_if_optional(error):
         error = error.__cause__
 
 
-class Runner(doctest.DocTestRunner):
-    def report_unexpected_exception(self, out, test, example, exc_info):
-        skip_if_optional(exc_info[1])
-        super().report_unexpected_exception(out, test, example, exc_info)
-
-
-def run_doctest(source, namespace, name, line):
-    test = doctest.DocTestParser().get_doctest(source, {}, name, name, line)
-    test.globs = namespace  # the parser would copy it
-    report = []
-    runner = Runner(verbose=False, optionflags=doctest.ELLIPSIS)
-    failed, tried = runner.run(test, out=report.append, clear_globs=False)
-    assert tried, f"{name}:{line}: a pycon block without >>>"
-    assert not failed, "".join(report)
-
-
-def run_console(source, capsys):
-    commands = _COMMAND.findall(source)
-    assert source.startswith("$ "), f"a console block starts with a command:\n{source}"
-    code = None
-    for (command, expected), (following, _) in zip(
-        commands, [*commands[1:], ("", "")], strict=True
-    ):
-        if command == "echo $?":
-            assert expected.strip() == str(code), f"the exit code was {code}"
-            continue
-        program, *arguments = shlex.split(command.replace("\\\n", ""), comments=True)
-        assert program == "fasteval", f"only fasteval can be run; use an sh block for: {command}"
-        if "--report" in arguments:
-            pytest.importorskip("matplotlib")
-            pytest.importorskip("jinja2")
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stopped:
-            main(arguments)
-        code, (out, err) = stopped.value.code or 0, capsys.readouterr()
-        assert code == 0 or following == "echo $?", f"$ {command}\nexit code {code}\n{err}"
-        pattern = ".*".join(map(re.escape, expected.strip().split("...")))
-        assert re.fullmatch(pattern, out.strip(), re.DOTALL), f"$ {command}\nprinted:\n{out}"
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, run_page):
-    run_page(page.read_text("utf-8"), str(page))
+def test_page(page, refreshed):
+    text = page.read_text("utf-8")
+    assert refreshed(text, str(page)) == text, "If the change is right: python docs/refresh.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -105,20 +49,34 @@ def test_the_prose_names_only_what_exists(page):
 
 
 @pytest.mark.parametrize(
-    ("language", "source", "message"),
+    ("language", "example", "shown", "right"),
     [
-        ("python", "assert False, 'ran'", "ran"),
-        ("pycon", ">>> 1 + 1\n3", "Expected"),
-        ("console", "$ fasteval --version\nsomething else", "printed"),
-        ("console", "$ fasteval rank absent.csv --dataset d", "exit code 2"),
-        ("console", "$ fasteval rank absent.csv --dataset d\n$ echo $?\n0", "exit code was 2"),
+        ("pycon", ">>> 1 + 1", "3", "2"),
+        ("pycon", ">>> 1 / 8", "0.1...", "0.125"),
+        ("pycon", ">>> print('a long line')", "a ... line", "a ... line"),
+        ("pycon", ">>> for word in 'ab':\n...     print(word)", "a", "a\nb"),
+        ("console", "$ fasteval --version", "something else", f"fasteval {fe.__version__}"),
+        ("console", "$ fasteval rank absent.csv --dataset d\n$ echo $?", "0", "2"),
     ],
 )
-def test_a_wrong_example_fails(run_page, language, source, message):
-    with pytest.raises(AssertionError, match=message):
-        run_page(f"```{language}\n{source}\n```\n", "page")
+def test_only_a_wrong_output_is_rewritten(refreshed, language, example, shown, right):
+    before, after = (f"Text\n```{language}\n{example}\n{own}\n```\n" for own in (shown, right))
+    assert refreshed(before) == after
 
 
-def test_a_missing_optional_package_skips_the_page(run_page):
+@pytest.mark.parametrize(
+    ("language", "source", "message"),
+    [
+        ("python", "raise ValueError('ran')", "ran"),
+        ("pycon", "1 + 1", "starts with >>>"),
+        ("console", "$ fasteval rank absent.csv --dataset d", "exit code 2"),
+    ],
+)
+def test_a_broken_example_fails(refreshed, language, source, message):
+    with pytest.raises(ValueError, match=message):
+        refreshed(f"```{language}\n{source}\n```\n")
+
+
+def test_a_missing_optional_package_skips_the_page(refreshed):
     with pytest.raises(pytest.skip.Exception, match="polars"):
-        run_page("```pycon\n>>> raise ModuleNotFoundError(name='polars')\n```\n", "page")
+        refreshed("```pycon\n>>> raise ModuleNotFoundError(name='polars')\n```\n")
