@@ -94,7 +94,8 @@ def require_few_segments(count: int) -> None:
     if count > MOST_SEGMENTS:
         raise InputError(
             f"`by` has {count:,} distinct values, and the limit is {MOST_SEGMENTS:,} segments. To "
-            "resample the rows of each patient or user together, pass the column as `groups`."
+            "resample the rows of each patient or user together, pass the column as `groups`. "
+            'To cut times, give a period, as with `period="month"`.'
         )
 
 

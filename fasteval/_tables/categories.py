@@ -69,10 +69,12 @@ class NameColumn(Column[Coded]):
 
     def _check_limit(self, text: str) -> None:
         if self.limit and len(self.found) > self.limit:
+            remedy = "Give scores as `y_score`, and identifiers as `groups`."
+            if isinstance(self, SegmentColumn) and are_times([text]):
+                remedy = 'Cut the times into longer periods, as with `period="month"`.'
             raise InputError(
                 f"Column {self.name!r} has more than {self.limit:,} different values, such as "
-                f"{text[:60]!r}: too many for classes or segments. Give scores as `y_score`, and "
-                "identifiers as `groups`."
+                f"{text[:60]!r}: too many for classes or segments. {remedy}"
             )
 
 

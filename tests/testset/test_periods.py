@@ -153,3 +153,11 @@ def test_the_page_has_the_line(tmp_path):
     for by, is_drawn in ((TIMES.astype("M8[M]"), True), (SITES, False)):
         fe.report(evaluate(by, None, RESULTS), tmp_path / "page.html")
         assert ("mean over time" in (tmp_path / "page.html").read_text("utf-8")) == is_drawn
+
+
+@pytest.mark.parametrize("n", [10_001, 100_001])
+def test_too_many_times_ask_for_a_period(n, tmp_path):
+    table = pa.table({"result": np.ones(n), "time": TIMES[0] + np.arange(n)})
+    parquet.write_table(table, path := tmp_path / "log.parquet")
+    with pytest.raises(fe.InputError, match='period="month"'):
+        fe.evaluate(y_score="result", metrics="mean", by="time", data=path)
