@@ -44,6 +44,11 @@ def pool(findings: Findings, metric: Any, look_up: Lookup) -> Pooled:
             "The segments of a recipe share its runs, so they are no independent sample to pool. "
             "Take their mean, or pool the differences of single models."
         )
+    if findings._options["groups"] and all(part._n_units == 1 for part in parts.values()):
+        raise InputError(
+            "Each segment is a single group, so it has no error to be weighed by. Leave out "
+            "`groups`: pooling already allows for the choice of segments."
+        )
     effects, caveats = np.array([effect_of(part, spec) for part in parts.values()]), Caveats()
     is_known = np.isfinite(effects).all(axis=1) & (effects[:, 1] > 0)
     kept = {

@@ -163,3 +163,11 @@ def test_they_pickle_print_and_draw(name, tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert 'class="interval"' in page
     assert f"{found.value:.3f}" in page
+
+
+def test_sites_that_are_also_the_groups_are_refused():
+    y, site, scores = sites(600)
+    with pytest.warns(fe.StatisticalWarning):
+        ev = fe.evaluate(y, y_score=scores["new"], by=site, groups=site, n_resamples=100, rng=0)
+    with pytest.raises(fe.InputError, match="Leave out `groups`"):
+        ev.pool()
