@@ -168,7 +168,14 @@ class ClassReader:
             if number_in(text) is not None and (text in numeric or is_binary):
                 is_alone = len(self.columns) == 1 and not self.scores
                 advice = "Name a column of classes" if is_alone else "Give scores as `y_score`"
-                cells.refuse("which is a fraction", f"{advice}. {_LIST_THEM}")
+                count = sum(
+                    self._cells[own].count
+                    for own in unlisted
+                    if number_in(own) is not None and integer_in(own) is None
+                )
+                CellCount(count, cells.first).refuse(
+                    "which is a fraction", f"{advice}. {_LIST_THEM}"
+                )
             if is_binary and not text.isdigit():
                 remedy = f"Spell each class in one way. {_LIST_THEM}"
                 cells.refuse(f"beside the labels {listing(plain)}", remedy)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fasteval as fe
 from fasteval import InputError
 from fasteval._tables import categories
 from fasteval._tables import cells as arrow_cells
@@ -217,3 +218,9 @@ def test_text_is_coded_exactly(texts, n_alike):
     coded = arrow_cells.coded(arrow_cells.from_values(texts))
     assert np.asarray(coded).tolist() == [text.strip() for text in texts]
     assert len(set(coded.values)) == len(coded.values)
+
+
+def test_every_fraction_among_the_classes_is_counted(tmp_path):
+    (path := tmp_path / "grades.csv").write_text("y,p\n0.5,1\n0.5,0\n0.7,1\n1,1\n0.9,0\n")
+    with pytest.raises(InputError, match="the first of 4 such cells"):
+        fe.confusion_matrix("y", "p", data=path)
