@@ -72,6 +72,7 @@ class Curve(Result):
     thresholds: Array | None
     n_omitted: int
     n_ignored: int = 0
+    _are_cells: bool = False
     _tp: Array
     _fp: Array
     # The class totals: one number for the thresholds of one score, and otherwise one per point.
@@ -313,7 +314,7 @@ class Curve(Result):
                 row["threshold"] = Figure(str(row["threshold"]))
         side = ", at or below a threshold" * self._lower_is_positive
         notes.append(f"Positive class: {self._classes.pos_label}{side}.")
-        notes += LeftOut(self.n_omitted, self.n_ignored).notes()
+        notes += LeftOut(self.n_omitted, self.n_ignored, are_cells=self._are_cells).notes()
         return Table.from_dicts(rows, "ROC curve", notes)
 
 
@@ -385,7 +386,7 @@ def roc_curve(
     if weights is None:
         tp, fp = tp.astype(np.int64), fp.astype(np.int64)
     curve = curve_of(tp, fp, two_classes, order.thresholds(), columns.left_out.n_omitted)
-    curve._set(n_ignored=columns.left_out.n_ignored)
+    curve._set(n_ignored=columns.left_out.n_ignored, _are_cells=columns.left_out.are_cells)
     if falls:
         curve._set(thresholds=negated(curve.thresholds), _lower_is_positive=True)
     if weights is not None:

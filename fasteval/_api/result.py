@@ -334,7 +334,9 @@ class Findings(Described):
         notes = self._about_the_models()
         if self._settings.n_resamples:
             notes.append(f"{self._resamples()}; seed {self.seed}.")
-        if any("bins" in estimate._scheme for estimate in estimates):
+        if all(are_binned := ["bins" in estimate._scheme for estimate in estimates]):
+            notes.append("Neighbouring scores were resampled as one, in bins.")
+        elif any(are_binned):
             notes.append("Where the method says bins, neighbouring scores were resampled as one.")
         if bound := max(estimate.error_bound for estimate in estimates):
             notes.append(f"Values read from bins of scores are within {bound:.1e} of exact.")
@@ -343,7 +345,8 @@ class Findings(Described):
     def _design(self, estimates: Sequence[Estimate]) -> list[str]:
         """The sentences of `describe_methods` that all results share."""
         sizes, data = self._sizes[None], self._about_the_data()
-        if self._options["groups"]:
+        # Groups that were dealt into buckets were never counted, and their number is an estimate.
+        if self._options["groups"] and not any("buckets" in own._scheme for own in estimates):
             data += f", in {plural(int(sizes.units[-1]), 'group')}"
         if segments := len(self._sizes) - 1:
             data += f", which were also taken as {plural(segments, 'segment')}"
@@ -362,7 +365,8 @@ class Findings(Described):
         ):
             notes.append(f"{plural(n_missing, 'missing cell')} left out, each of its own label.")
         ignored = "cell" if self._options.get("multilabel") else None
-        return notes + LeftOut(self.n_omitted, self.n_ignored).notes(self._unit, ignored)
+        left_out = LeftOut(self.n_omitted, self.n_ignored, are_cells=self._options["multidim"])
+        return notes + left_out.notes(ignored)
 
 
 def shortened(table: Table) -> Table:

@@ -99,15 +99,18 @@ class LeftOut:
     n_omitted: int = 0
     n_ignored: int = 0
     unscored: Counter[str] = field(default_factory=Counter)
+    are_cells: bool = False
 
     def __add__(self, other: "LeftOut") -> "LeftOut":
         return LeftOut(
             self.n_omitted + other.n_omitted,
             self.n_ignored + other.n_ignored,
             self.unscored + other.unscored,
+            self.are_cells or other.are_cells,
         )
 
-    def notes(self, unit: str = "row", ignored_unit: str | None = None) -> list[str]:
+    def notes(self, ignored_unit: str | None = None) -> list[str]:
+        unit = "cell" if self.are_cells else "row"
         omitted, ignored = (
             plural(self.n_omitted, unit),
             plural(self.n_ignored, ignored_unit or unit),
@@ -239,7 +242,8 @@ def inspect_columns(given: Given, rules: Rules = _STRICT, first_row: int = 0) ->
     coded = {name: _sorted(own, name, given[name][1]) for name, own in columns.coded.items()}
     if parts := [coded.pop(name) for name in list(coded) if name.startswith(PART)]:
         coded["by"] = uncrossed(parts, rules.breakdowns) if rules.breakdowns else combined(parts)
-    return replace(columns, coded=coded, left_out=LeftOut(n_omitted, n_ignored, unscored))
+    left_out = LeftOut(n_omitted, n_ignored, unscored, rules.multidim)
+    return replace(columns, coded=coded, left_out=left_out)
 
 
 def _read(

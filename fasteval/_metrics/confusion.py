@@ -66,6 +66,7 @@ class Confusion(Result):
     n_ignored: int = 0
     seed: int | None = None
     _classes: Classes
+    _are_cells: bool = False
 
     _STORED = (Field("_classes", "classes", CLASSES),)
 
@@ -331,7 +332,7 @@ class Confusion(Result):
 
     @property
     def _left_out(self) -> LeftOut:
-        return LeftOut(self.n_omitted, self.n_ignored)
+        return LeftOut(self.n_omitted, self.n_ignored, are_cells=self._are_cells)
 
 
 def _share(count: Any, total: Any) -> Figure:
@@ -366,6 +367,7 @@ def trusted(matrix: Array, classes: Classes, left_out: LeftOut | None = None) ->
     confusion._set(matrix=matrix, _classes=classes, n_omitted=0)
     if left_out:
         confusion._set(n_omitted=left_out.n_omitted, n_ignored=left_out.n_ignored)
+        confusion._set(_are_cells=left_out.are_cells)
     return confusion
 
 

@@ -1,6 +1,7 @@
 """What results say of how they were made."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -98,3 +99,17 @@ def test_a_late_batch_beyond_1_lifts_the_bounds():
     accumulator = pickle.loads(pickle.dumps(accumulator))
     accumulator.update(y_score=np.full(1_100_000, 3.5))
     assert accumulator.result()["mean"].value == pytest.approx(2, abs=0.01)
+
+
+def test_groups_in_buckets_get_no_false_count():
+    n = 60_000
+    y = np.arange(n) % 5 == 0
+    scores = np.random.default_rng(0).normal(y, size=(2, n))
+    models, groups = {"old": scores[0], "new": scores[1]}, np.arange(n) // 2
+    cmp = fe.compare(y, y_score=models, groups=groups, metrics="roc_auc", n_resamples=100, rng=0)
+    text = cmp.describe_methods()
+    assert "into buckets" in text
+    assert re.findall(r"([\d,]+) groups", text) in ([], ["30,000"])
+    gate = cmp.gate({"roc_auc": 0.05})  # Its table has no column of methods to refer to.
+    assert "resampled as one, in bins" in str(gate)
+    assert "the method says" not in str(gate) + gate.describe_methods()

@@ -1,5 +1,7 @@
 """Tensors as networks give them, against scikit-learn and torchmetrics."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import special
@@ -179,3 +181,10 @@ def test_bfloat16_meets_a_threshold_in_its_own_precision():
     options = {"threshold": 0.7, "metrics": "recall", "n_resamples": 0}
     for route in (in_memory, in_batches):
         assert route({"y_true": truth, "y_score": scores}, **options)["recall"].value == 1
+
+
+def test_matrices_and_curves_count_ignored_cells():
+    matrix = fe.confusion_matrix(TAGS, CALLED, **PADDED)
+    curve = fe.roc_curve(np.minimum(TAGS, 1), -LOGITS[..., 0], **PADDED)
+    for found in (matrix, curve, pickle.loads(pickle.dumps(matrix))):
+        assert f"{np.sum(~IS_REAL):,} cells with the ignored label" in str(found)
