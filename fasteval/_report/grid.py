@@ -11,31 +11,31 @@ _LONGEST_UNWRAPPED, _GAP = 24, 2
 _MOST_REPEATED = 2
 
 
-class Cell(NamedTuple):
+class PageCell(NamedTuple):
     heading: str
     text: str
     is_number: bool
     is_bold: bool
 
 
-class Grid(NamedTuple):
+class PageGrid(NamedTuple):
     """`is_wide` says that a narrow screen must give each row several lines."""
 
     title: str
-    header: Sequence[Cell]
-    rows: Sequence[Sequence[Cell]]
+    header: Sequence[PageCell]
+    rows: Sequence[Sequence[PageCell]]
     rules: Sequence[int]
     notes: Sequence[str]
     is_wide: bool
 
 
-def grids_of(table: Table) -> list[Grid]:
+def grids_of(table: Table) -> list[PageGrid]:
     """The table or, if it is too wide, its columns in several, which repeat the rows' names."""
     sides = table._is_right_aligned()
     texts = _texts(table)
     header, *rows = (
         [
-            Cell(heading, text, is_number, isinstance(cell, Figure) and cell.bold)
+            PageCell(heading, text, is_number, isinstance(cell, Figure) and cell.bold)
             for heading, text, is_number, cell in zip(texts[0], own, sides, cells, strict=True)
         ]
         for own, cells in zip(texts, [table.header, *table.rows], strict=True)
@@ -51,7 +51,7 @@ def grids_of(table: Table) -> list[Grid]:
             parts.append(list(names))
         parts[-1].append(column)
     return [
-        Grid(
+        PageGrid(
             table.title if part is parts[0] else "The same rows, continued",
             [header[column] for column in part],
             [[row[column] for column in part] for row in rows],
