@@ -81,10 +81,12 @@ def _run_command(command: str) -> tuple[int, str, str]:
     program, *arguments = shlex.split(command.replace("\\\n", ""), comments=True)
     if program != "fasteval":
         raise ValueError(f"only fasteval can be run; use an sh block for: {command}")
+    # The command would turn a missing extra into an exit code.
     if "--report" in arguments:
-        # The command would turn a missing extra into an exit code.
         import jinja2  # noqa: F401
         import matplotlib  # noqa: F401
+    if "validate" in arguments:
+        import sklearn  # noqa: F401
     code = 0
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()) as errors:
         try:

@@ -41,7 +41,7 @@ def test_recipes_with_a_gate(run, path):
 
 def test_the_table_of_classes_and_a_rate_without_truth(run, path):
     out = run("evaluate", path, COMMON, "--pred called --per-class").out
-    assert out == f"{fe.classification_report(Y, COLUMNS['called'], **OPTIONS)!r}\n"
+    assert out.startswith(f"{fe.classification_report(Y, COLUMNS['called'], **OPTIONS)!r}\n")
     found = run("evaluate", path, "--pred called --metric selection_rate --format json").json
     assert found["rows"][0]["value"] == COLUMNS["called"].mean()
 

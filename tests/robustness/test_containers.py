@@ -91,6 +91,6 @@ def test_a_quota_of_one_core_runs_one_thread(container, monkeypatch, groups, fil
     container(groups, files)
     started, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda own: (started.append(own), start(own)))
-    y = np.arange(200_000) % 2
+    y = np.arange(2_000_000) % 2
     fe.roc_curve(y, y + np.random.default_rng(0).normal(size=len(y)))
     assert (len(started) == 0) == is_limited
