@@ -1,1 +1,1 @@
-"""Benchmarks and the coverage study. docs/performance.md and docs/intervals.md describe them."""
+"""Benchmarks and the coverage study. docs/performance.md and docs/coverage.md describe them."""

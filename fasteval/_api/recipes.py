@@ -12,7 +12,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError, listing, plural, suggestion
 from fasteval._intervals.estimate import Difference, Estimate
-from fasteval._intervals.finish import Statistics, limits_of_a_difference
+from fasteval._intervals.finish import ROUNDING, Statistics, limits_of_a_difference
 from fasteval._intervals.means import each, labels_of
 from fasteval._intervals.rules import critical_value, quietly
 from fasteval._intervals.runs import (
@@ -157,8 +157,11 @@ class _Recipe:
 
     def allowances(self, other: "_Recipe") -> Array:
         """For a difference and for its gate: what the runs' own differences have on average."""
-        total = self._allowances.sum(axis=0) + other._allowances.sum(axis=0)
-        return np.asarray(total / (len(self.changes) + len(other.changes)))
+        # A copy of the baseline says nothing of how the recipes differ, unless all runs are such.
+        errors = [each(own, "standard_error") for own in (*self.changes, *other.changes)]
+        is_copy = np.array(errors)[:, None] <= ROUNDING
+        allowances = np.concatenate([own._allowances for own in (self, other) if own.changes])
+        return np.asarray(allowances.mean(axis=0, where=~is_copy | is_copy.all(axis=0)))
 
     @cached_property
     def _allowances(self) -> Array:

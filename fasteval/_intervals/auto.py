@@ -223,8 +223,10 @@ class Auto:
     def _n_rows(self) -> Array:
         """The number of rows that one more row would join. Uneven units make it smaller."""
         spec, sizes = self._spec, self._sizes
-        share = self._behind(sizes.effective) / np.maximum(self._behind(sizes.units), 1)
-        n_rows: Array = np.maximum(self._behind(sizes.rows) * share, 1)
+        per_unit = self._behind(sizes.rows) / np.maximum(self._behind(sizes.units), 1)
+        # A sample with no mistakes cannot show whether they come by rows or by whole groups.
+        per_unit = np.where(self._statistics.spread.standard_error <= ROUNDING, 1, per_unit)
+        n_rows: Array = np.maximum(self._behind(sizes.effective) * per_unit, 1)
         is_of_pairs = spec.is_plain_mean and ranking_of(spec) and not spec.is_of_one_class
         if spec.is_mean_over_classes or is_of_pairs:
             # One mistake concerns two of the classes, and the others dilute it.

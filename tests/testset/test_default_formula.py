@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import fasteval as fe
 
@@ -120,7 +121,7 @@ def bounds(metric, replicates, y, groups, a, b=None):
         unseen = unseen_mistake(metric, y, a, c, (low, high))
     else:
         unseen = unseen_change(metric, y, a, b)
-    step = np.divide(unseen, n_rows * n / n_units)
+    step = np.divide(unseen, n_rows * n / n_units if np.max(s) > 1e-12 else n)
     onset = C.o2 if metric in ("f1", "ks") and not is_own else C.o1
     w = np.minimum(p, 0) + np.maximum(p, step / (1 + (onset * s / step) ** 4))
     down, up = Z**2 * w / 2 + np.sqrt((Z**2 * w / 2) ** 2 + t**2 * s**2)
@@ -145,3 +146,27 @@ def test_the_page_gives_the_same_bounds(shift, noise, n_damaged, is_grouped):
         for found, models in ((d.baseline_estimate, [a]), (d.model_estimate, [b]), (d, [a, b])):
             expected = bounds(d.metric, found.replicates, y, groups, *models)
             assert (found.low, found.high) == pytest.approx(expected, abs=1e-7), d.metric
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "recall", "f1", "roc_auc"])
+def test_copies_within_groups_do_not_make_a_flawless_model_surer(metric):
+    def lows(n_copies):
+        groups = np.arange(60).repeat(n_copies)
+        y = groups % 2
+        given = {"y_score": {"a": y * 1.0, "b": y * 1.0}, "threshold": 0.5, "groups": groups}
+        (d,) = fe.compare(y, **given, metrics=metric, rng=0)
+        return d.model_estimate.low, d.low
+
+    assert lows(20) == pytest.approx(lows(2))
+    assert np.less(lows(20), (0.97, -0.03)).all()
+
+
+def test_covers_when_whole_groups_fail():
+    """Each of 50 patients has 20 images, which are all right or all wrong."""
+    groups, chance, covered = np.arange(50).repeat(20), 0.03, 0
+    y = groups % 2
+    for n_wrong in range(10):
+        called = np.where(groups < n_wrong, 1 - y, y)
+        (e,) = fe.evaluate(y, y_pred=called, groups=groups, metrics="accuracy", rng=0)
+        covered += binom.pmf(n_wrong, 50, chance) * (e.low <= 1 - chance <= e.high)
+    assert covered >= 0.95
