@@ -18,6 +18,8 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
+from fasteval._kernels.threads import uninterrupted
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing. Without Numba's runtime, no reference counting enters their loops,
@@ -61,7 +63,7 @@ def kernel(*, writes: str = "") -> Callable[[Function], Function]:
             ]
             key = tuple((v.dtype, v.ndim) if isinstance(v, np.ndarray) else type(v) for v in values)
             if key not in versions:
-                add_version(key, values)
+                uninterrupted(lambda: add_version(key, values))
             return versions[key](*values)
 
         def add_version(key: tuple[Any, ...], values: list[Any]) -> None:

@@ -51,6 +51,18 @@ def in_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def uninterrupted(work: Callable[[], None]) -> None:
+    """Do `work` where no signal's handler runs, so that Ctrl-C reaches the caller instead.
+
+    LLVM calls back into Python while it compiles or loads a kernel, and an exception that is raised
+    in such a callback is dropped.
+    """
+    main = threading.main_thread()
+    # At exit the main thread counts as dead, and no pool can start.
+    hears_signals = threading.current_thread() is main and main.is_alive()
+    list(in_threads(lambda job: job(), [work], 1, slow=hears_signals))
+
+
 class unlocked_property(cached_property[Outcome]):
     """A cached property without Python 3.11's lock, at which all instances' threads take turns."""
 

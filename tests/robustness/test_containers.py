@@ -89,8 +89,10 @@ def test_no_limit_refuses_nothing(container, groups, files):
 )
 def test_a_quota_of_one_core_runs_one_thread(container, monkeypatch, groups, files, is_limited):
     container(groups, files)
+    y = np.arange(2_000_000) % 2
+    scores = y + np.random.default_rng(0).normal(size=len(y))
+    fe.roc_curve(y, scores)  # Kernels are loaded in a thread, once.
     started, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda own: (started.append(own), start(own)))
-    y = np.arange(2_000_000) % 2
-    fe.roc_curve(y, y + np.random.default_rng(0).normal(size=len(y)))
+    fe.roc_curve(y, scores)
     assert (len(started) == 0) == is_limited
