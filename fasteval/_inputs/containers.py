@@ -39,7 +39,7 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
     try:
         if is_tensor(values):
             return _from_tensor(values), None
-        values = _on_the_host(only_column(values))
+        values = _with_missing_rows_filled(_on_the_host(only_column(values)))
         if (cells := arrow_column(values)) is not None:
             return _from_arrow(cells)
         if isinstance(values, list | tuple) and {str, np.str_, bytes} & set(map(type, values)):
@@ -193,7 +193,7 @@ def _on_the_host(values: Any) -> Any:
     if is_tensor(values):
         return _from_tensor(values)
     if getattr(values, "dtype", None) == np.dtype(object) and values.ndim == 1 and len(values):
-        first = next(iter(values))
+        first = _first_row(values)
         if is_tensor(first) or isinstance(first, list | np.ndarray):  # Each row holds its scores.
             values = list(values)
     if isinstance(values, list | tuple) and values and is_tensor(values[0]):
@@ -201,6 +201,20 @@ def _on_the_host(values: Any) -> Any:
     if hasattr(type(values), "__cuda_array_interface__") and hasattr(type(values), "get"):
         return values.get()  # This is how CuPy copies from the device.
     return values
+
+
+def _first_row(values: Any) -> Any:
+    return next((row for row in values if getattr(row, "ndim", 0) or not is_missing(row)), None)
+
+
+def _with_missing_rows_filled(rows: Any) -> Any:
+    """Among rows that are lists, None or NaN stands for a list of missing values."""
+    first = _first_row(rows) if isinstance(rows, list | tuple) else None
+    if not isinstance(first, list | np.ndarray) or set(map(type, rows)) <= {list, np.ndarray}:
+        return rows
+    first = np.asarray(first)
+    gap = np.full(first.shape, np.nan, first.dtype if first.dtype.kind == "f" else float)
+    return [gap if not np.iterable(row) and is_missing(row) else row for row in rows]
 
 
 def _from_tensor(values: Any) -> Array:

@@ -47,16 +47,19 @@ def plain(cells: Cells) -> Cells:
 
 
 def written_out(cells: Cells) -> Cells:
-    """Nested cells as text, such as [1, 2]. Nulls stay null, and other cells as they are."""
+    """Nested cells as text, such as [1, 2]. Other cells stay as they are."""
     if not (pa.types.is_nested(cells.type) or "binary" in str(cells.type)):
         return cells
-    return null_unless(from_values(cells.to_pylist()), ~is_null(cells))
+    return from_values(cells.to_pylist())
 
 
 def from_values(values: Sequence[Any]) -> Cells:
-    """Python's values as text."""
+    """Python's values as text. None becomes a null, and so does a list that holds only None."""
     texts = [value if type(value) is str else _text(value) for value in values]
-    return arrow.from_texts(texts, errors="backslashreplace")
+    cells = arrow.from_texts(texts, errors="backslashreplace")
+    if "" not in texts:
+        return cells
+    return null_unless(cells, np.array([value not in (None, [None]) for value in values]))
 
 
 def _text(value: Any) -> str:
@@ -68,6 +71,8 @@ def _text(value: Any) -> str:
 
 
 def _list_item(value: Any) -> str:
+    if value is None:
+        return "null"
     needs_quotes = isinstance(value, str) and re.search(r"""[,'"\[\]]""", value)
     return json.dumps(value, ensure_ascii=False) if needs_quotes else _text(value)
 

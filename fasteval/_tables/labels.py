@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.arrow import Cells, as_array, is_list, is_null, stored
+from fasteval._inputs.arrow import Cells, as_array, is_list, is_null, is_text, stored
 from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.coding import folded, look_alikes, number_in, padding_advice
 from fasteval._inputs.errors import InputError, listing, suggestion
@@ -299,32 +299,45 @@ class LabelSets:
 
 
 class _Items(NamedTuple):
-    """The labels in a chunk of sets, each with its row. `missing` marks each row that is null."""
+    """The labels in a chunk of sets, each with its row.
+
+    `missing` marks each row that is or holds a null, and `blank` each whose text is empty.
+    """
 
     labels: Coded
     rows: Array
     missing: Array
+    blank: Array
 
 
 class LabelSetColumn(Column[_Items]):
-    """An empty cell is the empty set. A list is a set too, typed or as JSON or pandas writes it."""
+    """A set is its labels between separators, or a list, typed or as JSON or pandas writes it.
+
+    A null is missing. An empty text is the empty set, except among lists: there the empty set is
+    written [], and pandas leaves the cell of a null empty.
+    """
 
     def __init__(self, name: str, sets: LabelSets) -> None:
         super().__init__(name)
-        self._sets, self._marks = sets, CellCount()
+        self._sets, self._marks, self._has_lists = sets, CellCount(), False
 
     def prepare(self, chunk: Chunk) -> Chunk:
         cells = stored(chunk.cells)
         return replace(chunk, cells=cells if is_list(cells.type) else plain(cells))
 
     def parse(self, chunk: Chunk) -> _Items:
-        sets = chunk.cells
-        sets = sets if is_list(sets.type) else _split(sets.cast(pa.string()), self._sets.separator)
+        sets, blank = chunk.cells, np.zeros(len(chunk.cells), bool)
+        if not is_list(sets.type):
+            text = sets.cast(pa.string())
+            sets, blank = _split(text, self._sets.separator), matches(text, r"^\s*$")
         rows = np.arange(len(sets), dtype=np.int32).repeat(as_array(pc.list_value_length(sets)))
-        return _Items(coded(plain(sets.flatten())), rows, is_null(sets))
+        items, missing = plain(sets.flatten()), is_null(sets).copy()
+        missing[rows[is_null(items)]] = True
+        return _Items(coded(items), rows, missing, blank)
 
     def inspect(self, chunk: Chunk, parsed: _Items) -> None:
         self._sets.add(chunk, parsed)
+        self._has_lists = self._has_lists or _holds_lists(chunk.cells)
         is_mark = [label.lower() in MISSING_MARKS for label in parsed.labels.values]
         if any(is_mark) and not self._sets.listed:
             has_mark = np.zeros(len(parsed.missing), bool)
@@ -343,15 +356,19 @@ class LabelSetColumn(Column[_Items]):
         columns = np.array([places.get(label, -1) for label in parsed.labels.values], np.int32)
         marks = np.zeros((len(parsed.missing), len(places) + 1), np.uint8, order="F")
         marks[parsed.rows, columns[parsed.labels.codes]] = 1  # An empty label goes to the last.
-        marks = marks[:, :-1]
-        if parsed.missing.any():
-            return np.ma.array(marks, mask=np.broadcast_to(parsed.missing[:, None], marks.shape))
+        marks, missing = marks[:, :-1], parsed.missing | (parsed.blank & self._has_lists)
+        if missing.any():
+            return np.ma.array(marks, mask=np.broadcast_to(missing[:, None], marks.shape))
         return marks
+
+
+def _holds_lists(cells: Cells) -> bool:
+    return is_text(cells.type) and holds(cells, "[") and bool(matches(cells, _SET).any())
 
 
 def _split(text: Cells, separator: str) -> Cells:
     items = pc.replace_substring(text, separator, _BETWEEN)
-    if holds(text, "[") and matches(text, _SET).any():
+    if _holds_lists(text):
         inner = replaced(text, r"^\s*\[|\]\s*$", "")
         listed = pc.replace_substring(replaced(inner, _LIST_ITEM, rf"\1\2\3{_BETWEEN}"), '\\"', '"')
         for pattern, own in ((_SET, listed), (_NUMPYS_INTEGERS, replaced(inner, " ", _BETWEEN))):

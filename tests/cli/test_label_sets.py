@@ -53,6 +53,36 @@ def test_sets_however_they_are_written(run, save, write, rows):
     assert found == pytest.approx({f"recall[{name}]": np.mean(own) for name, own in hits.items()})
 
 
+WITH_NULLS = {name: WRITERS[name] for name in ("JSON Lines", "Parquet")} | {
+    "JSON": lambda rows: json.dumps([{"y": y, "p": p} for y, p in rows]),
+    "pandas": lambda rows: as_csv(rows, lambda labels: "" if labels is None else repr(labels)),
+}
+
+
+@pytest.mark.parametrize("write", WITH_NULLS.values(), ids=WITH_NULLS)
+@pytest.mark.parametrize("gap", [(["sea"], None), (None, ["sea"])])
+def test_a_null_is_missing_and_an_empty_list_is_not(run, save, write, gap):
+    path = save(write([gap, (["sea", "sky"], ["sea"]), (["sky"], []), ([], ["sky"])]))
+    flags = "--pred p --metric f1_micro"
+    assert "has no value in" in run("evaluate", path, SETS, flags).err
+    outcome = run("evaluate", path, SETS, flags, "--drop-missing")
+    assert (values(outcome), outcome.json["n_omitted"]) == ({"f1_micro": 2 / 5}, 1)
+
+
+@pytest.mark.parametrize("form", ["JSON Lines", "Parquet"])
+@pytest.mark.parametrize("gap", [[None], ["sea", None]])
+def test_a_null_within_a_list_is_not_passed_over(run, save, form, gap):
+    path = save(WRITERS[form]([(["sea"], gap), (["sea", "sky"], ["sea", "sky"])]))
+    outcome = run("evaluate", path, SETS, "--pred p")
+    assert (outcome.code, "missing" in outcome.err) == (2, True), outcome.err
+
+
+def test_a_null_among_separated_labels_is_missing(run, save):
+    path = save(WRITERS["JSON Lines"]([("sea|sky", "sea"), ("sky", ""), ("sea", None)]))
+    outcome = run("evaluate", path, SETS, "--pred p --metric recall_micro --drop-missing")
+    assert (values(outcome), outcome.json["n_omitted"]) == ({"recall_micro": 1 / 3}, 1)
+
+
 def test_numbered_labels_are_in_numeric_order_and_may_be_positions(run, save):
     flags = f"{POINTS} --multilabel --label-separator space --metric recall[*]"
     found = values(run("evaluate", save("y,p\n2 10,[ 2 10]\n1 2,1\n"), flags, "--pred p"))

@@ -162,6 +162,22 @@ def test_dates_stay_dates():
     assert fe.confusion_matrix(days, days).labels == [datetime.datetime(2020, 1, d) for d in (1, 2)]
 
 
+@pytest.mark.parametrize("gap", [None, np.nan])
+@pytest.mark.parametrize("at", [0, 2])
+@pytest.mark.parametrize("form", ["list", "series of lists", "series of arrays"])
+def test_a_missing_row_among_lists(form, at, gap):
+    rows = list(map(np.array if "arrays" in form else list, [[1, 0], [0, 0]]))
+    truth = [[1, 1], [0, 1]]
+    rows.insert(at, gap)
+    truth.insert(at, [1, 1])
+    rows = rows if form == "list" else pytest.importorskip("pandas").Series(rows)
+    options = {"y_pred": rows, "multilabel": True, "metrics": "recall_micro", "n_resamples": 0}
+    with pytest.raises(fe.InputError, match=f"missing values, the first at position {at}"):
+        fe.evaluate(truth, **options)
+    found = fe.evaluate(truth, **options, nan_policy="omit")
+    assert (found["recall_micro"].value, found.n_omitted) == (1 / 3, 1)
+
+
 def test_booleans_viewed_from_any_bytes():
     y = np.array([0, 2, 1, 255], np.uint8).view(bool)
     assert fe.confusion_matrix(y, y[::-1]).matrix.tolist() == [[0, 1], [1, 2]]
