@@ -18,7 +18,6 @@ from fasteval._inputs.placeholders import MISSING_MARKS, spellings
 from fasteval._kernels.keys import EMPTY, NUMBER, TEXT, read_identifiers
 from fasteval._tables.cells import coded, plain, written_out
 from fasteval._tables.column import Column
-from fasteval._tables.join import Join
 from fasteval._tables.source import CellSource, Chunk
 
 _ID = re.compile(r"(.*[_ ])?(id|idx|index)|question|item", re.IGNORECASE)
@@ -26,7 +25,7 @@ _VARIANTS = ("filter", "model")
 _MOST_REPEATS, _LEAST_ITEMS, _MOST_ROWS_CHECKED = 50, 10, 2_000_000
 
 
-class _Identifiers(NamedTuple):
+class Identifiers(NamedTuple):
     """A key for each cell. `marks` has the cells such as NA, unless any other cell holds text."""
 
     keys: Array
@@ -35,8 +34,8 @@ class _Identifiers(NamedTuple):
     has_text: bool = False
 
 
-class GroupColumn(Column[_Identifiers]):
-    """An integer is its own key, and any other id is hashed. Among integers, NA is missing."""
+class GroupColumn(Column[Identifiers]):
+    """The ids of groups. Among integers, NA is missing."""
 
     def __init__(self, name: str, *, lasting: bool = False) -> None:
         super().__init__(name)
@@ -46,50 +45,59 @@ class GroupColumn(Column[_Identifiers]):
         is_text = arrow.is_text(arrow.stored(chunk.cells).type)
         return replace(chunk, cells=arrow.stored(chunk.cells) if is_text else plain(chunk.cells))
 
-    def parse(self, chunk: Chunk) -> _Identifiers:
-        cells = chunk.cells
-        if arrow.is_numeric(cells.type):
-            values = arrow.as_array(cells)
-            empty = arrow.is_null(cells)
-            if values.dtype.kind == "f":
-                empty = empty | np.isnan(values)
-                values = np.where(empty, 0, values)
-            if values.dtype.kind != "f" or ((values % 1 == 0) & (abs(values) < 2.0**63)).all():
-                # All files must give one type. Ids beyond 2^63 wrap round but stay distinct.
-                return _Identifiers(values.astype(np.int64, copy=False), _if_any(empty))
-            cells = arrow.scattered(arrow.selected(cells, ~empty).cast(pa.string()), ~empty)
-        return self._parse_text(written_out(cells) if arrow.is_list(cells.type) else cells)
+    def parse(self, chunk: Chunk) -> Identifiers:
+        return identifiers(chunk.cells, lasting=self._lasting)
 
-    def _parse_text(self, text: arrow.Cells) -> _Identifiers:
-        text = arrow.without_views(text)
-        is_string = "string" in str(text.type)
-        if is_string and arrow.spans(text)[2].max(initial=0) >= 128:
-            text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
-        starts, stops, data = arrow.spans(text)
-        keys, kinds = np.empty(len(text), np.int64), np.full(len(text), TEXT, np.uint8)
-        if is_string:
-            starts, stops = starts.copy(), stops.copy()
-            read_identifiers(data, starts, stops, keys, kinds)
-        kinds[arrow.is_null(text)] = EMPTY
-        if (is_text := kinds == TEXT).any():
-            hashes = hash_bytes(starts, stops, data, lasting=self._lasting, out=np.empty_like(keys))
-            keys = hashes if is_text.all() else np.where(kinds == NUMBER, keys, hashes)
-        marks = spellings(MISSING_MARKS, lasting=self._lasting)[1] if is_text.any() else keys[:0]
-        others = keys[is_text.argmax() :][:1] if is_text.any() else keys[:0]
-        has_text = not (np.isin(others, marks).all() and np.isin(keys[is_text], marks).all())
-        empty = _if_any(kinds == EMPTY)
-        return _Identifiers(keys, empty, None if has_text else _if_any(is_text), has_text)
-
-    def inspect(self, chunk: Chunk, parsed: _Identifiers) -> None:
+    def inspect(self, chunk: Chunk, parsed: Identifiers) -> None:
         self._has_text |= parsed.has_text
 
-    def convert(self, parsed: _Identifiers) -> Array:
+    def convert(self, parsed: Identifiers) -> Array:
         masks = [
             own
             for own in (parsed.empty, None if self._has_text else parsed.marks)
             if own is not None
         ]
         return np.ma.array(parsed.keys, mask=np.logical_or.reduce(masks)) if masks else parsed.keys
+
+
+def identifiers(cells: arrow.Cells, *, lasting: bool = False) -> Identifiers:
+    """An integer is its own key, and any other id is hashed. 7.0 is 7, but 007 is not."""
+    if arrow.is_numeric(cells.type):
+        values = arrow.as_array(cells)
+        empty = arrow.is_null(cells)
+        if values.dtype.kind == "f":
+            empty = empty | np.isnan(values)
+            values = np.where(empty, 0, values)
+        if values.dtype.kind != "f" or _are_whole(values):
+            # All files must give one type. Ids beyond 2^63 wrap round but stay distinct.
+            return Identifiers(values.astype(np.int64, copy=False), _if_any(empty))
+        cells = arrow.scattered(arrow.selected(cells, ~empty).cast(pa.string()), ~empty)
+    return _of_text(written_out(cells) if arrow.is_list(cells.type) else cells, lasting)
+
+
+def _of_text(text: arrow.Cells, lasting: bool) -> Identifiers:
+    text = arrow.without_views(text)
+    is_string = "string" in str(text.type)
+    if is_string and arrow.spans(text)[2].max(initial=0) >= 128:
+        text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+    starts, stops, data = arrow.spans(text)
+    keys, kinds = np.empty(len(text), np.int64), np.full(len(text), TEXT, np.uint8)
+    if is_string:
+        starts, stops = starts.copy(), stops.copy()
+        read_identifiers(data, starts, stops, keys, kinds)
+    kinds[arrow.is_null(text)] = EMPTY
+    if (is_text := kinds == TEXT).any():
+        hashes = hash_bytes(starts, stops, data, lasting=lasting, out=np.empty_like(keys))
+        keys = hashes if is_text.all() else np.where(kinds == NUMBER, keys, hashes)
+    marks = spellings(MISSING_MARKS, lasting=lasting)[1] if is_text.any() else keys[:0]
+    others = keys[is_text.argmax() :][:1] if is_text.any() else keys[:0]
+    has_text = not (np.isin(others, marks).all() and np.isin(keys[is_text], marks).all())
+    empty = _if_any(kinds == EMPTY)
+    return Identifiers(keys, empty, None if has_text else _if_any(is_text), has_text)
+
+
+def _are_whole(values: Array) -> bool:
+    return bool(((values == np.floor(values)) & (abs(values) < np.float64(2**63))).all())
 
 
 def _if_any(mask: Array) -> Array | None:
@@ -104,7 +112,7 @@ def refuse_repeated_items(source: CellSource, by: Sequence[str], *, has_truth: b
     """
     names = [name for name in source.names if source.names.count(name) == 1]
     factors = [name for name in names if not has_truth or folded(name) in _VARIANTS]
-    if isinstance(source, Join) or not factors:
+    if not factors:
         return
     for name in [name for name in names if _ID.fullmatch(name) and name not in by][:2]:
         ids = next(iter(_keys(source, [name])), np.empty(0))

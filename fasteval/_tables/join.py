@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.arrow import Cells, as_array, is_null, is_numeric
-from fasteval._inputs.coded import factorize
+from fasteval._inputs.arrow import Cells
+from fasteval._inputs.coded import distinct
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing, plural, suggestion
 from fasteval._inputs.headers import n_shared
 from fasteval._inputs.limits import join_bytes
-from fasteval._tables.cells import coded, plain, replaced, written_out
+from fasteval._tables.cells import coded, plain, written_out
+from fasteval._tables.groups import identifiers
 from fasteval._tables.reader import Where, rows_of
 from fasteval._tables.source import CellSource, Chunk, Chunks, TableFile
 
@@ -249,7 +249,7 @@ class Join(CellSource):
         """A column that several sides have must be the same in them all."""
         places = self._resolve(name)
         chunks = [rows_of(self._sides[i].columns[own], self._rows[i]) for i, own in places]
-        if len(chunks) == 1:
+        if all(chunk.cells.equals(chunks[0].cells) for chunk in chunks[1:]):
             return chunks[0]
         codes = _codes(chunks)
         has_row = np.array([self._rows[index] >= 0 for index, _ in places])
@@ -325,17 +325,21 @@ class Join(CellSource):
 
     def _key_codes(self) -> list[Array]:
         """Each side's keys as shared codes. A key with an empty cell matches no other."""
-        joint = np.zeros(sum(map(len, self._sides)), np.int64)
-        is_empty = np.zeros(len(joint), bool)
-        for key in self._keys:
-            codes = np.concatenate(_codes([side.columns[key] for side in self._sides]))
-            joint = factorize(joint * (codes.max() + 2) + codes + 1).codes.astype(np.int64)
+        columns = (
+            np.concatenate(_codes([side.columns[key] for side in self._sides]))
+            for key in self._keys
+        )
+        joint = next(columns)
+        is_empty = joint < 0
+        for codes in columns:
+            joint = distinct(joint * (codes.max() + 2) + codes + 1)[0].astype(np.int64)
             is_empty |= codes < 0
         joint[is_empty] = joint.max() + 1 + np.arange(np.count_nonzero(is_empty))
         return np.split(joint, list(accumulate(map(len, self._sides)))[:-1])
 
     def _refuse_repeats(self, side: Side, codes: Array) -> None:
-        if (is_repeated := np.bincount(codes)[codes] > 1).any():
+        if (counts := np.bincount(codes)).max(initial=0) > 1:
+            is_repeated = counts[codes] > 1
             n_keys = plural(len(np.unique(codes[is_repeated])), "key")
             raise InputError(
                 f"{self._first(side, is_repeated)}, a key that is repeated: "
@@ -383,24 +387,14 @@ def _is_shuffled(first: Array, second: Array) -> bool:
 
 
 def _codes(chunks: Sequence[Chunk]) -> list[Array]:
-    """The cells of some chunks as shared codes, with -1 for an empty one."""
+    """The cells of some chunks as shared codes, with -1 for an empty one. They match as ids do."""
     parts = [chunk.cells for chunk in chunks]
-    if all(pa.types.is_signed_integer(cells.type) for cells in parts):
-        parts = [cells.cast(pa.int64()) for cells in parts]
-    else:
-        parts = list(map(_key_text, parts))
-    found = pa.concat_arrays(parts).dictionary_encode()
-    codes = np.where(is_null(found), -1, as_array(found.indices)).astype(np.int64)
-    if not is_numeric(found.dictionary.type):
-        empty = np.flatnonzero(as_array(pc.binary_length(found.dictionary)) == 0)
-        codes[np.isin(codes, empty)] = -1
-    return np.split(codes, list(accumulate(map(len, parts)))[:-1])
-
-
-def _key_text(cells: Cells) -> Cells:
-    """The keys as text. As for groups, 7 and 7.0 are one key, and 007 is another."""
-    if pa.types.is_floating(cells.type):
-        values = as_array(cells)
-        if np.all((values == np.floor(values)) & (abs(values) < 2.0**63)):
-            cells = cells.cast(pa.int64())
-    return replaced(pc.utf8_trim_whitespace(as_text(cells)), r"^(-?\d+)[.,]0$", r"\1")
+    if len({cells.type for cells in parts}) > 1:  # Only text holds every other type's values.
+        parts = [cells if pa.types.is_floating(cells.type) else as_text(cells) for cells in parts]
+    found = list(map(identifiers, parts))
+    joint = distinct(np.concatenate([own.keys for own in found]))[0].astype(np.int64)
+    codes = np.split(joint, list(accumulate(map(len, parts)))[:-1])
+    for own, ids in zip(codes, found, strict=True):
+        if ids.empty is not None:
+            own[ids.empty] = -1
+    return codes

@@ -88,6 +88,8 @@ def _meaning(text: str) -> Any:
 
 def rows_of(chunk: Chunk, rows: Array) -> Chunk:
     """Some rows of a chunk. A row of -1 gives an empty cell."""
+    if len(rows) == len(chunk.rows) and np.array_equal(rows, np.arange(len(rows))):
+        return chunk
     present, rows = rows >= 0, np.maximum(rows, 0)
     places = rows + chunk.rows.start if isinstance(chunk.rows, range) else chunk.rows[rows]
     return replace(chunk, rows=places, cells=taken(chunk.cells, rows, present))

@@ -76,3 +76,21 @@ def test_shuffled_files_give_the_result_of_one(run, save):
     flags = "--truth y --score a --score b --seed 0 --resamples 200 --format json"
     apart = run("compare", file("y.csv", "k,y", y), ["--join", *others], "--on k", flags)
     assert apart.json == run("compare", file("all.csv", "k,y,a,b", y, a, b), flags).json
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "written"),
+    [
+        ("ubigint", [2**64 - 1, 2**63, 7], None),
+        ("bigint", [2**63 - 1, -(2**63), 0], None),
+        ("double", [7.0, 2.5, -1.0], ["7", "2.5", "-1.0"]),
+        ("varchar", ["007", "7", "\u00e9"], [" 007", "7.0", "e\u0301 "]),
+    ],
+)
+def test_keys_match_between_typed_and_text_files(run, save, parquet, kind, keys, written):
+    rows = ", ".join(f"('{key}'::{kind}, {label})" for label, key in enumerate(keys))
+    truth = parquet(f"select * from (values {rows}) t(k, y)")
+    lines = [f"{key},{label}\n" for label, key in enumerate(written or keys)]
+    other = ["--join", save("".join(["k,p\n", *reversed(lines)]))]
+    flags = "--on k --truth y --pred p --metric accuracy --resamples 0 --format json"
+    assert run("evaluate", truth, other, flags).json["rows"][0]["value"] == 1
