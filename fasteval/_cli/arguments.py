@@ -29,7 +29,7 @@ def files_from(flags: CommonFlags, drop_missing: bool, n_threads: int | None = N
     if n_threads:
         pa.set_cpu_count(n_threads)
     lists = (flags.join or (), flags.on or (), flags.where or ())
-    return Files(flags.files, _dialect(flags), *lists, drop_missing=drop_missing)
+    return Files(flags.files, _dialect(flags), *lists, drop_missing=drop_missing, is_command=True)
 
 
 def spelled_out(mark: str | None) -> str | None:
@@ -114,7 +114,6 @@ def library_arguments(
         truths=truths,
         outputs=outputs,
         label_separator=spelled_out(flags.label_separator),
-        needs_names=True,
         **layout,
     )
     with open_files(files, names) as table:

@@ -24,6 +24,10 @@ def integer_in(text: str) -> int | None:
     return int(number) if number is not None and number == int(number) else None
 
 
+def truth_value_in(text: str) -> bool | None:
+    return {"true": True, "false": False}.get(text.lower())
+
+
 class NameColumn(Column[Coded]):
     """Text that keeps its spelling. `meanings` gives each text's value, or None if missing."""
 
@@ -67,6 +71,13 @@ class NameColumn(Column[Coded]):
     def convert(self, parsed: Coded) -> Coded:
         return respelled(parsed.codes, [self.meanings.get(text, text) for text in parsed.values])
 
+    def about_look_alikes(self, texts: list[str]) -> list[str]:
+        """A warning of the first two of these texts that probably mean the same, if any do."""
+        return [
+            f"{self.found[second].first}, which is kept apart from {first!r}."
+            for first, second in look_alikes(texts)
+        ][:1]
+
     def _check_limit(self, text: str) -> None:
         if self.limit and len(self.found) > self.limit:
             remedy = "Give scores as `y_score`, and identifiers as `groups`."
@@ -79,13 +90,17 @@ class NameColumn(Column[Coded]):
 
 
 class SegmentColumn(NameColumn):
-    """Segment names. Whole numbers become integers, so that 10 sorts after 9. Times stay times."""
+    """Segment names, which keep the type that their file gives them.
+
+    Where it gives none, whole numbers become integers, so that 10 sorts after 9, and true and false
+    become truth values. `as_spelled` makes text of all but whole numbers and times.
+    """
 
     limit = MOST_CATEGORIES
 
-    def __init__(self, name: str, period: str | None = None) -> None:
+    def __init__(self, name: str, period: str | None = None, *, as_spelled: bool = False) -> None:
         super().__init__(name)
-        self._period, self._times = period, dict[str, Any]()
+        self._period, self._as_spelled, self._typed = period, as_spelled, dict[str, Any]()
 
     def parse(self, chunk: Chunk) -> Coded:
         cells, is_time = chunk.cells, pa.types.is_temporal(chunk.cells.type)
@@ -95,22 +110,21 @@ class SegmentColumn(NameColumn):
         else:
             column = typed(cells)
         texts = texts_of(column)
-        if is_time:
-            self._times.update(zip(texts, column.values.tolist(), strict=True))
+        if is_time or (not self._as_spelled and chunk.source.has_type(self.name)):
+            pairs = zip(texts, column.values.tolist(), strict=True)
+            self._typed |= {text: text if isinstance(own, str) else own for text, own in pairs}
         return respelled(column.codes, texts)
 
     def settle(self, parts: Iterable[Coded]) -> list[str]:
         texts = list(filter(None, self.found))
-        for values in (list(map(self._times.get, texts)), list(map(integer_in, texts))):
-            if (
-                None not in values
-                and len(set(values)) == len(texts)
-                and len(set(map(type, values))) < 2
-            ):
-                self.adopt({"": None, **dict(zip(texts, values, strict=True))})
-                return []
-        super().settle(parts)
-        return [
-            f"{self.found[second].first}, which is kept apart from {first!r}."
-            for first, second in look_alikes(self.found)
-        ][:1]
+        readings = [self._typed.get, integer_in, *([] if self._as_spelled else [truth_value_in])]
+        candidates = (list(map(reading, texts)) for reading in readings)
+        values = next(filter(_are_distinct_of_one_type, candidates), texts)
+        self.adopt({"": None, **dict(zip(texts, values, strict=True))})
+        return self.about_look_alikes(texts) if values == texts else []
+
+
+def _are_distinct_of_one_type(values: list[Any]) -> bool:
+    return (
+        None not in values and len(set(values)) == len(values) and len(set(map(type, values))) < 2
+    )

@@ -137,7 +137,7 @@ class Inputs:
             self.labels, self.pos_label, self.background = found.classes
             self.rules = self.rules._replace(ignore_index=found.ignore_index)
             self.notes, self.cite, self.is_file = found.notes, found.cite, True
-            self.needs_names = data.files.needs_names
+            self.needs_names = data.files.is_command
             return found.columns
         stream = Stream(data)
         require_columns(stream.names, named)

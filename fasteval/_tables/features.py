@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.arrow import is_numeric, selected
 from fasteval._inputs.coded import Coded
-from fasteval._inputs.coding import look_alikes
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._tables.categories import NameColumn
@@ -41,10 +40,7 @@ def read_features(
     for place, (name, reader) in enumerate(wanted.items()):
         if isinstance(reader, NameColumn):
             features[:, place] = _numbered(columns[name])
-            warnings += [
-                f"{reader.found[second].first}, which is kept apart from {first!r}."
-                for first, second in look_alikes(list(filter(_is_present, reader.found)))
-            ][:1]
+            warnings += reader.about_look_alikes(list(filter(_is_present, reader.found)))
             continue
         features[:, place] = np.ma.filled(columns[name].astype(float), np.nan)
         if (is_infinite := np.isinf(features[:, place])).any():

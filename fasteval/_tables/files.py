@@ -166,7 +166,8 @@ class Files:
     Attributes:
         model: The column that names each row's model, in a long table.
         truths, outputs: The true and the predicted columns, which a join by position checks.
-        needs_names: Whether several columns of scores are refused unless something gives their
+        is_command: Whether the command line reads them. Its output then spells segments as the
+            files do, and several columns of scores are refused unless something gives their
             classes.
     """
 
@@ -181,7 +182,7 @@ class Files:
     outputs: Sequence[str] = ()
     label_separator: str | None = None
     drop_missing: bool = False
-    needs_names: bool = False
+    is_command: bool = False
 
 
 class ClassOptions(NamedTuple):
@@ -283,10 +284,10 @@ class FileTable:
                 made: list[Any] = [TypedColumn(name, None) for name in names]
             elif kinds[key] in ("segment", "feature"):
                 is_number = kinds[key] == "feature" and self._holds_numbers(names[0])
-                made = [
-                    NumberColumn(own) if is_number else SegmentColumn(own, rules.period)
-                    for own in names
-                ]
+                named_as = partial(
+                    SegmentColumn, period=rules.period, as_spelled=self.files.is_command
+                )
+                made = list(map(NumberColumn if is_number else named_as, names))
             else:
                 made = [
                     _column(name, kinds[key], classes, sets, "y_true" in named) for name in names

@@ -18,12 +18,11 @@ from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._inputs.headers import order_in
 from fasteval._inputs.limits import require_few_classes
 from fasteval._inputs.placeholders import MISSING_MARKS
-from fasteval._tables.categories import MOST_CATEGORIES, NameColumn, integer_in
+from fasteval._tables.categories import MOST_CATEGORIES, NameColumn, integer_in, truth_value_in
 from fasteval._tables.cells import coded, holds, matches, plain, replaced, respelled, tidied
 from fasteval._tables.column import CellCount, Column
 from fasteval._tables.source import Chunk
 
-_BOOLEANS = {"true": True, "false": False}
 _TWO_VALUED = ({0, 1}, {-1, 1}, {"yes", "no"})
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 _ONE_ITEM = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(-?[\d.]+|[Tt]rue|[Ff]alse))\s*\]""")
@@ -241,7 +240,7 @@ def _item(text: str) -> str:
 
 def _plain_value(text: str) -> Any:
     """A truth value or an integer, or else None."""
-    return _BOOLEANS.get(text.lower(), integer_in(text))
+    return integer_in(text) if (truth := truth_value_in(text)) is None else truth
 
 
 def _two_valued(texts: list[str]) -> bool:

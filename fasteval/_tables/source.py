@@ -155,6 +155,10 @@ class CellSource:
         """What identifies each column, however it is spelled. One that is absent is refused."""
         return names
 
+    def has_type(self, name: str) -> bool:
+        """Whether the source states the column's type, so that text in it is meant as text."""
+        return False
+
     def fields_of(self, name: str) -> list[str]:
         """The names of a nested column's fields."""
         return []

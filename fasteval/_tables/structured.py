@@ -37,6 +37,11 @@ class _Nested(TableFile):
         parent = self.paths[index] if isinstance(index, int) else None
         return [".".join(path) for path in self.paths if path[:-1] == parent]
 
+
+class _Typed(_Nested):
+    def has_type(self, name: str) -> bool:
+        return isinstance(self.find(name), int)  # A folder such as site=1 states none.
+
     def fields(self, batch: Any, columns: list[int]) -> list[Cells]:
         paths = (self.paths[column] for column in columns)
         return [
@@ -61,7 +66,7 @@ def _field_paths(fields: Iterable[Any]) -> Iterator[_Path]:
             yield from ((field.name, *path) for path in _field_paths(field.type))
 
 
-class Parquet(_Nested):
+class Parquet(_Typed):
     def __init__(self, file: File, workspace: Workspace) -> None:
         super().__init__(file, workspace)
         with file.reading(), self._open() as parquet:
@@ -101,7 +106,7 @@ class Parquet(_Nested):
         return batch_rows(n_values / max(group.num_rows, 1), least=1000)
 
 
-class Arrow(_Nested):
+class Arrow(_Typed):
     """Arrow's file format, which is Feather's too, or its stream format."""
 
     def __init__(self, file: File, workspace: Workspace, is_stream: bool) -> None:

@@ -200,3 +200,12 @@ def test_a_small_confusion_matrix_is_printed(run, save, n_classes):
     assert ("Confusion matrix" in run("evaluate", path, flags).out) == (n_classes == 3)
     cells = run("evaluate", path, flags, "--format json").json.get("confusion", [])
     assert [cell["count"] for cell in cells] == [2, 0, 0, 1, 1, 0, 1, 0, 1] * (n_classes == 3)
+
+
+def test_truth_values_as_segments_are_printed_as_text(run, save, parquet):
+    flags = "--truth y --pred p --by b --metric accuracy --resamples 0 --format json"
+    for path, names in (
+        (save("y,p,b\n0,0,TRUE\n1,1,FALSE\n"), ["FALSE", "TRUE"]),
+        (parquet("from (values (0, 0, true), (1, 1, false)) t(y, p, b)"), ["False", "True"]),
+    ):
+        assert [row["segment"] for row in run("evaluate", path, flags).json["rows"][1:]] == names

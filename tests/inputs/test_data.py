@@ -279,3 +279,21 @@ def test_lists_of_tags(typed):
 def test_half_floats_meet_a_threshold_in_their_own_precision(typed):
     data = typed(y=Y, s=np.where(Y, 0.1, 0.05).astype(np.float16))  # 0.1 is rounded down.
     assert fe.score("recall", "y", y_score="s", threshold=0.1, data=data) == 1
+
+
+def segments_of(data):
+    found = fe.evaluate("y", y_pred="y", by="by", data=data, metrics="accuracy", n_resamples=0)
+    return [(type(own), own) for own in found.segments]
+
+
+@pytest.mark.parametrize(
+    ("form", "values"),
+    [
+        *((form, [True, False, None]) for form in ("csv", "ndjson", "json", "parquet", "ipc")),
+        *(("parquet", own) for own in ([0.5, 10.0, 9.25], ["10", "9", None], ["true", "false"])),
+    ],
+)
+def test_segments_from_a_path_have_a_frames_types(tmp_path, form, values):
+    frame = pytest.importorskip("polars").DataFrame({"y": [0, 1] * len(values), "by": values * 2})
+    getattr(frame, f"write_{form}")(tmp_path / "table")
+    assert segments_of(tmp_path / "table") == segments_of(frame)
