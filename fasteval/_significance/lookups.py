@@ -35,11 +35,12 @@ _SUMMARY = re.compile(
 )
 _QUALIFIER = re.compile(
     r"grand|arithmetic|geometric|geo|harmonic|(un)?weighted|macro|micro|standard|dev|ave|of|no|num"
-    r"|number|n|times|all|over|across|per|datasets?|data|sets?|tasks?|friedman|wilcoxon|rate|scores?"
+    r"|number|n|times|ranked|all|over|across|per|datasets?|data|sets?|tasks?|friedman|wilcoxon|rate|scores?"
     r"|accuracy|acc|error|auc|performance|results?|values?|relative|normali[sz]ed|absolute|class"
 )
 _SUMMARY_PHRASE = re.compile(
-    r"\b(w [td] l|w l( [td])?)\b|\bp val(ue)?\b|\b(1 st|first)( places?)?$|\btop 1\b(?= count)"
+    r"\b(w [td] l|w l( [td])?)\b|\bp val(ue)?\b|\btop 1\b(?= count)"
+    r"|\b1 st( places?)?$|\bfirst places?$|(?<= )first$"  # "first" alone is an ordinary name.
 )
 
 TEST_NAMES = {
@@ -120,7 +121,7 @@ def is_loss(name: Any) -> bool:
 def is_summary(name: Any) -> bool:
     if not isinstance(name, str):
         return False
-    words = _words(re.sub(r"(?<=.)\(.*", "", name))
+    words = _words(re.sub(r"(?<=.)\(.*", "", name).replace("#", "number "))
     words = re.sub(r" (vs|versus|against) .*|\b\d+ (?=data|task)|\b1 (to|vs) 1\b", "", words)
     tokens = _SUMMARY_PHRASE.sub("summary", words).split()
     return any(map(_SUMMARY.fullmatch, tokens)) and all(

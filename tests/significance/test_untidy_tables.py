@@ -62,6 +62,7 @@ def test_a_wide_table_is_refused_only_if_every_model_names_a_loss():
         *("W/T/L", "W/T/L against svm", "Win/Draw/Loss", "Total:", "Mean (128 data sets)", "All"),
         *("Mean ± std", "Std. dev.", "Median accuracy", "p-value", "Geometric mean", "1st place"),
         *("Average over 30 datasets", "**Mean**", "Best count", "1-to-1 wins", "MEAN_RANK"),
+        *("First places", "Ranked first", "#First", "No. of first"),
     ],
 )
 def test_a_summary_row_is_named(name):
@@ -79,6 +80,8 @@ def test_data_sets_with_similar_names_are_ranked():
     names = ["Wine", "twins", "rank_2", "SumOfSines", "mean-shift", "Best Buy", "Data", "7", "ALL"]
     assert not fe.Scoreboard({"a": range(9), "b": range(9)}, datasets=names).warnings
     assert not fe.Scoreboard({"a": [1, 2], "b": [2, 1]}, datasets=["max", "mean"]).warnings
+    board = fe.Scoreboard({"a": [1, 2], "b": [2, 1]}, datasets=["first", "second"])
+    assert board.datasets == ("first", "second")
 
 
 def test_summary_rows_are_found_wherever_they_stand():
