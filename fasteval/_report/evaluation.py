@@ -45,28 +45,28 @@ from fasteval._report.estimates import (
     timelines,
     verdict_on,
     with_interval,
+    worse_side,
 )
 from fasteval._report.forest import Block, Forest, Row
 from fasteval._report.risks import RISK_KINDS, SCORE_KINDS, miscalibration
 
 _MOST_SEGMENTS_DRAWN = 8
+_SUMMARIES = ("accuracy", "f1_macro")
 
 
 def of_evaluation(ev: Evaluation) -> PageContents:
     families, threshold = _families(ev), ev.options["threshold"]
     in_families = {own.metric for family in families.values() for own in family}
     alone = [spec for spec in ev._specs if spec.name not in in_families]
-    spec = (alone or ev._specs)[0]
-    data = ev._about_the_data() + ", weighted" * ev.options["sample_weight"]
-    lead = f"{spec.name}{direction(spec.higher_is_better)} is {with_interval(ev[spec.name])}"
-    findings = [f"On {data}, {lead}."] * bool(alone)
+    leads = _leads(ev, alone)
+    spec, findings = leads[0], [_headline(ev, leads, families)] * bool(alone)
     findings += [_across_classes(ev, *family) for family in list(families.items())[:MOST_ALERTS]]
     worse, pictures = _worse_segments(ev), []
     if not any(gap.metric == spec.name for gap in worse):
         findings += _across_segments(ev, spec.name)
-    alerts = [_about_worse(ev, gaps) for gaps in grouped(worse, lambda gap: gap.metric).values()][
-        :MOST_ALERTS
-    ]
+    by_metric = grouped(worse, lambda gap: gap.metric)
+    named = [own.name for own in dict.fromkeys([*leads, *ev._specs]) if own.name in by_metric]
+    alerts = [_about_worse(ev, by_metric[name]) for name in named[:MOST_ALERTS]]
     bands: dict[str, Any] = {}
     if (outline := ev._outline()) is not None and has_both_classes(outline):
         ranked = ev._rows_by_score("A curve")
@@ -100,6 +100,48 @@ def of_evaluation(ev: Evaluation) -> PageContents:
     )
 
 
+def _leads(ev: Evaluation, alone: Sequence[MetricSpec]) -> list[MetricSpec]:
+    """The first metric of all the classes or, after a table of classes, what sums that up best."""
+    is_table = ev._specs[0] not in alone
+    summaries = [spec for name in _SUMMARIES for spec in alone if is_table and spec.name == name]
+    return summaries or [(alone or ev._specs)[0]]
+
+
+def _headline(
+    ev: Evaluation, leads: Sequence[MetricSpec], families: dict[str, list[Estimate]]
+) -> str:
+    data = ev._about_the_data() + ", weighted" * ev.options["sample_weight"]
+    values = [
+        f"{spec.name}{direction(spec.higher_is_better)} is {with_interval(ev[spec.name])}"
+        for spec in leads
+    ]
+    return " ".join([f"On {data}, {in_words(values)}.", *_worst_class(ev, families)])
+
+
+def _worst_class(ev: Evaluation, families: dict[str, list[Estimate]]) -> list[str]:
+    """By F1 if there is one, since precision and recall each see only one kind of error."""
+    name = "f1" if "f1" in families else next(iter(families), "")
+    specs = {spec.name: spec for spec in ev._specs}
+    losses = {
+        own.metric: worse_side(specs[own.metric]) * own.value
+        for own in families.get(name, ())
+        if not math.isnan(own.value)
+    }
+    if len(set(losses.values())) < 2:
+        return []
+    most = max(losses.values())
+    worst, *tied = (metric for metric, loss in losses.items() if loss == most)
+    alike = f", as for {len(tied):,} more" * bool(tied)
+    return [
+        f"The worst {_unit(ev)} is {specs[worst].label}, whose {name} is "
+        f"{with_interval(ev[worst])}{alike}."
+    ]
+
+
+def _unit(ev: Evaluation) -> str:
+    return "label" if ev._sizes[None].classes.is_multilabel else "class"
+
+
 def _at_threshold(ev: Evaluation, point: Point) -> str:
     rates = {"sensitivity": point.sensitivity, "specificity": point.specificity}
     texts = [
@@ -123,7 +165,7 @@ def _families(ev: Evaluation) -> dict[str, list[Estimate]]:
 
 def _across_classes(ev: Evaluation, name: str, family: Sequence[Estimate]) -> str:
     labels = {spec.name: spec.label for spec in ev._specs}
-    unit = "label" if ev._sizes[None].classes.is_multilabel else "class"
+    unit = _unit(ev)
     span = (
         _span(family, lambda own: f"for {unit} {labels[own.metric]}")
         or f"is the same for each {unit}"

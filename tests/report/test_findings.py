@@ -123,3 +123,17 @@ def test_a_validation_names_its_leader_with_its_interval(text_of):
     assert str(v.seed) in page.pieces
     assert "of yes is 0.7500 (95% interval" in text_of(v["yes", "error"]).finding
     assert text_of(v.predictions("no")).finding == "no gets 30 of 40 held-out predictions right."
+
+
+def test_a_classification_report_leads_with_the_whole_and_its_worst_class(text_of):
+    # Every cat is found, so dogs have the lowest recall and cats the lowest precision.
+    truth = ["cat"] * 10 + ["dog"] * 50 + ["eel"] * 40
+    predicted = ["cat"] * 30 + ["dog"] * 30 + ["eel"] * 40
+    finding = text_of(fe.classification_report(truth, predicted, rng=0, n_resamples=200)).finding
+    assert finding.startswith("On 100 rows of 3 classes, accuracy is 0.80")
+    assert " and f1_macro is 0.75" in finding
+    assert "The worst class is cat, whose f1 is 0.50" in finding
+    ev = fe.evaluate(truth, y_pred=predicted, metrics=["mcc", "fnr[*]", "accuracy"], n_resamples=0)
+    finding = text_of(ev).finding
+    assert finding.startswith("On 100 rows of 3 classes, mcc is")
+    assert "The worst class is dog, whose fnr is 0.4" in finding
