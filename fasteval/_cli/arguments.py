@@ -3,7 +3,6 @@
 import codecs
 import csv
 import math
-import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,8 +19,6 @@ from fasteval._metrics.names import PER_CLASS, needs_truth, parse_metrics
 from fasteval._tables.files import Files, FileTable, open_files
 from fasteval._tables.source import Dialect
 
-# This matches an empty name, and those that pandas and readr make up for an index.
-UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 

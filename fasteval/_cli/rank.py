@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import fasteval as fe
-from fasteval._cli.arguments import UNNAMED, drop_flags, files_from, require_distinct
+from fasteval._cli.arguments import drop_flags, files_from, require_distinct
 from fasteval._cli.flags import RankFlags
 from fasteval._cli.output import Answer, Warn
 from fasteval._inputs.coded import Coded
@@ -26,7 +26,7 @@ from fasteval._tables.files import FileTable, matching_tables, open_files
 from fasteval._tables.join import Join, model_names
 from fasteval._tables.numbers import NumberColumn
 from fasteval._tables.reader import ReadOptions
-from fasteval._tables.source import CellSource, Chunk
+from fasteval._tables.source import UNNAMED, CellSource, Chunk
 
 
 class _KeyColumn(NameColumn):

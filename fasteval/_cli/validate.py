@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fasteval as fe
-from fasteval._cli.arguments import UNNAMED, drop_flags, files_from, labels_from, require_distinct
+from fasteval._cli.arguments import drop_flags, files_from, labels_from, require_distinct
 from fasteval._cli.flags import ValidateFlags
 from fasteval._cli.output import Answer, Warn, in_flags
 from fasteval._inputs.arrays import Array
@@ -27,9 +27,10 @@ from fasteval._inputs.partitioned import require_in_memory
 from fasteval._metrics.confusion import MOST_CLASSES_PRINTED
 from fasteval._metrics.names import parse_metrics
 from fasteval._tables.features import read_features
-from fasteval._tables.files import ClassOptions, FileTable, matching_tables, open_files
-from fasteval._tables.join import model_names
+from fasteval._tables.files import ClassOptions, matching_tables, open_files
+from fasteval._tables.join import Join, model_names
 from fasteval._tables.reader import ReadOptions
+from fasteval._tables.source import CellSource
 from fasteval._validation.features import estimator_named, gives_class_away, identifies, prepared
 from fasteval._validation.scoring import read_metrics, usual_metrics
 from fasteval._validation.validation import ByDataset
@@ -52,14 +53,17 @@ class _Dataset(NamedTuple):
 
 def answer(flags: ValidateFlags, warn: Warn) -> Answer:
     require("sklearn", extra="validate")
-    if flags.join or flags.on:
-        raise InputError("validate takes one table for each data set. Join its files beforehand.")
     require_distinct("--model", flags.model or ())
     first = parse_metrics(flags.metric or "accuracy")[0]
     estimators = {name: estimator_named(name) for name in flags.model or _DEFAULT_MODELS}
     paths = [p for own in flags.files for p in ([own] if os.path.exists(own) else _matched(own))]
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise InputError("A file is given twice, so it would count as two data sets.")
+    if flags.join and len(paths) > 1:
+        raise InputError(
+            f"--join adds columns to one data set, but each of {listing(paths)} is one. Give one "
+            "file, or join each data set's files beforehand."
+        )
     has_board = len(paths) > 1 and len(estimators) > 1
     if has_board and (first.higher_is_better is None or first.label == "*"):
         raise InputError(
@@ -118,23 +122,28 @@ def _read(flags: ValidateFlags) -> _Dataset:
     require_distinct("The column", roles)
     kinds: dict[str, Kind] = {"y_true": "label", "groups": "group"}
     rules = Rules("omit" if flags.drop_missing else "raise")
-    with open_files(files_from(flags, flags.drop_missing), roles) as table, ExitStack() as cleanup:
+    files = replace(files_from(flags, flags.drop_missing), truths=[flags.truth])
+    with open_files(files, roles, every_column=True) as table, ExitStack() as cleanup:
         reading = ReadOptions(table_bytes(whole=True), cleanup)
         options = ClassOptions(labels_from(flags.labels) or None, flags.positive, None)
         found = table.read(named, kinds, rules, options, reading)
         given = {key: (own, kinds[key]) for key, own in found.columns.items()}
         require_in_memory(given, "validate")
-        n_rows = len(found.columns["y_true"])
-        kept = read_columns(given | {"row": (np.arange(n_rows), "number")}, rules, found.cite)
-        features = _feature_names(table, flags, roles)
+        n_rows, source = len(found.columns["y_true"]), table.sources[0]
+        # A row that a joined file lacks is left out, or its features would all be imputed.
+        is_unmatched = isinstance(source, Join) and ~source.is_matched
+        numbers = np.ma.array(np.arange(n_rows), mask=is_unmatched)
+        kept = read_columns(given | {"row": (numbers, "number")}, rules, found.cite)
+        features = _feature_names(source, flags, roles)
         X, is_text, notes = read_features(table, features, reading)
-        columns = list(table.sources[0].names)
+        columns = list(source.names)
     truth, rows, (labels, positive, _) = kept.coded["y_true"], kept.numeric["row"], found.classes
     if labels is None:
         require_single_classes(truth.values.tolist(), [positive])
         require_alike_codings({"y_true": Counter(np.asarray(truth).tolist())}, [positive])
     if len(rows) < n_rows:
-        notes.append(f"Left out {plural(n_rows - len(rows), 'row')} with no class or no group.")
+        lacking = "no class, no group or no match" if flags.join else "no class or no group"
+        notes.append(f"Left out {plural(n_rows - len(rows), 'row')} with {lacking}.")
     for note in notes:
         warnings.warn(note, fe.StatisticalWarning, stacklevel=1)
     groups = np.asarray((kept.coded | kept.numeric)["groups"]) if flags.group else None
@@ -143,12 +152,12 @@ def _read(flags: ValidateFlags) -> _Dataset:
     return _Dataset(columns, features, X[rows], is_text, y, groups, classes, n_omitted)
 
 
-def _feature_names(table: FileTable, flags: ValidateFlags, roles: Sequence[str]) -> list[str]:
-    (source, *_), tested = table.sources, [own.partition("=")[0] for own in flags.where or ()]
-    taken = source.find_all([*roles, *tested, *filter(source.has, flags.drop or ())])
-    names = [name for place, name in enumerate(source.names) if place not in taken]
-    # A first column with no name is the index that was saved with the table.
-    names = names[1:] if 0 not in taken and UNNAMED.fullmatch(names[0].strip()) else names
+def _feature_names(source: CellSource, flags: ValidateFlags, roles: Sequence[str]) -> list[str]:
+    tested = [own.partition("=")[0] for own in flags.where or ()]
+    others = [*roles, *tested, *(flags.on or ()), *filter(source.has, flags.drop or ())]
+    taken, names = set(source.find_all(others)), source.names_without_index
+    places = source.find_all(names)
+    names = [name for name, place in zip(names, places, strict=True) if place not in taken]
     if not names:
         raise InputError(f"{source.name} has no column left to be a feature.")
     return names

@@ -1,6 +1,6 @@
 """Columns whose cells name something: classes, segments, data sets, models."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -117,7 +117,8 @@ class SegmentColumn(NameColumn):
 
     def settle(self, parts: Iterable[Coded]) -> list[str]:
         texts = list(filter(None, self.found))
-        readings = [self._typed.get, integer_in, *([] if self._as_spelled else [truth_value_in])]
+        readings: list[Callable[[str], Any]] = [self._typed.get, integer_in]
+        readings += [] if self._as_spelled else [truth_value_in]
         candidates = (list(map(reading, texts)) for reading in readings)
         values = next(filter(_are_distinct_of_one_type, candidates), texts)
         self.adopt({"": None, **dict(zip(texts, values, strict=True))})

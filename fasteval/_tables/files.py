@@ -202,8 +202,13 @@ class Found(NamedTuple):
 
 
 @contextmanager
-def open_files(files: Files, names: Sequence[str]) -> Iterator["FileTable"]:
-    """The table, which stays readable within the block. `names` are columns that it has."""
+def open_files(
+    files: Files, names: Sequence[str], *, every_column: bool = False
+) -> Iterator["FileTable"]:
+    """The table, which stays readable within the block. `names` are columns that it has.
+
+    A join holds only those, unless `every_column` is wanted.
+    """
     where = Where.parsed(files.where)
     with ExitStack() as cleanup:
         space = Workspace(files.dialect, cleanup)
@@ -219,6 +224,8 @@ def open_files(files: Files, names: Sequence[str]) -> Iterator["FileTable"]:
         own = [*files.on, *where.names, *([] if files.model is None else [files.model])]
         columns = [*_spellings(names), *own]
         sides = _sides(files, partial(open_sources, wanted=columns, space=space))
+        if every_column:
+            columns += [name for side in sides for name in side.files[0].names_without_index]
         roles = Roles(files.on, files.model, _spellings(files.truths), _spellings(files.outputs))
         join = Join(sides, columns, roles, where, files.drop_missing)
         yield FileTable(files, [join], space, join.models)

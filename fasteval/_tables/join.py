@@ -161,7 +161,6 @@ class Join(CellSource):
     ) -> None:
         keys, model = roles.keys, roles.model
         self.name, self._keys, self._n_bytes = sides[0].name, keys, 0
-        self.names = [name for side in sides for name in side.files[0].names]
         for name in where.names:
             if not any(side.files[0].has(name) for side in sides):
                 sides[0].files[0].find(name)
@@ -177,6 +176,15 @@ class Join(CellSource):
         else:
             self._rows = self._by_position(shared, roles.truths)
         self.models = [side.model for side in self._sides if side.model is not None]
+        self.names = self._distinct_names()
+
+    @property
+    def is_matched(self) -> Array:
+        """Which rows every side has."""
+        return np.asarray(np.min(self._rows, axis=0) >= 0)
+
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.names)
 
     def find_all(self, names: Sequence[str]) -> Sequence[Any]:
         places = (self._resolve(name)[0] for name in names)
@@ -237,6 +245,16 @@ class Join(CellSource):
             f"{self._prefix(i)}.{n}" for i, own in enumerate(sides) for n in own.files[0].names
         ]
         raise InputError(f"No joined file has a column {name!r}. {suggestion(name, known)}")
+
+    def _distinct_names(self) -> list[str]:
+        """The keys, and each other column: as STEM.COLUMN if several sides have it."""
+        names, keys = list(self._keys), set(map(folded, self._keys))
+        heads = [side.files[0] for side in self._sides[: 1 if self.models else None]]
+        for index, head in enumerate(heads):
+            for name in (own for own in head.names_without_index if folded(own) not in keys):
+                is_shared = sum(other.has(name) for other in heads) > 1
+                names.append(f"{self._prefix(index)}.{name}" if is_shared else name)
+        return names or heads[0].names
 
     def _prefix(self, index: int) -> str:
         """As much of a side's path as tells it from the others."""

@@ -30,6 +30,9 @@ FORMATS = (
     "Save the table as one of those."
 )
 
+# This matches an empty name, and those that pandas and readr make up for an index.
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
+
 _BATCH_VALUES = 1 << 22
 
 
@@ -147,6 +150,11 @@ class CellSource:
     def known_length(self) -> int:
         """The number of rows where the source states it, or else 0."""
         return 0
+
+    @property
+    def names_without_index(self) -> list[str]:
+        """A first column with no name is the index that was saved with the table."""
+        return self.names[1:] if UNNAMED.fullmatch(self.names[0].strip()) else self.names
 
     def has(self, name: str) -> bool:
         return name in self.names

@@ -206,3 +206,25 @@ def test_reports(run, table, tmp_path):
         assert part in page.read_text("utf-8")
     assert "W/T/L" in run("validate", paths[0], paths[1:], *flags).out
     assert "best mean rank" in page.read_text("utf-8")
+
+
+def test_features_and_classes_in_two_files_give_the_result_of_one(run, table):
+    given, flags = columns(), f"{QUICK} --model bayes"
+    ids, order = np.array([f"row{i}" for i in range(N)]), np.random.default_rng(0).permutation(N)
+    whole = run("validate", table(given), flags).json
+    y = given.pop("y")
+    classes = ["--join", table({"ID": ids[order], "y": y[order]}, "classes.csv")]
+    assert run("validate", table({"id": ids} | given), classes, "--on id", flags).json == whole
+    classes = ["--join", table({"": range(N), "y": y}, "classes.csv")]
+    assert run("validate", table({"": range(N)} | given), classes, flags).json == whole
+    assert "one data set" in run("validate", table(given), [table(given, "b")], classes, flags).err
+
+
+def test_a_row_without_features_is_not_imputed(run, table):
+    given = columns()
+    classes = table({"id": range(N), "y": given.pop("y"), "size": np.arange(N) % 3}, "classes.csv")
+    features = table({"id": range(5, N)} | {name: own[5:] for name, own in given.items()})
+    command = "validate", classes, ["--join", features], QUICK, "--on id --model bayes"
+    assert "5 of 120 rows" in run(*command).err
+    found = run(*command, "--drop-missing --drop classes.size id").json
+    assert (found["n_omitted"], found["features"]) == (5, ["data.size", "colour"])
