@@ -1,12 +1,19 @@
-"""A sheet of a workbook, which is read as the CSV file that it would be saved as."""
+"""A sheet of a workbook, which is read as the CSV file that it would be saved as.
+
+fastexcel makes every cell up to the furthest one, and the process aborts if they do not fit. It
+also gives an error, or a formula that was never calculated, as an empty cell. So each format is
+first surveyed for both.
+"""
 
 import csv
+import io
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import fastexcel
@@ -25,9 +32,24 @@ _UNREADABLE = re.compile(
 )
 _OPEN_DOCUMENT_TAG = re.compile(rb"<table:(?:covered-)?table(-row|-cell|)(?=[\s/>])([^>]*)>")
 _REPEATS = re.compile(rb'-repeated="(\d+)"')
+# The record in which a sheet of an .xls file states its last row and column.
+_DIMENSIONS = re.compile(rb"\0\x02\x0e\0..\0\0(..[\0\1]\0).\0(.[\0\1])\0\0", re.DOTALL)
+# The types of an .xlsb file's records, and its codes for errors.
+_ROW, _SHEET, _VALUES, _ERRORS = 0, 156, {*range(2, 12), 62}, (3, 11)
+_ERROR_NAMES = {0: "#NULL!", 7: "#DIV/0!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}
+
 _MOST_EMPTY_CELLS, _EMPTY_FOR_EACH_FILLED = 1_000_000, 20
 _BYTES_IN_A_CELL = 200
 _SAVE_IT = "Save its table as CSV or Parquet."
+
+
+class _Survey(NamedTuple):
+    """A sheet's filled cells. `errors` has the row, column and text of each. All count from 0."""
+
+    n_filled: int = 0
+    height: int = 0
+    columns: range = range(0)
+    errors: Sequence[tuple[int, int, str]] = ()
 
 
 def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> TableFile:
@@ -36,14 +58,15 @@ def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> Table
     sheets: dict[str, Delimited] = {}
     try:
         with file.open() as stream:
-            parts = _xml_of_sheets(stream, file.name, with_hidden=bool(dialect.sheet))
-            stream.seek(0)
-            book = fastexcel.read_excel(stream.read())
+            content = stream.read()
+        surveys = _surveys(content, file.name, with_hidden=bool(dialect.sheet))
+        book = fastexcel.read_excel(content)
         for name in _sheet_names(book, file, dialect.sheet):
-            if parts and name not in parts:
+            if surveys and name not in surveys:
                 continue
             label = f"{file.name} (sheet {name!r})"
-            rows = _rows(book, name, label, parts.get(name, b""), is_asked=bool(dialect.sheet))
+            survey = surveys.get(name, _Survey)()
+            rows = _rows(book, name, label, survey, is_asked=bool(dialect.sheet))
             if any(map(any, rows)):
                 with workspace.copy(label, "w") as (path, out):
                     csv.writer(out).writerows(rows)
@@ -84,34 +107,9 @@ def _unreadable(name: str, error: Exception) -> InputError:
     )
 
 
-def _xml_of_sheets(stream: Any, name: str, *, with_hidden: bool) -> dict[str, bytes]:
-    """By name, the XML of each sheet of an .xlsx file. Other workbooks have none."""
-    if not zipfile.is_zipfile(stream):
-        return {}
-    try:
-        with zipfile.ZipFile(stream) as archive:
-            size = sum(own.file_size for own in archive.infolist() if own.filename.endswith(".xml"))
-            require_memory(10 * size, name, _SAVE_IT)
-            if "content.xml" in archive.namelist():
-                _check_open_document(archive.read("content.xml"), name)
-            if "xl/workbook.xml" not in archive.namelist():
-                return {}
-            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-            paths = {own.get("Id"): "xl/" + own.get("Target", "").split("xl/")[-1] for own in links}
-            sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-            return {
-                own.get("name", ""): archive.read(paths[link])
-                for own in sheets
-                for key, link in own.items()
-                if key.endswith("}id") and (with_hidden or own.get("state", "visible") == "visible")
-            }
-    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError) as error:
-        raise _unreadable(name, error) from None
-
-
-def _rows(book: Any, name: str, label: str, xml: bytes, *, is_asked: bool) -> list[list[str]]:
+def _rows(book: Any, name: str, label: str, survey: _Survey, *, is_asked: bool) -> list[list[str]]:
     """A sheet's cells as text, or nothing if it is hidden and was not asked for."""
-    first_column = _first_column(xml, label)
+    _check_extent(survey.n_filled, survey.height, len(survey.columns), label)
     options = {"header_row": None, "skip_rows": 0}
     sheets = [book.load_sheet(name, dtypes=kind, **options) for kind in ("string", "float")]
     if sheets[0].visible != "visible" and not is_asked:
@@ -120,26 +118,116 @@ def _rows(book: Any, name: str, label: str, xml: bytes, *, is_asked: bool) -> li
     pairs = zip(*(sheet.to_arrow().columns for sheet in sheets), strict=True)
     columns = [list(map(_cell, texts.to_pylist(), own.to_pylist())) for texts, own in pairs]
     rows = list(map(list, zip(*columns, strict=True)))
-    # fastexcel gives an error, or a formula that was never calculated, as an empty cell.
-    for letters, number, error in _UNREADABLE.findall(xml) if b"<f" in xml or b'"e"' in xml else ():
-        row, column = int(number) - 1, _column_number(letters) - first_column
+    for row, column, error in survey.errors:
         rows += [[""] * len(columns) for _ in range(row + 1 - len(rows))]
-        if 0 <= column < len(columns):
-            rows[row][column] = error.decode() or "#NO VALUE!"
+        if 0 <= (place := column - survey.columns.start) < len(columns):
+            rows[row][place] = error
     return rows
 
 
-def _first_column(xml: bytes, label: str) -> int:
-    """The first column in use, once the sheet's extent is checked."""
-    if not (cells := _FILLED.findall(xml)):
-        return 0
-    columns = list(map(_column_number, {letters for letters, _ in cells}))
-    _check_extent(len(cells), int(cells[-1][1]), max(columns) - min(columns) + 1, label)
-    return min(columns)
+def _surveys(content: bytes, name: str, *, with_hidden: bool) -> dict[str, Callable[[], _Survey]]:
+    """By name, what surveys each sheet of an .xlsx or .xlsb file.
+
+    Other workbooks make all their sheets when they are opened, so they are checked whole.
+    """
+    if not content.startswith(b"PK"):
+        ends = ([int.from_bytes(n, "little") for n in own] for own in _DIMENSIONS.findall(content))
+        n_cells = sum(height * width for height, width in ends)
+        require_memory(_BYTES_IN_A_CELL * n_cells, name, f"Delete any stray cells. {_SAVE_IT}")
+        return {}
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            sizes = {own.filename: own.file_size for own in archive.infolist()}
+            size = sum(size for path, size in sizes.items() if path.endswith((".xml", ".bin")))
+            require_memory(10 * size, name, _SAVE_IT)
+            if "content.xml" in sizes:
+                _check_open_document(archive.read("content.xml"), name)
+            if "xl/workbook.xml" in sizes:
+                index, sheets_in, survey = "workbook.xml", _xml_sheets, _survey_xml
+            elif "xl/workbook.bin" in sizes:
+                index, sheets_in, survey = "workbook.bin", _binary_sheets, _survey_binary
+            else:
+                return {}
+            links = ElementTree.fromstring(archive.read(f"xl/_rels/{index}.rels"))
+            paths = {own.get("Id"): "xl/" + own.get("Target", "").split("xl/")[-1] for own in links}
+            return {
+                sheet: partial(survey, archive.read(paths[link]))
+                for sheet, link, is_visible in sheets_in(archive.read(f"xl/{index}"))
+                if is_visible or with_hidden
+            }
+    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError) as error:
+        raise _unreadable(name, error) from None
+
+
+def _xml_sheets(index: bytes) -> Iterator[tuple[str, str, bool]]:
+    """Each sheet's name, the id of the link to its cells, and whether it is visible."""
+    for sheet in ElementTree.fromstring(index).iterfind(".//{*}sheet"):
+        for link in (value for key, value in sheet.items() if key.endswith("}id")):
+            yield sheet.get("name", ""), link, sheet.get("state", "visible") == "visible"
+
+
+def _survey_xml(part: bytes) -> _Survey:
+    if not (cells := _FILLED.findall(part)):
+        return _Survey()
+    columns = list(map(_column_index, {letters for letters, _ in cells}))
+    unreadable = _UNREADABLE.findall(part) if b"<f" in part or b'"e"' in part else ()
+    errors = [
+        (int(number) - 1, _column_index(letters), error.decode() or "#NO VALUE!")
+        for letters, number, error in unreadable
+    ]
+    return _Survey(len(cells), int(cells[-1][1]), range(min(columns), max(columns) + 1), errors)
+
+
+def _binary_sheets(index: bytes) -> Iterator[tuple[str, str, bool]]:
+    """The record has the state, a number, and then the link and the name, each after its length."""
+    for record in (record for kind, record in _records(index) if kind == _SHEET):
+        end = 12 + 2 * _integer(record, 8)
+        texts = record[end + 4 : end + 4 + 2 * _integer(record, end)], record[12:end]
+        name, link = (text.decode("utf-16-le", "replace") for text in texts)
+        yield name, link, not _integer(record)
+
+
+def _survey_binary(part: bytes) -> _Survey:
+    """A row's record precedes those of its cells, which have a column, a style and a value."""
+    row, n_filled, height, columns, errors = 0, 0, 0, set(), []
+    for kind, record in _records(part):
+        if kind == _ROW:
+            row = _integer(record)
+        elif kind in _VALUES:
+            n_filled, height = n_filled + 1, max(height, row + 1)
+            columns.add(column := _integer(record))
+            if kind in _ERRORS:
+                errors.append((row, column, _ERROR_NAMES.get(_integer(record[8:9]), "#VALUE!")))
+    if not columns:
+        return _Survey()
+    return _Survey(n_filled, height, range(min(columns), max(columns) + 1), errors)
+
+
+def _records(part: bytes) -> Iterator[tuple[int, bytes]]:
+    """The type and the content of each record in a part of an .xlsb file."""
+    at = 0
+    while at < len(part):
+        kind, at = _variable_integer(part, at)
+        size, at = _variable_integer(part, at)
+        yield kind, part[at : (at := at + size)]
+
+
+def _variable_integer(part: bytes, start: int) -> tuple[int, int]:
+    """The number, and where it ends. Each byte holds 7 bits, and says whether another follows."""
+    number = 0
+    for place, byte in enumerate(part[start : start + 4]):
+        number |= (byte & 127) << 7 * place
+        if byte < 128:
+            return number, start + place + 1
+    return 0, len(part)  # The part is damaged, which fastexcel will report.
+
+
+def _integer(record: bytes, start: int = 0) -> int:
+    return int.from_bytes(record[start : start + 4], "little")
 
 
 def _check_open_document(xml: bytes, name: str) -> None:
-    """An .ods file has all its sheets in one part, and they are all made when it is opened."""
+    """An .ods file has all its sheets in one part."""
     row = column = n_rows = n_filled = height = width = 0
     for match in _OPEN_DOCUMENT_TAG.finditer(xml):
         kind, attributes = match.groups()
@@ -165,8 +253,9 @@ def _check_extent(n_filled: int, height: int, width: int, label: str) -> None:
     require_memory(_BYTES_IN_A_CELL * height * width, label, _SAVE_IT)
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+def _column_index(letters: bytes) -> int:
+    digits = (letter - ord("A") + 1 for letter in reversed(letters))
+    return sum(digit * 26**place for place, digit in enumerate(digits)) - 1
 
 
 def _cell(text: str | None, number: float | None) -> str:

@@ -1,5 +1,6 @@
 """Workbooks with hidden sheets, error cells and stray cells."""
 
+import struct
 import subprocess
 import sys
 import zipfile
@@ -47,6 +48,47 @@ def ods_cell(text):
     )
 
 
+def xlsb(path, more=(), hidden=()):
+    """`more` and `hidden` are the (row, column, value) of further cells, and of a hidden sheet."""
+    cells = [(i, j, value) for i, row in enumerate(ROWS) for j, value in enumerate(row)]
+    sheets = {"data": [*cells, *more], "other": hidden}
+    entries = [
+        record(156, struct.pack("<II", state, state + 1) + wide(name) * 2)
+        for state, name in enumerate(sheets)
+    ]
+    links = "".join(f'<Relationship Id="{n}" Target="worksheets/{n}.bin"/>' for n in sheets)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("xl/workbook.bin", b"".join([*entries, record(144), record(132)]))
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{links}</Relationships>")
+        for name, own in sheets.items():
+            body = b"".join(xlsb_cell(*cell) for cell in own)
+            start = record(129) + record(148, bytes(16)) + record(145)
+            archive.writestr(f"xl/worksheets/{name}.bin", start + body + record(146))
+    return str(path)
+
+
+def xlsb_cell(row, column, value):
+    """Bytes are the code of an error, and None is a cell that has only a format."""
+    if isinstance(value, str):
+        kind, content = 6, wide(value)
+    elif isinstance(value, bytes | None):
+        kind, content = (3, value) if value else (1, b"")
+    else:
+        kind, content = 5, struct.pack("<d", value)
+    return record(0, struct.pack("<I13x", row)) + record(
+        kind, struct.pack("<I4x", column) + content
+    )
+
+
+def record(kind, content=b""):
+    numbers = ([n] if n < 128 else [n % 128 + 128, n // 128] for n in (kind, len(content)))
+    return b"".join(map(bytes, numbers)) + content
+
+
+def wide(text):
+    return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
     def hide_a_rival(sheet, other):
         other.write_column("A1", ["y", 0])
@@ -84,15 +126,31 @@ def test_a_damaged_sheet_is_refused(tmp_path, save):
         read(save(bytes(content)))
 
 
+def test_a_binary_workbook_passes_over_formats_and_hidden_strays(tmp_path):
+    more = [(2, 2, "a long note " * 20), (50000, 16383, None)]
+    path = xlsb(tmp_path / "book.xlsb", more, hidden=[(0, 0, "x"), (50000, 16383, "x")])
+    assert read(path) == EXPECTED
+
+
+def test_a_binary_workbooks_row_of_errors_is_not_dropped(tmp_path):
+    path = xlsb(tmp_path / "book.xlsb", [(3, 0, b"\x07"), (3, 1, b"\x07"), (4, 0, 1), (4, 1, 0.5)])
+    with pytest.raises(InputError, match="'#DIV/0!' in row 4"):
+        read(path)
+
+
 def test_empty_rows_of_an_open_document_are_no_strays(tmp_path):
     assert read(ods(tmp_path / "book.ods")) == EXPECTED
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
-@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
-def test_a_far_stray_cell_is_refused_within_a_memory_cap(tmp_path, suffix):
+@pytest.mark.parametrize("suffix", ["xlsx", "xlsb", "xls", "ods"])
+def test_a_far_stray_cell_is_refused_within_a_memory_cap(tmp_path, save, suffix):
     if suffix == "ods":
         path = ods(tmp_path / "book.ods", ods_cell("x"))
+    elif suffix == "xls":  # Its signature, and a sheet's record of its extent.
+        path = save(b"\xd0\xcf\x11\xe0" + struct.pack("<HHIIHHH", 512, 14, 0, 65536, 0, 256, 0))
+    elif suffix == "xlsb":
+        path = xlsb(tmp_path / "book.xlsb", [(50000, 16383, "x")])
     else:
         path = xlsx(tmp_path / "book.xlsx", lambda sheet, _: sheet.write("XFD50000", "x"))
     command = [sys.executable, "-c", CAPPED, path]
