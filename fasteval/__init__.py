@@ -56,14 +56,14 @@ if TYPE_CHECKING:
     from fasteval._significance.null import wilcoxon_null as wilcoxon_null
     from fasteval._significance.pairwise import PairTest as PairTest
     from fasteval._significance.pairwise import Pairwise as Pairwise
-    from fasteval._significance.pairwise import Tally as Tally
-    from fasteval._significance.pairwise import WinTieLoss as WinTieLoss
     from fasteval._significance.scoreboard import Scoreboard as Scoreboard
     from fasteval._significance.summary import Summary as Summary
     from fasteval._significance.t_test import TTestResult as TTestResult
     from fasteval._significance.t_test import t_test as t_test
     from fasteval._significance.wilcoxon import WilcoxonResult as WilcoxonResult
     from fasteval._significance.wilcoxon import wilcoxon as wilcoxon
+    from fasteval._significance.win_tie_loss import Tally as Tally
+    from fasteval._significance.win_tie_loss import WinTieLoss as WinTieLoss
     from fasteval._validation.protocols import OutOfBag as OutOfBag
     from fasteval._validation.score import Score as Score
     from fasteval._validation.score import UncorrectedT as UncorrectedT
@@ -117,14 +117,14 @@ _HOMES = {
     "StatisticalWarning": "_inputs.errors",
     "Summary": "_significance.summary",
     "TTestResult": "_significance.t_test",
-    "Tally": "_significance.pairwise",
+    "Tally": "_significance.win_tie_loss",
     "UncorrectedT": "_validation.score",
     "UncorrectedWilcoxon": "_validation.score",
     "UndefinedMetricWarning": "_inputs.errors",
     "Validation": "_validation.validation",
     "WilcoxonNull": "_significance.null",
     "WilcoxonResult": "_significance.wilcoxon",
-    "WinTieLoss": "_significance.pairwise",
+    "WinTieLoss": "_significance.win_tie_loss",
     "bootstrap_confusion": "_api.matrices",
     "classification_report": "_api.evaluate",
     "compare": "_api.compare",

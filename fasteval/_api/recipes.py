@@ -24,7 +24,7 @@ from fasteval._intervals.runs import (
 )
 from fasteval._metrics.confusion import Confusion, trusted
 from fasteval._metrics.definition import MetricSpec
-from fasteval._significance.holm import holm
+from fasteval._significance.pvalues import holm
 
 Runs = dict[Any, list[Any]]  # each recipe's models
 

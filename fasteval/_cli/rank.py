@@ -19,7 +19,7 @@ from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import table_bytes
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._metrics.names import is_metric
-from fasteval._significance.lookups import is_loss, is_summary, refuse_summary_rows, summary_rows
+from fasteval._significance.columns import is_loss, is_summary, refuse_summary_rows, summary_rows
 from fasteval._tables.categories import NameColumn
 from fasteval._tables.cells import tidied
 from fasteval._tables.files import FileTable, matching_tables, open_files

@@ -37,7 +37,7 @@ from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.ranking import ranking_of
 from fasteval._show.result import Row
 from fasteval._show.table import Table
-from fasteval._significance.holm import holm
+from fasteval._significance.pvalues import holm
 
 
 @dataclass(frozen=True, repr=False, eq=False)

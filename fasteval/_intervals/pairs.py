@@ -36,7 +36,7 @@ from fasteval._intervals.rules import (
     normal_cdf,
     unwidened,
 )
-from fasteval._significance.holm import holm
+from fasteval._significance.pvalues import holm
 
 
 @dataclass(frozen=True)
@@ -265,7 +265,7 @@ class AllPairs:
             scores = ratio(self.values, self._spread[0])
         scores = np.where((self.values == 0) & (self._test != "none"), 0, scores)
         if self._test == "mcnemar":
-            from fasteval._significance.sign_test import sign_tests  # loads SciPy
+            from fasteval._significance.pvalues import sign_tests  # loads SciPy
 
             return scores, sign_tests(self._table, self._table.T)
         scores = scores * (1 - np.fmin(ratio(self._error_bounds, abs(self.values)), 1))

@@ -25,7 +25,7 @@ from fasteval._intervals.rules import (
     quietly,
     unwidened,
 )
-from fasteval._significance.holm import holm
+from fasteval._significance.pvalues import holm
 
 METHOD = "runs and rows"
 

@@ -45,11 +45,12 @@ from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.hodges_lehmann import Interval
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.null import WilcoxonNull
-from fasteval._significance.pairwise import PairTest, Pairwise, Tally, WinTieLoss
+from fasteval._significance.pairwise import PairTest, Pairwise
 from fasteval._significance.scoreboard import Scoreboard
 from fasteval._significance.summary import Summary
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
+from fasteval._significance.win_tie_loss import Tally, WinTieLoss
 from fasteval._validation.score import Score
 from fasteval._validation.scoring import HeldOut
 from fasteval._validation.validation import ByDataset, Validation

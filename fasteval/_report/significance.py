@@ -20,10 +20,11 @@ from fasteval._significance.friedman import Friedman, Nemenyi, RankGap
 from fasteval._significance.hodges_lehmann import Interval
 from fasteval._significance.lookups import ModelMeans
 from fasteval._significance.null import WilcoxonNull
-from fasteval._significance.pairwise import PairTest, Pairwise, Tally, WinTieLoss
+from fasteval._significance.pairwise import PairTest, Pairwise
 from fasteval._significance.summary import Summary, plot_pair
 from fasteval._significance.t_test import TTestResult
 from fasteval._significance.wilcoxon import WilcoxonResult
+from fasteval._significance.win_tie_loss import Tally, WinTieLoss
 
 _SIDES = {"two-sided": "two-sided", "greater": "one-sided, x > y", "less": "one-sided, x < y"}
 

@@ -11,8 +11,13 @@ from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.columns import Rules, inspect_columns, require_equal_lengths
 from fasteval._inputs.errors import Caveats, InputError, listing, plural, suggestion
 from fasteval._inputs.pairing import require_same_order
-from fasteval._significance.columns import check_roles, columns_of, is_frame, is_leftover
-from fasteval._significance.lookups import refuse_summary_rows
+from fasteval._significance.columns import (
+    check_roles,
+    columns_of,
+    is_frame,
+    is_leftover,
+    refuse_summary_rows,
+)
 
 _DATASET, _SCORE = "data set", "scores"
 _ADD = "Add the result, or leave out that data set or that model."

@@ -21,8 +21,13 @@ from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table, format_number
 from fasteval._significance.hodges_lehmann import shown_pvalue
 from fasteval._significance.lookups import ModelMeans, Pair, Pairs, by_models, design
-from fasteval._significance.normal_range import range_isf, range_sf
 from fasteval._significance.scores import Scores
+
+# The integrand of `range_sf` is smooth and vanishes at both ends, so the trapezoid rule is exact to
+# rounding.
+_STEP = 1 / 16
+_LOWEST = np.arange(-37, 9, _STEP)  # the grid on which the lowest of the k values is integrated
+_BEYOND_DOUBLES = 56.0  # The probability of a larger range underflows to 0.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -266,3 +271,27 @@ def _nemenyi(scores: Scores, unit: float, alpha: float) -> Nemenyi:
         pvalue = pvalue_of(abs(gap))
         gaps.append(RankGap(model, other, gap, pvalue, pvalue <= alpha))
     return Nemenyi(by_models(gaps))
+
+
+def range_sf(q: float, k: int) -> float:
+    """The chance that k standard normal values span more than q, as Nemenyi's test needs.
+
+    Given the lowest value, not all of the others lie within q of it. Integrating this upper tail
+    itself keeps the digits of small p-values, which 1 - cdf loses.
+    """
+    if q <= 0:
+        return 1.0
+    log_above = special.log_ndtr(-_LOWEST)
+    with np.errstate(under="ignore", divide="ignore"):
+        beyond = np.minimum(np.exp(special.log_ndtr(-_LOWEST - q) - log_above), 1)
+        some_beyond = -np.expm1((k - 1) * np.log1p(-beyond))
+        density = k * np.exp((k - 1) * log_above - _LOWEST**2 / 2) / math.sqrt(2 * math.pi)
+        return min(1.0, float((density * some_beyond).sum()) * _STEP)
+
+
+def range_isf(alpha: float, k: int) -> float:
+    """The q with P(range > q) = alpha."""
+    low, high = 0.0, _BEYOND_DOUBLES
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if range_sf(middle, k) > alpha else (low, middle)
+    return high

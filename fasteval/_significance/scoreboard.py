@@ -16,17 +16,11 @@ from fasteval._show.result import Row
 from fasteval._show.table import Table
 from fasteval._significance import frames
 from fasteval._significance.bayesian import BayesianTests, bayesian_tests
+from fasteval._significance.columns import read_direction
 from fasteval._significance.friedman import Friedman, friedman_test, mean_ranks
 from fasteval._significance.hodges_lehmann import ALTERNATIVES, Alternative
-from fasteval._significance.lookups import ModelMeans, read_direction
-from fasteval._significance.pairwise import (
-    TESTS,
-    Pairwise,
-    WinTest,
-    WinTieLoss,
-    compare_pairs,
-    count_wins,
-)
+from fasteval._significance.lookups import ModelMeans
+from fasteval._significance.pairwise import Pairwise, compare_pairs
 from fasteval._significance.scores import Scores
 from fasteval._significance.stored import SCORE_TABLE
 from fasteval._significance.summary import (
@@ -38,6 +32,7 @@ from fasteval._significance.summary import (
     shortened,
 )
 from fasteval._significance.t_test import read_ratio
+from fasteval._significance.win_tie_loss import TESTS, WinTest, WinTieLoss, count_wins
 from fasteval._stored.state import Field
 
 

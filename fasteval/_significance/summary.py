@@ -20,16 +20,11 @@ from fasteval._show.result import Result, Row
 from fasteval._show.table import Figure, Table, format_number, format_pvalue
 from fasteval._significance.friedman import Friedman
 from fasteval._significance.lookups import ModelMeans
-from fasteval._significance.pairwise import (
-    TALLY_HEADER,
-    WILCOXON_HEADER,
-    Pairwise,
-    WinTieLoss,
-    shown_tally,
-)
+from fasteval._significance.pairwise import WILCOXON_HEADER, Pairwise
 from fasteval._significance.scores import Noisy, Scores, subtract
 from fasteval._significance.stored import SCORE_TABLE
 from fasteval._significance.wilcoxon import signed_rank_test
+from fasteval._significance.win_tie_loss import TALLY_HEADER, WinTieLoss, shown_tally
 from fasteval._stored.state import Field
 
 _SIGNIFICANT_DIGITS = 4

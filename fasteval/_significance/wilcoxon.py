@@ -1,5 +1,6 @@
 """The Wilcoxon signed-rank test."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -300,3 +301,8 @@ def _normal_pvalue(excess: float, variance: float, alternative: str) -> float:
     if alternative == "two-sided":
         return 2 * float(special.ndtr(-abs(z)))
     return float(special.ndtr(z if alternative == "less" else -z))
+
+
+def fewest_to_reach(alpha: float, n_tests: int = 1) -> int:
+    """How many non-zero pairs a signed-rank test needs before it can pass Holm's first step."""
+    return next(n for n in itertools.count(1) if math.ldexp(2 * n_tests, -n) <= alpha)

@@ -24,7 +24,7 @@ from fasteval._inputs.errors import InputError, StatisticalWarning
 from fasteval._intervals.estimate import Estimate
 from fasteval._metrics.definition import MetricSpec
 from fasteval._show.result import Row
-from fasteval._significance.holm import holm
+from fasteval._significance.pvalues import holm
 from fasteval._significance.scores import with_noise
 from fasteval._significance.t_test import student
 from fasteval._validation.data import Data

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fasteval as fe
-from fasteval._significance.holm import holm
+from fasteval._significance.pvalues import holm
 from tests.significance.oracles import close
 
 pytestmark = pytest.mark.filterwarnings("ignore:Too few data sets")

@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from fasteval._significance.holm import holm
-from fasteval._significance.normal_range import range_isf, range_sf
-from fasteval._significance.sign_test import sign_test
+from fasteval._significance.friedman import range_isf, range_sf
+from fasteval._significance.pvalues import holm, sign_test
 from tests.significance.oracles import close
 
 
