@@ -5,11 +5,14 @@ same 64-bit hash count as one. Among 10,000 classes that happens once in 400 bil
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import product
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.arrays import Array, spread, stretches
 from fasteval._inputs.coded import (
     FEW_ROWS,
     Coded,
@@ -20,11 +23,28 @@ from fasteval._inputs.coded import (
     objects,
 )
 from fasteval._inputs.containers import arrow_column, is_missing, is_nested, is_number
+from fasteval._inputs.errors import InputError
 from fasteval._kernels.keys import hash_code_points, hash_spans, hash_views
 from fasteval._kernels.threads import in_threads
 
 ToArray = Callable[[Any], tuple[Array, Array | None]]  # gives the values and any mask of gaps
 Limit = Callable[[int], None]  # refuses a number of distinct values
+
+# How R, pandas, spreadsheets and databases write a missing value, in lower case.
+MISSING_MARKS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+# How people do. Each of these may also be a real class.
+UNKNOWN_MARKS = frozenset(
+    {
+        *("?", "??", "-", "--", ".", "n.a.", "unk", "<unk>", "[unk]", "unknown", "not known"),
+        *("missing", "(missing)", "unlabeled", "unlabelled", "no label", "pending", "tbd", "todo"),
+        *("unsure", "undetermined", "indeterminate", "unspecified", "undefined", "not available"),
+        *("not assessed", "not done", "not recorded", "not tested"),
+    }
+)
+
+_ROWS_SAMPLED = 2048
+_LEAST_SHARE = 0.01  # A smaller group hardly moves an interval, and may be a user called "null".
+_LEAST_HASH = 2**32  # Smaller keys are integer ids.
 
 _STRETCH = 1 << 18
 _FAR_TOO_MANY = 100_000  # Fewer may yet come within a limit, once some rows are left out.
@@ -282,3 +302,31 @@ def _keys_of_values(values: Any, to_array: ToArray, *, lasting: bool) -> tuple[A
             if -(2**63) <= items[place] < 2**64 and int(items[place]) == items[place]:
                 table[place] = (int(items[place]) + 2**63) % 2**64 - 2**63
     return looked_up(table, coded.codes), gaps[coded.codes] if gaps.any() else None
+
+
+def require_named_groups(keys: Array, *, lasting: bool) -> None:
+    """Refuse a group such as "unknown", whose rows would be resampled as if they were one unit."""
+    sample = keys[spread(len(keys), _ROWS_SAMPLED)]
+    if not (abs(sample) >= _LEAST_HASH).any():
+        return
+    texts, marks = spellings(MISSING_MARKS | UNKNOWN_MARKS | {"", "none"}, lasting=lasting)
+    found, counts = np.unique(sample[np.isin(sample, marks)], return_counts=True)
+    for key in found[counts >= max(2, _LEAST_SHARE * len(sample))]:
+        text = str(texts[marks == key][0])
+        if text == "NA":  # Beside other codes of two letters, it is Namibia or North America.
+            codes = np.array(list(map("".join, product(ascii_uppercase, repeat=2))))
+            if np.isin(sample, hashed(codes, lasting=lasting)).all():
+                continue
+        raise InputError(
+            f"`groups` holds {text!r}, which looks like a mark for a missing group. Give each such "
+            'row an id of its own, or empty those cells and give `nan_policy="omit"`. If it is one '
+            "real group, rename it."
+        )
+
+
+@cache
+def spellings(words: frozenset[str], *, lasting: bool) -> tuple[Array, Array]:
+    """The words in their usual letter cases, and the group key of each."""
+    cases = (str, str.upper, str.title, str.capitalize, lambda word: word.replace("nan", "NaN"))
+    texts = np.array(sorted({case(word) for word in words for case in cases}))
+    return texts, hashed(texts, lasting=lasting)

@@ -10,14 +10,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fasteval._inputs.arrays import Array, concatenate, stretches
-from fasteval._inputs.categories import group_keys, to_coded
+from fasteval._inputs.categories import group_keys, require_named_groups, to_coded
 from fasteval._inputs.coded import MISSING_SEGMENT, Coded, concatenated, objects, segment_names
 from fasteval._inputs.containers import arrow_column, is_missing, is_number, is_tensor, to_array
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.features import as_feature
 from fasteval._inputs.limits import require_few_classes, require_few_segments, require_memory
 from fasteval._inputs.periods import in_periods
-from fasteval._inputs.placeholders import require_named_groups
 
 # A "label" is a class, and a "key" any other name. A "lasting group" gets keys that may be stored.
 # "scores" may have a column for each class. "marks" have a column of 0 and 1 for each label, and

@@ -13,12 +13,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
+from fasteval._inputs.categories import MISSING_MARKS, UNKNOWN_MARKS
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.columns import Columns
 from fasteval._inputs.containers import is_number
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.headers import spelling
-from fasteval._inputs.placeholders import MISSING_MARKS, UNKNOWN_MARKS
 
 LabelCounts: TypeAlias = Mapping[str, Counter[Any]]  # by argument name, with "y_true" among them
 

@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from fasteval._inputs.categories import Limit, ToArray, code_arrow, to_coded
+from fasteval._inputs.categories import MISSING_MARKS, Limit, ToArray, code_arrow, to_coded
 from fasteval._inputs.coded import MISSING_SEGMENT, Coded, concatenated, factorize, objects
 from fasteval._inputs.containers import arrow_column, is_missing, only_column
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import choice
-from fasteval._inputs.placeholders import MISSING_MARKS
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _BLANKS = MISSING_MARKS | {"", "nat", MISSING_SEGMENT}

@@ -25,7 +25,7 @@ from fasteval._report.contents import (
     in_words,
     options_of,
 )
-from fasteval._report.counts import CAPTIONS, MATRIX
+from fasteval._report.counts import CAPTIONS, MATRIX, RISK_KINDS, SCORE_KINDS, miscalibration
 from fasteval._report.estimates import (
     MOST_ALERTS,
     about_test,
@@ -45,7 +45,6 @@ from fasteval._report.estimates import (
     worse_side,
 )
 from fasteval._report.forest import Block, Forest, Row
-from fasteval._report.risks import RISK_KINDS, SCORE_KINDS, miscalibration
 
 _MOST_MODELS_DESCRIBED, _MOST_MODELS_DRAWN = 2, 6
 

@@ -30,7 +30,14 @@ from fasteval._report.contents import (
     number,
     options_of,
 )
-from fasteval._report.counts import CAPTIONS, MATRIX, THRESHOLDS
+from fasteval._report.counts import (
+    CAPTIONS,
+    MATRIX,
+    RISK_KINDS,
+    SCORE_KINDS,
+    THRESHOLDS,
+    miscalibration,
+)
 from fasteval._report.estimates import (
     MOST_ALERTS,
     figure,
@@ -48,7 +55,6 @@ from fasteval._report.estimates import (
     worse_side,
 )
 from fasteval._report.forest import Block, Forest, Row
-from fasteval._report.risks import RISK_KINDS, SCORE_KINDS, miscalibration
 
 _MOST_SEGMENTS_DRAWN = 8
 _SUMMARIES = ("accuracy", "f1_macro")

@@ -29,14 +29,10 @@ from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.gaps import Gap
 from fasteval._intervals.pooled import Pooled
 from fasteval._metrics.confusion import Confusion
-from fasteval._report import comparison, counts, evaluation, significance, testset
+from fasteval._report import comparison, counts, evaluation, gate, significance, testset, validation
 from fasteval._report.contents import PageContents, Picture, in_words
 from fasteval._report.forest import MOST_ROWS
-from fasteval._report.gate import of_gate
 from fasteval._report.grid import grids_of
-from fasteval._report.slices import of_slice, of_slices
-from fasteval._report.testset import of_contrast, of_gap, of_leaderboard
-from fasteval._report.validation import of_datasets, of_held_out, of_score, of_validation
 from fasteval._show.plots.canvas import OFFSCREEN
 from fasteval._show.result import Result
 from fasteval._show.table import Table, printable
@@ -63,18 +59,18 @@ _PAGES: dict[type, Callable[[Any], PageContents]] = {
     CurveEstimate: counts.of_curve_estimate,
     Evaluation: evaluation.of_evaluation,
     Comparison: comparison.of_comparison,
-    Contrast: of_contrast,
-    Gap: of_gap,
-    Slices: of_slices,
-    Slice: of_slice,
-    Gate: of_gate,
-    Leaderboard: of_leaderboard,
+    Contrast: testset.of_contrast,
+    Gap: testset.of_gap,
+    Slices: testset.of_slices,
+    Slice: testset.of_slice,
+    Gate: gate.of_gate,
+    Leaderboard: testset.of_leaderboard,
     Pooled: testset.of_pooled,
     Estimate: testset.of_estimate,
-    Validation: of_validation,
-    ByDataset: of_datasets,
-    Score: of_score,
-    HeldOut: of_held_out,
+    Validation: validation.of_validation,
+    ByDataset: validation.of_datasets,
+    Score: validation.of_score,
+    HeldOut: validation.of_held_out,
     Summary: significance.of_summary,
     Pairwise: significance.of_pairwise,
     PairTest: significance.of_pair_test,

@@ -11,10 +11,9 @@ import pyarrow.compute as pc
 
 from fasteval._inputs import arrow
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.categories import hash_bytes
+from fasteval._inputs.categories import MISSING_MARKS, hash_bytes, spellings
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, listing
-from fasteval._inputs.placeholders import MISSING_MARKS, spellings
 from fasteval._kernels.keys import EMPTY, NUMBER, TEXT, read_identifiers
 from fasteval._tables.cells import coded, plain, written_out
 from fasteval._tables.column import Column

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.arrow import Cells, as_array, is_list, is_null, is_text, stored
+from fasteval._inputs.categories import MISSING_MARKS
 from fasteval._inputs.coded import Coded, objects
 from fasteval._inputs.coding import folded, look_alikes, number_in, padding_advice
 from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._inputs.headers import order_in
 from fasteval._inputs.limits import require_few_classes
-from fasteval._inputs.placeholders import MISSING_MARKS
 from fasteval._tables.categories import MOST_CATEGORIES, NameColumn, integer_in, truth_value_in
 from fasteval._tables.cells import coded, holds, matches, plain, replaced, respelled, tidied
 from fasteval._tables.column import CellCount, Column

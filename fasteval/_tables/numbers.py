@@ -22,9 +22,9 @@ from fasteval._inputs.arrow import (
     selected,
     taken,
 )
+from fasteval._inputs.categories import MISSING_MARKS
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.features import MOST_UNCUT
-from fasteval._inputs.placeholders import MISSING_MARKS
 from fasteval._tables.cells import coded, holds, matches, null_unless, plain, replaced
 from fasteval._tables.column import CellCount, Column
 from fasteval._tables.source import Cell, Chunk
