@@ -97,13 +97,17 @@ def _with_flags_repeated(args: list[str], repeatable: list[list[str]]) -> list[s
     return repeated
 
 
-def _add_command(name: str, flags: type[OutputFlags]) -> None:
-    """The fields of `flags` become the command's parameters, its own before the inherited ones."""
+def _add_command(name: str, module: str, flags: type[OutputFlags]) -> None:
+    """The command is the module's function of that name.
+
+    The fields of `flags` become its parameters, its own before the inherited ones.
+    """
 
     def command(**values: Any) -> None:
         from fasteval._cli.output import run
 
-        raise typer.Exit(run(import_module(f"fasteval._cli.{name}").answer, flags(**values)))
+        function = getattr(import_module(f"fasteval._cli.{module}"), name)
+        raise typer.Exit(run(function, flags(**values)))
 
     parameters = inspect.signature(flags).parameters
     keys = (key for owner in flags.__mro__ for key in inspect.get_annotations(owner))
@@ -113,12 +117,12 @@ def _add_command(name: str, flags: type[OutputFlags]) -> None:
     app.command(name, cls=_Command, help=inspect.getdoc(flags))(command)
 
 
-_add_command("evaluate", EvaluateFlags)
-_add_command("compare", CompareFlags)
-_add_command("slices", SlicesFlags)
-_add_command("counts", CountsFlags)
-_add_command("validate", ValidateFlags)
-_add_command("rank", RankFlags)
+_add_command("evaluate", "evaluate", EvaluateFlags)
+_add_command("compare", "compare", CompareFlags)
+_add_command("slices", "compare", SlicesFlags)
+_add_command("counts", "evaluate", CountsFlags)
+_add_command("validate", "validate", ValidateFlags)
+_add_command("rank", "rank", RankFlags)
 
 
 @app.command("metrics")

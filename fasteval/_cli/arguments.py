@@ -1,4 +1,4 @@
-"""What `evaluate` and `compare` share: from flags to the library's arguments."""
+"""What the commands share: from flags to the library's arguments."""
 
 import codecs
 import csv
@@ -11,13 +11,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from fasteval._cli.flags import CommonFlags, OneTestSetFlags
-from fasteval._cli.output import Warn
+import fasteval as fe
+from fasteval._cli.flags import CommonFlags, EvaluateFlags, OneTestSetFlags, SlicesFlags
+from fasteval._cli.output import Answer, Warn
 from fasteval._engine.task import Settings
 from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._metrics.names import PER_CLASS, needs_truth, parse_metrics
 from fasteval._tables.files import Files, FileTable, open_files
 from fasteval._tables.source import Dialect
+
+_ACROSS = ("mean_of_segments", "pool")  # Each is a flag, a method and a key of the JSON.
 
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -83,6 +86,7 @@ def library_arguments(
         "rng": flags.seed,
         "n_jobs": flags.jobs,
     }
+    _check_across(flags)
     # The library checks these too, but a join reads its files as soon as it is opened.
     settings = Settings.checked(**options, progress=None)
     if needs_truth(parse_metrics(metrics) if metrics else None) and not flags.truth:
@@ -98,7 +102,7 @@ def library_arguments(
     require_distinct("--by", flags.by or ())
     if flags.each and not flags.by:
         raise InputError("--each makes each column of --by a breakdown. Name them with --by.")
-    truth = one_or_labels(flags, "--truth", truths)
+    truth = _one_or_labels(flags, "--truth", truths)
     design = {"sample_weight": flags.weight, "frequency": flags.frequency, "groups": flags.group}
     names = [
         *truths,
@@ -138,11 +142,29 @@ def library_arguments(
         }
 
 
+@contextmanager
+def with_one_model(
+    flags: EvaluateFlags | SlicesFlags, metrics: Sequence[str] | None, threshold: str | None
+) -> Iterator[dict[str, Any]]:
+    """`library_arguments`, with those that give a single model."""
+    if not flags.pred and not flags.score:
+        raise InputError("Give the predicted classes with --pred, or scores with --score.")
+    own = {
+        "y_pred": _one_or_labels(flags, "--pred", flags.pred),
+        "y_score": flags.score or None,
+        "y_confidence": _one_or_labels(flags, "--pred-confidence", flags.pred_confidence),
+        "threshold": None if threshold is None else threshold_from(threshold),
+    }
+    outputs = [*(flags.pred or ()), *(flags.score or ()), *(flags.pred_confidence or ())]
+    with library_arguments(flags, outputs, metrics) as arguments:
+        yield arguments | own
+
+
 def asked_metrics(flags: OneTestSetFlags) -> list[str]:
     return [*(PER_CLASS if flags.per_class else ()), *(flags.metric or ())]
 
 
-def one_or_labels(flags: OneTestSetFlags, flag: str, names: Sequence[str] | None) -> Any:
+def _one_or_labels(flags: OneTestSetFlags, flag: str, names: Sequence[str] | None) -> Any:
     """One column or, with --multilabel, one for each label."""
     if not names or flags.multilabel:
         return names or None
@@ -201,3 +223,31 @@ def labels_from(given: Sequence[str] | None) -> list[str]:
     given = given or []
     listed = next(csv.reader(given, skipinitialspace=True)) if len(given) == 1 else given
     return [label.strip() for label in listed]
+
+
+def _check_across(flags: OneTestSetFlags) -> None:
+    for flag in (f"--{name.replace('_', '-')}" for name in _ACROSS if getattr(flags, name)):
+        if not flags.by:
+            raise InputError(f"{flag} combines segments. Name their column with --by.")
+        if flags.each and len(flags.by) > 1:
+            raise InputError(
+                f"{flag} needs segments that share no rows, and under --each a row is in one "
+                "segment of every column. Give one --by, or leave out --each."
+            )
+
+
+def with_across(answer: Answer, flags: OneTestSetFlags) -> Answer:
+    """Add what --mean-of-segments and --pool ask for, of every metric and model."""
+    result = answer.result
+    assert isinstance(result, fe.Evaluation | fe.Comparison)
+    models = [(own,) for own in result.models] if isinstance(result, fe.Comparison) else [()]
+    for name in (name for name in _ACROSS if getattr(flags, name)):
+        method = getattr(result, name)
+        found = [method(*model, metric) for metric in result.metrics for model in models]
+        answer = replace(
+            answer,
+            facts={**answer.facts, name: [own.to_dicts()[0] for own in found]},
+            derived=[*answer.derived, *found],
+            comment=answer.comment and [*answer.comment, *found],
+        )
+    return answer

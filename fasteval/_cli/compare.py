@@ -1,23 +1,24 @@
-"""`fasteval compare`."""
+"""`fasteval compare` and `fasteval slices`, the commands that take several models."""
 
 import csv
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import fasteval as fe
 from fasteval._api.recipes import Runs, checked_runs
-from fasteval._cli.across import check_across, with_across
 from fasteval._cli.arguments import (
     asked_metrics,
     facts_about,
     library_arguments,
     require_distinct,
     threshold_from,
+    with_across,
+    with_one_model,
 )
-from fasteval._cli.flags import CompareFlags, Format, ModelsFlags
+from fasteval._cli.flags import CompareFlags, Format, ModelsFlags, SlicesFlags
 from fasteval._cli.output import Answer, Warn, in_flags
 from fasteval._inputs.coding import folded
 from fasteval._inputs.errors import InputError, suggestion
@@ -27,8 +28,7 @@ from fasteval._show.result import Result
 _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 
-def answer(flags: CompareFlags, warn: Warn) -> Answer:
-    check_across(flags)
+def compare(flags: CompareFlags, warn: Warn) -> Answer:
     return with_across(_answer(flags, warn), flags)
 
 
@@ -71,14 +71,14 @@ def _compared(flags: CompareFlags, metrics: list[str] | None) -> fe.Comparison:
         )
     if flags.model is None and not flags.model_per_file:
         _named(runs, next(iter(_outputs(flags).values())))  # This needs no file.
-    with with_models(flags, metrics) as arguments:
+    with _with_models(flags, metrics) as arguments:
         runs = _named(runs, list(arguments[next(iter(_outputs(flags)))]))
         result = fe.compare(**arguments)
     return result.over_runs(runs, paired=flags.paired_runs) if runs else result
 
 
 @contextmanager
-def with_models(flags: ModelsFlags, metrics: list[str] | None) -> Iterator[dict[str, Any]]:
+def _with_models(flags: ModelsFlags, metrics: list[str] | None) -> Iterator[dict[str, Any]]:
     """`library_arguments`, with those that give several models."""
     outputs = _outputs(flags)
     columns = next(iter(outputs.values()))
@@ -205,3 +205,33 @@ def _metrics(flags: CompareFlags, gated: list[str]) -> list[str] | None:
         if parse_metric(name) not in map(parse_metric, metrics):
             metrics.append(name)
     return metrics or None
+
+
+def slices(flags: SlicesFlags, warn: Warn) -> Answer:
+    for name in ("by", "each", "mean_of_segments", "pool", "per_class"):
+        if getattr(flags, name):
+            raise InputError(
+                f"A search takes no --{name.replace('_', '-')}. Name its columns with --feature, "
+                "and its one metric with --metric."
+            )
+    if len(flags.metric or ()) != 1:
+        raise InputError("Name the one metric to search by, as in --metric roc_auc.")
+    require_distinct("--feature", flags.feature)
+    opened = _with_one_model if flags.baseline is None else _with_models
+    # Features are found in the files as the columns of --by are.
+    with opened(replace(flags, by=flags.feature), flags.metric) as arguments:
+        del arguments["crossed"]
+        arguments["features"], arguments["metric"] = arguments.pop("by"), arguments.pop("metrics")
+        result = fe.find_slices(**arguments, max_columns=flags.max_columns, n_slices=flags.slices)
+    facts = {"n_tried": result.n_tried, "overall": result.overall.to_dicts()[0]}
+    return Answer(result, facts_about(result, warn) | facts, conclusion=result._about_the_search())
+
+
+def _with_one_model(
+    flags: SlicesFlags, metrics: list[str] | None
+) -> AbstractContextManager[dict[str, Any]]:
+    thresholds, n_preds = flags.threshold or [], len(flags.pred or ())
+    has_several = len(thresholds) > 1 or (n_preds > 1 and not flags.multilabel)
+    if has_several or flags.model or flags.model_per_file or flags.lower_is_positive_for:
+        raise InputError("To search between two models, name one of them with --baseline.")
+    return with_one_model(flags, metrics, next(iter(thresholds), None))

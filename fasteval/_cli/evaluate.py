@@ -1,53 +1,38 @@
-"""`fasteval evaluate`."""
+"""`fasteval evaluate`, and `fasteval counts`, which evaluates a published table."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import fasteval as fe
-from fasteval._cli.across import check_across, with_across
 from fasteval._cli.arguments import (
     asked_metrics,
     facts_about,
-    library_arguments,
-    one_or_labels,
-    threshold_from,
+    with_across,
+    with_one_model,
 )
-from fasteval._cli.flags import EvaluateFlags, Format
+from fasteval._cli.flags import CountsFlags, EvaluateFlags, Format
 from fasteval._cli.output import Answer, Warn
 from fasteval._engine.search import parse_criterion
 from fasteval._inputs.coding import folded
+from fasteval._inputs.documented import IntervalMethod
 from fasteval._inputs.errors import InputError, listing
 from fasteval._metrics.confusion import MOST_CLASSES_PRINTED
 from fasteval._tables.categories import integer_in
 
 
-def answer(flags: EvaluateFlags, warn: Warn) -> Answer:
-    check_across(flags)
-    return with_across(_answer(flags, warn), flags)
-
-
-def _answer(flags: EvaluateFlags, warn: Warn) -> Answer:
+def evaluate(flags: EvaluateFlags, warn: Warn) -> Answer:
     scores = flags.score or []
-    if not flags.pred and not scores:
-        raise InputError("Give the predicted classes with --pred, or scores with --score.")
-    if flags.metric and not flags.truth and len(scores) + len(flags.pred or ()) != 1:
+    if flags.metric and not flags.truth and len(scores) + len(flags.pred or ()) > 1:
         raise InputError(
             "Without --truth, give each row's result as one --score. To set several against each "
             "other, use fasteval compare."
         )
     _check_criterion(flags)
     has_contrast = _wants_contrast(flags)
-    own = {
-        "y_pred": one_or_labels(flags, "--pred", flags.pred),
-        "y_score": scores or None,
-        "y_confidence": one_or_labels(flags, "--pred-confidence", flags.pred_confidence),
-        "threshold": None if flags.threshold is None else threshold_from(flags.threshold),
-    }
-    outputs = [*(flags.pred or ()), *scores, *(flags.pred_confidence or ())]
-    with library_arguments(flags, outputs, asked_metrics(flags)) as arguments:
-        result = fe.evaluate(**arguments | own)
+    with with_one_model(flags, asked_metrics(flags), flags.threshold) as arguments:
+        result = fe.evaluate(**arguments)
     facts = facts_about(result, warn)
     appendix: list[Any] = []
     if flags.criterion or (len(scores) == 1 and flags.format is not Format.CSV):
@@ -61,10 +46,12 @@ def _answer(flags: EvaluateFlags, warn: Warn) -> Answer:
         unasked.append(matrix)
         facts["confusion"] = matrix.to_dicts()
     answer = Answer(result, facts, appendix, unasked=unasked)
-    if not has_contrast:
-        return answer
-    contrast = result.contrast(_reference(flags, result.segments), ratio=flags.ratio)
-    return replace(answer, facts=facts | {"contrast": contrast.to_dicts()}, derived=[contrast])
+    if has_contrast:
+        contrast = result.contrast(_reference(flags, result.segments), ratio=flags.ratio)
+        answer = replace(
+            answer, facts=facts | {"contrast": contrast.to_dicts()}, derived=[contrast]
+        )
+    return with_across(answer, flags)
 
 
 def _check_criterion(flags: EvaluateFlags) -> None:
@@ -100,3 +87,16 @@ def _reference(flags: EvaluateFlags, segments: Sequence[Any]) -> Any:
         ]
         parts.append(alike[0] if len(alike) == 1 else text)
     return tuple(parts) if len(parts) > 1 else next(iter(parts), None)
+
+
+def counts(flags: CountsFlags, warn: Warn) -> Answer:
+    result = fe.evaluate(
+        fe.Confusion.from_counts(tp=flags.tp, fn=flags.fn, fp=flags.fp, tn=flags.tn),
+        metrics=flags.metric or None,
+        n_resamples=flags.resamples,
+        confidence_level=flags.confidence,
+        method=cast(IntervalMethod, flags.method),
+        stratify=flags.stratify,
+        rng=flags.seed,
+    )
+    return Answer(result, {"seed": result.seed, "options": result.options, "n_omitted": 0})

@@ -13,6 +13,7 @@ import fasteval as fe
 from fasteval._cli.arguments import drop_flags, files_from, require_distinct
 from fasteval._cli.flags import RankFlags
 from fasteval._cli.output import Answer, Warn
+from fasteval._inputs.arrays import concatenate
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.columns import inspect_columns
 from fasteval._inputs.errors import InputError, listing
@@ -22,8 +23,8 @@ from fasteval._metrics.names import is_metric
 from fasteval._significance.columns import is_loss, is_summary, refuse_summary_rows, summary_rows
 from fasteval._tables.categories import NameColumn
 from fasteval._tables.cells import tidied
-from fasteval._tables.files import FileTable, matching_tables, open_files
-from fasteval._tables.join import Join, model_names
+from fasteval._tables.files import FileTable, files_by_model, open_files
+from fasteval._tables.join import Join
 from fasteval._tables.numbers import NumberColumn
 from fasteval._tables.reader import ReadOptions
 from fasteval._tables.source import UNNAMED, CellSource, Chunk
@@ -42,7 +43,7 @@ class _KeyColumn(NameColumn):
             refuse_summary_rows(list(self.found), f"{self.found[summaries[0]].first}. ")
 
 
-def answer(flags: RankFlags, warn: Warn) -> Answer:
+def rank(flags: RankFlags, warn: Warn) -> Answer:
     if flags.lower_is_better and flags.higher_is_better:
         raise InputError("Give either --lower-is-better or --higher-is-better, not both.")
     _check_layout(flags)
@@ -101,29 +102,24 @@ def _check_layout(flags: RankFlags) -> None:
 
 def _from_files(flags: RankFlags, warn: Warn) -> tuple[dict[Any, Any], dict[str, Any]]:
     """One long table of all the models' files, and the roles of its columns."""
-    paths = matching_tables(flags.files[0]) if len(flags.files) == 1 else flags.files
     keys, parts = [flags.dataset or "", *(flags.split or ())], []
     headers: dict[str, None] = {}
-    for model, path in zip(model_names(paths), paths, strict=True):
+    for model, path in files_by_model(flags.files).items():
         frame = _read_frame(replace(flags, files=[path]), warn)
         names = [name for name in frame if name not in keys]
         _require_splits(names, path)
         headers |= dict.fromkeys(names)
         for name in names:
-            own = {"model": model, "column": name}
-            part = {key: np.full(len(frame[name]), text, object) for key, text in own.items()}
-            parts.append(([frame[key] for key in keys], part, frame[name]))
+            added = (np.full(len(frame[name]), text, object) for text in (model, name))
+            parts.append([*(frame[key] for key in keys), *added, frame[name]])
     # The header of the results may show them to be losses. A space keeps the added names apart
     # from the files' own.
     model, column, value = (
         name + " " * (name in keys) for name in ("model", "column", next(iter(headers)))
     )
     value += " " * (value in (model, column))
-    long = {key: np.concatenate([own[at] for own, _, _ in parts]) for at, key in enumerate(keys)}
-    long[model], long[column] = (
-        np.concatenate([part[key] for _, part, _ in parts]) for key in ("model", "column")
-    )
-    long[value] = np.ma.concatenate([values for _, _, values in parts])
+    columns = map(concatenate, zip(*parts, strict=True))
+    long = dict(zip([*keys, model, column, value], columns, strict=True))
     splits = [*keys[1:], *[column] * (len(headers) > 1)]
     return long, {"dataset": keys[0], "model": model, "value": value, "split": splits or None}
 

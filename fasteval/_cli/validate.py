@@ -29,7 +29,7 @@ from fasteval._metrics.names import parse_metrics
 from fasteval._tables.features import read_features
 from fasteval._tables.files import ClassOptions, matching_tables, open_files
 from fasteval._tables.join import Join, model_names
-from fasteval._tables.reader import ReadOptions
+from fasteval._tables.reader import ReadOptions, Where
 from fasteval._tables.source import CellSource
 from fasteval._validation.features import estimator_named, gives_class_away, identifies, prepared
 from fasteval._validation.scoring import read_metrics, usual_metrics
@@ -51,7 +51,7 @@ class _Dataset(NamedTuple):
     n_omitted: int
 
 
-def answer(flags: ValidateFlags, warn: Warn) -> Answer:
+def validate(flags: ValidateFlags, warn: Warn) -> Answer:
     require("sklearn", extra="validate")
     require_distinct("--model", flags.model or ())
     first = parse_metrics(flags.metric or "accuracy")[0]
@@ -153,7 +153,7 @@ def _read(flags: ValidateFlags) -> _Dataset:
 
 
 def _feature_names(source: CellSource, flags: ValidateFlags, roles: Sequence[str]) -> list[str]:
-    tested = [own.partition("=")[0] for own in flags.where or ()]
+    tested = Where.parsed(flags.where or ()).names
     others = [*roles, *tested, *(flags.on or ()), *filter(source.has, flags.drop or ())]
     taken, names = set(source.find_all(others)), source.names_without_index
     places = source.find_all(names)

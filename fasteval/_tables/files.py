@@ -65,6 +65,12 @@ def matching_tables(argument: str) -> list[str]:
     return _matches(pattern, os.path.isfile) or _matches(pattern, os.path.isdir) or [argument]
 
 
+def files_by_model(arguments: Sequence[str]) -> dict[str, str]:
+    """Each argument is a model or, if there is only one, each of its matches."""
+    paths = matching_tables(arguments[0]) if len(arguments) == 1 else arguments
+    return dict(zip(model_names(paths), paths, strict=True))
+
+
 def _files(argument: str, space: Workspace) -> list[File]:
     if argument == "-":
         return [_file("standard input", space.saved("standard input", sys.stdin.buffer))]
@@ -238,9 +244,8 @@ def _spellings(names: Sequence[str]) -> list[str]:
 
 def _sides(files: Files, open_: Any) -> list[Side]:
     if files.model_per_file:
-        paths = matching_tables(files.paths[0]) if len(files.paths) == 1 else files.paths
-        pairs = zip(paths, model_names(paths), strict=True)
-        sides = [Side(open_([path]), path, model) for path, model in pairs]
+        by_model = files_by_model(files.paths)
+        sides = [Side(open_([path]), path, model) for model, path in by_model.items()]
     else:
         sides = [Side(open_(files.paths), files.paths[0])]
     return sides + [Side(open_([path]), path) for path in files.join]
