@@ -124,3 +124,7 @@ def respelled(codes: Array, texts: Sequence[Any]) -> Coded:
 
 def _is_named_by_pandas(kind: Any) -> bool:
     return bool(getattr(kind, "extension_name", "").startswith("pandas."))
+
+
+def as_strings(cells: Cells) -> Cells:
+    return written_out(cells).cast(pa.large_string())

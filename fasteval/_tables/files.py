@@ -22,8 +22,9 @@ from fasteval._tables.categories import SegmentColumn
 from fasteval._tables.column import Column, TypedColumn
 from fasteval._tables.delimited import Delimited
 from fasteval._tables.groups import GroupColumn, refuse_repeated_items
-from fasteval._tables.join import Join, Roles, Side, model_names
+from fasteval._tables.join import Join, Roles, model_names
 from fasteval._tables.labels import ClassReader, LabelSetColumn, LabelSets
+from fasteval._tables.matching import Side
 from fasteval._tables.numbers import NumberColumn, looks_measured
 from fasteval._tables.reader import Filtered, ReadOptions, Wanted, Where, read_columns
 from fasteval._tables.source import FORMATS, CellSource, Dialect, File, TableFile, Workspace

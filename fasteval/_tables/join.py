@@ -1,10 +1,10 @@
-"""Columns from several tables, matched row to row by a key or by position."""
+"""Several tables as one: which of them is a model, and which has the column of a given name."""
 
 import os
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate, combinations
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -13,55 +13,16 @@ import numpy as np
 import pyarrow as pa
 
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.arrow import Cells
-from fasteval._inputs.coded import distinct
 from fasteval._inputs.coding import folded
-from fasteval._inputs.errors import InputError, listing, plural, suggestion
+from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._inputs.headers import n_shared
 from fasteval._inputs.limits import join_bytes
-from fasteval._tables.cells import coded, plain, written_out
-from fasteval._tables.groups import identifiers
+from fasteval._tables.cells import as_strings, coded, plain
+from fasteval._tables.matching import Side, rows_by_key, rows_by_position, shared_codes
 from fasteval._tables.reader import Where, rows_of
-from fasteval._tables.source import CellSource, Chunk, Chunks, TableFile
+from fasteval._tables.source import CellSource, Chunk, Chunks
 
 _MOST_MODELS = 1000
-
-
-@dataclass
-class Side:
-    """One of the tables: the files of one argument, or one `model`'s rows of a long table.
-
-    `columns` hold their cells whole, and `is_wanted` marks the rows that --where keeps.
-    """
-
-    files: Sequence[TableFile]
-    argument: str
-    model: str | None = None
-    columns: dict[str, Chunk] = field(default_factory=dict)
-    is_wanted: Array | None = None
-
-    @property
-    def name(self) -> str:
-        name = self.files[0].name if len(self.files) == 1 else self.argument
-        return name if self.model is None else f"the model {self.model!r} ({name})"
-
-    @property
-    def prefixes(self) -> list[str]:
-        """What may stand before one of its columns' names, from the shortest to the longest."""
-        if self.model is not None:
-            return [self.model]
-        parts = PurePath(self.argument).parts
-        paths = ["/".join(parts[-n:]) for n in range(1, len(parts) + 1)]
-        stems = [os.path.splitext(path.removesuffix(".gz"))[0] for path in paths]
-        return [*(_without_wildcards(stem) for stem in stems), *stems, *paths]
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())).rows)
-
-    def at(self, rows: Array, model: str | None = None) -> "Side":
-        columns = {name: rows_of(chunk, rows) for name, chunk in self.columns.items()}
-        is_wanted = None if self.is_wanted is None else self.is_wanted[rows]
-        return Side(self.files, self.argument, model or self.model, columns, is_wanted)
 
 
 def model_names(paths: Sequence[str]) -> list[str]:
@@ -78,6 +39,16 @@ def model_names(paths: Sequence[str]) -> list[str]:
             f"--model-per-file needs two or more different files, but has {listing(paths)}."
         )
     return names
+
+
+def _prefixes(side: Side) -> list[str]:
+    """What may stand before one of its columns' names, from the shortest to the longest."""
+    if side.model is not None:
+        return [side.model]
+    parts = PurePath(side.argument).parts
+    paths = ["/".join(parts[-n:]) for n in range(1, len(parts) + 1)]
+    stems = [os.path.splitext(path.removesuffix(".gz"))[0] for path in paths]
+    return [*(_without_wildcards(stem) for stem in stems), *stems, *paths]
 
 
 def _without_wildcards(text: str) -> str:
@@ -125,13 +96,9 @@ def end_to_end(chunks: Sequence[Chunk]) -> Chunk:
     """One column's chunks end to end. Where their types differ, they all become text."""
     parts = [chunk.cells for chunk in chunks]
     if len({cells.type for cells in parts}) > 1 or parts[0].type == pa.string():
-        parts = list(map(as_text, parts))
+        parts = list(map(as_strings, parts))
     cells = pa.concat_arrays(parts)
     return Chunk(chunks[0].column, _Stacked(chunks), range(len(cells)), cells)
-
-
-def as_text(cells: Cells) -> Cells:
-    return written_out(cells).cast(pa.large_string())
 
 
 class Roles(NamedTuple):
@@ -172,9 +139,9 @@ class Join(CellSource):
         where.require_matches()
         self._sides = list(sides) if model is None else [*by_model(sides[0], model), *sides[1:]]
         if keys:
-            self._rows = self._by_key(drop_missing)
+            self._rows = rows_by_key(self._sides, keys, drop_missing)
         else:
-            self._rows = self._by_position(shared, roles.truths)
+            self._rows = rows_by_position(self._sides, shared, roles.truths)
         self.models = [side.model for side in self._sides if side.model is not None]
         self.names = self._distinct_names()
 
@@ -232,7 +199,7 @@ class Join(CellSource):
             (index, name[dot.end() :])
             for index, side in enumerate(sides)
             for dot in re.finditer(r"\.", name)
-            if folded(name[: dot.start()]) in map(folded, side.prefixes)
+            if folded(name[: dot.start()]) in map(folded, _prefixes(side))
             and name[dot.end() :] in side.columns
         ]
         if len(found) == 1:
@@ -259,8 +226,8 @@ class Join(CellSource):
     def _prefix(self, index: int) -> str:
         """As much of a side's path as tells it from the others."""
         others = (side for place, side in enumerate(self._sides) if place != index)
-        taken = {folded(prefix) for side in others for prefix in side.prefixes}
-        own = self._sides[index].prefixes
+        taken = {folded(prefix) for side in others for prefix in _prefixes(side)}
+        own = _prefixes(self._sides[index])
         return next((prefix for prefix in own if prefix and folded(prefix) not in taken), own[-1])
 
     def _column(self, name: str) -> Chunk:
@@ -269,7 +236,7 @@ class Join(CellSource):
         chunks = [rows_of(self._sides[i].columns[own], self._rows[i]) for i, own in places]
         if all(chunk.cells.equals(chunks[0].cells) for chunk in chunks[1:]):
             return chunks[0]
-        codes = _codes(chunks)
+        codes = shared_codes(chunks)
         has_row = np.array([self._rows[index] >= 0 for index, _ in places])
         leader, rows = has_row.argmax(axis=0), np.arange(has_row.shape[1])
         expected = np.array(codes)[leader, rows]
@@ -284,105 +251,6 @@ class Join(CellSource):
                 )
         return rows_of(end_to_end(chunks), leader * len(rows) + rows) if leader.any() else chunks[0]
 
-    def _by_position(self, shared: Sequence[str], truths: Sequence[str]) -> list[Array]:
-        """A side that lacks the column of --where is filtered like another of its length."""
-        sides = self._sides
-        masks = {len(side): side.is_wanted for side in sides if side.is_wanted is not None}
-        for index, side in enumerate(sides):
-            mask = masks.get(len(side)) if side.is_wanted is None else side.is_wanted
-            sides[index] = side if mask is None else side.at(np.flatnonzero(mask))
-        for side in sides[1:]:
-            if len(side) != len(sides[0]):
-                raise InputError(
-                    f"Without --on, rows pair by position, but {sides[0].name} has "
-                    f"{plural(len(sides[0]), 'row')} and {side.name} has {len(side):,}. Give --on "
-                    "the column that names each row."
-                )
-        for name in shared:
-            having = [side for side in sides if name in side.columns]
-            codes = _codes([side.columns[name] for side in having])
-            for side, own in zip(having[1:], codes[1:], strict=True):
-                is_key = _is_reordered(codes[0], own)
-                # In a file that is laid out otherwise, the truth's name may be a prediction's.
-                is_alike = side.files[0].names == having[0].files[0].names
-                is_truth = is_alike and folded(name) in map(folded, truths)
-                if is_key or (is_truth and _is_shuffled(codes[0], own)):
-                    cell = side.columns[name].cell(row := int(np.argmax(own != codes[0])))
-                    raise InputError(
-                        f"Without --on, rows pair by position, but they seem to be in different "
-                        f"orders. {cell}, where {having[0].name} has "
-                        f"{having[0].columns[name].cell(row).text!r}. Give --on "
-                        f"{name if is_key else 'the columns that name each row'}."
-                    )
-        return [np.arange(len(side)) for side in sides]
-
-    def _by_key(self, drop_missing: bool) -> list[Array]:
-        """For each side, its row in each row of the join, or -1."""
-        sides, codes = self._sides, self._key_codes()
-        # A key that --where removes from one side is removed from those that lack that column.
-        n_keys = max(int(own.max(initial=0)) for own in codes) + 1
-        is_out = np.zeros(n_keys, bool)
-        for side, own in zip(sides, codes, strict=True):
-            if side.is_wanted is not None:
-                counts = [
-                    np.bincount(own[rows], minlength=n_keys) for rows in (..., side.is_wanted)
-                ]
-                is_out |= (counts[0] > 0) & (counts[1] == 0)
-        for index, side in enumerate(sides):
-            is_kept = ~is_out[codes[index]] if side.is_wanted is None else side.is_wanted
-            if not is_kept.all():
-                sides[index], codes[index] = side.at(np.flatnonzero(is_kept)), codes[index][is_kept]
-            self._refuse_repeats(sides[index], codes[index])
-        rows = np.full((len(sides), n_keys), -1)
-        for own, places in zip(codes, rows, strict=True):
-            places[own] = np.arange(len(own))
-        for side, own, places in zip(sides[1:], codes[1:], rows[1:], strict=True):
-            self._report_unmatched(places[codes[0]] < 0, side, rows[0, own] < 0, drop_missing)
-        spare = np.flatnonzero((rows[0] < 0) & (rows >= 0).any(axis=0))
-        return list(rows[:, np.append(codes[0], spare)])
-
-    def _key_codes(self) -> list[Array]:
-        """Each side's keys as shared codes. A key with an empty cell matches no other."""
-        columns = (
-            np.concatenate(_codes([side.columns[key] for side in self._sides]))
-            for key in self._keys
-        )
-        joint = next(columns)
-        is_empty = joint < 0
-        for codes in columns:
-            joint = distinct(joint * (codes.max() + 2) + codes + 1)[0].astype(np.int64)
-            is_empty |= codes < 0
-        joint[is_empty] = joint.max() + 1 + np.arange(np.count_nonzero(is_empty))
-        return np.split(joint, list(accumulate(map(len, self._sides)))[:-1])
-
-    def _refuse_repeats(self, side: Side, codes: Array) -> None:
-        if (counts := np.bincount(codes)).max(initial=0) > 1:
-            is_repeated = counts[codes] > 1
-            n_keys = plural(len(np.unique(codes[is_repeated])), "key")
-            raise InputError(
-                f"{self._first(side, is_repeated)}, a key that is repeated: "
-                f"{int(is_repeated.sum()):,} rows of {side.name} share {n_keys}. Give --on the "
-                "columns that together name each row once, or choose among the rows with --where."
-            )
-
-    def _report_unmatched(self, is_lone: Array, other: Side, is_spare: Array, drop: bool) -> None:
-        if not (is_lone.any() or is_spare.any()):
-            return
-        main = self._sides[0]
-        counts = (
-            f"The keys of {int(is_lone.sum()):,} of {plural(len(is_lone), 'row')} of {main.name} "
-            f"and {int(is_spare.sum()):,} of {len(is_spare):,} of {other.name} have no match"
-        )
-        if drop and not is_lone.all():
-            main.files[0].workspace.notes.append(f"{counts}, so their other cells are missing.")
-            return
-        first = self._first(main, is_lone) if is_lone.any() else self._first(other, is_spare)
-        remedy = "Check --on." if is_lone.all() else "Add them, or give --drop-missing."
-        raise InputError(f"{counts}. {first}, for one. {remedy}")
-
-    def _first(self, side: Side, where: Array) -> str:
-        return str(side.columns[self._keys[0]].cell(int(where.argmax())))
-
 
 def _shared_names(sides: Sequence[Side]) -> list[str]:
     """The columns that could show rows to be in another order. A long table shares all its own."""
@@ -390,29 +258,3 @@ def _shared_names(sides: Sequence[Side]) -> list[str]:
     pairs = list(combinations(heads, 2)) or [(heads[0], heads[0])]
     names = (name for one, other in pairs for name in one.names if other.has(name))
     return [name for name in dict.fromkeys(names) if not heads[0].fields_of(name)]
-
-
-def _is_reordered(first: Array, second: Array) -> bool:
-    """Whether two columns of distinct values hold mostly the same ones, in different places."""
-    if min(first.min(), second.min()) < 0 or any(np.bincount(c).max() > 1 for c in (first, second)):
-        return False
-    n_moved = np.count_nonzero(np.isin(second, first) & (first != second))
-    return bool(n_moved and 2 * np.count_nonzero(np.isin(second, first)) > len(first))
-
-
-def _is_shuffled(first: Array, second: Array) -> bool:
-    return not np.array_equal(first, second) and np.array_equal(np.sort(first), np.sort(second))
-
-
-def _codes(chunks: Sequence[Chunk]) -> list[Array]:
-    """The cells of some chunks as shared codes, with -1 for an empty one. They match as ids do."""
-    parts = [chunk.cells for chunk in chunks]
-    if len({cells.type for cells in parts}) > 1:  # Only text holds every other type's values.
-        parts = [cells if pa.types.is_floating(cells.type) else as_text(cells) for cells in parts]
-    found = list(map(identifiers, parts))
-    joint = distinct(np.concatenate([own.keys for own in found]))[0].astype(np.int64)
-    codes = np.split(joint, list(accumulate(map(len, parts)))[:-1])
-    for own, ids in zip(codes, found, strict=True):
-        if ids.empty is not None:
-            own[ids.empty] = -1
-    return codes
