@@ -43,7 +43,7 @@ _BYTES_IN_A_CELL = 200
 _SAVE_IT = "Save its table as CSV or Parquet."
 
 
-class _Survey(NamedTuple):
+class _SheetSurvey(NamedTuple):
     """A sheet's filled cells. `errors` has the row, column and text of each. All count from 0."""
 
     n_filled: int = 0
@@ -65,7 +65,7 @@ def open_sheet(file: File, workspace: Workspace, wanted: Sequence[str]) -> Table
             if surveys and name not in surveys:
                 continue
             label = f"{file.name} (sheet {name!r})"
-            survey = surveys.get(name, _Survey)()
+            survey = surveys.get(name, _SheetSurvey)()
             rows = _rows(book, name, label, survey, is_asked=bool(dialect.sheet))
             if any(map(any, rows)):
                 with workspace.copy(label, "w") as (path, out):
@@ -107,7 +107,9 @@ def _unreadable(name: str, error: Exception) -> InputError:
     )
 
 
-def _rows(book: Any, name: str, label: str, survey: _Survey, *, is_asked: bool) -> list[list[str]]:
+def _rows(
+    book: Any, name: str, label: str, survey: _SheetSurvey, *, is_asked: bool
+) -> list[list[str]]:
     """A sheet's cells as text, or nothing if it is hidden and was not asked for."""
     _check_extent(survey.n_filled, survey.height, len(survey.columns), label)
     options = {"header_row": None, "skip_rows": 0}
@@ -125,7 +127,9 @@ def _rows(book: Any, name: str, label: str, survey: _Survey, *, is_asked: bool) 
     return rows
 
 
-def _surveys(content: bytes, name: str, *, with_hidden: bool) -> dict[str, Callable[[], _Survey]]:
+def _surveys(
+    content: bytes, name: str, *, with_hidden: bool
+) -> dict[str, Callable[[], _SheetSurvey]]:
     """By name, what surveys each sheet of an .xlsx or .xlsb file.
 
     Other workbooks make all their sheets when they are opened, so they are checked whole.
@@ -166,16 +170,18 @@ def _xml_sheets(index: bytes) -> Iterator[tuple[str, str, bool]]:
             yield sheet.get("name", ""), link, sheet.get("state", "visible") == "visible"
 
 
-def _survey_xml(part: bytes) -> _Survey:
+def _survey_xml(part: bytes) -> _SheetSurvey:
     if not (cells := _FILLED.findall(part)):
-        return _Survey()
+        return _SheetSurvey()
     columns = list(map(_column_index, {letters for letters, _ in cells}))
     unreadable = _UNREADABLE.findall(part) if b"<f" in part or b'"e"' in part else ()
     errors = [
         (int(number) - 1, _column_index(letters), error.decode() or "#NO VALUE!")
         for letters, number, error in unreadable
     ]
-    return _Survey(len(cells), int(cells[-1][1]), range(min(columns), max(columns) + 1), errors)
+    return _SheetSurvey(
+        len(cells), int(cells[-1][1]), range(min(columns), max(columns) + 1), errors
+    )
 
 
 def _binary_sheets(index: bytes) -> Iterator[tuple[str, str, bool]]:
@@ -187,7 +193,7 @@ def _binary_sheets(index: bytes) -> Iterator[tuple[str, str, bool]]:
         yield name, link, not _integer(record)
 
 
-def _survey_binary(part: bytes) -> _Survey:
+def _survey_binary(part: bytes) -> _SheetSurvey:
     """A row's record precedes those of its cells, which have a column, a style and a value."""
     row, n_filled, height, columns, errors = 0, 0, 0, set(), []
     for kind, record in _records(part):
@@ -199,8 +205,8 @@ def _survey_binary(part: bytes) -> _Survey:
             if kind in _ERRORS:
                 errors.append((row, column, _ERROR_NAMES.get(_integer(record[8:9]), "#VALUE!")))
     if not columns:
-        return _Survey()
-    return _Survey(n_filled, height, range(min(columns), max(columns) + 1), errors)
+        return _SheetSurvey()
+    return _SheetSurvey(n_filled, height, range(min(columns), max(columns) + 1), errors)
 
 
 def _records(part: bytes) -> Iterator[tuple[int, bytes]]:
