@@ -77,12 +77,11 @@ class SegmentHarm:
 
     def _rows(self, sizes: SampleSizes) -> float:
         """The rows that the metric rests on, fewer where their weights are uneven."""
-        rows = sizes.observations if sizes.is_grouped else sizes.effective[:-1]
+        rows = sizes.rows if sizes.is_grouped else sizes.effective
         if self._is_mean:
-            rows = rows[rows > 0]
+            rows = rows[:-1][rows[:-1] > 0]
             return min(len(rows) ** 2 / float((1 / rows).sum()), sizes.n)
-        total = sizes.n if sizes.is_grouped else sizes.effective[-1]
-        return sizes.behind(self.spec, np.append(rows, total))
+        return sizes.behind(self.spec, rows)
 
     def _trials(self, sizes: SampleSizes) -> float:
         """The independent trials that the rows are worth, by the baseline's design effect."""

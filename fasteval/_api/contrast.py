@@ -1,22 +1,23 @@
 """How each segment differs from a reference segment, or from all the rows."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fasteval._api.plots import chosen_metrics, plot_over_time
-from fasteval._api.result import Findings, shortened
+from fasteval._api.result import Findings, LazyMapping, shortened
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import Caveats, InputError, NotInResult, listing, plural
 from fasteval._inputs.options import flag
 from fasteval._intervals import methods
 from fasteval._intervals.estimate import Estimate, entry_of
-from fasteval._intervals.gaps import Gap, gaps
-from fasteval._intervals.rules import BootstrapScore, unwidened
+from fasteval._intervals.gaps import Gap, Gaps, gaps
+from fasteval._intervals.rules import BootstrapScore, quietly, unwidened
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
 from fasteval._metrics.scales import scale_of
@@ -62,8 +63,8 @@ class Contrast(Findings):
 
     @property
     def segments(self) -> list[Any]:
-        """The values of `by` other than the reference, sorted."""
-        return [s for s in self._sizes if s is not None and s != self.reference]
+        """The values of `by` that are set against the reference, sorted."""
+        return _peers(self, self.reference)
 
     def __getitem__(self, key: tuple[MetricLike, Any]) -> Gap:
         if not isinstance(key, tuple) or len(key) != 2:
@@ -72,8 +73,8 @@ class Contrast(Findings):
         found = self._gaps.get((self._metric(key[0]), self._segment(key[1])))
         if found is None:
             raise NotInResult(
-                f"{key[1]!r} has no gap. The reference's own value is the .baseline_estimate of "
-                "any segment's gap."
+                f"{key[1]!r} has no gap: only {listing(self.segments)} do. The reference's own "
+                "value is the .baseline_estimate of any segment's gap."
             )
         return found
 
@@ -171,7 +172,7 @@ def contrast(
     """`estimates` are by metric and segment."""
     is_ratio, reference = flag(ratio, "ratio"), _checked_reference(findings, reference)
     settings, caveats = findings._settings, Caveats()
-    found: dict[tuple[str, Any], Gap] = {}
+    places: dict[tuple[str, Any], tuple[Gaps, int]] = {}
     if settings.n_resamples and next(iter(estimates.values()))._n_units is None:
         raise InputError(
             "This evaluation was stored when each segment was resampled apart, so its segments "
@@ -183,7 +184,7 @@ def contrast(
             f"{totals[0]!r} counts rows, so every segment differs from all the rows by its size "
             "alone. Name a `reference` segment, or use a rate, as in '@share=0.1'."
         )
-    segments = [segment for segment in findings.segments if segment != reference]
+    segments = _peers(findings, reference)
     for spec in findings._specs:
         other = estimates[spec.name, reference]
         parts = [estimates[spec.name, segment] for segment in segments]
@@ -191,8 +192,9 @@ def contrast(
         testable = np.array([has_enough and _has_enough(findings, spec, part) for part in parts])
         own = gaps(parts, other, testable, spec, settings, is_ratio=is_ratio)
         _explain(own, caveats)
-        own.sort(key=lambda gap: _place(gap, spec.higher_is_better))
-        found |= {(gap.metric, gap.segment): gap for gap in own}
+        order = _worst_first(own, spec.higher_is_better).tolist()
+        places |= {(spec.name, segments[index]): (own, index) for index in order}
+    found = LazyMapping([list(places)], partial(_gap, list(places.values())))
     return Contrast(
         findings.warnings + caveats.issue(),
         findings.n_omitted,
@@ -217,47 +219,60 @@ def _checked_reference(findings: Findings, reference: Any) -> Any:
             '`method="analytic"` has formulas only for segments that share no rows. Name a '
             '`reference` segment, or use `method="auto"`.'
         )
-    if findings._settings.is_analytic and not findings._options["crossed"]:
-        raise InputError(
-            '`method="analytic"` has formulas only for segments that share no rows, and those of '
-            '`crossed=False` may. Use `method="auto"`.'
-        )
     try:
         wanted = findings._segment(reference)
     except NotInResult as error:
         raise NotInResult(f"`reference` is not a segment. {error}") from None
-    return next(segment for segment in findings._sizes if segment == wanted)
+    reference = next(segment for segment in findings._sizes if segment == wanted)
+    if not _peers(findings, reference):
+        raise InputError(f"{reference!r} is its column's only segment. Name another `reference`.")
+    return reference
+
+
+def _peers(findings: Findings, reference: Any) -> list[Any]:
+    """A reference of one breakdown is no yardstick for another's segments, which overlap it."""
+    others = [own for own in findings._sizes if own is not None and own != reference]
+    if reference is None or findings._options["crossed"]:
+        return others
+    return [own for own in others if own[0] == reference[0]]
+
+
+def _gap(places: Sequence[tuple[Gaps, int]], place: int) -> Gap:
+    own, index = places[place]
+    return own[index]
 
 
 def _has_enough(findings: Findings, spec: MetricSpec, estimate: Estimate) -> bool:
     sizes = findings._sizes[estimate.segment]
-    is_formula = sizes.is_independent and not isinstance(
-        unwidened(estimate._at_any_level()), BootstrapScore
+    has_units = sizes.behind(spec, sizes.units) >= _FEWEST_UNITS or (
+        sizes.is_independent and not isinstance(unwidened(estimate._at_any_level()), BootstrapScore)
     )
-    has_units = is_formula or sizes.behind(spec, sizes.units) >= _FEWEST_UNITS
     return has_units and not estimate._is_withheld
 
 
-def _place(gap: Gap, higher_is_better: bool | None) -> float:
-    """A sort key that puts the worst gap first, and NaN last."""
-    change = gap.value
-    if gap.is_ratio and not math.isnan(change):
-        change = math.log(change) if change else -math.inf
-    if math.isnan(change):
-        return math.inf
-    return -abs(change) if higher_is_better is None else change if higher_is_better else -change
+@quietly
+def _worst_first(own: Gaps, higher_is_better: bool | None) -> Array:
+    """The order of the gaps, with NaN last."""
+    value = own.finished.statistics.value
+    change = np.log(value) if own.is_ratio else value
+    gain = -abs(change) if higher_is_better is None else change if higher_is_better else -change
+    return np.argsort(gain, kind="stable")
 
 
-def _explain(own: Sequence[Gap], caveats: Caveats) -> None:
+def _explain(own: Gaps, caveats: Caveats) -> None:
     """Warn of gaps that lack a value or an interval although their estimates have one."""
-    metric, other = own[0].metric, own[0].baseline_estimate
-    known = [gap for gap in own if not math.isnan(gap.model_estimate.value + other.value)]
-    if undefined := [gap.segment for gap in known if math.isnan(gap.value)]:
+    other, metric = own.reference, own.reference.metric
+    is_known = ~np.isnan([part.value + other.value for part in own.parts])
+    lacks_value = np.isnan(own.finished.statistics.value)
+    undefined, untested = (
+        [own.parts[index].segment for index in np.flatnonzero(is_known & lacks).tolist()]
+        for lacks in (lacks_value, ~lacks_value & (own.finished.chosen < 0))
+    )
+    if undefined:
         caveats.undefined(
             f"The ratio of {metric} is NaN for {listing(undefined)}: a ratio needs a reference "
             "above 0 and a value that is not negative. Take the difference instead."
         )
-    untested = [gap.segment for gap in known if gap.test == "none" and not math.isnan(gap.value)]
     if untested and other.method != "none":
         caveats.undefined(
             f"The gap in {metric} has no interval or p-value for {listing(untested)}: there are "

@@ -105,7 +105,8 @@ class Evaluation(Findings):
         Parameters
         ----------
         reference : optional
-            The segment that the others are set against; by default all the rows.
+            The segment that the others are set against; by default all the rows. Under
+            `crossed=False`, the others are those of its column.
         ratio : bool, default False
             Whether to divide by the reference's value instead of subtracting it.
 

@@ -246,7 +246,7 @@ class SliceSearch:
             sample = sample if among is None else sample[np.flatnonzero(among)]
             estimates, sizes = _measured(sample, task, settings)
             own, rest = (estimates.estimate(0, 0, side) for side in (1, 2))
-            (found,) = gaps([own], rest, np.ones(1, bool), spec, settings, is_ratio=False)
+            found = gaps([own], rest, np.ones(1, bool), spec, settings, is_ratio=False)[0]
             # An unlucky slice can seem to vary less than as many of the other rows would.
             _, n_own, n_rest = np.maximum(sizes.behind(spec, sizes.effective), 1)
             by_chance = rest.standard_error * math.sqrt(1 + n_rest / n_own)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -238,29 +239,29 @@ def from_plain(plain: Plain, replicates: Array) -> Rule:
 def stacked(rules: Sequence[Rule]) -> Rule:
     """One rule for all the statistics that these rules each have one of."""
 
-    def kind(value: Any) -> Hashable:
-        if names := _field_names(value.__class__):
-            return type(value), *[kind(getattr(value, name)) for name in names]
-        return (
-            tuple(map(kind, value))
-            if isinstance(value, tuple)
-            else isinstance(value, str | bool) and value
-        )
-
     def joined(values: Sequence[Any]) -> Any:
         if names := _field_names((first := values[0]).__class__):
-            return type(first)(*(joined([getattr(own, name) for own in values]) for name in names))
+            return type(first)(*(joined(list(map(attrgetter(name), values))) for name in names))
         if isinstance(first, tuple):
             return tuple(map(joined, zip(*values, strict=True)))
-        is_shared = not np.ndim(first) and all(value == first for value in values)
+        is_shared = not isinstance(first, np.ndarray) and len(set(values)) == 1
         return first if is_shared else np.array(values)
 
     alike: dict[Hashable, list[int]] = {}
     for place, rule in enumerate(rules):
-        alike.setdefault(kind(rule), []).append(place)
+        alike.setdefault(_kind(rule), []).append(place)
     return Mixed(
         len(rules), [(np.array(own), joined([rules[i] for i in own])) for own in alike.values()]
     )
+
+
+def _kind(rule: Rule) -> Hashable:
+    """Rules of one kind differ only in numbers, which can be arrays."""
+    if isinstance(rule, Widened):
+        return Widened, _kind(rule.inner)
+    if isinstance(rule, Mover):
+        return Mover, rule.is_ratio, *map(_kind, rule.parts)
+    return rule.key if type(rule) is RatioInterval else type(rule)
 
 
 class Subject(NamedTuple):

@@ -16,6 +16,7 @@ from fasteval._intervals.estimate import Difference, Estimate
 from fasteval._intervals.finish import (
     ROUNDING,
     Choice,
+    Finished,
     Statistics,
     finish,
     limits_of_a_difference,
@@ -102,6 +103,42 @@ class Gap(Difference):
         }
 
 
+@dataclass(frozen=True)
+class Gaps:
+    """One metric's gaps as arrays. Indexing makes the `Gap` of one part."""
+
+    parts: Sequence[Estimate]
+    reference: Estimate
+    settings: Settings
+    is_ratio: bool
+    finished: Finished
+    pvalues: Array
+    adjusted: Array
+
+    def __getitem__(self, index: int) -> Gap:
+        part, reference, name = self.parts[index], self.reference, self.finished.name(index)
+        both = [reference] if reference.segment is None else [part, reference]
+        n_positive = None if part.n_positive is None else sum(own.n_positive or 0 for own in both)
+        return Gap(
+            **self.finished.fields(index, () if name == "none" else part._scheme),
+            metric=part.metric,
+            segment=part.segment,
+            n=sum(own.n for own in both),
+            n_positive=n_positive,
+            model=part.segment,
+            baseline=reference.segment,
+            pvalue=float(self.pvalues[index]),
+            pvalue_adjusted=float(self.adjusted[index]),
+            test="bootstrap" if name == self.settings.method else name,
+            model_estimate=part,
+            baseline_estimate=reference,
+            is_ratio=self.is_ratio,
+            _n_units=sum(own._n_units or 0 for own in both) or None,
+            _counts_rows=part._counts_rows,
+            _is_max_t=self.settings.n_resamples > 0,
+        )
+
+
 @quietly
 def gaps(
     parts: Sequence[Estimate],
@@ -111,7 +148,7 @@ def gaps(
     settings: Settings,
     *,
     is_ratio: bool,
-) -> list[Gap]:
+) -> Gaps:
     """A part that is not `testable` gets a value and no interval."""
     against = _Against(parts, reference, spec, settings, is_ratio)
     shown = against.ratios if is_ratio else against.differences
@@ -127,40 +164,14 @@ def gaps(
     )
     scores[test.places] = test.score
     if settings.n_resamples and len(parts) > 1:
-        maxima = max_t.largest([against.standardised[0] * testable[:, None]])
+        deviations = against.standardised[0]
+        maxima = max_t.largest([deviations if testable.all() else deviations * testable[:, None]])
         adjusted = max_t.adjusted(scores, pvalues, maxima)
     else:
         adjusted = holm(pvalues)
     if not settings.n_resamples:
         finished.standard_error[:] = against.formula_errors
-    found = []
-    for index, part in enumerate(parts):
-        name, both = (
-            finished.name(index),
-            [reference] if reference.segment is None else [part, reference],
-        )
-        gap = Gap(
-            **finished.fields(index, () if name == "none" else part._scheme),
-            metric=part.metric,
-            segment=part.segment,
-            n=sum(own.n for own in both),
-            n_positive=None
-            if part.n_positive is None
-            else sum(own.n_positive or 0 for own in both),
-            model=part.segment,
-            baseline=reference.segment,
-            pvalue=float(pvalues[index]),
-            pvalue_adjusted=float(adjusted[index]),
-            test="bootstrap" if name == settings.method else name,
-            model_estimate=part,
-            baseline_estimate=reference,
-            is_ratio=is_ratio,
-            _n_units=sum(own._n_units or 0 for own in both) or None,
-            _counts_rows=part._counts_rows,
-            _is_max_t=settings.n_resamples > 0,
-        )
-        found.append(gap)
-    return found
+    return Gaps(parts, reference, settings, is_ratio, finished, pvalues, adjusted)
 
 
 class _Test(NamedTuple):
@@ -287,10 +298,11 @@ class _Against:
     def _mover(self, places: Array) -> _Test:
         reference, correlation = self.reference, np.zeros(len(places))
         if n_resamples := self.settings.n_resamples:
-            scaled = max_t.standardised(
-                np.vstack([reference.replicates, self._replicates[places]])
-            )[0]
-            correlation = np.einsum("ij,j->i", scaled[1:], scaled[0]) / max(n_resamples - 1, 1)
+            own, other = (
+                max_t.standardised(rows)[0]
+                for rows in (self._replicates, reference.replicates[None])
+            )
+            correlation = np.einsum("ij,j->i", own, other[0])[places] / max(n_resamples - 1, 1)
         parts = (
             stacked([_standing_alone(self.parts[place]) for place in places]),
             _standing_alone(reference),

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fasteval._engine.resample import spread_of
 from fasteval._inputs.arrays import Array
 
 
@@ -12,18 +13,14 @@ def standardised(replicates: Array, noise: float = 0.0) -> tuple[Array, Array]:
 
     Undefined replicates count as 0, as do all those of a row that varies by no more than `noise`.
     """
-    is_defined = np.isfinite(replicates)
-    if is_defined.all():
-        counts, deviations = replicates.shape[1], replicates - replicates[:, :1]
-        deviations -= deviations.mean(axis=1, keepdims=True)
-    else:
-        counts, known = is_defined.sum(axis=1), np.where(is_defined, replicates, 0)
-        first = np.take_along_axis(known, is_defined.argmax(axis=1)[:, None], axis=1)
-        deviations = (known - first) * is_defined
-        deviations -= (deviations.sum(axis=1) / np.maximum(counts, 1))[:, None] * is_defined
-    errors = np.sqrt(np.einsum("ij,ij->i", deviations, deviations) / np.maximum(counts - 1, 1))
-    errors[errors <= noise] = 0
-    deviations /= np.where(errors > 0, errors, np.inf)[:, None]
+    spread = spread_of(replicates)
+    if not np.isfinite(spread.standard_error).all():
+        spread = spread_of(replicates := np.where(np.isinf(replicates), np.nan, replicates))
+    errors = np.where(spread.standard_error > noise, spread.standard_error, 0)
+    deviations = replicates - spread.mean[:, None]
+    deviations *= 1 / np.where(errors > 0, errors, np.inf)[:, None]
+    if (spread.n_defined < replicates.shape[1]).any():
+        deviations[np.isnan(deviations)] = 0
     return deviations, errors
 
 

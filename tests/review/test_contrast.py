@@ -277,3 +277,21 @@ def test_a_metric_that_counts_rows_needs_a_reference():
     with pytest.raises(fe.InputError, match=r"counts rows.*`reference`"):
         ev.contrast()
     assert ev.contrast(0)["recall@rows=50", 1].pvalue > 0.05
+
+
+@pytest.mark.parametrize("method", ["auto", "analytic"])
+def test_a_reference_of_one_breakdown_serves_only_that_one(method):
+    options = {"metrics": ["roc_auc", "recall"], "method": method}
+    by = {"site": BY, "half": np.arange(900) < 450, "country": np.full(900, "NZ")}
+    each = evaluated(**options, by=by, crossed=False)
+    gaps, alone = each.contrast(("site", "b")), evaluated(**options).contrast("b")
+    assert gaps.segments == reopened(gaps).segments == [("site", "a"), ("site", "c")]
+    assert len(list(gaps)) == len(list(alone))
+    for gap in alone:
+        own = gaps[gap.metric, ("site", gap.segment)]
+        assert (own.value, own.n) == pytest.approx((gap.value, gap.n))
+        assert (own.low, own.high) == pytest.approx((gap.low, gap.high), abs=0.01)
+    with pytest.raises(KeyError):
+        gaps["recall", ("half", True)]
+    with pytest.raises(fe.InputError, match="only segment"):
+        each.contrast(("country", "NZ"))
