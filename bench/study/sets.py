@@ -38,6 +38,7 @@ CONFIDENT = "Overconfident models"
 WEIGHTS = "Uneven weights"
 FEW_GROUPS = "8 to 30 groups"
 UNEVEN_GROUPS = "Groups of very uneven size"
+ALIKE = "Groups of nearly equal rows"
 TWINS = "Nearly identical models"
 DAMAGED = "A few damaged rows"
 CLASSES = "Many classes"
@@ -173,6 +174,9 @@ DEVELOPMENT = {
     "9,000 groups": Binary(LARGE, gumbel(2.4), power_law(9000, 2.1, 400), 0.25),
     "rare, Laplace": Binary(RARE, laplace(3.2), 4500, 0.012),
     "eight grades": Binary(ORDINAL, student(2, 6), 450, 0.28, step=1.0),
+    "near copies": Binary(ALIKE, binormal(0.98), equal(100, 12), 0.35, 3, within=0.95, pure=True),
+    "80 scans": Binary(ALIKE, binormal(0.995), equal(80, 9), 0.35, 4, within=0.8, pure=True),
+    "50 videos": Binary(ALIKE, logistic(6), lognormal_sizes(50, 15, 0.5), within=0.85),
 }
 
 HELD_OUT = {
@@ -199,6 +203,8 @@ HELD_OUT = {
     "Zipf, 150": Binary(UNEVEN_GROUPS, laplace(2.3), zipf(150, 180, 0.9), 0.25),
     "lognormal sizes, 200": Binary(UNEVEN_GROUPS, logistic(2.6), lognormal_sizes(200, 3, 1.1), 0.4),
     "power law 2.3": Binary(UNEVEN_GROUPS, student(2.2, 5), power_law(550, 2.3), within=0.3),
+    "70 scans": Binary(ALIKE, laplace(5), equal(70, 14), 0.4, 2.5, within=0.9, pure=True),
+    "90 videos": Binary(ALIKE, gumbel(4.5), lognormal_sizes(90, 10, 0.6), 0.25, within=0.75),
     "twins, Laplace": Binary(TWINS, laplace(2.3), 850, 0.33, between=0.9993),
     "differ on 1.2%": Binary(TWINS, logistic(2.9), 950, 0.27, between=0.1, differing=0.012),
     "0.9% score low": Binary(DAMAGED, student(2.4, 5), 1100, 0.2, between=0.9992, damaged=0.009),

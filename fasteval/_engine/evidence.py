@@ -14,6 +14,7 @@ from fasteval._engine.sizes import SampleSizes
 from fasteval._engine.source import Job, in_column_chunks
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.arrays import Array, by_segment, ratio, spread, stretches
+from fasteval._inputs.columns import MISSING
 from fasteval._kernels.steps import CLOSES, POSITIVE
 from fasteval._metrics.areas import auc_influence, auc_variances
 from fasteval._metrics.definition import RowEffect
@@ -29,6 +30,7 @@ _CLEAR_TREND = 2.2  # standard errors
 _MOST_ROWS_COUNTED = 3  # The rows of one group say little more than a few of them do.
 _UNEVEN, _VERY_UNEVEN, _ENOUGH_HEAVY_GROUPS = 3, 10, 150
 _EXCERPT_ROWS, _EXCERPT_SCORES = 20_000, 1 << 17
+_NO_VARIATION = 1e-12
 _FEW_ROWS = 1 << 12
 _DELONG_BINS = 1 << 17
 
@@ -43,6 +45,7 @@ class Evidence:
         variances: DeLong's, of each model's AUC and of its difference from the baseline's.
         effects: By metric, the fields of its `RowEffect`.
         may_lack_heavy_groups: By segment alone, whether larger groups than any seen could matter.
+        clustering: From 0 to 1, how far mistakes come by whole groups. It has no axis of kinds.
     """
 
     sizes: SampleSizes
@@ -51,6 +54,7 @@ class Evidence:
     variances: Array | None = None
     effects: Array | None = None
     may_lack_heavy_groups: Array | None = None
+    clustering: Array | None = None
 
     @classmethod
     def of(
@@ -62,7 +66,7 @@ class Evidence:
         excerpt: Sample | None,
     ) -> "Evidence":
         """`observed` has each model's scorer, and `excerpt` some or all of the rows."""
-        counts = effects = heavy = None
+        counts = effects = heavy = clustering = None
         if sizes.is_independent and settings.has_intervals and task.metrics.proportions:
             counts = np.stack([scorer.fractions() for scorer in observed], axis=2)
         if settings.is_auto:
@@ -71,7 +75,10 @@ class Evidence:
             effects = no_effects(task, excerpt.n_segments)
             for row, spec in task.metrics.of_scores:
                 effects[:, row] = spec.definition.row_effect(spec, excerpt)
-        return cls(sizes, counts, effects=effects, may_lack_heavy_groups=heavy)
+            clustering = _clustering(excerpt) if sizes.is_grouped else None
+        return cls(
+            sizes, counts, effects=effects, may_lack_heavy_groups=heavy, clustering=clustering
+        )
 
 
 def no_effects(task: Task, n_segments: int) -> Array:
@@ -111,16 +118,8 @@ def _may_lack_heavy_groups(sizes: SampleSizes, excerpt: Sample | None) -> Array:
 def _has_size_trend(sample: Sample) -> Array:
     """Whether the first model clearly does better or worse on larger groups, in either class."""
     sample = cell_by_cell(sample) if sample.classes.is_multilabel else sample
-    model, groups, positive = (
-        sample.models[0],
-        sample.design.coded_groups.codes,
-        sample.classes.positive,
-    )
-    if model.scores is None:
-        outcomes = np.equal(model.called(sample.classes), sample.truth)
-    else:
-        scores = model.scores_for(sample.truth if positive is None else positive)
-        outcomes = percentiles(scores, sample.starts_among())
+    groups, positive = sample.design.coded_groups.codes, sample.classes.positive
+    outcomes = _outcomes(sample, sample.models[0])
     sizes, found = np.log(np.bincount(groups)), np.zeros(sample.n_segments, bool)
     segments = np.zeros(len(sizes), int)
     segments[groups] = sample.segment_codes
@@ -135,6 +134,42 @@ def _has_size_trend(sample: Sample) -> Array:
         )
         found |= total(weights * x * y) ** 2 > _CLEAR_TREND**2 * total((weights * x * y) ** 2)
     return found
+
+
+def _outcomes(sample: Sample, model: Predictions) -> Array:
+    """How the model did on each row: the rank of its score, or else whether its label is right."""
+    if model.scores is None:
+        return np.asarray(np.equal(model.called(sample.classes), sample.truth))
+    positive = sample.classes.positive
+    scores = model.scores_for(sample.truth if positive is None else positive)
+    return percentiles(scores, sample.starts_among())
+
+
+def _clustering(sample: Sample) -> Array:
+    """The correlation between the mistakes of two rows of one group and class."""
+    kinds, n_kinds = np.zeros(len(sample), np.intp), 2
+    if sample.classes.is_multilabel:
+        kinds, n_kinds = 2 * np.nonzero(sample.truth != MISSING)[1], 2 * len(sample.classes)
+        sample = cell_by_cell(sample)
+    kinds = kinds + (sample.truth == sample.classes.positive)
+    groups, frequency = sample.design.coded_groups, sample.design.frequency
+    counts = np.ones(len(sample)) if frequency is None else frequency.astype(float)
+    strata = kinds + n_kinds * sample.segment_codes.astype(int)
+    cells = kinds + n_kinds * groups.codes.astype(int)
+    n_others = np.bincount(cells, counts)[cells] - 1
+    total = partial(by_segment, np.add, starts=sample.starts_among())
+    found = []
+    for model in sample.models:
+        outcomes = _outcomes(sample, model)
+        means = ratio(np.bincount(strata, counts * outcomes), np.bincount(strata, counts))
+        own = outcomes - means[strata]
+        others = np.bincount(cells, counts * own)[cells] - own
+        shared, most = total(counts * own * others), total(counts * own * own * n_others)
+        # A sample that cannot show the correlation is taken to have the worst.
+        correlation = np.where(most > _NO_VARIATION, ratio(shared, most), 1).clip(0, 1)
+        # Two rows are both far out less often than their ranks agree.
+        found.append(correlation ** (1 if model.scores is None or model.is_binary else 3))
+    return np.stack(found)
 
 
 def matrices_of(sample: Sample) -> Array:

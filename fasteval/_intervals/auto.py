@@ -66,7 +66,9 @@ class Auto:
             down, up = np.maximum(slopes, rule.slopes)
             low, high = replace(rule, slopes=(down, up)).bounds(self._z)
         harm = np.where(np.isfinite(self._span), np.minimum(self._span, 1), 0)
-        reach = _ABSENT_ROWS * harm / np.maximum(self._flat(self._sizes.n), self._n_rows)
+        n_units = np.maximum(self._flat(self._sizes.units[-1]), 1)
+        n_rows = n_units * self._apart(self._flat(self._sizes.n) / n_units)
+        reach = _ABSENT_ROWS * harm / np.maximum(n_rows, self._n_rows)
         bound = self._statistics.error_bound
         return np.stack(
             [np.minimum(low, value - reach) - bound, np.maximum(high, value + reach) + bound]
@@ -224,14 +226,22 @@ class Auto:
         """The number of rows that one more row would join. Uneven units make it smaller."""
         spec, sizes = self._spec, self._sizes
         per_unit = self._behind(sizes.rows) / np.maximum(self._behind(sizes.units), 1)
-        # A sample with no mistakes cannot show whether they come by rows or by whole groups.
-        per_unit = np.where(self._statistics.spread.standard_error <= ROUNDING, 1, per_unit)
-        n_rows: Array = np.maximum(self._behind(sizes.effective) * per_unit, 1)
+        n_rows: Array = np.maximum(self._behind(sizes.effective) * self._apart(per_unit), 1)
         is_of_pairs = spec.is_plain_mean and ranking_of(spec) and not spec.is_of_one_class
         if spec.is_mean_over_classes or is_of_pairs:
             # One mistake concerns two of the classes, and the others dilute it.
             n_rows = n_rows * np.maximum(self._flat(sizes.n_classes) / 2, 1)
         return n_rows
+
+    def _apart(self, n_rows: Array) -> Array:
+        """How many separate chances of a mistake a unit of so many rows gives."""
+        if (clustering := self._measured.evidence.clustering) is None:
+            return n_rows
+        own = np.maximum(clustering[1:], clustering[0]) if self._is_paired else clustering
+        own = np.tile(own.ravel(), self._measured.shape[0])
+        # A sample with no mistakes cannot show whether they come by rows or by whole groups.
+        own = np.where(self._statistics.spread.standard_error <= ROUNDING, 1, own)
+        return np.asarray(n_rows / (1 + np.maximum(n_rows - 1, 0) * own))
 
     @property
     def _is_of_results(self) -> bool:

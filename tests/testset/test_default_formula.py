@@ -65,6 +65,14 @@ def mid_ranks(p):
     return np.mean(np.sign(p[:, None] - p), axis=1) / 2
 
 
+def clustering(y, groups, p):
+    e = mid_ranks(p)
+    e -= np.where(y, e[y].mean(), e[~y].mean())
+    is_pair = (groups[:, None] == groups) & (y[:, None] == y) & ~np.eye(len(y), dtype=bool)
+    one, other = np.nonzero(is_pair)
+    return max(e[one] @ e[other] / (e[one] @ e[one]), 0) ** 3
+
+
 def unseen_mistake(metric, y, a, c, ends):
     weight = C.m2 if metric in ("roc_auc", "f1") else C.m1
     found = [weight * min(abs(end - c), 1) for end in ends]
@@ -121,7 +129,10 @@ def bounds(metric, replicates, y, groups, a, b=None):
         unseen = unseen_mistake(metric, y, a, c, (low, high))
     else:
         unseen = unseen_change(metric, y, a, b)
-    step = np.divide(unseen, n_rows * n / n_units if np.max(s) > 1e-12 else n)
+    m, rho = n_rows / n_units, 1
+    if groups is not None and np.max(s) > 1e-12:
+        rho = max(clustering(y, groups, own) for own in (a, b) if own is not None)
+    step = np.divide(unseen, n * m / (1 + (m - 1) * rho))
     onset = C.o2 if metric in ("f1", "ks") and not is_own else C.o1
     w = np.minimum(p, 0) + np.maximum(p, step / (1 + (onset * s / step) ** 4))
     down, up = Z**2 * w / 2 + np.sqrt((Z**2 * w / 2) ** 2 + t**2 * s**2)
@@ -137,10 +148,11 @@ def test_the_table_is_short():
 def test_the_page_gives_the_same_bounds(shift, noise, n_damaged, is_grouped):
     rng = np.random.default_rng(shift)
     y = rng.random(150) < 0.35
-    logits = shift * (y - 0.5) + rng.normal(size=150) + rng.normal(0, noise, (2, 150))
+    groups = rng.integers(30, size=150) if is_grouped else None
+    shared = rng.normal(size=30)[groups] if is_grouped else 0
+    logits = shift * (y - 0.5) + shared + rng.normal(0, 0.6, 150) + rng.normal(0, noise, (2, 150))
     a, b = 1 / (1 + np.exp(-logits))
     b[np.flatnonzero(y)[:n_damaged]] = 0.001
-    groups = rng.integers(30, size=150) if is_grouped else None
     given = {"y_score": {"a": a, "b": b}, "groups": groups, "n_resamples": 256, "rng": 0}
     for d in fe.compare(y, **given, threshold=0.5, metrics=list(METRICS)):
         for found, models in ((d.baseline_estimate, [a]), (d.model_estimate, [b]), (d, [a, b])):
@@ -170,3 +182,30 @@ def test_covers_when_whole_groups_fail():
         (e,) = fe.evaluate(y, y_pred=called, groups=groups, metrics="accuracy", rng=0)
         covered += binom.pmf(n_wrong, 50, chance) * (e.low <= 1 - chance <= e.high)
     assert covered >= 0.95
+
+
+@pytest.mark.parametrize("kind", ["scores", "labels", "classes", "multilabel", "frequency"])
+def test_copies_within_groups_do_not_make_a_strong_model_surer(kind):
+    rng = np.random.default_rng(0)
+    y, metrics, options = rng.random(80) < 0.4, ["roc_auc", "brier", "log_loss"], {}
+    if kind == "multilabel":
+        y, metrics = rng.random((80, 3)) < 0.4, ["roc_auc_macro", "brier"]
+        options = {"multilabel": True}
+    p = 1 / (1 + np.exp(-3 * (3.5 * (y - 0.5) + rng.normal(size=y.shape))))
+    given = {"y_score": p}
+    if kind == "labels":
+        given, metrics = {"y_pred": p > 0.5}, ["accuracy", "f1"]
+    elif kind == "classes":
+        y, metrics = rng.integers(3, size=80), ["roc_auc_macro", "log_loss"]
+        odds = np.exp(2 * (3.5 * np.eye(3)[y] + rng.normal(size=(80, 3))))
+        given = {"y_score": odds / odds.sum(axis=1, keepdims=True)}
+
+    def bounds_with(n_copies):
+        rows = np.arange(80).repeat(1 if kind == "frequency" else n_copies)
+        columns = {name: own[rows] for name, own in given.items()}
+        if kind == "frequency":
+            columns["frequency"] = np.full(80, n_copies)
+        ev = fe.evaluate(y[rows], **columns, groups=rows, metrics=metrics, rng=0, **options)
+        return np.array([(e.low, e.high) for e in ev])
+
+    np.testing.assert_allclose(bounds_with(12), bounds_with(1), rtol=0.01)
