@@ -1,5 +1,6 @@
 """Wide input in a process whose memory is capped: it fits, or it is refused."""
 
+import os
 import subprocess
 import sys
 
@@ -8,9 +9,8 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's RLIMIT_AS")
 
 START = """
-import os, resource
-os.environ.update(OPENBLAS_NUM_THREADS="1", MALLOC_ARENA_MAX="1")
-resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (3 << 29, 3 << 29))
 import numpy as np
 import fasteval as fe
 rng = np.random.default_rng(0)
@@ -18,7 +18,10 @@ rng = np.random.default_rng(0)
 
 
 def run(program):
-    done = subprocess.run([sys.executable, "-c", START + program], capture_output=True, text=True)
+    # The cap counts address space, of which each thread would reserve much and use little.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+    command = [sys.executable, "-c", START + program]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     return (done.stdout + done.stderr).splitlines()[-1]
 
 
