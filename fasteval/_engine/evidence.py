@@ -141,7 +141,9 @@ def _outcomes(sample: Sample, model: Predictions) -> Array:
     if model.scores is None:
         return np.asarray(np.equal(model.called(sample.classes), sample.truth))
     positive = sample.classes.positive
-    scores = model.scores_for(sample.truth if positive is None else positive)
+    scores = model.scores_for(
+        sample.truth if positive is None and model.scores.ndim > 1 else positive
+    )
     return percentiles(scores, sample.starts_among())
 
 

@@ -235,13 +235,22 @@ class Auto:
 
     def _apart(self, n_rows: Array) -> Array:
         """How many separate chances of a mistake a unit of so many rows gives."""
-        if (clustering := self._measured.evidence.clustering) is None:
-            return n_rows
-        own = np.maximum(clustering[1:], clustering[0]) if self._is_paired else clustering
-        own = np.tile(own.ravel(), self._measured.shape[0])
+        return np.asarray(n_rows / (1 + np.maximum(n_rows - 1, 0) * self._clustering))
+
+    @cached_property
+    def _clustering(self) -> Any:
+        if not self._sizes.is_grouped:
+            return 0.0
+        error, found = self._statistics.spread.standard_error, self._measured.evidence.clustering
+        if found is None:
+            # The rows are gone. If groups failed as wholes, a share p would vary by about p / n.
+            room = np.min([abs(self._statistics.value - end) for end in self._statistics.limits], 0)
+            own = np.fmin(error**2 * self._n_units / room, 1)
+        else:
+            own = np.maximum(found[1:], found[0]) if self._is_paired else found
+            own = np.tile(own.ravel(), self._measured.shape[0])
         # A sample with no mistakes cannot show whether they come by rows or by whole groups.
-        own = np.where(self._statistics.spread.standard_error <= ROUNDING, 1, own)
-        return np.asarray(n_rows / (1 + np.maximum(n_rows - 1, 0) * own))
+        return np.where(error <= ROUNDING, 1, own)
 
     @property
     def _is_of_results(self) -> bool:

@@ -209,3 +209,14 @@ def test_copies_within_groups_do_not_make_a_strong_model_surer(kind):
         return np.array([(e.low, e.high) for e in ev])
 
     np.testing.assert_allclose(bounds_with(12), bounds_with(1), rtol=0.01)
+
+
+@pytest.mark.large
+def test_an_accumulator_allows_for_whole_groups_as_evaluate_does():
+    groups = np.arange(60).repeat(20_000)
+    y = groups % 2
+    given = {"y_pred": np.where(groups < 2, 1 - y, y), "groups": groups}
+    acc = fe.Accumulator(metrics="accuracy", rng=0)
+    acc.update(y, **given)
+    (folded,), (held,) = acc.result(), fe.evaluate(y, **given, metrics="accuracy", rng=0)
+    assert folded.low == pytest.approx(held.low, abs=0.005)

@@ -139,7 +139,7 @@ def assert_each_is_its_own_breakdown(found):
 def test_breakdowns_in_memory_and_stored():
     found = fe.evaluate(Y, y_score=OLD, by=BY, **UNCROSSED)
     assert_each_is_its_own_breakdown(pickle.loads(pickle.dumps(found)))
-    assert found.contrast(("country", "de"))["roc_auc", ("size", 1)].pvalue > 0
+    assert found.contrast(("country", "de"))["roc_auc", ("country", "fr")].pvalue > 0
 
 
 def test_breakdowns_of_a_stream(folded, hold_only):
