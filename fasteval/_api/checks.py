@@ -10,6 +10,7 @@ import numpy as np
 
 from fasteval._api.gate_limits import Margin
 from fasteval._api.result import Findings
+from fasteval._engine.resample import spread_of
 from fasteval._engine.sizes import LEAST_UNITS, LEAST_UNITS_FOR_AUTO, SampleSizes
 from fasteval._inputs.arrays import Array
 from fasteval._intervals import planning
@@ -86,7 +87,7 @@ class SegmentHarm:
     def _trials(self, sizes: SampleSizes) -> float:
         """The independent trials that the rows are worth, by the baseline's design effect."""
         baseline, (low, high) = self.whole.baseline_estimate, self.spec.bounds
-        value, error = baseline.value, baseline.standard_error
+        value, error = baseline.value, _error_of_rows(baseline)
         if not error > 1e-9:
             return max(sizes.behind(self.spec, sizes.effective), 1)
         variance = (value - low) * (high - value) if math.isfinite(high - low) else value**2
@@ -100,7 +101,14 @@ class SegmentHarm:
 
 def _variance(estimate: Estimate, n: float) -> float:
     """That of one of `n` trials, or 0 if it is unknown."""
-    return estimate.standard_error**2 * n if math.isfinite(estimate.standard_error) else 0.0
+    return error**2 * n if math.isfinite(error := _error_of_rows(estimate)) else 0.0
+
+
+def _error_of_rows(estimate: Estimate) -> float:
+    """The standard error, less a recipe's part that is due to its runs."""
+    if estimate._over == "runs":
+        return float(spread_of(estimate.replicates).standard_error)
+    return estimate.standard_error
 
 
 def _hoeffding(excess: float, variance: float) -> float:

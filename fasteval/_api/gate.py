@@ -266,24 +266,36 @@ class Gate(Described):
         n_passed = sum(row["verdict"] == "pass" for row in rows)
         needed: dict[Any, int | None] = {}
         blocking = {row["segment"] for row in rows if row["blocks"]}
+        unchecked = [row for row in rows if math.isnan(row["loss"]) and not row["blocks"]]
         for row in rows:
-            if row["verdict"] == "inconclusive" and row["segment"] not in blocking:
+            is_open = row["verdict"] == "inconclusive" and not math.isnan(row["loss"])
+            if is_open and row["segment"] not in blocking:
                 needed.setdefault(row["segment"], row["size_needed"])  # The worst check is first.
         n_failed = sum(row["verdict"] == "fail" for row in rows)
         failed = "" if n_passed == len(rows) else f", and {n_failed or 'none'} failed"
         notes = [f"In the segments, {n_passed:,} of {plural(len(rows), 'check')} passed{failed}."]
         names = [
             segment_text(segment) + (f" ({size:,})" if size else "")
-            for segment, size in list(needed.items())[:_MOST_SEGMENTS_NAMED]
+            for segment, size in needed.items()
         ]
-        if len(needed) > _MOST_SEGMENTS_NAMED:
-            names.append(f"and {len(needed) - _MOST_SEGMENTS_NAMED:,} more")
         if needed:
             notes.append(
                 "Too small to tell, and so not blocking (in brackets, about how many "
-                f"{self._unit}s would settle the worst check): {'; '.join(names)}."
+                f"{self._unit}s would settle the worst check): {_some(names)}."
+            )
+        if unchecked:
+            where = [f"{row['metric']} in {segment_text(row['segment'])}" for row in unchecked]
+            notes.append(
+                f"Not checked, as the baseline has no value there: {_some(where)}. Give "
+                "`segment_margins` a metric that one class defines, such as log_loss or accuracy."
             )
         return notes
+
+
+def _some(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    n_more = len(names) - _MOST_SEGMENTS_NAMED
+    return "; ".join(names[:_MOST_SEGMENTS_NAMED]) + f"; and {n_more:,} more" * (n_more > 0)
 
 
 def _within_view(entries: Sequence[Entry]) -> list[Entry]:

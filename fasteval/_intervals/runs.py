@@ -72,7 +72,11 @@ def chance_from_runs(difference: Difference, excess: float) -> float:
     rule = unwidened(difference._at_any_level())
     # A difference without an interval does not record whether its runs are paired.
     runs = rule.parts[1] if isinstance(rule, Mover) else Welch(0.0, *RunSpread.of(own, baseline))
-    return float(np.nan_to_num(replace(cast(Welch, runs), value=excess).pvalue())) / 2
+    # An equal recipe would vary as the baseline does, so its own unsteadiness is no excuse.
+    error, df = RunSpread.of(baseline)
+    if_equal = Welch(0.0, error * np.sqrt(1 + len(baseline) / len(own)), df)
+    chances = [replace(cast(Welch, one), value=excess).pvalue() for one in (runs, if_equal)]
+    return float(np.nan_to_num(chances).min()) / 2
 
 
 @quietly

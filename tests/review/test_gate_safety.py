@@ -149,3 +149,17 @@ def test_a_useless_baseline_is_not_refused():
         cmp = fe.compare(truth, y_score=scores, **options)
         verdicts.add(cmp.gate(dict.fromkeys(cmp.metrics, 0.01)).verdict)
     assert "inconclusive" in verdicts
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.UndefinedMetricWarning")
+def test_a_segment_that_the_metric_cannot_check_is_named_as_such():
+    rng = np.random.default_rng(0)
+    y, by = np.arange(6000) % 3 == 0, np.full(6000, "rest")
+    by[np.flatnonzero(y)[:200]] = "sick"
+    old = 1 / (1 + np.exp(1 - 2 * y - rng.normal(size=6000)))
+    models = {"old": old, "new": np.where(by == "sick", old / 2, np.where(y, old**0.5, old))}
+    cmp = fe.compare(y, y_score=models, metrics=["roc_auc", "log_loss"], by=by, rng=0)
+    text = str(cmp.gate({"roc_auc": 0.02}))
+    assert "Not checked, as the baseline has no value there: roc_auc in sick." in text
+    assert "Too small" not in text
+    assert cmp.gate({"roc_auc": 0.02, "log_loss": 0.02}).verdict == "fail"

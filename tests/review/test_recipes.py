@@ -113,3 +113,24 @@ def test_what_has_no_meaning_is_refused():
     ]:
         with pytest.raises(fe.InputError, match=message):
             call()
+
+
+def test_an_unsteady_challenger_cannot_excuse_its_loss_in_a_segment():
+    rng, is_small = np.random.default_rng(0), np.arange(6000) < 600
+    shared = rng.normal(size=6000)
+
+    def gate(losses):
+        runs = {f"old{i}": shared + rng.normal(0, 0.1, 6000) for i in range(3)}
+        for i, loss in enumerate(losses):
+            runs[f"new{i}"] = shared + rng.normal(0, 0.1, 6000) + np.where(is_small, -loss, 0.5)
+        cmp = fe.compare(y_score=runs, metrics="mean", by=is_small, n_resamples=256, rng=0)
+        recipes = {name: [f"{name}{i}" for i in range(3)] for name in ("old", "new")}
+        return cmp.over_runs(recipes).gate({"mean": 0.02})
+
+    assert gate([0, 0.01, -0.01]).verdict == "pass"
+    harmed = gate([0.4, 1, 1.7])
+    assert [(row["verdict"], row["blocks"]) for row in harmed.checks] == [
+        ("pass", False),
+        ("pass", False),
+        ("inconclusive", True),
+    ]
