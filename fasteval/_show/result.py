@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fasteval._inputs.errors import require
@@ -71,13 +72,17 @@ class Result(Stored, ABC):
         return frame
 
     def to_polars(self) -> "polars.DataFrame":
-        """The rows as a Polars data frame.
+        """The rows as a Polars data frame. A column of times and other values becomes text.
 
         Returns
         -------
         polars.DataFrame
         """
-        return require("polars").DataFrame(self.to_dicts(), infer_schema_length=None, strict=False)
+        polars, rows = require("polars"), self.to_dicts()
+        for name in dict.fromkeys(name for row in rows for name in row):
+            if cells := _of_one_type([row.get(name) for row in rows]):
+                rows = [row | {name: cell} for row, cell in zip(rows, cells, strict=True)]
+        return polars.DataFrame(rows, infer_schema_length=None, strict=False)
 
     def to_markdown(self, *, digits: int | None = None) -> str:
         """The printed tables in Markdown.
@@ -131,3 +136,26 @@ class Result(Stored, ABC):
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"A {type(self).__name__} is immutable, so {name!r} must stay.")
+
+
+def _of_one_type(cells: Sequence[Any]) -> list[Any] | None:
+    """Cells that Polars can hold in one column, or None if these will do.
+
+    Times in several zones are given in UTC, and times among other values as text.
+    """
+    parts = [part for cell in cells for part in (cell if isinstance(cell, tuple) else [cell])]
+    parts = [part for part in parts if part is not None]
+    if not any(isinstance(part, date | time | timedelta) for part in parts):
+        return None
+    is_mixed = len({(type(own), getattr(own, "tzinfo", None) is None) for own in parts}) > 1
+    if not is_mixed and len({str(getattr(own, "tzinfo", None)) for own in parts}) == 1:
+        return None
+
+    def converted(cell: Any) -> Any:
+        if isinstance(cell, tuple):
+            return tuple(map(converted, cell))
+        if isinstance(cell, datetime) and not is_mixed:
+            return cell.astimezone(UTC)
+        return None if cell is None else str(cell)
+
+    return list(map(converted, cells))

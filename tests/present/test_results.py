@@ -104,3 +104,18 @@ def test_progress_goes_to_stderr_when_asked_for(show, capsys):
         progress.advance(2)
     out, err = capsys.readouterr()
     assert (out, "Resampling" in err) == ("", bool(show))
+
+
+def test_polars_holds_times_across_a_change_of_the_clocks_and_beside_other_values():
+    pytest.importorskip("polars")
+    pd = pytest.importorskip("pandas")
+    hours = pd.date_range("2023-10-29", periods=3, freq="h", tz="UTC")
+    times = pd.Series(hours.repeat(20).tz_convert("Europe/Berlin"))
+
+    def segments(by, **options):
+        given = {"y_score": np.arange(60) % 2, "metrics": "mean", "n_resamples": 0}
+        return fe.evaluate(**given, by=by, **options).to_polars()["segment"].to_list()[1:]
+
+    assert segments(times, period="hour") == list(hours)
+    assert segments(times.where(times.index > 4), period="day") == ["2023-10-29", "(missing)"]
+    assert segments({"day": times}, period="day", crossed=False) == [["day", "2023-10-29"]]
