@@ -12,7 +12,7 @@ from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, plural
 from fasteval._inputs.options import fraction, real_number
-from fasteval._intervals import planning
+from fasteval._intervals import methods, planning
 from fasteval._intervals.finish import Plain, from_plain
 from fasteval._intervals.proportions import ClopperPearson, Tango, Wilson
 from fasteval._intervals.rules import (
@@ -25,8 +25,9 @@ from fasteval._intervals.rules import (
     student,
     unwidened,
 )
+from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Axes, Entry, draw_forest, short_name, short_names
-from fasteval._show.result import Result, Row
+from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table, format_number, format_pvalue, with_bounds
 
 _FAR = 2.0  # times the reach of a normal interval
@@ -38,7 +39,7 @@ _MOST_PARTS_DRAWN = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate(Result):
+class Estimate(Described):
     """A metric's value on the test set, and how far it may be from its value on all such data.
 
     `float(estimate)` is its value, and a format such as `f"{estimate:.2f}"` adds the interval.
@@ -269,6 +270,19 @@ class Estimate(Result):
     def _tables(self) -> Sequence[Table]:
         return [Table.from_dicts([self._shown()], self._summary)]
 
+    def _methods(self) -> list[str]:
+        mean = f"The value is the plain mean over {plural(len(self._parts), self._over[:-1])}."
+        return [
+            *[mean] * bool(self._parts),
+            *methods.of_approximations([self]),
+            *methods.of_intervals([self], self._kind),
+        ]
+
+    @property
+    def _kind(self) -> str:
+        """What precedes the metric's name in a sentence."""
+        return ""
+
     def _shown(self) -> Row:
         """The row as it is printed."""
         return {
@@ -368,6 +382,13 @@ class Difference(Estimate):
     def _tables(self) -> Sequence[Table]:
         title = ": ".join(filter(None, [f"Difference from {self.baseline}", self._summary.lower()]))
         return [Table.from_dicts([self._shown()], title)]
+
+    def _methods(self) -> list[str]:
+        return super()._methods() + methods.of_tests([self], "", "")
+
+    @property
+    def _kind(self) -> str:
+        return "the ratio of " if getattr(self, "is_ratio", False) else "the difference in "
 
     def _shown(self) -> Row:
         own, tested = super()._shown(), self.test != "none"

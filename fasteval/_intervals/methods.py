@@ -1,9 +1,9 @@
 """The methods behind a result in words, with their sources, for a paper."""
 
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from fasteval._inputs.errors import plural
-from fasteval._intervals.estimate import Difference, Estimate
 
 _INTERVALS = {
     "bootstrap score": "the bootstrap score interval",
@@ -17,6 +17,8 @@ _INTERVALS = {
     "percentile": "the bootstrap percentile interval (Efron, 1981)",
     "runs and rows": "the sum of the variance between runs and the bootstrap's variance over rows, "
     "with the degrees of freedom of Welch (1947)",
+    "mean of segments": "the mean of the segments' own bounds, at a critical value reduced by the "
+    "ratio of the mean's standard error to theirs",
     "mover": "the method of variance estimates recovery (Zou and Donner, 2008), applied to the two "
     "estimates' own intervals",
 }
@@ -37,6 +39,28 @@ MAX_T = "the bootstrap max-t method (Westfall and Young, 1993)"
 HOLM = "the method of Holm (1979)"
 
 
+class Reported(Protocol):
+    """What the sentences read of an `Estimate`, which itself uses them."""
+
+    @property
+    def metric(self) -> str: ...
+    @property
+    def method(self) -> str: ...
+    @property
+    def confidence_level(self) -> float: ...
+    @property
+    def error_bound(self) -> float: ...
+    @property
+    def _scheme(self) -> tuple[str, ...]: ...
+    @property
+    def _why_wide(self) -> str: ...
+
+
+class Tested(Reported, Protocol):
+    @property
+    def test(self) -> str: ...
+
+
 def in_words(names: Iterable[str], most: int = _MOST_NAMED) -> str:
     *rest, last = own = list(dict.fromkeys(names))
     if len(own) > most:
@@ -44,14 +68,14 @@ def in_words(names: Iterable[str], most: int = _MOST_NAMED) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def _by_source(pairs: Iterable[tuple[str, Estimate]]) -> dict[str, str]:
+def _by_source(pairs: Iterable[tuple[str, Reported]]) -> dict[str, str]:
     metrics: dict[str, list[str]] = {}
     for source, estimate in pairs:
         metrics.setdefault(source, []).append(estimate.metric)
     return {source: in_words(own) for source, own in metrics.items()}
 
 
-def of_intervals(estimates: Sequence[Estimate], subject: str = "") -> list[str]:
+def of_intervals(estimates: Sequence[Reported], subject: str = "") -> list[str]:
     """A sentence for each method. `subject`, such as "differences in ", precedes the metrics."""
     named = ((own.method.partition(" (")[0], own) for own in estimates if own.method != "none")
     sources = _by_source((_INTERVALS.get(name, name), own) for name, own in named)
@@ -64,7 +88,7 @@ def of_intervals(estimates: Sequence[Estimate], subject: str = "") -> list[str]:
     ] + [_DEFAULT] * (_INTERVALS["bootstrap score"] in sources)
 
 
-def of_tests(differences: Sequence[Difference], family: str, adjustment: str) -> list[str]:
+def of_tests(differences: Sequence[Tested], family: str, adjustment: str) -> list[str]:
     """`family` is what the p-values were adjusted for, or "" if there was only one."""
     tested = [own for own in differences if own.test != "none"]
     sources = _by_source((_TESTS.get(own.test, _INVERSION), own) for own in tested)
@@ -74,7 +98,7 @@ def of_tests(differences: Sequence[Difference], family: str, adjustment: str) ->
     return found
 
 
-def of_approximations(estimates: Sequence[Estimate]) -> list[str]:
+def of_approximations(estimates: Sequence[Reported]) -> list[str]:
     schemes, found = {name for own in estimates for name in own._scheme}, []
     if "buckets" in schemes:
         found.append("Units were dealt at random into buckets, which were resampled.")
@@ -113,7 +137,7 @@ def of_a_threshold(criterion: str, method: str, level: float, seed: int) -> list
     return found
 
 
-def wide_notes(estimates: Iterable[Estimate]) -> list[str]:
+def wide_notes(estimates: Iterable[Reported]) -> list[str]:
     """Why some bounds lie much further out than their standard errors suggest."""
     causes = _by_source((cause, own) for own in estimates if (cause := own._why_wide))
     return [f"Bounds of {metrics} reach far to allow for {own}." for own, metrics in causes.items()]

@@ -14,7 +14,6 @@ from fasteval._intervals.means import SLIGHT_BIAS, deviations, each, labels_of
 from fasteval._intervals.proportions import RatioInterval, Wilson
 from fasteval._intervals.rules import Stretched, Welch, critical_value, quietly
 from fasteval._metrics.definition import MetricSpec
-from fasteval._show.described import Described
 from fasteval._show.plots.canvas import Entry
 from fasteval._show.result import Row
 from fasteval._show.table import Figure, Table, format_number, format_pvalue
@@ -28,7 +27,7 @@ _SPREAD = ("scale", "tau", "i_squared", "prediction_low", "prediction_high")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Pooled(Estimate, Described):
+class Pooled(Estimate):
     """An `Estimate` for a typical segment, and how far others differ, as `pool` returns it.
 
     It has no replicates.
@@ -275,13 +274,14 @@ def pooled(
     """`effects` has each part's `effect_of` in a row, and `whole` is the estimate of all rows."""
     scale, level, k = _scale_of(spec, whole), whole.confidence_level, len(parts)
     own, z = list(parts.values()), critical_value(level)
+    values = each(own, "value")
     names: dict[str, Any] = {}
     if isinstance(whole, Difference):
         names = {"model": whole.model, "baseline": whole.baseline}
     centre = error = between = i_squared = bound = reach = math.nan
     method = _METHOD
     if k >= FEWEST_SEGMENTS:
-        fit, method = _fitted(effects, each(own, "value"), scale, spec)
+        fit, method = _fitted(effects, values, scale, spec)
         weights, between, dispersion = fit.weights, fit.between, fit.dispersion
         i_squared = 1 - 1 / max(fit._replace(between=0).dispersion, 1)
         shares = weights / weights.sum()
@@ -305,6 +305,11 @@ def pooled(
     finished = finish(statistics, choices, level, is_tested=bool(names))
     finished = replace(finished, standard_error=error * scale.slope(value))
     low, high = scale.back(centre - reach), scale.back(centre + reach)
+    if k >= FEWEST_SEGMENTS and np.isinf(scale.to(values)).all() and not np.ptp(values):
+        # All are at an end of the range, from which only the added half counts moved them.
+        finished.statistics.value[:] = values[0]
+        finished.low[:], low = np.minimum(finished.low, values[0]), min(low, values[0])
+        finished.high[:], high = np.maximum(finished.high, values[0]), max(high, values[0])
     counts: dict[str, Any] = {"n": sum(part.n for part in own)}
     if whole.n_positive is not None:
         counts["n_positive"] = sum(part.n_positive or 0 for part in own)

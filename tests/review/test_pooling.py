@@ -171,3 +171,22 @@ def test_sites_that_are_also_the_groups_are_refused():
         ev = fe.evaluate(y, y_score=scores["new"], by=site, groups=site, n_resamples=100, rng=0)
     with pytest.raises(fe.InputError, match="Leave out `groups`"):
         ev.pool()
+
+
+@pytest.mark.parametrize("end", [0, 1])
+def test_segments_that_are_all_at_an_end_pool_to_it(end):
+    pooled = of_counts(end * SIZES).pool()
+    bounds = [(pooled.low, pooled.high), (pooled.prediction_low, pooled.prediction_high)]
+    assert pooled.value == end
+    for own in bounds:
+        assert own[end] == end
+        assert 3 / SIZES.sum() < abs(own[1 - end] - end) < 0.05
+
+
+def test_a_mean_of_segments_describes_itself():
+    y, site, models = sites()
+    cmp = fe.compare(y, y_score=models, metrics="roc_auc", by=site, rng=0)
+    text = cmp.mean_of_segments("new").describe_methods()
+    assert "plain mean over 6 segments" in text
+    assert "the difference in roc_auc came from the mean of the segments' own bounds" in text
+    assert "Wilson (1927)" in of_counts()["mean"].describe_methods()
