@@ -383,7 +383,7 @@ class Accumulator(Stored):
                 batch[seen.scores] = batch[seen.scores].astype(seen.score_type, copy=False)
             request = options.request_for(seen, batch)
             columns = request.read()
-            contents = Contents.of(columns, request.reading, is_whole=False)
+            contents = request.surveyor(is_whole=False)(columns)
             task, is_known = options.task_so_far(seen, contents.extents.get(seen.scores or ""))
             recipe = options.recipe(task, seen)
             if recipe.has_fixed_classes and not is_known:

@@ -1,16 +1,17 @@
 """A call's columns and models, with the checks that need no row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 from fasteval._engine.task import Model, Settings
 from fasteval._inputs.cells import OF_LABELS, Kind
 from fasteval._inputs.coded import segment_columns
-from fasteval._inputs.columns import required
+from fasteval._inputs.columns import Columns, required
 from fasteval._inputs.errors import InputError
-from fasteval._inputs.extents import ReadAs
+from fasteval._inputs.extents import Contents, ReadAs
 from fasteval._inputs.headers import label_names, order_in, reordered
 from fasteval._inputs.options import flag
 from fasteval._inputs.periods import checked_period
@@ -214,6 +215,11 @@ class Arguments(Inputs):
         if self.logits or self.needs_probabilities:
             return "logits" if self.logits else "probabilities"
         return "results" if any(spec.needs == "results" for spec in self.specs or ()) else "scores"
+
+    def surveyor(self, *, is_whole: bool) -> Callable[[Columns], Contents]:
+        """What to learn from the rows, or from a part of them. It can go to a worker."""
+        falling = [own.scores for own in self.models if own.scores and own.lower_is_positive]
+        return partial(Contents.of, reading=self.reading, falling=falling, is_whole=is_whole)
 
     def _refuse_without_truth(self, **options: Any) -> None:
         options |= {"background": self.background, "ignore_index": self.rules.ignore_index}

@@ -14,7 +14,7 @@ from fasteval._engine.source import InMemory, Source
 from fasteval._engine.task import Settings, Task
 from fasteval._inputs.columns import Columns, LeftOut
 from fasteval._inputs.errors import Caveats
-from fasteval._inputs.extents import Contents, labels_found
+from fasteval._inputs.extents import labels_found
 from fasteval._inputs.limits import require_few_segments, require_memory
 from fasteval._inputs.partitioned import is_partitioned
 from fasteval._intervals.estimates import Estimates
@@ -85,7 +85,12 @@ def _source(
     if is_partitioned(request.given):
         make_task = partial(request.task, analytic=settings.is_analytic)
         source = Partitioned.surveyed(
-            request.given, request.rules, request.cite, make_task, progress, reading=request.reading
+            request.given,
+            request.rules,
+            request.cite,
+            make_task,
+            progress,
+            request.surveyor(is_whole=False),
         )
         require_room(source.task, len(source.rows) - 1, settings)
         return source, source.task, source.left_out
@@ -98,7 +103,7 @@ def _source(
 
 def read(request: Request, settings: Settings) -> tuple[Columns, Task]:
     columns = request.read()
-    contents = Contents.of(columns, request.reading, is_whole=True)
+    contents = request.surveyor(is_whole=True)(columns)
     return columns, request.task(labels_found(columns), contents, analytic=settings.is_analytic)
 
 

@@ -25,7 +25,7 @@ from fasteval._inputs.columns import (
 )
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.excerpt import RowExcerpt
-from fasteval._inputs.extents import Contents, ReadAs
+from fasteval._inputs.extents import Contents
 from fasteval._inputs.limits import require_few_segments, table_bytes
 from fasteval._inputs.partitioned import (
     Partitions,
@@ -44,6 +44,7 @@ _CHECKSUM: Key = (None, "checksum")
 _GATHERED: Key = (None, "gathered")
 _BYTES_BESIDE_A_ROW = 48  # its number, its segment, and its places in rankings and sheets
 
+Surveyor = Callable[[Columns], Contents]
 Types = Mapping[str, np.dtype[Any]]
 
 
@@ -57,8 +58,8 @@ class _Survey(NamedTuple):
     checksum: int
 
     @classmethod
-    def of(cls, reading: ReadAs, may_change: bool, index: int, columns: Columns) -> "_Survey":
-        contents, counts = Contents.of(columns, reading, is_whole=False), {}
+    def of(cls, surveyor: Surveyor, may_change: bool, index: int, columns: Columns) -> "_Survey":
+        contents, counts = surveyor(columns), {}
         if (by := columns.coded.get("by")) is not None:
             require_few_segments(len(by.values))
         for name, own in columns.coded.items():
@@ -110,8 +111,7 @@ class Partitioned:
         cite: Cite | None,
         make_task: Callable[[Mapping[str, Array], Contents], Task],
         progress: Progress,
-        *,
-        reading: ReadAs,
+        surveyor: Surveyor,
     ) -> "Partitioned":
         """Run the first pass. `make_task` is given the distinct values of each column of labels."""
 
@@ -121,7 +121,7 @@ class Partitioned:
                 yield summary
 
         partitions = open_partitions(given, run)
-        survey = partial(_Survey.of, reading, partitions.may_change)
+        survey = partial(_Survey.of, surveyor, partitions.may_change)
         whole, found, left_out = first_pass(partitions, given, rules, cite, survey, _Survey.merged)
         for name, dtype in whole.types.items():
             if dtype.itemsize > 8:

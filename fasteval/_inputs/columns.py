@@ -274,12 +274,16 @@ def _ignored(truth: Array | Coded | None, ignore_index: Any) -> Array | None:
         return None
     if not isinstance(truth, Coded):
         return where if (where := truth == ignore_index).any() else None
-    matching = (
-        code
-        for code, label in enumerate(truth.values.tolist())
-        if not is_missing(label) and label == ignore_index
-    )
-    return None if (code := next(matching, None)) is None else truth.codes == code
+    labels = {code: own for code, own in enumerate(truth.values.tolist()) if not is_missing(own)}
+    for code in (code for code, label in labels.items() if label == ignore_index):
+        return np.asarray(truth.codes == code)
+    # It need not occur, so nothing else would show that it is of another type than the labels.
+    text = str(ignore_index).removesuffix(".0")
+    for label in (own for own in labels.values() if str(own).removesuffix(".0") == text):
+        raise InputError(
+            f"`ignore_index` is {ignore_index!r}, but `y_true` holds {label!r}. Give it as that."
+        )
+    return None
 
 
 def _beside(problems: list[Problem], ignored: Array | None) -> list[Problem]:

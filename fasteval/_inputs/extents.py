@@ -14,6 +14,7 @@ from fasteval._inputs.errors import InputError
 from fasteval._inputs.headers import Arrangement
 from fasteval._inputs.score_columns import (
     Excerpt,
+    class_score_votes,
     confidence_votes,
     label_order_votes,
     require_class_scores,
@@ -38,14 +39,16 @@ class Signs:
     votes: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, columns: Columns, *, is_whole: bool) -> "Signs":
+    def of(cls, columns: Columns, *, is_whole: bool, falling: Collection[str] = ()) -> "Signs":
         """`is_whole` says that these are all the rows, not one partition of them."""
         if "y_true" in columns.numeric:
-            return cls({}, None, label_order_votes(columns))
+            return cls({}, None, label_order_votes(columns, falling) | class_score_votes(columns))
         if "y_true" not in columns.coded:
             return cls({}, None)
         counts = count_labels(columns, is_whole=is_whole)
-        return cls(counts, Excerpt.of(columns), confidence_votes(columns))
+        return cls(
+            counts, Excerpt.of(columns), confidence_votes(columns) | class_score_votes(columns)
+        )
 
     def __or__(self, other: "Signs") -> "Signs":
         counts = {name: own + other.counts[name] for name, own in self.counts.items()}
@@ -142,13 +145,15 @@ class Contents:
     signs: Signs
 
     @classmethod
-    def of(cls, columns: Columns, reading: ReadAs, *, is_whole: bool) -> "Contents":
+    def of(
+        cls, columns: Columns, reading: ReadAs, falling: Collection[str], *, is_whole: bool
+    ) -> "Contents":
         extents = {
             name: Extent.of_column(name, columns, reading)
             for name in columns.numeric
             if name.startswith("y_")
         }
-        return cls(extents, Signs.of(columns, is_whole=is_whole))
+        return cls(extents, Signs.of(columns, is_whole=is_whole, falling=falling))
 
     def __or__(self, other: "Contents") -> "Contents":
         extents = {name: own | other.extents[name] for name, own in self.extents.items()}

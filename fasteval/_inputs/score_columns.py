@@ -1,7 +1,7 @@
 """Whether columns of scores behave like those of the classes that they are taken for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ _OPPOSED = -0.9  # a rank correlation
 _MOST_MOVES_NAMED = 5
 _ROWS_SAMPLED, _MOST_LABELS_CHECKED, _LEAST_ROWS = 1024, 256, 12
 _BY_CHANCE = 1e-3
+_ROUNDED = 0.02  # the most by which two probabilities of two decimals fall short
 
 
 @dataclass(frozen=True)
@@ -165,8 +166,42 @@ def confidence_votes(columns: Columns) -> dict[str, int]:
     return votes
 
 
-def label_order_votes(columns: Columns) -> dict[str, int]:
-    """Whether a model's columns for several labels clearly follow one another's truth."""
+def class_score_votes(columns: Columns) -> dict[str, int]:
+    """Whether a confidence in one of two classes looks like the probability of a fixed class.
+
+    That tells the predictions apart. So may a confidence, but if one threshold t made them, then
+    those in one class are at least t and those in the other at least 1 - t.
+    """
+    votes = {}
+    for own in (own for own in columns.numeric if own.startswith("y_confidence")):
+        name, rows = own.replace("y_confidence", "y_pred", 1), spread(columns.n_rows, _MOST_SCANNED)
+        if name in columns.numeric:
+            codes = columns.numeric[name][rows]
+        elif len({*columns.coded[name].values, *columns.coded["y_true"].values}) == 2:
+            codes = columns.coded[name].codes[rows]
+        else:
+            continue
+        sample = columns.numeric[own][rows]
+        sides = sample[codes == 0], sample[codes != 0]
+        if not all(map(len, sides)):
+            continue
+        low, high = (side.astype(float) for side in sorted(sides, key=np.mean))
+        is_score = low.max() <= high.min() and low.min() + high.min() < 1 - _ROUNDED
+        # Predictions that were drawn by their confidences are about as many as those imply.
+        implied, variance = low.sum() + (1 - high).sum(), low @ (1 - low) + high @ (1 - high)
+        is_score &= (len(low) - implied) ** 2 > _CLEAR**2 * (variance + 0.5)
+        votes[
+            f"`{own}` looks like the probability of one class, not the confidence in `{name}`: it "
+            "is high where that class is predicted, and low elsewhere. Give it as `y_score`."
+        ] = columns.n_rows * (1 if is_score else -1)
+    return votes
+
+
+def label_order_votes(columns: Columns, falling: Collection[str]) -> dict[str, int]:
+    """Whether a model's columns for several labels clearly follow one another's truth.
+
+    `falling` names the scores that are lower for a positive.
+    """
     rows, labels = spread(columns.n_rows, _ROWS_SAMPLED), slice(_MOST_LABELS_CHECKED)
     if (groups := columns.numeric.get("groups")) is not None:
         rows = rows[np.unique(groups[rows], return_index=True)[1]]
@@ -176,7 +211,8 @@ def label_order_votes(columns: Columns) -> dict[str, int]:
     truth, votes = _standardized(np.where(is_known, marks, shares)), {}
     for name, table in columns.numeric.items():
         if name.startswith(("y_pred", "y_score")) and len(rows) >= _LEAST_ROWS:
-            fits = _labels_fitted(truth, _standardized(table[rows, labels]))
+            sign = -1 if name in falling else 1
+            fits = _labels_fitted(truth, sign * _standardized(table[rows, labels]))
             moves = [f"column {column} fits label {label}" for column, label in fits.items()]
             if moves:
                 votes[

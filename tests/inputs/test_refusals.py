@@ -87,6 +87,24 @@ CASES = {
         "`y_confidence`",
         {"y_score": None, "y_confidence": CONFIDENCE},
     ),
+    "a score as a confidence": (
+        {"y_true": Y, "y_pred": RISK > 0.3, "y_confidence": RISK},
+        {},
+        "probability of one class",
+        {"y_confidence": np.where(RISK > 0.3, RISK, 1 - RISK)},
+    ),
+    "labels' scores as confidences": (
+        {"y_true": MARKS, "y_pred": FOUND > 0.5, "y_confidence": FOUND},
+        {"multilabel": True},
+        "probability of one class",
+        {"y_confidence": np.maximum(FOUND, 1 - FOUND)},
+    ),
+    "order of falling labels": (
+        {"y_true": np.eye(3)[K], "y_score": -SHARES[:, [1, 0, 2]]},
+        {"multilabel": True, "lower_is_positive": True},
+        "column 0 fits label 1; column 1 fits label 0",
+        {"y_score": -SHARES},
+    ),
     "order of labels": (
         {"y_true": MARKS, "y_score": FOUND[:, [0, 2, 1, 3]]},
         {"multilabel": True},
@@ -153,3 +171,22 @@ def test_false_alarms_are_rare(trial, n_trials, most):
         except fe.InputError as error:
             alarms.append(str(error))
     assert len(alarms) <= most, alarms[0]
+
+
+@pytest.mark.parametrize(("ignored", "kind"), [("9", int), (9, str), ("9", float)])
+def test_an_ignored_label_of_another_type(ignored, kind):
+    truth = np.where(np.arange(N) % 5, Y, 9).astype(kind)
+    with pytest.raises(fe.InputError, match="`ignore_index` is"):
+        fe.score("accuracy", truth, y_pred=Y.astype(kind), ignore_index=ignored)
+    assert fe.score("accuracy", truth, y_pred=Y.astype(kind), ignore_index=kind(9)) == 1
+
+
+def test_true_confidences_are_never_taken_for_scores():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        n, threshold = rng.choice([15, 60, 500]), rng.choice([0, 0.05, 0.2, 0.5, 0.9])
+        risk = special.expit(rng.normal(rng.normal(-1), rng.uniform(0.1, 3), n))
+        truth, called = np.arange(n) % 2, risk >= (threshold or rng.random(n))
+        confidence = np.where(called, risk, 1 - risk).round(rng.choice([2, 9]))
+        found = fe.score("brier", truth, y_pred=called, y_confidence=confidence)
+        assert found == pytest.approx(np.mean((truth - risk) ** 2), abs=0.01)
