@@ -187,14 +187,23 @@ def class_score_votes(columns: Columns) -> dict[str, int]:
             continue
         low, high = (side.astype(float) for side in sorted(sides, key=np.mean))
         is_score = low.max() <= high.min() and low.min() + high.min() < 1 - _ROUNDED
-        # Predictions that were drawn by their confidences are about as many as those imply.
-        implied, variance = low.sum() + (1 - high).sum(), low @ (1 - low) + high @ (1 - high)
-        is_score &= (len(low) - implied) ** 2 > _CLEAR**2 * (variance + 0.5)
+        is_score = is_score and not _may_be_drawn(low, high)
         votes[
             f"`{own}` looks like the probability of one class, not the confidence in `{name}`: it "
             "is high where that class is predicted, and low elsewhere. Give it as `y_score`."
         ] = columns.n_rows * (1 if is_score else -1)
     return votes
+
+
+def _may_be_drawn(low: Array, high: Array) -> bool:
+    """Whether each prediction may have been sampled with its confidence, as an LLM's is.
+
+    It tests the number of each class, and then calibration as Spiegelhalter (1986) does.
+    """
+    chances = np.append(low, high)
+    weights = np.stack([np.repeat([1, -1], [len(low), len(high)]), 1 - 2 * chances])
+    surprise, variance = weights @ (1 - chances), weights**2 @ (chances * (1 - chances))
+    return bool((surprise**2 <= _CLEAR**2 * (variance + 0.5)).all())
 
 
 def label_order_votes(columns: Columns, falling: Collection[str]) -> dict[str, int]:
