@@ -22,7 +22,7 @@ from fasteval._inputs.coded import (
     looked_up,
     objects,
 )
-from fasteval._inputs.containers import arrow_column, is_missing, is_nested, is_number
+from fasteval._inputs.containers import arrow_column, held_array, is_missing, is_nested, is_number
 from fasteval._inputs.errors import InputError
 from fasteval._kernels.keys import hash_code_points, hash_spans, hash_views
 from fasteval._kernels.threads import in_threads
@@ -134,7 +134,7 @@ def _arrow() -> Any:
 
 def _categories_of_pandas(values: Any) -> Coded | None:
     """Categories, times with a zone, periods and nullable numbers, which pandas codes itself."""
-    array = getattr(values, "array", values)
+    array = held_array(values)
     if not type(array).__module__.startswith("pandas") or hasattr(array, "_pa_array"):
         return None
     if isinstance(getattr(values, "dtype", None), np.dtype) or getattr(values, "ndim", 1) != 1:
@@ -277,7 +277,7 @@ def _keys_of_text(
 
 def _keys_of_values(values: Any, to_array: ToArray, *, lasting: bool) -> tuple[Array, Array | None]:
     """The keys of categories, times, floats and Python's objects, from their distinct values."""
-    array = getattr(values, "array", values)
+    array = held_array(values)
     if hasattr(array, "categories") and array.categories.inferred_type in ("string", "integer"):
         table = group_keys(array.categories, to_array, lasting=lasting).astype(np.int64)
         gaps = array.codes < 0

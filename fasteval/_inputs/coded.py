@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fasteval._inputs.arrays import Array, stretches
-from fasteval._inputs.containers import column_names, is_missing
+from fasteval._inputs.containers import column_names, is_missing, is_multi_index
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import require_few_segments
 from fasteval._kernels.keys import code_keys, look_up
@@ -183,6 +183,8 @@ def segment_columns(by: Any, *, crossed: bool) -> tuple[dict[str, Any], tuple[An
 
 def named_columns(given: Any, argument: str, reason: str = "") -> dict[Any, Any]:
     """The columns of a mapping or a frame, or a single column that has a name."""
+    if is_multi_index(given):
+        given = given.to_frame(index=False, allow_duplicates=True)
     if not _has_columns(given):
         name = given if isinstance(given, str) else getattr(given, "name", None)
         if name is None:
@@ -202,7 +204,7 @@ def named_columns(given: Any, argument: str, reason: str = "") -> dict[Any, Any]
 def _has_columns(given: Any) -> bool:
     # The type of a Dask series has `columns` too.
     is_frame = hasattr(type(given), "columns") and getattr(given, "ndim", 2) != 1
-    return is_frame or isinstance(given, Mapping)
+    return is_frame or isinstance(given, Mapping) or is_multi_index(given)
 
 
 def uncrossed(parts: Sequence[Coded], breakdowns: Sequence[Any]) -> Coded:

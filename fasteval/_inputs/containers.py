@@ -65,7 +65,7 @@ def to_array(values: Any, name: str) -> tuple[Array, Array | None]:
 
 def arrow_column(values: Any) -> Any:
     """The Arrow column that pyarrow, Polars or pandas holds, or None for anything else."""
-    library, array = type(values).__module__.partition(".")[0], getattr(values, "array", values)
+    library, array = type(values).__module__.partition(".")[0], held_array(values)
     if library == "pyarrow":
         return values if hasattr(values, "null_count") else None
     if keys := _keys_of_dicts(values):
@@ -83,6 +83,15 @@ def arrow_column(values: Any) -> Any:
     import pyarrow as pa
 
     return pa.chunked_array(values)
+
+
+def held_array(values: Any) -> Any:
+    """The array in a pandas series or index. Anything else stays as it is."""
+    return values if is_multi_index(values) else getattr(values, "array", values)
+
+
+def is_multi_index(values: Any) -> bool:
+    return type(values).__name__ == "MultiIndex"
 
 
 def is_nested(cells: Any) -> bool:
