@@ -155,7 +155,10 @@ def _read(flags: ValidateFlags) -> _Dataset:
 def _feature_names(source: CellSource, flags: ValidateFlags, roles: Sequence[str]) -> list[str]:
     tested = Where.parsed(flags.where or ()).names
     others = [*roles, *tested, *(flags.on or ()), *filter(source.has, flags.drop or ())]
-    taken, names = set(source.find_all(others)), source.names_without_index
+    for name in others:  # A nested column takes its fields with it, and they take theirs.
+        others += source.fields_of(name)
+    taken = set(source.find_all(others))
+    names = [name for name in source.names_without_index if not source.fields_of(name)]
     places = source.find_all(names)
     names = [name for name, place in zip(names, places, strict=True) if place not in taken]
     if not names:

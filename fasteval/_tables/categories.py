@@ -6,13 +6,14 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
+from fasteval._inputs.arrow import is_list, stored
 from fasteval._inputs.cells import converted
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.coding import look_alikes, number_in
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.periods import are_times
 from fasteval._rows.counting import count_codes
-from fasteval._tables.cells import coded, respelled, texts_of, tidied, typed
+from fasteval._tables.cells import coded, plain, respelled, texts_of, tidied, typed
 from fasteval._tables.column import CellCount, Column
 from fasteval._tables.source import Cell, Chunk
 
@@ -26,6 +27,17 @@ def integer_in(text: str) -> int | None:
 
 def truth_value_in(text: str) -> bool | None:
     return {"true": True, "false": False}.get(text.lower())
+
+
+def refuse_vectors(chunk: Chunk, remedy: str) -> None:
+    """Lists of several floats, such as embeddings, would be as many categories as rows."""
+    if pa.types.is_nested(stored(chunk.cells).type):
+        kind = plain(chunk.cells).type
+        if is_list(kind) and pa.types.is_floating(kind.value_type):
+            raise InputError(
+                f"Column {chunk.column!r} holds lists of numbers, where one value is needed in "
+                f"each row. Give each number a column of its own, or {remedy}."
+            )
 
 
 class NameColumn(Column[Coded]):
@@ -103,6 +115,7 @@ class SegmentColumn(NameColumn):
         self._period, self._as_spelled, self._typed = period, as_spelled, dict[str, Any]()
 
     def parse(self, chunk: Chunk) -> Coded:
+        refuse_vectors(chunk, "choose another column")
         cells, is_time = chunk.cells, pa.types.is_temporal(chunk.cells.type)
         if self._period and not pa.types.is_nested(cells.type):
             column = cast(Coded, converted(cells, f"by[{self.name!r}]", "segment", 1, self._period))

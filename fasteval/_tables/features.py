@@ -1,5 +1,6 @@
 """Columns of features, each of which holds either numbers or categories."""
 
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from fasteval._inputs.arrow import is_numeric, selected
 from fasteval._inputs.coded import Coded
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.partitioned import require_in_memory
-from fasteval._tables.categories import NameColumn
+from fasteval._tables.categories import NameColumn, refuse_vectors
 from fasteval._tables.cells import coded, plain, written_out
 from fasteval._tables.files import FileTable
 from fasteval._tables.numbers import MISSING_FEATURES, NumberColumn, numbers_in
@@ -55,6 +56,7 @@ def _hold_text(table: FileTable, names: Sequence[str]) -> list[bool]:
     levels: list[set[str]] = [set() for _ in names]
     for chunks in (part for source in table.sources for part in source.scan(names)):
         for place, chunk in enumerate(chunks):
+            refuse_vectors(chunk, f"add --drop {shlex.quote(chunk.column)}")
             if is_numeric((cells := written_out(plain(chunk.cells))).type):
                 # Truth values are categories, as they are in a text file.
                 n_words[place] += pa.types.is_boolean(cells.type)

@@ -157,6 +157,12 @@ class Join(CellSource):
         places = (self._resolve(name)[0] for name in names)
         return [(index, self._sides[index].files[0].find(column)) for index, column in places]
 
+    def fields_of(self, name: str) -> list[str]:
+        index, column = self._resolve(name)[0]
+        side, prefix = self._sides[index], name.removesuffix(column)
+        fields = side.files[0].fields_of(column)
+        return [prefix + own for own in fields] if side.columns.keys() >= set(fields) else []
+
     def scan(
         self, names: Sequence[str], classes: Collection[str] = (), few: Collection[str] = ()
     ) -> Iterator[Chunks]:

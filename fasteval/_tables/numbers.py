@@ -238,7 +238,7 @@ class NumberColumn(Column[_Parsed]):
 def looks_measured(chunk: Chunk) -> bool:
     """Whether the cells are all numbers or missing, and are floats or have many values."""
     cells = plain(chunk.cells)
-    if pa.types.is_nested(chunk.cells.type) or cells.type == pa.bool_():
+    if pa.types.is_nested(cells.type) or cells.type == pa.bool_():
         return False
     parsed = NumberColumn(chunk.column).parse(replace(chunk, cells=cells))
     if parsed.unreadable is not None and parsed.unreadable.any():
