@@ -6,17 +6,27 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from fasteval._inputs.arrays import Array
-from fasteval._inputs.cells import Kind
+from fasteval._inputs.cells import Kind, converted
 from fasteval._inputs.classes import Classes, find_classes, single_label
 from fasteval._inputs.coded import objects
 from fasteval._inputs.coding import require_single_classes
 from fasteval._inputs.columns import Cite, Columns, Rules, checked_weights, read_columns
 from fasteval._inputs.containers import category_order, column_names
 from fasteval._inputs.errors import InputError, listing, suggestion, warn
+from fasteval._inputs.headers import Header, with_absent_classes
 from fasteval._inputs.limits import table_bytes
 from fasteval._inputs.options import choice, flag
-from fasteval._tables.frames import frame_columns, is_frame, require_columns
+from fasteval._inputs.partitioned import BatchColumn, is_dask, is_partitioned
+from fasteval._tables.frames import (
+    frame_columns,
+    gathered,
+    is_frame,
+    require_columns,
+    require_fixed_order,
+)
 
 
 class Names(NamedTuple):
@@ -103,9 +113,21 @@ class Inputs:
         with ExitStack() as cleanup:
             if named:
                 # Arrays beside the table pair with it by position, which takes all its rows.
-                is_mixed = len(named) < sum(own is not None for own, _ in self.given.values())
-                columns = self._columns(named, whole or is_mixed, cleanup, progress)
+                beside = {
+                    key: own
+                    for key, (own, _) in self.given.items()
+                    if own is not None and key not in named
+                }
+                if beside and is_dask(self.data) and is_frame(self.data):
+                    require_fixed_order(self.data, beside)
+                columns = self._columns(named, whole or bool(beside), cleanup, progress)
                 self.given |= {key: (own, self.given[key][1]) for key, own in columns.items()}
+                if beside and is_partitioned(self.given):
+                    raise InputError(
+                        f"`{next(iter(beside))}` is not a column of `data`, and rows that are on "
+                        "Dask or too large for memory cannot be paired with others by position. "
+                        "Add it to the table, and give its name."
+                    )
             for key, (column, kind) in self.given.items():
                 if kind in ("label", "segment") and (order := category_order(column)):
                     self.orders[key] = order
@@ -116,7 +138,9 @@ class Inputs:
     ) -> dict[str, Any]:
         data = self.data
         if is_frame(data):
-            return frame_columns(data, named, table_bytes(whole=True))
+            most = table_bytes(whole=True)
+            data = gathered(data, named, most) if whole and is_dask(data) else data
+            return frame_columns(data, named, most)
         # These import pyarrow, which takes longer than evaluating a million rows.
         from fasteval._tables import column, files, reader
         from fasteval._tables.frames import Stream
@@ -129,7 +153,8 @@ class Inputs:
         if paths and all(isinstance(path, str | os.PathLike) for path in paths):
             cleanup.enter_context(files.flags_explained())
             wanted = [name for names in named.values() for name in names]
-            request = files.Files(list(map(os.fspath, paths)))
+            lists = [name for key in named if self._has_sequences(key) for name in named[key]]
+            request = files.Files(list(map(os.fspath, paths)), sequences=lists)
             data = cleanup.enter_context(files.open_files(request, wanted))
         if isinstance(data, files.FileTable):
             options = files.ClassOptions(self.labels, self.pos_label, self.background)
@@ -138,6 +163,9 @@ class Inputs:
             self.rules = self.rules._replace(ignore_index=found.ignore_index)
             self.notes, self.cite, self.is_file = found.notes, found.cite, True
             self.needs_names = data.files.is_command
+            for key, (own, kind) in self.given.items():
+                if found.unsorted and kind == "scores" and not self.needs_names:
+                    _require_named(found.columns.get(key, own), key, found.unsorted)
             return found.columns
         stream = Stream(data)
         require_columns(stream.names, named)
@@ -146,12 +174,15 @@ class Inputs:
             if len(names) > 1
             else column.TypedColumn(
                 names[0],
-                None if self.rules.multidim and key[:2] == "y_" else kinds[key],
+                None if self._has_sequences(key) else kinds[key],
                 self.rules.period,
             )
             for key, names in named.items()
         }
         return reader.read_columns([stream], typed, reading)[0]
+
+    def _has_sequences(self, key: str) -> bool:
+        return self.rules.multidim and key.startswith("y_")
 
     def read(self) -> Columns:
         if self.reread is None:
@@ -204,6 +235,23 @@ class Inputs:
         if labels and len(labels) == len(classes):
             raise InputError("Every class is `background` or ignored, so none is left to average.")
         return replace(classes, background=labels)
+
+
+def _require_named(scores: Any, name: str, classes: list[Any]) -> None:
+    """A frame would pair unnamed columns with these classes as text, and a file as numbers."""
+    if scores is None or ((header := Header.of(scores, classes)) and header.classes):
+        return
+    if header and with_absent_classes(header.names, classes):
+        return
+    if isinstance(scores, BatchColumn):
+        scores = scores.of(next(scores.batches.read()))
+    if is_dask(scores) or np.ndim(converted(scores, name, "scores")) < 2:
+        return
+    raise InputError(
+        f"The classes are numbers stored as text, so the columns of `{name}` may be in the order "
+        f"{listing(classes)} or {listing(sorted(classes, key=str))}. Give their order with "
+        "`labels`, or name them after the classes."
+    )
 
 
 def listed_names(column: Any) -> tuple[str, ...] | None:

@@ -168,11 +168,12 @@ def _is_binary(start: bytes, dialect: Dialect) -> bool:
 
 @dataclass(frozen=True)
 class Files:
-    """What the command line's flags say of the files. A path in Python has only `paths`.
+    """What the command line's flags say of the files. Python gives only `paths` and `sequences`.
 
     Attributes:
         model: The column that names each row's model, in a long table.
         truths, outputs: The true and the predicted columns, which a join by position checks.
+        sequences: The columns whose lists are kept as they are, for `multidim`.
         is_command: Whether the command line reads them. Its output then spells segments as the
             files do, and several columns of scores are refused unless something gives their
             classes.
@@ -189,6 +190,7 @@ class Files:
     outputs: Sequence[str] = ()
     label_separator: str | None = None
     drop_missing: bool = False
+    sequences: Sequence[str] = ()
     is_command: bool = False
 
 
@@ -199,13 +201,17 @@ class ClassOptions(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The columns by argument, and the options that name classes, in the files' own types."""
+    """The columns by argument, and the options that name classes, in the files' own types.
+
+    `unsorted` has the classes, if the files' text and the numbers that it spells differ in order.
+    """
 
     columns: dict[str, Any]
     classes: ClassOptions
     ignore_index: Any
     notes: list[str]
     cite: Cite
+    unsorted: list[Any]
 
 
 @contextmanager
@@ -218,7 +224,7 @@ def open_files(
     """
     where = Where.parsed(files.where)
     with ExitStack() as cleanup:
-        space = Workspace(files.dialect, cleanup)
+        space = Workspace(files.dialect, cleanup, sequences=files.sequences)
         if not (files.join or files.model is not None or files.model_per_file):
             if files.on:
                 raise InputError(
@@ -329,7 +335,8 @@ class FileTable:
             # Labels that have no names of their own go by their numbers.
             if not listed and label_names(columns.get("y_true"), "y_true", None) is None:
                 options = options._replace(background=_as_integer(options.background))
-        return Found(columns, options, ignored, notes, partial(self.cite, named))
+        cite = partial(self.cite, named)
+        return Found(columns, options, ignored, notes, cite, classes.out_of_text_order())
 
     def columns(
         self, wanted: Wanted, reading: ReadOptions, classes: Sequence[str] = ()

@@ -18,6 +18,7 @@ from fasteval._inputs.containers import (
     is_nested,
     side_by_side,
 )
+from fasteval._inputs.dask_pieces import _SHUFFLE_TASK
 from fasteval._inputs.errors import InputError, suggestion
 from fasteval._inputs.limits import batch_bytes
 from fasteval._inputs.partitioned import Batches, is_dask
@@ -86,6 +87,27 @@ def frame_columns(frame: Any, selections: Selections, most_bytes: int) -> dict[s
         )
         for key, own in selections.items()
     }
+
+
+def gathered(frame: Any, selections: Selections, most_bytes: int) -> Any:
+    """The named columns of a Dask frame in memory or, beyond `most_bytes`, the frame as it is."""
+    columns, start, n_bytes = frame[require_columns(column_names(frame), selections)], 0, 0
+    # The partitions are measured in runs that double, so a huge frame is given up on early.
+    while start < columns.npartitions:
+        run = columns.partitions[start : (start := 2 * start + 1)]
+        if (n_bytes := n_bytes + run.memory_usage(deep=True).sum().compute()) > most_bytes:
+            return frame
+    return columns.compute()
+
+
+def require_fixed_order(frame: Any, beside: Iterable[str]) -> None:
+    """Other columns pair with a Dask frame by position, which a shuffle draws anew in each run."""
+    tasks = frame.to_delayed()[0].__dask_graph__()
+    if any(_SHUFFLE_TASK.match(str(key[0] if isinstance(key, tuple) else key)) for key in tasks):
+        raise InputError(
+            f"`{next(iter(beside))}` is not a column of `data`, whose rows come from a Dask merge "
+            "or shuffle and so have no fixed order. Add it to the frame, and give its name."
+        )
 
 
 def _selected(frame: Any, selections: Selections) -> dict[str, Any]:

@@ -77,6 +77,16 @@ class ClassReader:
         values = (own for text, own in self._meanings.items() if not self._is_ignored(text))
         return [value for value in dict.fromkeys(values) if value is not None]
 
+    def out_of_text_order(self) -> list[Any]:
+        """The classes, if their file types them as text, which sorts otherwise than they do."""
+        if self._labels or self._as_text or not self.columns:
+            return []
+        truth, *others = self.columns
+        called = {self._meanings[text] for column in others for text in column.found}
+        classes = sorted({*self.found(), *called} - {None})
+        is_open = truth.is_typed_text and not truth.order
+        return classes if is_open and classes != sorted(classes, key=str) else []
+
     def _is_ignored(self, text: str) -> bool:
         value = self._ignored and _plain_value(self._ignored)
         return text == self._ignored or (value is not None and value == _plain_value(text))
@@ -220,7 +230,12 @@ class LabelColumn(NameColumn):
 
     def __init__(self, name: str, classes: ClassReader) -> None:
         super().__init__(name)
-        self._classes = classes
+        self._classes, self.is_typed_text = classes, False
+
+    def prepare(self, chunk: Chunk) -> Chunk:
+        if re.search("string|binary", str(chunk.cells.type)):
+            self.is_typed_text |= chunk.source.has_type(self.name)
+        return super().prepare(chunk)
 
     def parse(self, chunk: Chunk) -> Coded:
         parsed = super().parse(chunk)

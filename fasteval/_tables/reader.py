@@ -16,7 +16,7 @@ from fasteval._inputs.arrow import taken
 from fasteval._inputs.coded import Coded, concatenated, looked_up
 from fasteval._inputs.coding import number_in
 from fasteval._inputs.containers import Headed, side_by_side
-from fasteval._inputs.errors import InputError, suggestion
+from fasteval._inputs.errors import InputError, listing, suggestion
 from fasteval._inputs.limits import batch_bytes, is_in_memory
 from fasteval._inputs.partitioned import BatchColumn, Batches
 from fasteval._kernels.threads import in_threads
@@ -347,12 +347,22 @@ def _concatenate(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], Coded):
         return concatenated(parts)
     if not isinstance(parts[0], np.ndarray):
-        return pa.chunked_array(parts)
+        return _of_one_type(parts)
     if len({part.shape[1:] for part in parts}) > 1:
         raise InputError(
             "A column holds lists of different lengths. Give every row as many scores."
         )
     return concatenate(parts)
+
+
+def _of_one_type(parts: Sequence[Any]) -> Any:
+    """Arrow arrays as one column. Parts may differ in type, as where one has only whole numbers."""
+    try:
+        tables = [pa.table([part], [""]) for part in parts]
+        return pa.concat_tables(tables, promote_options="permissive")[0]
+    except pa.ArrowException:
+        kinds = listing(dict.fromkeys(str(part.type) for part in parts))
+        raise InputError(f"A column's rows differ in type: {kinds}. Give them one type.") from None
 
 
 def _in_batches(pieces: Iterable[dict[str, Any]], size: int) -> Iterator[dict[str, Any]]:

@@ -61,6 +61,7 @@ class Workspace:
     dialect: Dialect
     cleanup: ExitStack
     notes: list[str] = field(default_factory=list)
+    sequences: Sequence[str] = ()
 
     @contextmanager
     def copy(self, of: str, mode: str = "wb") -> Iterator[tuple[Path, IO[Any]]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -31,11 +32,13 @@ class _Nested(TableFile):
         taken = {path[0] for path in paths if len(path) == 1}
         self.paths = [path for path in paths if len(path) == 1 or ".".join(path) not in taken]
         self.names = [".".join(path) for path in self.paths]
+        self._fields: dict[_Path, list[str]] = {}
+        for path, name in zip(self.paths, self.names, strict=True):
+            self._fields.setdefault(path[:-1], []).append(name)
 
     def fields_of(self, name: str) -> list[str]:
         index = self.find(name) if self.has(name) else None
-        parent = self.paths[index] if isinstance(index, int) else None
-        return [".".join(path) for path in self.paths if path[:-1] == parent]
+        return self._fields.get(self.paths[index], []) if isinstance(index, int) else []
 
 
 class _Typed(_Nested):
@@ -72,7 +75,8 @@ class Parquet(_Typed):
         with file.reading(), self._open() as parquet:
             self.name_paths(_field_paths(parquet.schema_arrow))
             self._length: int = parquet.metadata.num_rows
-            self._coded = {f.name for f in parquet.schema_arrow if pa.types.is_dictionary(f.type)}
+            coded = {f.name for f in parquet.schema_arrow if pa.types.is_dictionary(f.type)}
+            self._codable = {leaf.path for leaf in parquet.schema} - coded
 
     def known_length(self) -> int:
         return self._length
@@ -82,8 +86,8 @@ class Parquet(_Typed):
     ) -> Iterator[list[Cells]]:
         names = [self.names[column] for column in columns]
         # Text with few values is decoded once for each of them, and not for each row. Asking that
-        # of a column of categories would lose their order.
-        coded = {self.names[i] for i in columns if i in few} - self._coded
+        # of a column of categories would lose their order, and a nested column has no such form.
+        coded = {self.names[i] for i in columns if i in few} & self._codable
         with self._open(list(coded)) as parquet:
             for batch in parquet.iter_batches(self._batch_rows(parquet, names), columns=names):
                 yield self.fields(batch, columns)
@@ -140,6 +144,7 @@ class Json(_Nested):
 
     def __init__(self, file: File, workspace: Workspace, is_array: bool) -> None:
         super().__init__(file, workspace)
+        self._decode = json.loads if workspace.sequences else _decode  # Items need their types.
         self._array = self._whole_array() if is_array else None
         shape: dict[str, Any] = {}
         first = list(islice((row for rows in self._blocks() for row in rows), 2))
@@ -157,8 +162,20 @@ class Json(_Nested):
     def batches(
         self, columns: list[int], classes: Collection[str], few: Collection[int | str]
     ) -> Iterator[list[Cells]]:
+        lists = self.find_all(self.workspace.sequences)
+        readers = [partial(self._lists, own) if own in lists else from_values for own in columns]
         for rows in self._blocks():
-            yield [from_values(_values_at(self.paths[column], rows)) for column in columns]
+            pairs = zip(readers, columns, strict=True)
+            yield [read(_values_at(self.paths[column], rows)) for read, column in pairs]
+
+    def _lists(self, column: int, values: list[Any]) -> Cells:
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError, UnicodeError) as error:
+            raise InputError(
+                f"In {self.file.name}, {self.names[column]!r} does not hold lists of one type "
+                f"({error}). Give every row a list, all of text or all of numbers."
+            ) from None
 
     def locate(self, row: int) -> str:
         if self._array is not None:
@@ -174,7 +191,7 @@ class Json(_Nested):
                 "would have to be held whole. Save it as JSON Lines or Parquet."
             )
         try:
-            rows: list[Any] = _decode(whole)
+            rows: list[Any] = self._decode(whole)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.file.name} is not valid JSON. {error}.") from None
         for number, row in enumerate(rows, 1):
@@ -192,7 +209,7 @@ class Json(_Nested):
                 text.readline()
             while block := text.readlines(_BLOCK):
                 lines = [line for line in block if not line.isspace()]
-                rows = _decoded(f"[{','.join(lines)}]")  # This is 3 times as fast as line by line.
+                rows = self._decoded(f"[{','.join(lines)}]")  # 3 times as fast as line by line
                 if rows is None or len(rows) != len(lines) or set(map(type, rows)) - {dict}:
                     raise self._broken_line()
                 yield rows
@@ -204,19 +221,18 @@ class Json(_Nested):
             yield from ((number, line) for number, line in lines if line.strip())
 
     def _broken_line(self) -> InputError:
-        broken = (pair for pair in self._numbered_lines() if type(_decoded(pair[1])) is not dict)
+        broken = (own for own in self._numbered_lines() if type(self._decoded(own[1])) is not dict)
         number, line = next(broken, (1, ""))
         return InputError(
             f"In {self.file.name}, line {number} is not a JSON object: {line.strip()[:60]!r}. "
             "Give one whole object on each line, or one array of objects."
         )
 
-
-def _decoded(text: str) -> Any:
-    try:
-        return _decode(text)
-    except (ValueError, RecursionError):
-        return None
+    def _decoded(self, text: str) -> Any:
+        try:
+            return self._decode(text)
+        except (ValueError, RecursionError):
+            return None
 
 
 def _add_keys(shape: dict[str, Any], row: dict[str, Any], depth: int = 1) -> None:

@@ -228,3 +228,21 @@ def test_a_row_without_features_is_not_imputed(run, table):
     assert "5 of 120 rows" in run(*command).err
     found = run(*command, "--drop-missing --drop classes.size id").json
     assert (found["n_omitted"], found["features"]) == (5, ["data.size", "colour"])
+
+
+@pytest.mark.parametrize("is_joined", [False, True])
+def test_nested_columns(run, parquet, is_joined):
+    path = parquet(
+        "select i as id, [i % 3] as one, {'a': i % 5, 'b': {'c': i % 7}} as doc, map {'k': i % 3} "
+        "as pairs, [i / 2, i / 3] as vector, {'y': i % 2, 'd': i % 11} as gold from range(60) t(i)"
+    )
+    other = ["--join", parquet("select i as id from range(60) t(i)", "ids.parquet"), "--on", "id"]
+    flags = "--truth gold.y --model bayes --splits 3 --format json", other * is_joined, "--drop id"
+    refused = run("validate", path, *flags)
+    assert refused.code == 2
+    assert "add --drop vector" in refused.err
+    found = run("validate", path, *flags, "--drop vector --where one=1 --where one=2").json
+    assert found["features"] == ["doc.a", "doc.b.c", "pairs", "gold.d"]
+    assert sum(cell["count"] for cell in found["confusion"]) == 40
+    found = run("validate", path, *flags, "--drop vector --drop doc").json
+    assert found["features"] == ["one", "pairs", "gold.d"]

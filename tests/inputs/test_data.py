@@ -1,16 +1,20 @@
 """`data=` in each kind of table, held and streamed, against the same columns as arrays."""
 
 import datetime
+import decimal
+import json
 import pickle
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
 import fasteval as fe
+from fasteval._inputs import limits
 
 N = 600
 random = np.random.default_rng(0)
@@ -152,7 +156,7 @@ def test_counts_and_an_accumulator(make):
     assert (found.n, found.value) == (2 * N, pytest.approx(expected.trace() / N))
 
 
-@pytest.mark.parametrize("kind", sorted(TABLES.keys() - {"dask"}))
+@pytest.mark.parametrize("kind", TABLES)
 def test_functions_that_need_every_row(kind, tmp_path, is_streamed):
     curve = fe.roc_curve("label", "old", data=TABLES[kind](TABLE, tmp_path), **SPAM)
     assert curve.metric("roc_auc") == fe.score("roc_auc", Y, y_score=COLUMNS["old"])
@@ -297,3 +301,162 @@ def test_segments_from_a_path_have_a_frames_types(tmp_path, form, values):
     frame = pytest.importorskip("polars").DataFrame({"y": [0, 1] * len(values), "by": values * 2})
     getattr(frame, f"write_{form}")(tmp_path / "table")
     assert segments_of(tmp_path / "table") == segments_of(frame)
+
+
+def write_lines(table, path):
+    path.write_text("".join(json.dumps(row, default=str) + "\n" for row in table.to_pylist()))
+
+
+TYPED_FILES = {"parquet": pq.write_table, "arrow": pa.feather.write_feather}
+FILES = TYPED_FILES | {"jsonl": write_lines}
+DIGITS = np.array(["1", "10", "2"])
+WEAK = 0.97 * random.dirichlet([1] * 3, N) + 0.03 * np.eye(3)[K]
+
+
+@pytest.mark.parametrize("form", TYPED_FILES)
+@pytest.mark.parametrize(
+    "scores", [["u", "v", "w"], "lists", WEAK], ids=["names", "lists", "array"]
+)
+def test_numbers_stored_as_text_leave_the_order_open(tmp_path, is_streamed, form, scores):
+    table = pa.table({"y": DIGITS[K], "lists": list(WEAK), **dict(zip("uvw", WEAK.T, strict=True))})
+    path = saved(TYPED_FILES[form], table, tmp_path / "table")
+    with pytest.raises(fe.InputError, match=r"1, 2, 10 or 1, 10, 2.*`labels`"):
+        fe.score("log_loss", "y", y_score=scores, data=path)
+    loss = fe.score("log_loss", "y", y_score=scores, data=path, labels=list(DIGITS))
+    assert loss == pytest.approx(-np.log(WEAK[np.arange(N), K]).mean())
+
+
+@pytest.mark.parametrize(
+    ("truth", "names"),
+    [
+        (DIGITS[K], ["p_1", "p_10", "p_2"]),
+        (DIGITS[K[K < 2].repeat(2)[:N] + 1], ["p_1", "p_10", "p_2"]),
+        (np.array(["1", "2", "3"])[K], "uvw"),
+        (np.array([1, 2, 10])[K], "uvw"),
+        (pa.DictionaryArray.from_arrays(K, DIGITS, ordered=True), "uvw"),
+    ],
+    ids=["named", "one absent", "one order", "integers", "ordered"],
+)
+def test_a_path_pairs_scores_as_its_frame_does(tmp_path, truth, names):
+    table = pa.table({"y": truth, **dict(zip(names, WEAK.T, strict=True))})
+    path = saved(pq.write_table, table, tmp_path / "table")
+    found, expected = (fe.score("log_loss", "y", y_score=[*names], data=d) for d in (path, table))
+    assert found == pytest.approx(expected)
+
+
+def test_one_score_needs_no_order_of_the_classes(tmp_path, is_streamed):
+    table = pa.table({"y": np.array(["9", "10"])[Y], "s": COLUMNS["old"]})
+    path = saved(pq.write_table, table, tmp_path / "table")
+    found = fe.score("recall", "y", y_score="s", threshold=0, pos_label="10", data=path)
+    assert found == pytest.approx(np.mean(COLUMNS["old"][Y == 1] >= 0))
+
+
+ODD_PAIRS = {
+    "one item": pa.array([["a"], ["b"]]),
+    "lists": pa.array([["a", "b"], []]),
+    "struct": pa.array([{"a": 1, "b": "x"}, {"a": 1, "b": "y"}]),
+    "map": pa.array([[("a", 1)], [("a", 1), ("b", 2)]], pa.map_(pa.string(), pa.int8())),
+    "binary": pa.array([b"a", b"\xff\x00"]),
+    "decimal": pa.array([decimal.Decimal("1.5"), decimal.Decimal("10.25")]),
+    "duration": pa.array([datetime.timedelta(1), datetime.timedelta(2)]),
+}
+
+
+@pytest.mark.parametrize("form", FILES)
+@pytest.mark.parametrize("kind", ODD_PAIRS)
+def test_a_column_of_any_type_divides_the_rows(tmp_path, form, kind):
+    table = pa.table({"y": Y, "p": Y ^ (K == 0), "by": ODD_PAIRS[kind].take(1 * (K == 0))})
+    path = saved(FILES[form], table, tmp_path / "table")
+    assert sorted(n for _, n in segments(path)) == sorted(np.bincount(K == 0))
+    options = {"metric": "accuracy", "n_resamples": 200, "rng": 0}
+    found = fe.find_slices("y", y_pred="p", features=["by"], data=path, **options)
+    assert found.to_dicts()[0]["n"] == np.sum(K == 0)
+
+
+@pytest.mark.parametrize("form", TYPED_FILES)
+def test_an_embedding_is_no_segment(tmp_path, form):
+    path = saved(FILES[form], pa.table({"y": Y, "by": list(LOGITS)}), tmp_path / "table")
+    with pytest.raises(fe.InputError, match="'by' holds lists of numbers"):
+        segments(path)
+
+
+@pytest.mark.parametrize("tags", [np.arange(3), PETS, DIGITS], ids=["numbers", "text", "digits"])
+def test_sequences_in_json(tmp_path, is_streamed, tags):
+    cuts, called = [1, 1, *range(4, N, 3)], SHARES.argmax(axis=1)  # One row is empty.
+    columns = {"y": tags[K], "p": tags[called], "s": SHARES}
+    rows = {name: [row.tolist() for row in np.split(own, cuts)] for name, own in columns.items()}
+    path = saved(write_lines, pa.table(rows), tmp_path / "rows.jsonl")
+    found = fe.score("accuracy", "y", y_pred="p", multidim=True, data=path)
+    assert found == pytest.approx(np.mean(called == K))
+    loss = fe.score("log_loss", "y", y_score="s", multidim=True, data=path)
+    assert loss == pytest.approx(-np.log(SHARES[np.arange(N), K]).mean())
+
+
+def test_sequences_whose_type_differs_between_files(tmp_path):
+    for name, scores in {"a": [0, 1], "b": [0.25, 0.5]}.items():
+        write_lines(pa.table({"y": [[0, 1]] * 2, "s": [scores] * 2}), tmp_path / f"{name}.jsonl")
+    options = {"y_score": "s", "multidim": True, "data": str(tmp_path / "*.jsonl")}
+    assert fe.score("brier", "y", **options) == (0.25**2 + 0.5**2) / 4
+    for text in ('{"y": ["a", "b"], "s": [0, 1]}\n', '{"y": [0, "b"], "s": [0, 1]}\n'):
+        (tmp_path / "c.jsonl").write_text(2 * text)
+        with pytest.raises(fe.InputError, match="one type"):
+            fe.score("brier", "y", **options)
+
+
+def test_a_dask_frame_is_gathered_where_its_rows_are_needed():
+    frame, scores = TABLES["dask"](TABLE, None), COLUMNS["old"]
+    found = fe.score("roc_auc", "label", y_score=scores, data=frame, **SPAM)
+    assert found == fe.score("roc_auc", Y, y_score=scores)
+    options = SPAM | {"metric": "roc_auc", "features": ["country", "pet"], "rng": 0}
+    found, expected = (
+        fe.find_slices("label", y_score="old", data=own, **options) for own in (frame, TABLE)
+    )
+    assert found.to_dicts() == expected.to_dicts()
+
+
+def test_columns_that_cannot_be_paired_with_a_dask_frame():
+    frame = TABLES["dask"](TABLE, None)
+    with pytest.raises(fe.InputError, match="no fixed order"):
+        fe.score("roc_auc", "label", y_score=COLUMNS["old"], data=frame.shuffle("user"), **SPAM)
+    with pytest.raises(fe.InputError, match="`y_score` is not a column of `data`"):
+        fe.score("roc_auc", "label", y_score=frame.old, data=frame, **SPAM)
+
+
+@pytest.mark.parametrize("kind", ["dask", "arrow", "folder"])
+def test_an_array_beside_a_table_that_is_too_large(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(limits, "usable_memory", lambda: 2000)
+    with pytest.raises(fe.InputError, match="`y_true` is not a column of `data`"):
+        fe.score("roc_auc", Y, y_score="old", data=TABLES[kind](TABLE, tmp_path))
+
+
+def test_a_huge_dask_frame_is_refused_after_a_few_partitions(monkeypatch):
+    part, read = as_pandas(TABLE), []
+    frame = library("dask.dataframe").from_map(
+        lambda index: read.append(index) or part, range(500), meta=part[:0]
+    )
+    monkeypatch.setattr(limits, "usable_memory", lambda: 100_000)
+    with pytest.raises(fe.InputError, match="too large for memory"):
+        fe.roc_curve("label", "old", data=frame, **SPAM)
+    assert 0 < len(read) < 10
+
+
+@pytest.mark.parametrize("crossed", [True, False])
+@pytest.mark.parametrize("names", [["country", "pet"], None])
+def test_a_multi_index_is_the_frame_of_its_levels(names, crossed):
+    pd = library("pandas")
+    index = pd.MultiIndex.from_arrays([COLUMNS["country"], COLUMNS["pet"]], names=names)
+    frame = pd.DataFrame(dict(zip(names or (0, 1), (COLUMNS["country"], PETS[K]), strict=True)))
+    options = {"y_score": COLUMNS["old"], "crossed": crossed, "n_resamples": 0}
+    assert values(fe.evaluate(Y, by=index, **options)) == values(
+        fe.evaluate(Y, by=frame, **options)
+    )
+
+
+def test_a_multi_index_of_groups():
+    users = np.unique(COLUMNS["user"], return_inverse=True)[1]
+    index = library("pandas").MultiIndex.from_arrays([users // 10, users % 10])
+    found, expected = (
+        fe.evaluate(Y, y_score=COLUMNS["old"], groups=own, rng=0)["roc_auc"]
+        for own in (index, users)
+    )
+    assert found.standard_error == pytest.approx(expected.standard_error, rel=0.1)
