@@ -11,6 +11,7 @@ from fasteval._inputs.options import Seed, flag, fraction, seed_from, whole_numb
 from fasteval._inputs.pairing import require_same_order
 from fasteval._metrics.definition import MetricSpec
 from fasteval._metrics.names import MetricLike
+from fasteval._validation.copies import refuse_copies
 from fasteval._validation.data import Data, derived_seeds, read_data
 from fasteval._validation.fitting import FitOutputs, FitPlan, fit_all
 from fasteval._validation.models import read_models
@@ -134,6 +135,7 @@ def validate(
     # each model's label and columns of scores.
     row_bytes = 16 + len(models) * (4 + 8 * len(data.classes) * len(needs))
     splits = gather_splits(protocol, data, row_bytes, caveats)
+    refuse_copies(data, splits)
     pooled = protocol.options["cv"] == "loo" or len(splits.held_out) == len(splits) > 1
     if pooled and ranking:
         _refuse_pooling(ranking, splits, data)
