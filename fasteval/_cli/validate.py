@@ -5,7 +5,7 @@ import shlex
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -31,7 +31,15 @@ from fasteval._tables.files import ClassOptions, matching_tables, open_files
 from fasteval._tables.join import Join, model_names
 from fasteval._tables.reader import ReadOptions, Where
 from fasteval._tables.source import CellSource
-from fasteval._validation.features import estimator_named, gives_class_away, identifies, prepared
+from fasteval._validation.features import (
+    estimator_named,
+    gives_class_away,
+    has_alike_rows,
+    identifies,
+    independent_rows,
+    keeps_class,
+    prepared,
+)
 from fasteval._validation.scoring import read_metrics, usual_metrics
 from fasteval._validation.validation import ByDataset
 
@@ -49,6 +57,15 @@ class _Dataset(NamedTuple):
     groups: Array | None
     classes: Classes
     n_omitted: int
+    dropped: dict[str, tuple[Array, bool]]
+
+    def by_name(self) -> dict[str, tuple[Array, bool]]:
+        return dict(zip(self.features, zip(self.X.T, self.is_text, strict=True), strict=True))
+
+    def codes(self) -> list[Array]:
+        """Each row's class and group. Without groups, each row is its own."""
+        groups = np.arange(len(self.y)) if self.groups is None else self.groups
+        return [np.unique(own, return_inverse=True)[1] for own in (self.y, groups)]
 
 
 def validate(flags: ValidateFlags, warn: Warn) -> Answer:
@@ -80,6 +97,7 @@ def validate(flags: ValidateFlags, warn: Warn) -> Answer:
     for name, data in datasets.items():
         with _about(name, warn):
             read_metrics(flags.metric or None, data.classes, has_groups=data.groups is not None)
+            _refuse_divided_groups(flags, data)
     _refuse_spoilers(flags, datasets)
     seed, runs = seed_from(flags.seed), {}
     for name, data in datasets.items():
@@ -136,7 +154,11 @@ def _read(flags: ValidateFlags) -> _Dataset:
         kept = read_columns(given | {"row": (numbers, "number")}, rules, found.cite)
         features = _feature_names(source, flags, roles)
         X, is_text, notes = read_features(table, features, reading)
-        columns = list(source.names)
+        columns, dropped = list(source.names), {}
+        for name in filter(source.has, flags.drop or ()):
+            with suppress(InputError):  # A column may be dropped because it cannot be read.
+                cells, (text,), _ = read_features(table, [name], reading)
+                dropped[name] = cells[kept.numeric["row"], 0], text
     truth, rows, (labels, positive, _) = kept.coded["y_true"], kept.numeric["row"], found.classes
     if labels is None:
         require_single_classes(truth.values.tolist(), [positive])
@@ -149,7 +171,7 @@ def _read(flags: ValidateFlags) -> _Dataset:
     groups = np.asarray((kept.coded | kept.numeric)["groups"]) if flags.group else None
     classes = find_classes({"y": truth.values}, None, positive)
     y, n_omitted = np.asarray(truth), n_rows - len(rows)
-    return _Dataset(columns, features, X[rows], is_text, y, groups, classes, n_omitted)
+    return _Dataset(columns, features, X[rows], is_text, y, groups, classes, n_omitted, dropped)
 
 
 def _feature_names(source: CellSource, flags: ValidateFlags, roles: Sequence[str]) -> list[str]:
@@ -176,27 +198,55 @@ def _require_known(flags: ValidateFlags, columns: Sequence[str]) -> None:
                 raise InputError(f"{flag} {name!r} is not a column. {advice}")
 
 
+def _refuse_divided_groups(flags: ValidateFlags, data: _Dataset) -> None:
+    """Refuse a column that is really the patient. Dropping it would only hide the leak."""
+    kept, (truth, groups) = set(map(folded, flags.keep or ())), data.codes()
+    found = []
+    for name, (values, is_text) in (data.by_name() | data.dropped).items():
+        if folded(name) in kept:
+            continue
+        is_id = not flags.group and identifies(name, values, is_text) == "groups"
+        is_pure = keeps_class(name, values, is_text, truth, groups)
+        if name in data.dropped:
+            is_id, is_pure = False, is_pure and has_alike_rows(values, data.X, truth, groups)
+        if is_id or is_pure:
+            found.append((not is_id, not is_text, bool((values % 1 > 0).any()), name, is_pure))
+    if found:
+        *_, name, is_pure = min(found)
+        quoted = f"{'=' if name[:1] == '-' else ' '}{shlex.quote(name)}"
+        otherwise = (
+            f"Dropping it does not help, as those rows are alike in other columns too. If new "
+            f"rows will come from the same groups, add --keep{quoted} beside --drop."
+            if name in data.dropped
+            else f"If it is a real feature, whose values new rows will share, give --keep{quoted}. "
+            "Use --drop only if it is not known until the class is."
+        )
+        raise InputError(
+            f"Column {name!r} seems to identify groups of rows, such as a patient's or the copies "
+            f"of one row{', that mostly share their class' * is_pure}. A split would divide them, "
+            f"which flatters every model. Give --group{quoted} to keep each whole. {otherwise}"
+        )
+
+
 def _refuse_spoilers(flags: ValidateFlags, datasets: dict[str, _Dataset]) -> None:
     """Refuse, all at once, the columns with which the scores would not hold for new rows."""
     kept, problems = set(map(folded, flags.keep or ())), []
     spoilers: dict[str, None] = {}
     for dataset, data in datasets.items():
-        truth = np.unique(data.y, return_inverse=True)[1]
-        rows: Any = slice(None)
-        if data.groups is not None:  # The rows of a group are alike without any leak.
-            rows = np.unique(np.column_stack([data.groups, truth]), axis=0, return_index=True)[1]
-        for name, values, is_text in zip(data.features, data.X.T, data.is_text, strict=True):
+        truth, groups = data.codes()
+        rows = independent_rows(truth, groups)
+        for name, (values, is_text) in data.by_name().items():
             if folded(name) in kept:
                 continue
-            if (unit := identifies(name, values, is_text)) == "rows":
+            if identifies(name, values, is_text) == "rows":
                 problem = "identifies rows, as nearly each has a value of its own"
-            elif unit and data.groups is None:
-                problem = (
-                    "identifies groups of rows, which a split would divide. To keep each group "
-                    f"whole, give --group {shlex.quote(name)}"
-                )
-            elif gives_class_away(values[rows], is_text, truth[rows]):
+            elif gives_class_away(values, is_text, truth, groups, rows):
                 problem = "gives the class away, as it alone tells it in nearly every row"
+                if (
+                    not flags.group
+                    and 2 * len(data.classes) < len(np.unique(values)) <= len(values) / 2
+                ):
+                    problem += ". If it names a patient or the like, give it as --group instead"
             else:
                 continue
             problems.append(f"Column {name!r}{f' of {dataset!r}' * bool(dataset)} {problem}.")

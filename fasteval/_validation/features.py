@@ -21,14 +21,22 @@ BUILT_IN = {
 _MOST_CATEGORIES = 50
 _SMOOTHING = 0.05
 
-_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z](Id|ID)")
-_FEWEST_IDS = 20
+_ID = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z](Id|ID)"
+    r"|(?i:(patient|subject|participant|person|speaker|user|customer)"
+    r"[\W_]*(id|no|nr|num|number|code|key|name)?\W*)"
+)
+_FEWEST_IDS, _FEWEST_NAMED_IDS = 20, 6
 _NEARLY_ALL = 0.9
 # Neighbouring rows differ in class at most this often, as a share of what chance would give. It is
 # what a column gives that is right in about 99 rows of 100.
 _MOST_CHANGES = 0.05
 _FEWEST_EXPECTED = 12  # With fewer, chance alone could do as well.
 _ROWS_PER_VALUE = 5
+# Rows of one value differ in class less often than chance by so many standard errors, and at most
+# this share as often. Groups in which one label in ten differs give 0.36.
+_CLEAR, _CLEAR_IF_NAMED = (5, 0.4), (4, 0.75)
+_PAIRS_PER_VALUE = 4
 
 
 def estimator_named(name: str) -> Any:
@@ -106,7 +114,7 @@ class _Chain:
 
 
 def identifies(name: str, values: Array, is_text: bool) -> str | None:
-    """What the column identifies: "rows", "groups" of them, or None."""
+    """What the column identifies, by its name and its values: "rows", "groups" of them, or None."""
     present = values[~np.isnan(values)]
     n_distinct, is_named = len(np.unique(present)), bool(_ID.fullmatch(name))
     if n_distinct < min(_FEWEST_IDS, len(values)) or (present % 1).any():
@@ -120,23 +128,85 @@ def identifies(name: str, values: Array, is_text: bool) -> str | None:
     return "rows" if n_distinct == len(values) >= _FEWEST_IDS and is_counter else None
 
 
-def gives_class_away(values: Array, is_text: bool, truth: Array) -> bool:
+def _order(values: Array) -> Array:
+    """Equal values come in a fixed random order, since a file may be sorted by class."""
+    return np.lexsort((np.random.default_rng(0).random(len(values)), values))
+
+
+def _pairs(values: Array, groups: Array) -> tuple[Array, Array]:
+    """A few pairs of rows for each value that repeats, which a split could divide."""
+    order = _order(values)
+    ordered = values[order]
+    is_early = np.arange(len(order)) - ordered.searchsorted(ordered) < _PAIRS_PER_VALUE
+    kept = is_early[:-1] & (ordered[1:] == ordered[:-1]) & (np.diff(groups[order]) != 0)
+    return order[:-1][kept], order[1:][kept]
+
+
+def keeps_class(name: str, values: Array, is_text: bool, truth: Array, groups: Array) -> bool:
+    """Whether the column has many values, whose rows mostly share a class as a patient's do."""
+    first, second = _pairs(values, groups)
+    is_named = bool(_ID.fullmatch(name))
+    if len(np.unique(values[first])) < (_FEWEST_NAMED_IDS if is_named else _FEWEST_IDS):
+        return False
+    shares = np.bincount(truth[first]) / len(first)
+    chance = 1 - shares @ shares
+    if not (is_text or is_named):  # A measurement also has that class at the next value.
+        chance = min(
+            chance, np.mean(truth[first[_PAIRS_PER_VALUE:]] != truth[first[:-_PAIRS_PER_VALUE]])
+        )
+    n_changes, expected = np.count_nonzero(truth[first] != truth[second]), chance * len(first)
+    n_errors, most = _CLEAR_IF_NAMED if is_named else _CLEAR
+    is_clear = expected - n_changes > n_errors * np.sqrt(expected * (1 - chance))
+    return bool(is_clear and n_changes <= most * expected)
+
+
+def has_alike_rows(values: Array, X: Array, truth: Array, groups: Array) -> bool:
+    """Whether rows of one value are much closer in some feature than rows of one class are."""
+    first, second = _pairs(values, groups)
+    mixed = first[_order(truth[first])]
+    within, between = (
+        np.nansum(np.abs(X[one] - X[other]), axis=0)
+        for one, other in ((first, second), (mixed[1:], mixed[:-1]))
+    )
+    return bool(
+        (
+            (within < between / 2)
+            & (np.count_nonzero(np.diff(X[mixed], axis=0), axis=0) >= _FEWEST_IDS)
+        ).any()
+    )
+
+
+def independent_rows(truth: Array, groups: Array) -> Array:
+    """A group of one class counts once, and another as far as its class varies."""
+    cells = groups * (truth.max() + 1) + truth
+    order = _order(cells)
+    places = np.arange(len(order)) - cells[order].searchsorted(cells[order])
+    largest = np.zeros(groups.max() + 1, int)
+    np.maximum.at(largest, groups[order], places + 1)
+    return order[places < np.maximum(np.bincount(groups) - largest, 1)[groups[order]]]
+
+
+def gives_class_away(
+    values: Array, is_text: bool, truth: Array, groups: Array, rows: Array
+) -> bool:
     """Whether the column alone tells the class: by its value, by thresholds or by being empty.
 
-    Rows are put in the column's order, where such a column leaves the classes in runs.
+    The `independent_rows` are put in the column's order, where such a column leaves the classes in
+    runs. Rows of one group are alike without any leak, so only neighbours from two groups count.
     """
-    # Equal values come in a fixed random order, since a file may be sorted by class.
-    order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
+    if len(rows) < len(values) and len(np.unique(values[~np.isnan(values)])) <= truth.max() + 1:
+        rows = groups = np.arange(len(values))  # A copy of the class is one in however few groups.
+    order = rows[_order(values[rows])]
     values, truth = np.nan_to_num(values[order], nan=np.inf), truth[order]
-    n_present = int(np.isfinite(values).sum())
+    n_present, are_apart = int(np.isfinite(values).sum()), np.diff(groups[order]) != 0
     for n in {len(values), n_present if 2 * n_present >= len(values) else len(values)}:
-        is_equal, changes = values[1:n] == values[: n - 1], truth[1:n] != truth[: n - 1]
+        is_equal, counts = values[1:n] == values[: n - 1], are_apart[: n - 1]
+        changes = counts & (truth[1:n] != truth[: n - 1])
         shares = np.bincount(truth[:n]) / n
-        chance, n_equal = 1 - shares @ shares, int(is_equal.sum())
-        tries = [] if is_text else [(changes.sum() - np.count_nonzero(shares) + 1, n - 1)]
-        if (n - n_equal) * _ROWS_PER_VALUE <= n:
-            tries.append((changes[is_equal].sum(), n_equal))
+        tries = [] if is_text else [(changes.sum() - np.count_nonzero(shares) + 1, counts.sum())]
+        if (n - is_equal.sum()) * _ROWS_PER_VALUE <= n:
+            tries.append((changes[is_equal].sum(), counts[is_equal].sum()))
         for n_changes, n_pairs in tries:
-            if chance * n_pairs >= max(_FEWEST_EXPECTED, n_changes / _MOST_CHANGES):
+            if (1 - shares @ shares) * n_pairs >= max(_FEWEST_EXPECTED, n_changes / _MOST_CHANGES):
                 return True
     return False

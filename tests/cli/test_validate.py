@@ -78,7 +78,6 @@ NOISE = np.random.default_rng(1).random(N)
         ("row", NOISE.argsort(), "identifies rows"),
         ("full name", [f"Doe {i}" for i in range(N)], "identifies rows"),
         ("caseId", (1e9 * NOISE).astype(int), "identifies rows"),
-        ("patient_id", np.arange(N) // 3, "--group patient_id"),
         ("sound", np.where(IS_CAT, "meow", "woof"), "gives the class away"),
         ("-code", 2 * (4 * NOISE).astype(int) + IS_CAT, "gives the class away"),
         ("bill", NOISE + IS_CAT, "gives the class away"),
@@ -104,13 +103,66 @@ def test_honest_columns_pass_even_in_a_file_sorted_by_class(run, table):
     assert len(outcome.json["features"]) == 401
 
 
-def test_groups_stay_whole(run, table):
+def patients(name, is_text=True, flipped=0.0, spread=0.05):
+    """Five rows of each of 60 patients, whose features say nothing of the class."""
+    rng, who = np.random.default_rng(0), np.arange(300) // 5
+    given = {f"x{i}": rng.normal(size=60)[who] + rng.normal(0, spread, 300) for i in range(3)}
+    y = rng.integers(2, size=60)[who] ^ (rng.random(300) < flipped)
+    return given | {name: [f"P{i}" for i in who] if is_text else who, "y": y}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("patient", {}),
+        ("who", {"flipped": 0.05}),
+        ("who", {"spread": 0}),
+        ("-chart", {"is_text": False, "flipped": 0.05}),
+        ("PatientNo", {"is_text": False, "flipped": 0.1}),
+    ],
+)
+def test_a_patient_is_a_group_and_dropping_it_does_not_help(run, table, name, options):
+    path, flags = table(patients(name, **options)), f"{QUICK} --model tree --metric accuracy"
+    for refused in (run("validate", path, flags), run("validate", path, flags, f"--drop={name}")):
+        assert (refused.code, "Add --drop" in refused.err) == (2, False)
+        remedy = refused.err.partition("Give ")[2].partition(" to keep")[0]
+        assert remedy.replace("=", " ") == f"--group {name}"
+    assert run("validate", path, flags, remedy).json["rows"][0]["value"] < 0.7
+
+
+def test_a_patient_can_be_kept_or_dropped_where_that_is_sound(run, table):
+    flags = f"{QUICK} --model bayes --metric accuracy"
+    path = table(patients("who"))
+    assert "who" in run("validate", path, flags, "--keep who").json["features"]
+    assert "who" not in run("validate", path, flags, "--keep who --drop who").json["features"]
+    assert run("validate", table(patients("who", spread=9)), flags, "--drop who").code == 0
+    path = table(columns() | {"patient_id": np.arange(N) // 3})
+    assert "--group patient_id" in run("validate", path, flags).err
+    assert run("validate", path, flags, "--drop patient_id").code == 0
+
+
+def test_a_strong_measurement_and_a_town_are_no_patients(run, table):
     rng = np.random.default_rng(0)
-    own = {"x": rng.random(40), "who": [f"p{i}" for i in range(40)], "y": rng.integers(2, size=40)}
-    path = table({name: np.repeat(values, 6) for name, values in own.items()})
-    assert "gives the class away" in run("validate", path, QUICK).err
-    found = run("validate", path, QUICK, "--group who --model tree --metric accuracy").json
-    assert found["rows"][0]["value"] < 0.75
+    age, town = rng.integers(20, 80, 600), rng.integers(40, size=600)
+    y = (age - 50) / 3 + rng.normal(size=40)[town] + rng.logistic(size=600) > 0
+    path = table({"age": age, "town": [f"t{i}" for i in town], "y": y})
+    assert run("validate", path, QUICK, "--model bayes --metric accuracy").code == 0
+
+
+@pytest.mark.parametrize("n_sites", [3, 10])
+def test_few_groups_do_not_hide_a_leak(run, table, n_sites):
+    site, flags = np.arange(N) % n_sites, f"{QUICK} --group site --model bayes --metric accuracy"
+    honest = columns() | {"site": site, "beds": NOISE[site]}
+    assert run("validate", table(honest), flags).code == 0
+    by_site = {"y": site % 2, "leak": np.where(site % 2, "dead", "alive")}
+    for leak in ({"leak": IS_CAT}, {"leak": NOISE + IS_CAT}, by_site):
+        assert "'leak' gives the class away" in run("validate", table(honest | leak), flags).err
+
+
+def test_copies_of_rows_are_refused(run, table):
+    given = {name: np.tile(own, 2) for name, own in (columns() | {"noise": NOISE}).items()}
+    refused = run("validate", table(given), QUICK)
+    assert (refused.code, "copies" in refused.err, "--group" in refused.err) == (2, True, True)
 
 
 @pytest.mark.parametrize(
