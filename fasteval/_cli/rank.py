@@ -20,7 +20,14 @@ from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.limits import table_bytes
 from fasteval._inputs.partitioned import require_in_memory
 from fasteval._metrics.names import is_metric
-from fasteval._significance.columns import is_loss, is_summary, refuse_summary_rows, summary_rows
+from fasteval._significance.columns import (
+    is_loss,
+    is_summary,
+    names_metrics,
+    refuse_summary_rows,
+    summary_rows,
+)
+from fasteval._significance.strays import facts_among
 from fasteval._tables.categories import NameColumn
 from fasteval._tables.cells import tidied
 from fasteval._tables.files import FileTable, files_by_model, open_files
@@ -106,12 +113,14 @@ def _from_files(flags: RankFlags, warn: Warn) -> tuple[dict[Any, Any], dict[str,
     headers: dict[str, None] = {}
     for model, path in files_by_model(flags.files).items():
         frame = _read_frame(replace(flags, files=[path]), warn)
-        names = [name for name in frame if name not in keys]
-        _require_splits(names, path)
+        others = [name for name in frame if name not in keys]
+        names = others[:1] if flags.value else others
+        metrics = frame[others[-1]] if names != others else np.full(len(frame[keys[0]]), None)
+        _require_splits({name: frame[name] for name in names}, path)
         headers |= dict.fromkeys(names)
         for name in names:
             added = (np.full(len(frame[name]), text, object) for text in (model, name))
-            parts.append([*(frame[key] for key in keys), *added, frame[name]])
+            parts.append([*(frame[key] for key in keys), *added, frame[name], metrics])
     # The header of the results may show them to be losses. A space keeps the added names apart
     # from the files' own.
     model, column, value = (
@@ -119,17 +128,25 @@ def _from_files(flags: RankFlags, warn: Warn) -> tuple[dict[Any, Any], dict[str,
     )
     value += " " * (value in (model, column))
     columns = map(concatenate, zip(*parts, strict=True))
-    long = dict(zip([*keys, model, column, value], columns, strict=True))
+    long = dict(zip([*keys, model, column, value, "metric  "], columns, strict=True))
     splits = [*keys[1:], *[column] * (len(headers) > 1)]
     return long, {"dataset": keys[0], "model": model, "value": value, "split": splits or None}
 
 
-def _require_splits(names: Sequence[str], path: str) -> None:
+def _require_splits(columns: dict[str, Any], path: str) -> None:
     """Refuse columns of different metrics, whose mean would mean nothing."""
+    names, facts = (
+        list(columns),
+        facts_among({name: np.ma.compressed(own) for name, own in columns.items()}),
+    )
     if not names:
         raise InputError(f"{path} has no column of results.")
     are_numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
-    odd = [name for name in names if is_metric(name) or is_loss(name) or is_summary(name)]
+    odd = [
+        name
+        for name in names
+        if is_metric(name) or is_loss(name) or is_summary(name) or name in facts
+    ]
     if odd and (not are_numbered or any(map(is_metric, names))) and len(names) > 1:
         raise InputError(
             f"The columns of {path} would be averaged as splits, but they include {listing(odd)}. "
@@ -159,7 +176,21 @@ def _read_frame(flags: RankFlags, warn: Warn) -> dict[str, Any]:
         wanted |= {column.name: column for column in results}
         # The library decides which gaps in the results matter.
         allows_gaps = flags.drop_missing or bool(flags.only and not are_models)
-        frame = _checked_columns(table, wanted, names if allows_gaps else (), warn)
+        gappy = list(names) if allows_gaps else []
+        # A column that names the metric may show the results to be losses.
+        for name in filter(names_metrics, table.sources[0].names if values or only else ()):
+            is_taken = name.casefold() in map(str.casefold, [*wanted, *dropped])
+            if not is_taken and all(source.has(name) for source in table.sources):
+                wanted[name] = NameColumn(name)
+                gappy.append(name)
+        frame = _checked_columns(table, wanted, gappy, warn)
+    if flags.dataset is None and (
+        facts := facts_among({name: np.ma.compressed(frame[name]) for name in names})
+    ):
+        raise InputError(
+            f"The other columns are data sets, but {listing(facts)} would describe the models. "
+            f"Add {drop_flags(facts)} or, for a data set, give a row for each result."
+        )
     if cell := next(filter(None, (column.with_spread.first for column in results)), None):
         warn(f"{cell}. In such cells, only the first number counts.")
     return frame

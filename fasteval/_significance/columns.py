@@ -24,6 +24,9 @@ _LOSS = re.compile(
     r"|(run ?|fit |train |training |score |test |predict |inference |wall |cpu )time)\b"
     r"|^((mean|avg|average) )?(rank|time|seconds|duration)$"
 )
+_DOWN = re.compile(r"(?i)[↓⬇▼⇓]|\\downarrow|(lower|smaller|less)[ _](is[ _])?better")
+_UP = re.compile(r"(?i)[↑⬆▲⇑]|\\uparrow|(higher|larger|more)[ _](is[ _])?better")
+_METRICS = re.compile(r"(?i)(eval\w*[ _])?(metric|measure|scoring|criterion)s?([ _]?name)?")
 _COMPLEMENT = re.compile(r"(1|100|one) (minus )?(acc|accuracy|(roc )?auc|auroc|f 1|recall)")
 # These words turn a loss into a gain, as in "neg_log_loss", "1 - error" and "scaled_brier".
 _INVERTED = re.compile(
@@ -124,20 +127,41 @@ def check_roles(columns: Mapping[Any, Any], roles: Sequence[tuple[str, Any]]) ->
         taken[name] = role
 
 
+def names_metrics(header: Any) -> bool:
+    """Whether a column says which metric each row's result is."""
+    return bool(_METRICS.fullmatch(str(header).strip()))
+
+
 def read_direction(
-    higher_is_better: object, names: Sequence[Any], columns: Mapping[Any, Array]
+    higher_is_better: object,
+    headers: Sequence[Any],
+    metrics: Sequence[Any],
+    datasets: Sequence[Any],
+    columns: Mapping[Any, Array],
 ) -> bool:
-    """Whether the highest score wins. It must be said if all of `names` are those of losses."""
+    """Whether the highest score wins. It must be said if the names are those of losses.
+
+    That takes all of `headers`, or one of `metrics`, or a down arrow on any name.
+    """
+    names = [name for name in (*headers, *metrics, *datasets) if isinstance(name, str)]
+    down, up = (list(filter(arrow.search, names)) for arrow in (_DOWN, _UP))
+    if down and up:
+        raise InputError(
+            f"{down[0]!r} is marked as a loss and {up[0]!r} as a gain, but all are ranked one way. "
+            "Rank them apart, or negate the losses and remove their marks."
+        )
     if higher_is_better is not None:
         return flag(higher_is_better, "higher_is_better")
     values = [column for column in columns.values() if len(column)]
     is_negated = all(own.max() <= 0 for own in values) and any(own.min() < 0 for own in values)
-    if names and not is_negated and all(map(is_loss, names)):
-        distinct = dict.fromkeys(names)
+    losses = [*(headers if all(map(is_loss, headers)) else ()), *filter(is_loss, metrics)]
+    if distinct := dict.fromkeys(down or ([] if is_negated else losses)):
         subject = "is the name of a loss" if len(distinct) == 1 else "are names of losses"
+        apart = " Rank the other metrics apart." * (0 < sum(map(is_loss, metrics)) < len(metrics))
         raise InputError(
             f"{listing(distinct)} {subject}, but the highest score would be ranked first. Give "
             "`higher_is_better=False` or, if higher really is better, `higher_is_better=True`."
+            + apart
         )
     return True
 
@@ -165,15 +189,17 @@ def refuse_summary_rows(datasets: Sequence[Any], where: str = "", noun: str = "r
         )
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """The words of a name in lower case with single spaces, however they were joined."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
 
 
 def is_loss(name: Any) -> bool:
+    if _DOWN.search(str(name)) or _UP.search(str(name)):
+        return not _UP.search(str(name))
     # In "recall@fpr=0.01", the loss is only the point at which a gain is measured.
-    words = _words(str(name).partition("@")[0]).partition(" at ")[0]
+    words = words_of(str(name).partition("@")[0]).partition(" at ")[0]
     if _COMPLEMENT.fullmatch(words):
         return True
     return bool(_LOSS.search(words)) and not _INVERTED.search(words)
@@ -182,7 +208,7 @@ def is_loss(name: Any) -> bool:
 def is_summary(name: Any) -> bool:
     if not isinstance(name, str):
         return False
-    words = _words(re.sub(r"(?<=.)\(.*", "", name).replace("#", "number "))
+    words = words_of(re.sub(r"(?<=.)\(.*", "", name).replace("#", "number "))
     words = re.sub(r" (vs|versus|against) .*|\b\d+ (?=data|task)|\b1 (to|vs) 1\b", "", words)
     tokens = _SUMMARY_PHRASE.sub("summary", words).split()
     return any(map(_SUMMARY.fullmatch, tokens)) and all(

@@ -1,7 +1,7 @@
 """From a table of results, wide or long, to each model's scores in one order."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +16,10 @@ from fasteval._significance.columns import (
     columns_of,
     is_frame,
     is_leftover,
+    names_metrics,
     refuse_summary_rows,
 )
+from fasteval._significance.strays import facts_among, refuse_strays
 
 _DATASET, _SCORE = "data set", "scores"
 _ADD = "Add the result, or leave out that data set or that model."
@@ -32,13 +34,15 @@ _WITH_SPREAD = (
 class Arranged(NamedTuple):
     """Each model's column of scores, in which data set i takes up `n_splits[i]` rows.
 
-    `headers` are what the user called the scores, which may show them to be losses.
+    `headers` are what the user called the scores, and `metrics` what the rows say they are. Either
+    may show them to be losses.
     """
 
     columns: dict[Any, Array]
     datasets: list[Any]
     n_splits: Array
     headers: list[Any]
+    metrics: Sequence[Any] = ()
 
 
 def from_columns(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
@@ -68,6 +72,7 @@ def from_columns(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
     require_equal_lengths(lengths if names is None else lengths | {"datasets": len(names)})
     size = max(lengths.values(), default=0)
     headers = [getattr(values, "name", None) or name for name, values in scores.items()]
+    refuse_strays(columns, headers, is_wide=True)
     return Arranged(columns, names or list(range(size)), np.ones(size, int), headers)
 
 
@@ -101,7 +106,8 @@ def from_table(
             "for a table with a column for each model."
         )
     splits = [] if split is None else list(split) if isinstance(split, list | tuple) else [split]
-    if model is not None and value is None:
+    is_by_model = model is not None and value is None
+    if is_by_model:
         frame, dataset, value = _by_result(frame, dataset, model, splits), _DATASET, _SCORE
     roles = [("dataset", dataset), *(("split", name) for name in splits)]
     if model is not None:
@@ -117,6 +123,7 @@ def from_table(
     _check_indexes(columns.items())
     refuse_summary_rows(keys[dataset].values.tolist())
     rows = _Rows(keys[dataset], {name: keys[name] for name in splits}, omit)
+    are_chosen = models is not None
     if model is None:
         others = {name: column for name, column in columns.items() if name not in keys}
         if models is None:
@@ -129,7 +136,13 @@ def from_table(
     n_splits = np.bincount(rows.owners[kept], minlength=len(rows.datasets.values))
     datasets = rows.datasets.values[n_splits > 0].tolist()
     headers = list(scores) if model is None else [value]
-    return Arranged(scores, datasets, n_splits[n_splits > 0], headers)
+    if not are_chosen:
+        refuse_strays(scores, headers, is_wide=model is None)
+    named = (np.asarray(own).tolist() for name, own in columns.items() if names_metrics(name))
+    metrics = dict.fromkeys(text for own in named for text in own if isinstance(text, str))
+    # A paper's columns are as often metrics as they are data sets.
+    metrics |= dict.fromkeys(datasets if is_by_model else ())
+    return Arranged(scores, datasets, n_splits[n_splits > 0], headers, list(metrics))
 
 
 def _by_result(frame: Any, dataset: Any, model: Any, splits: list[Any]) -> dict[Any, Any]:
@@ -155,6 +168,14 @@ def _by_result(frame: Any, dataset: Any, model: Any, splits: list[Any]) -> dict[
             own, name, lambda row: f"for {_at(keys[model], row)!r}", advice, None
         )
         cells.append(np.ma.array(scores, mask=~present))
+    if facts := facts_among(
+        {name: own.compressed() for name, own in zip(results, cells, strict=True)}
+    ):
+        raise InputError(
+            f"{listing(facts)} would be ranked among the data sets, but such a column "
+            "describes the models. Leave it out or, if it is a data set, "
+            "give a row for each result."
+        )
     return {name: np.tile(np.asarray(own), len(results)) for name, own in keys.items()} | {
         _DATASET: objects(list(results)).repeat(len(keys[model])),
         _SCORE: np.ma.concatenate(cells),

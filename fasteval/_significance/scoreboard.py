@@ -152,7 +152,9 @@ class Scoreboard(PaperTable):
     def _fill(
         self, table: frames.Arranged, direction: bool | None, ratio: float | None, caveats: Caveats
     ) -> None:
-        higher_is_better = read_direction(direction, table.headers, table.columns)
+        higher_is_better = read_direction(
+            direction, table.headers, table.metrics, table.datasets, table.columns
+        )
         scores = Scores.of(table.columns, table.datasets, table.n_splits, higher_is_better)
         self._set(_scores=scores, _test_train_ratio=ratio, warnings=caveats.issue())
 

@@ -183,3 +183,34 @@ def test_files_of_several_metrics_or_of_a_loss_are_not_ranked_blindly(run, save)
     assert "--lower-is-better" in run("rank", first, *flags, "--drop test_accuracy").err
     found = means_of(run("rank", first, *flags, "--value test_accuracy"))
     assert found == pytest.approx({"svm": 0.85, "tree": 0.65})
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "remedy"),
+    [
+        ("set,a,b,Average\nx,91,93,92\ny,70,80,75\n", "--dataset set", "--only a b"),
+        ("set,n_samples,a,b\nx,150,91,93\ny,178,70,80\n", "--dataset set", "--only a b"),
+        ("m,Params,x,y\na,25.6,91,70\nb,86.1,93,80\n", "--model m", "--drop Params"),
+        ("set,a ↓,b ↓\nx,91,93\ny,70,80\n", "--dataset set", "--lower-is-better"),
+        (
+            "set,m,Metric,v\nx,a,error,91\nx,b,error,93\ny,a,,70\ny,b,error,80\n",
+            "--dataset set --model m --value v",
+            "--lower-is-better",
+        ),
+    ],
+    ids=range(5),
+)
+def test_a_papers_table_is_refused_with_what_mends_it(run, save, content, flags, remedy):
+    refused = run("rank", save(content), flags)
+    assert (refused.code, remedy.split()[0] in refused.err) == (2, True)
+    found = means_of(run("rank", save(content), flags, remedy, "--format json"))
+    assert list(found.values()) == [80.5, 86.5]
+
+
+def test_a_file_for_each_model_says_what_its_columns_are(run, save):
+    first = save("task,metric,n_samples,v\na,rmse,150,0.1\nb,rmse,90,0.2\n", "svm.csv")
+    flags = [[save("task,metric,n_samples,v\na,rmse,150,0.3\nb,rmse,90,0.4\n", "tree.csv")]]
+    flags.append("--model-per-file --dataset task")
+    assert "include 'n_samples'" in run("rank", first, *flags, "--drop metric").err
+    assert "'rmse' is the name of a loss" in run("rank", first, *flags, "--value v").err
+    assert run("rank", first, *flags, "--value v --lower-is-better").code == 0

@@ -221,3 +221,81 @@ def test_with_a_baseline_a_summary_prints_only_its_pairs():
     )
     pairs = [line.split()[:2] for line in repr(summary).splitlines() if line[1:3] == "  "]
     assert [pair for pair in pairs if pair[0] in "abcd"] == [["a", "b"], ["c", "b"], ["d", "b"]] * 2
+
+
+PAPER = dict(zip("ABC", np.random.default_rng(0).uniform(70, 95, (3, 6)).round(1), strict=True))
+CELLS_OF_PAPER = np.array(list(PAPER.values()))
+SETS = {"dataset": list("uvwxyz")}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Mean", CELLS_OF_PAPER.mean(axis=0)),
+        ("Avg.", CELLS_OF_PAPER.mean(axis=0).round(1)),
+        ("Best", CELLS_OF_PAPER.max(axis=0)),
+        ("Std", CELLS_OF_PAPER.std(axis=0)),
+        ("n_samples", [150, 178, 208, 90, 70, 80]),
+        ("#Classes", [3, 3, 2, 10, 2, 5]),
+        ("m", [150, 178, 208, 4000, 768, 80]),
+    ],
+)
+def test_a_column_that_is_no_model(name, values):
+    table = PAPER | {name: values}
+    for read in (lambda: fe.Scoreboard(table), lambda: fe.Scoreboard.from_frame(SETS | table)):
+        with pytest.raises(fe.InputError, match=f"'{name}' would be ranked among the models"):
+            read()
+    assert fe.Scoreboard.from_frame(SETS | table, models=list(table)).models == tuple(table)
+
+
+@pytest.mark.parametrize("name", ["mean", "Average", "max", "10 features", "InceptionTime", "SD"])
+def test_a_model_may_have_a_similar_name(name):
+    assert name in fe.Scoreboard(PAPER | {name: [80.1, 71.3, 90.2, 85.5, 77, 93.1]}).models
+
+
+def test_a_column_that_is_no_data_set():
+    table = {"model": list("uvwxyz")} | PAPER
+    for name, values in {"Params (M)": PAPER["A"], "Year": range(2015, 2021)}.items():
+        with pytest.raises(fe.InputError, match="among the data sets"):
+            fe.Scoreboard.from_frame(table | {name: values}, model="model")
+    assert "Year" in fe.Scoreboard.from_frame(table | {"Year": PAPER["A"]}, model="model").datasets
+    with pytest.raises(fe.InputError, match=r"'ECE' is the name of a loss.* apart"):
+        fe.Scoreboard.from_frame(table | {"ECE": PAPER["A"]}, model="model")
+
+
+@pytest.mark.parametrize("mark", ["↓", r"$\downarrow$", "(lower is better)"])
+def test_a_down_arrow_marks_a_loss(mark):
+    marked = {f"{name} {mark}": own for name, own in PAPER.items()}
+    by_model = {"model": list("uvwxyz")} | marked
+    for read in (
+        lambda **how: fe.Scoreboard(marked, **how),
+        lambda **how: fe.Scoreboard({"a": [1, 2, 3], "b": [2, 3, 4]}, datasets=list(marked), **how),
+        lambda **how: fe.Scoreboard.from_frame(by_model, model="model", **how),
+        lambda **how: long_board(f"score {mark}", **how),
+    ):
+        with pytest.raises(fe.InputError, match="higher_is_better=False"):
+            read()
+        assert read(higher_is_better=False).higher_is_better is False
+    with pytest.raises(fe.InputError, match="'D ↑' as a gain"):
+        fe.Scoreboard.from_frame(
+            by_model | {"D ↑": PAPER["A"]}, model="model", higher_is_better=True
+        )
+
+
+def test_a_column_of_metrics_names_a_loss():
+    def read(metric):
+        rows = [{"dataset": d, "m": m, "metric": metric, "v": 0.1} for d in "xy" for m in "ab"]
+        return fe.Scoreboard.from_frame(rows, model="m", value="v")
+
+    assert read("accuracy").higher_is_better
+    assert read(None).higher_is_better
+    with pytest.raises(fe.InputError, match="'error' is the name of a loss"):
+        read("error")
+
+
+def test_fractions_beside_percentages():
+    table = PAPER | {"new": PAPER["A"] / 100}
+    with pytest.raises(fe.InputError, match="'new' look like fractions"):
+        fe.Scoreboard(table)
+    assert fe.Scoreboard.from_frame(SETS | table, models=list(table)).ranks()["new"] == 4
+    assert fe.Scoreboard(PAPER | {"guess": [0.1, 1, 0.1, 0.5, 0.1, 0]}).ranks()["guess"] == 4
