@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fasteval._inputs.arrays import NOTHING, Array, ratio
+from fasteval._inputs.arrays import NOTHING, Array, ratio, stretches
 from fasteval._kernels.calibration import fit_logistic, tricube_sums
+from fasteval._kernels.lanes import LANES
 from fasteval._metrics.calibration_grid import Grid, OnAGrid, Risks, evenly_by, expit, logit
 from fasteval._rows.sample import Predictions, Sample
 from fasteval._rows.summands import Entries
@@ -176,8 +177,13 @@ class Smoother(Grid):
         return ratio(weights * gaps, weights.sum(axis=0))
 
     def _smoothed(self, sums: Array) -> Array:
-        of_all, of_positives = self._kernels @ _both_classes(sums), self._kernels[:2] @ sums[1:-4:2]
-        return _local_line(np.concatenate([of_all, of_positives]))
+        both, positives = _both_classes(sums), sums[1:-4:2]
+        found = np.empty((5, *both.shape))
+        # BLAS would spread a larger product over threads, which would fight ours for the cores.
+        for part in stretches(both.shape[1], LANES):
+            found[:3, :, part] = self._kernels @ both[:, part]
+            found[3:, :, part] = self._kernels[:2] @ positives[:, part]
+        return _local_line(found)
 
 
 def _both_classes(sums: Array) -> Array:
