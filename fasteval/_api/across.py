@@ -139,7 +139,7 @@ def _mean(
     elif settings.has_intervals:
         n_groups = int(findings._sizes[None].units[-1]) if findings._options["groups"] else None
         rules = [_rule_of(part) for part in parts]
-        rule = rule_of_mean(mean, parts, rules, trials, n_groups, settings)
+        rule = rule_of_mean(mean, parts, rules, trials, n_groups, spec, settings)
         choices.offer(
             name, True, lambda _: rule if spread is None else with_runs(mean.value, rule, spread)
         )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -134,6 +135,10 @@ class SliceSearch:
     def _least(self) -> float:
         return _LEAST_SHARE_OF_Z * self._critical
 
+    @cached_property
+    def _error_of_all(self) -> float:
+        return float(np.nan_to_num(spread_of(self._screen.harm_in(None)[1:]).standard_error))
+
     def _rows(self, terms: Terms) -> Array:
         masks = [self.features[column].codes == code for column, code in terms]
         return np.asarray(np.logical_and.reduce(masks))
@@ -236,18 +241,21 @@ class SliceSearch:
         return WorseSlice(terms, cast(Difference, difference))
 
     def _difference(self, rows: Array, among: Array | None) -> tuple[Difference, float]:
-        """The slice's difference, and the least standard error to judge it by."""
+        """The slice's difference, and the least standard error to judge it by.
+
+        An unlucky slice can seem to vary less than as many of the other rows would.
+        """
         task, settings, spec = self.task, self.settings, self._spec
         if self._is_paired:
             inside = self.sample[np.flatnonzero(rows if among is None else rows & among)]
-            found, by_chance = _measured(inside, task, settings)[0].difference(0, 1, 0), 0.0
+            found = _measured(inside, task, settings)[0].difference(0, 1, 0)
+            by_chance = self._error_of_all * math.sqrt(len(self.sample) / len(inside))
         else:
             sample = replace(self.sample, by=Coded((~rows).view(np.uint8), _SIDES))
             sample = sample if among is None else sample[np.flatnonzero(among)]
             estimates, sizes = _measured(sample, task, settings)
             own, rest = (estimates.estimate(0, 0, side) for side in (1, 2))
             found = gaps([own], rest, np.ones(1, bool), spec, settings, is_ratio=False)[0]
-            # An unlucky slice can seem to vary less than as many of the other rows would.
             _, n_own, n_rest = np.maximum(sizes.behind(spec, sizes.effective), 1)
             by_chance = rest.standard_error * math.sqrt(1 + n_rest / n_own)
         return found, by_chance

@@ -17,7 +17,7 @@ from fasteval._intervals.rules import Bootstrap, BootstrapScore, Pair, critical_
 from fasteval._metrics.definition import Profile, RowEffect, Scope
 from fasteval._metrics.ranking import ranking_of
 
-_BIAS_OF_A_MAXIMUM, _BIAS_OF_MANY_POINTS = 1.7, 3.5
+_BIAS_OF_A_MAXIMUM, BIAS_OF_MANY_POINTS = 1.7, 3.5
 _KURTOSIS, _UNEVENNESS, _FEWEST_DF = 0.1, 3.0, 2.0
 _GROWTH = 0.6
 _MISTAKE, _BALANCED_MISTAKE = 0.85, 0.5
@@ -87,7 +87,7 @@ class Auto:
         # An average keeps each class's bias and has less error, so the part not shown matters.
         if has_many and self._spec.average in ("macro", "weighted"):
             if profile.is_rough:
-                return _BIAS_OF_MANY_POINTS
+                return BIAS_OF_MANY_POINTS
             if profile is Profile.TOP_HEAVY:
                 return _BIAS_OF_A_MAXIMUM
         # Two models' maxima are about equally biased.
@@ -204,8 +204,12 @@ class Auto:
 
     def _unseen_result(self, largest: Array) -> list[Array]:
         """A sample is likely to lack the far end of the tail to which its results are skewed."""
-        skewness = self._influences.skewness
-        return [largest * np.maximum(_COMMON, _RARE * own) for own in (-skewness, skewness)]
+        skewness, spec = self._influences.skewness, self._spec
+        down, up = (largest * np.maximum(_COMMON, _RARE * own) for own in (-skewness, skewness))
+        # Where results are shares of full marks, an item can fail outright.
+        can_fail = spec.bounds == (0, 1) and bool(spec.higher_is_better)
+        failure = _MISTAKE * self._statistics.scale * can_fail
+        return [np.maximum(down, failure), np.maximum(up, failure * self._is_paired)]
 
     @cached_property
     def _changes(self) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fasteval._engine.task import Settings
 from fasteval._inputs.arrays import Array
+from fasteval._intervals.auto import BIAS_OF_MANY_POINTS
 from fasteval._intervals.estimate import Estimate
 from fasteval._intervals.finish import ROUNDING, Statistics, stacked
 from fasteval._intervals.rules import (
@@ -18,6 +19,7 @@ from fasteval._intervals.rules import (
     quietly,
     student,
 )
+from fasteval._metrics.definition import MetricSpec
 
 SLIGHT_BIAS = 0.3  # in standard errors
 _TRUE_BIAS = 1.5  # Resamples of a small segment show only part of its bias.
@@ -55,6 +57,7 @@ def rule_of_mean(
     rules: Sequence[Rule],
     trials: Array,
     n_groups: int | None,
+    spec: MetricSpec,
     settings: Settings,
 ) -> Rule:
     """The mean of the parts' own bounds, at a critical value that shrinks as the error does.
@@ -80,15 +83,20 @@ def rule_of_mean(
     # Groups that span the segments give no more degrees of freedom than there are groups.
     z = student(z, n_groups - 1) if n_groups else z
     low, high = (own.mean(keepdims=True) for own in stacked(rules).bounds(z * min(shrunk, 1)))
-    if settings.n_resamples and abs(bias := mean.spread.mean - mean.value) > SLIGHT_BIAS * error:
-        # Averaging shrinks the error and not the bias, which may then matter as in no one part.
-        centre, reach = mean.value - _TRUE_BIAS * bias, z * error
-        low, high = np.where(
-            bias > 0,
-            [np.minimum(low, centre - reach), high],
-            [low, np.maximum(high, centre + reach)],
-        )
+    if settings.n_resamples:
+        centre = mean.value - likely_bias(mean.spread.mean - mean.value, error, spec)
+        low = np.where(centre < mean.value, np.minimum(low, centre - z * error), low)
+        high = np.where(centre > mean.value, np.maximum(high, centre + z * error), high)
     return Stretched(mean.value, low, high, settings.confidence_level)
+
+
+def likely_bias(shown: Any, error: Any, spec: MetricSpec) -> Any:
+    """That of a mean over segments, given what its resamples show. It is 0 if it is slight.
+
+    Averaging shrinks the error and not the bias, which may then matter as in no one part.
+    """
+    times = _TRUE_BIAS if spec.profile.is_smooth else BIAS_OF_MANY_POINTS
+    return times * shown * (abs(shown) > SLIGHT_BIAS * error)
 
 
 def labels_of(like: Estimate) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from fasteval._inputs.arrays import Array
 from fasteval._intervals.estimate import Difference, Estimate, entry_of
 from fasteval._intervals.finish import Choice, Statistics, finish, limits_of_a_difference
-from fasteval._intervals.means import SLIGHT_BIAS, deviations, each, labels_of
+from fasteval._intervals.means import SLIGHT_BIAS, deviations, each, labels_of, likely_bias
 from fasteval._intervals.proportions import RatioInterval, Wilson
 from fasteval._intervals.rules import Stretched, Welch, critical_value, quietly
 from fasteval._metrics.definition import MetricSpec
@@ -279,7 +279,7 @@ def pooled(
     if isinstance(whole, Difference):
         names = {"model": whole.model, "baseline": whole.baseline}
     centre = error = between = i_squared = bound = reach = math.nan
-    method = _METHOD
+    method, bias = _METHOD, 0.0
     if k >= FEWEST_SEGMENTS:
         fit, method = _fitted(effects, values, scale, spec)
         weights, between, dispersion = fit.weights, fit.between, fit.dispersion
@@ -296,15 +296,20 @@ def pooled(
             variance += max(moves.sum(axis=0).var() - moves.var(axis=1).sum(), 0)
         error = math.sqrt(variance)
         reach = _predicted_reach(fit, error, level)
+        if not spec.profile.is_smooth:  # Noise inflates a maximum or a distance in every segment.
+            drift = shares @ deviations(own).mean(axis=1)
+            bias = likely_bias(drift, error * scale.slope(scale.back(centre)), spec)
     value, rule = np.array([scale.back(centre)]), Welch(np.array([centre]), error, k - 1)
+    down, up = max(bias, 0), max(-bias, 0)
     low, high = map(scale.back, rule.bounds(z))
-    shown = rule if scale is _IDENTITY else Stretched(value, low, high, level)
+    is_plain = scale is _IDENTITY and not bias
+    shown = rule if is_plain else Stretched(value, low - down, high + up, level)
     limits = limits_of_a_difference(spec) if names else spec.bounds
     statistics = Statistics(value, np.empty((1, 0)), np.nan_to_num([bound]), abs(value), limits)
     choices = [Choice(method, np.arange(1), shown)] * (k >= FEWEST_SEGMENTS)
     finished = finish(statistics, choices, level, is_tested=bool(names))
     finished = replace(finished, standard_error=error * scale.slope(value))
-    low, high = scale.back(centre - reach), scale.back(centre + reach)
+    low, high = scale.back(centre - reach) - down, scale.back(centre + reach) + up
     if k >= FEWEST_SEGMENTS and np.isinf(scale.to(values)).all() and not np.ptp(values):
         # All are at an end of the range, from which only the added half counts moved them.
         finished.statistics.value[:] = values[0]

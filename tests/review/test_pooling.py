@@ -190,3 +190,14 @@ def test_a_mean_of_segments_describes_itself():
     assert "plain mean over 6 segments" in text
     assert "the difference in roc_auc came from the mean of the segments' own bounds" in text
     assert "Wilson (1927)" in of_counts()["mean"].describe_methods()
+
+
+@pytest.mark.parametrize(("metric", "truth"), [("ece", 0), ("ks", 0.45)])
+def test_the_bias_of_each_segment_does_not_average_away(metric, truth):
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(30):
+        risk = rng.uniform(0.05, 0.95, 3000)
+        given = {"y_score": risk, "by": np.arange(3000) // 150, "n_resamples": 256, "rng": 0}
+        ev = fe.evaluate(rng.random(3000) < risk, metrics=metric, **given)
+        hits.append([own.low <= truth <= own.high for own in (ev.pool(), ev.mean_of_segments())])
+    assert np.mean(hits, axis=0).min() >= 0.9

@@ -321,3 +321,16 @@ def test_the_plot_and_the_page(tmp_path):
     for result in (slices, slices[0]):
         fe.report(result, tmp_path / "page.html")
         assert "Where &lt;b&gt;$ = b, roc_auc is" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("full_marks", [1, 10])
+def test_a_slice_that_lacks_the_baselines_rare_failures_is_no_finding(full_marks):
+    rng, n_found = np.random.default_rng(0), 0
+    for _ in range(10):
+        grades = full_marks * rng.beta(90, 10, 5000)
+        features = {"a": rng.geometric(0.15, 5000), "b": rng.integers(5, size=5000)}
+        failing = np.where(rng.random(5000) < 0.03, 0, grades)
+        models = {"old": failing, "new": grades - 0.027 * full_marks}
+        options = {"baseline": "old", "features": features, "metric": "mean", "rng": 0}
+        n_found += bool(list(fe.find_slices(y_score=models, **options)))
+    assert n_found <= 1

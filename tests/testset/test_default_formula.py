@@ -125,6 +125,7 @@ def bounds(metric, replicates, y, groups, a, b=None):
     if metric == "mean":
         largest = np.ptp(a) if is_own else abs(b - a).max()
         unseen = largest * np.maximum(C.a1, C.a2 * skewness * np.array([-1, 1]))
+        unseen = np.maximum(unseen, [C.m1 * v, 0] if is_own else C.m1 * max(a.mean(), b.mean()))
     elif is_own:
         unseen = unseen_mistake(metric, y, a, c, (low, high))
     else:
@@ -220,3 +221,15 @@ def test_an_accumulator_allows_for_whole_groups_as_evaluate_does():
     acc.update(y, **given)
     (folded,), (held,) = acc.result(), fe.evaluate(y, **given, metrics="accuracy", rng=0)
     assert folded.low == pytest.approx(held.low, abs=0.005)
+
+
+@pytest.mark.parametrize("n", [50, 100, 300])
+def test_covers_grades_that_rarely_fail_outright(n):
+    rng, chance = np.random.default_rng(n), 1.5 / n
+    grades = rng.beta(90, 10, 300 * n)
+    models = {"old": grades, "new": np.where(rng.random(300 * n) < chance, 0, grades)}
+    by = np.arange(300).repeat(n)
+    _, *found = fe.compare(y_score=models, metrics="mean", by=by, n_resamples=256, rng=0)
+    own = [d.model_estimate.low <= 0.9 * (1 - chance) <= d.model_estimate.high for d in found]
+    assert np.mean(own) >= 0.93
+    assert np.mean([d.low <= -0.9 * chance <= d.high for d in found]) >= 0.93
