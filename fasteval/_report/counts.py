@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from fasteval._api.threshold import BestThreshold
 from fasteval._engine.ranked import RankedRows
 from fasteval._engine.task import Settings
 from fasteval._inputs.errors import plural
+from fasteval._intervals.enough import enough_resamples
 from fasteval._metrics.confusion import Confusion
 from fasteval._metrics.names import AREAS
 from fasteval._report.contents import (
@@ -49,6 +51,7 @@ SCORE_KINDS: Sequence[str] = ("roc", "precision_recall", "distribution")
 
 # Miscalibration is marked if the odds are off by this factor, and the probability by this much.
 _MARKED_ODDS, _MARKED_GAP = 1.5, 0.05
+_SURE = 0.995  # Nobody asked for this test, so it must seldom raise a false alarm.
 
 
 def of_confusion(cm: Confusion) -> PageContents:
@@ -140,7 +143,9 @@ def miscalibration(whose: str, ranked: RankedRows, settings: Settings) -> list[A
     )
     if not is_marked.any():
         return []
-    band = curve_estimate(ranked, settings, "calibration", simultaneous=True)
+    n_resamples = settings.n_resamples and max(settings.n_resamples, 2 * enough_resamples(_SURE))
+    sure = replace(settings, confidence_level=_SURE, n_resamples=n_resamples)
+    band = curve_estimate(ranked, sure, "calibration", simultaneous=True)
     low, high = (np.interp(x, band.x, bound) for bound in (band.low, band.high))
     beyond = np.where(is_marked, np.where(seen > x, low - x, x - high), np.nan)
     if not (beyond > 0).any():

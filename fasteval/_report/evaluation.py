@@ -154,7 +154,8 @@ def _at_threshold(ev: Evaluation, point: Point) -> str:
         f"{name} is {with_interval(ev[name]) if name in ev else number(rate)}"
         for name, rate in rates.items()
     ]
-    rule = f"score {'<=' if ev.options.get('lower_is_positive') else '>='} {point.threshold}"
+    score = "probability" if ev.options.get("logits") else "score"
+    rule = f"{score} {'<=' if ev.options.get('lower_is_positive') else '>='} {point.threshold}"
     return f"At the given threshold ({rule}), {' and '.join(texts)}."
 
 

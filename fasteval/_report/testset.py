@@ -134,12 +134,18 @@ def of_gap(gap: Gap) -> PageContents:
 
 def of_leaderboard(board: Leaderboard) -> PageContents:
     spec, leaders = board._specs[0], [own.model for own in board if own.rank == 1]
-    rivals = [own.model for own in board if own.rank_low == 1 and own.rank > 1]
+    rivals = [
+        own.model
+        for own in board
+        if own.rank_low == 1 and own.rank > 1 and not math.isnan(own.value)
+    ]
     outcome = "none of the models has a value"
     if leaders:
         verb = "leads" if len(leaders) == 1 else "lead"
         doubt = f"but {in_words(rivals)} could also be the best" if rivals else "clearly"
         outcome = f"{in_words(leaders)} {verb} the {plural(len(board), 'model')}, {doubt}"
+        if undefined := [own.model for own in board if math.isnan(own.value)]:
+            outcome += f". It is undefined for {in_words(undefined)}"
     finding = f"In {spec.name}{direction(spec.higher_is_better)}, {outcome}."
     return PageContents(
         "Leaderboard",

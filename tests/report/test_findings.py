@@ -137,3 +137,16 @@ def test_a_classification_report_leads_with_the_whole_and_its_worst_class(text_o
     finding = text_of(ev).finding
     assert finding.startswith("On 100 rows of 3 classes, mcc is")
     assert "The worst class is dog, whose fnr is 0.4" in finding
+
+
+def test_a_threshold_on_logits_is_called_a_probability(text_of):
+    logits = np.random.default_rng(0).normal(TRUTH)
+    ev = fe.evaluate(TRUTH, y_score=logits, logits=True, threshold=0.3, rng=0)
+    assert "(probability >= 0.3)" in text_of(ev).seen
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.UndefinedMetricWarning")
+def test_a_model_without_a_value_is_no_rival_for_the_lead(text_of):
+    models = {"a": with_errors(2), "b": with_errors(40), "silent": 0 * TRUTH}
+    board = fe.compare(TRUTH, y_pred=models, metrics="precision", rng=0).leaderboard()
+    assert text_of(board).finding.endswith("3 models, clearly. It is undefined for silent.")
