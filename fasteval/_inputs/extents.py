@@ -179,8 +179,14 @@ def excess_error(probabilities: Array) -> float:
         if abs(probabilities - step * np.rint(probabilities / step)).max() <= min(slack, step / 10):
             # A value of 0 can only have been rounded down.
             most = np.where(errors > 0, np.count_nonzero(probabilities, axis=1), k) * step / 2
-            return worst if (abs(errors) > most + _MEAN_SLACK).any() else 0.0
-    return worst
+            if (abs(errors) <= most + _MEAN_SLACK).all():
+                return 0.0
+            break
+    # With two significant digits, each value has a last decimal of its own.
+    steps = 10 ** (np.floor(np.log10(np.maximum(probabilities, 1e-30), dtype=float)) - 1)
+    is_rounded = abs(probabilities / steps - np.rint(probabilities / steps)).max() <= 100 * slack
+    is_explained = (abs(errors) <= steps.clip(max=0.01).sum(axis=1) / 2 + _MEAN_SLACK).all()
+    return 0.0 if is_rounded and is_explained else worst
 
 
 def labels_found(columns: Columns) -> dict[str, Array]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fasteval._inputs.arrays import Array, mid_ranks, spread, stretches
-from fasteval._inputs.coded import factorize
+from fasteval._inputs.coded import Coded, factorize
 from fasteval._inputs.columns import MISSING, Columns
 from fasteval._inputs.errors import InputError, listing
 from fasteval._inputs.headers import Arrangement, Header
@@ -16,6 +16,9 @@ _MOST_SCANNED = 1 << 15
 _ROWS = 2048
 _LEAST_PER_CLASS = 8
 _MOST_COLUMNS_KEPT = 64
+_TALLIED = 10
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_MEMBERS, _MANY_GROUPS = 16, 256
 
 _CLEAR = 4.0  # standard deviations, which chance exceeds about three times in 100,000
 _FAR_BETTER = 1.5  # times as many rows whose own class has the highest score
@@ -51,15 +54,21 @@ class Excerpt:
         width = max(scores.shape[1] for scores in wide.values())
         quota, truth = max(_ROWS // width, _LEAST_PER_CLASS), columns.coded["y_true"]
         rows = spread(columns.n_rows, _MOST_SCANNED)
-        if (groups := columns.numeric.get("groups")) is not None:
-            # The rows of a group are alike, and would pass for more evidence than they are.
-            codes = factorize(groups[rows]).codes
-            pairs = codes.astype(np.int64) * len(truth.values) + truth.codes[rows]
-            rows = rows[np.sort(np.unique(pairs, return_index=True)[1])]
-        kept = _first_of_each(truth.codes[rows], quota)
-        rows = rows[kept]
-        scores = {name: _reduced(own, rows) for name, own in wide.items()}
-        return cls((kept + 0.5) / columns.n_rows, np.asarray(truth[rows]), scores, quota)
+        groups = columns.numeric.get("groups")
+        frequency = columns.numeric.get("frequency")
+        if groups is None and frequency is not None and frequency.mean() >= _TALLIED:
+            ends = np.cumsum(frequency, dtype=float)  # Such a table has too few rows to go by.
+            rows = ends.searchsorted(_scattered(ends[-1]), "right")
+        members = rows[:, None] if groups is None else _by_group(rows, groups, truth)
+        kept = _first_of_each(truth.codes[members[:, 0]], quota)
+        members = members[kept]
+        scores = {name: _reduced(own, members) for name, own in wide.items()}
+        return cls(
+            (kept + 0.5) / max(columns.n_rows, len(rows)),
+            np.asarray(truth[members[:, 0]]),
+            scores,
+            quota,
+        )
 
     def __or__(self, other: "Excerpt") -> "Excerpt":
         keys, truth = np.append(self.keys, other.keys), np.append(self.truth, other.truth)
@@ -85,10 +94,34 @@ def _first_of_each(codes: Array, quota: int) -> Array:
     return np.flatnonzero(places_in_class(codes) < quota)
 
 
-def _reduced(scores: Array, rows: Array) -> Array:
+def _scattered(n: float) -> Array:
+    """Evenly spaced places among so many, in an order whose every start is spread evenly too."""
+    count = int(min(n, _MOST_SCANNED))
+    return np.argsort(np.arange(count) * _GOLDEN % 1) * (n / max(count, 1))
+
+
+def _by_group(rows: Array, groups: Array, truth: Coded) -> Array:
+    """For each class in each group, some of its rows, which stand for it by their mean.
+
+    The rows of a group are alike, and one by one would pass for more evidence than they are.
+    """
+    coded = factorize(groups[rows])
+    cells = coded.codes.astype(np.int64) * len(truth.values) + truth.codes[rows]
+    order = np.argsort(cells, kind="stable")
+    _, starts, sizes = np.unique(cells[order], return_index=True, return_counts=True)
+    n_members = _MEMBERS if len(coded.values) < _MANY_GROUPS else 1
+    members = order[starts[:, None] + sizes[:, None] * np.arange(n_members) // n_members]
+    return np.asarray(rows[members[np.argsort(members[:, 0])]])
+
+
+def _reduced(scores: Array, members: Array) -> Array:
+    def mean(rows: Array) -> Array:
+        return scores[rows[:, 0]] if rows.shape[1] == 1 else scores[rows].mean(axis=1, dtype=float)
+
     if scores.shape[1] <= _MOST_COLUMNS_KEPT:
-        return scores[rows]
-    return np.concatenate([scores[rows[part]].argmax(axis=1) for part in stretches(len(rows), 128)])
+        return mean(members)
+    parts = stretches(len(members), 128)
+    return np.concatenate([mean(members[part]).argmax(axis=1) for part in parts])
 
 
 def require_class_scores(
@@ -150,6 +183,10 @@ def confidence_votes(columns: Columns) -> dict[str, int]:
             continue
         rows = spread(len(scores), _ROWS_SAMPLED)
         sample, codes, k = scores[rows], predicted.codes[rows], max(len(predicted.values), 2)
+        if sample.max() <= 0:  # It may be a log-probability, or a percentage.
+            sample = np.exp(sample.astype(float))
+        elif sample.min() > 1:
+            sample = sample / 100
         message = (
             f"`{own}` looks like the confidence in `{name}`, not a score for the positive class: "
             "it is high whichever class is predicted. Give it as `y_confidence`. If it is a score, "
@@ -212,8 +249,8 @@ def label_order_votes(columns: Columns, falling: Collection[str]) -> dict[str, i
     `falling` names the scores that are lower for a positive.
     """
     rows, labels = spread(columns.n_rows, _ROWS_SAMPLED), slice(_MOST_LABELS_CHECKED)
-    if (groups := columns.numeric.get("groups")) is not None:
-        rows = rows[np.unique(groups[rows], return_index=True)[1]]
+    groups = columns.numeric.get("groups")
+    groups = None if groups is None else factorize(groups[rows]).codes
     marks = columns.numeric["y_true"][rows, labels]
     is_known = marks != MISSING
     shares = (marks == 1).sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
@@ -221,7 +258,7 @@ def label_order_votes(columns: Columns, falling: Collection[str]) -> dict[str, i
     for name, table in columns.numeric.items():
         if name.startswith(("y_pred", "y_score")) and len(rows) >= _LEAST_ROWS:
             sign = -1 if name in falling else 1
-            fits = _labels_fitted(truth, sign * _standardized(table[rows, labels]))
+            fits = _labels_fitted(truth, sign * _standardized(table[rows, labels]), groups)
             moves = [f"column {column} fits label {label}" for column, label in fits.items()]
             if moves:
                 votes[
@@ -232,7 +269,7 @@ def label_order_votes(columns: Columns, falling: Collection[str]) -> dict[str, i
     return votes
 
 
-def _labels_fitted(truth: Array, scores: Array) -> dict[int, int]:
+def _labels_fitted(truth: Array, scores: Array, groups: Array | None) -> dict[int, int]:
     """By column, the label that it fits clearly better than its own, where two or more trade."""
     n, k = truth.shape
     fits = truth.T @ scores
@@ -240,8 +277,14 @@ def _labels_fitted(truth: Array, scores: Array) -> dict[int, int]:
     gain = fits[best, np.arange(k)] - np.maximum(own, own[best])
     # Bernstein's bound on a gain by chance holds for rare labels and for outlying scores too.
     largest = abs(truth).max(axis=0)[best] * abs(scores).max(axis=0)
-    is_clear = gain * abs(gain) > 2 * (n + largest * gain / 3) * math.log(k / _BY_CHANCE**0.5)
-    is_clear &= gain > 0
+    least = 2 * math.log(k / _BY_CHANCE**0.5)
+    is_clear = (gain > 0) & (gain**2 > least * (n + largest * gain / 3))
+    # The rows of a group are alike, so the gain must also be common to the groups.
+    if groups is not None:
+        for column in np.flatnonzero(is_clear):
+            by_row = (truth[:, best[column]] - truth[:, column]) * scores[:, column]
+            gains = np.bincount(groups, by_row)
+            is_clear[column] = gains.sum() ** 2 > least * (gains @ gains)
     moved = {int(column): int(best[column]) for column in np.flatnonzero(is_clear)}
     # A strong column may fit a related label whose own column is weak, but then that one stays.
     return moved if moved.keys() & moved.values() else {}

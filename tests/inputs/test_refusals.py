@@ -16,6 +16,7 @@ SHARES = special.softmax(random.normal(size=(N, 3)) + 2 * np.eye(3)[K], axis=1)
 CALLED, GUESS = (RISK > 0.5).astype(int), SHARES.argmax(axis=1)
 MARKS = random.random((N, 4)) < 0.3
 FOUND = special.expit(random.normal(2 * MARKS - 1))
+TWO_DIGITS = np.char.mod("%.2g", SHARES).astype(float)
 CONFIDENCE = np.maximum(RISK, 1 - RISK)
 
 
@@ -86,6 +87,24 @@ CASES = {
         {},
         "`y_confidence`",
         {"y_score": None, "y_confidence": CONFIDENCE},
+    ),
+    "confidence in percent": (
+        {"y_true": Y, "y_pred": CALLED, "y_score": 100 * CONFIDENCE},
+        {},
+        "`y_confidence`",
+        {"y_score": 100 * RISK},
+    ),
+    "confidence as a logarithm": (
+        {"y_true": Y, "y_pred": CALLED, "y_score": np.log(CONFIDENCE)},
+        {},
+        "`y_confidence`",
+        {"y_score": np.log(RISK)},
+    ),
+    "sums of significant digits": (
+        {"y_true": K, "y_score": 0.97 * TWO_DIGITS},
+        {"metrics": "log_loss"},
+        "add up to 1",
+        {"y_score": TWO_DIGITS},
     ),
     "a score as a confidence": (
         {"y_true": Y, "y_pred": RISK > 0.3, "y_confidence": RISK},
@@ -190,3 +209,31 @@ def test_true_confidences_are_never_taken_for_scores():
         confidence = np.where(called, risk, 1 - risk).round(rng.choice([2, 9]))
         found = fe.score("brier", truth, y_pred=called, y_confidence=confidence)
         assert found == pytest.approx(np.mean((truth - risk) ** 2), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["classes", "labels"])
+def test_few_groups_do_not_hide_swapped_columns(kind):
+    rng, groups = np.random.default_rng(0), np.arange(6000) % 20
+    truth = rng.integers(4, size=6000) if kind == "classes" else rng.random((6000, 4)) < 0.3
+    scores = rng.normal(size=(6000, 4)) + 1.5 * (np.eye(4)[truth] if kind == "classes" else truth)
+    options = {"groups": groups, "multilabel": kind == "labels", "metrics": "roc_auc_macro"}
+    assert fe.evaluate(truth, y_score=scores, **options, n_resamples=0)["roc_auc_macro"].value > 0.8
+    with pytest.raises(fe.InputError, match="column 0 fits"):
+        fe.evaluate(truth, y_score=scores[:, [1, 0, 2, 3]], **options)
+
+
+def test_a_table_of_frequencies_does_not_hide_swapped_columns():
+    truth, called = np.divmod(np.arange(16), 4)
+    scores = 0.1 + 0.6 * np.eye(4)[called]
+    options = {"frequency": np.where(truth == called, 1200, 100), "metrics": "accuracy"}
+    assert fe.evaluate(truth, y_score=scores, **options)["accuracy"].value == 0.8
+    with pytest.raises(fe.InputError, match="column 0 fits 1"):
+        fe.evaluate(truth, y_score=scores[:, [1, 0, 3, 2]], **options)
+
+
+def test_probabilities_of_two_significant_digits():
+    shares = np.random.default_rng(0).dirichlet([2] * 6, 3000)
+    rounded, truth = np.char.mod("%.2g", shares).astype(float), np.arange(3000) % 6
+    expected = -np.log(rounded[np.arange(3000), truth]).mean()
+    assert abs(rounded.sum(axis=1) - 1).max() > 0.012
+    assert fe.score("log_loss", truth, y_score=rounded) == pytest.approx(expected, abs=0.001)
