@@ -20,12 +20,17 @@ from fasteval._intervals.finish import stacked
 from fasteval._intervals.rules import critical_value
 from fasteval._intervals.runs import chance_from_runs
 from fasteval._metrics.definition import MetricSpec
+from fasteval._rows.summands import by_side
 from fasteval._show.result import Row
 
 _LEAST_VARIANCE = 0.05  # Models that agree on all other rows may still differ in this segment.
 _FEW_TRIALS = 8  # With this many, a segment's own variance counts half.
 _LARGEST_LOSS = 4  # in standard deviations of a row, for a metric that has no range
 _CHANCE_OF_UNDEFINED = 0.1  # of the baseline's own, since the models' predictions go together
+_SKIPPED = (
+    "it is undefined, as some class is absent. Give `segment_margins` a metric that needs only the "
+    "others, such as a weighted average"
+)
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
@@ -126,6 +131,7 @@ class Check(NamedTuple):
         doubt: Why the interval cannot be trusted with a pass, or "".
         chance: How likely an equal model is to show such harm in a segment.
         least_bound: The upper bound of the loss is taken to be at least this.
+        is_skipped: Whether a segment has rows enough to check, and lacks only some class.
     """
 
     difference: Difference
@@ -135,6 +141,7 @@ class Check(NamedTuple):
     doubt: str = ""
     chance: float = 1.0
     least_bound: float = -math.inf
+    is_skipped: bool = False
 
     @classmethod
     def of(
@@ -160,9 +167,11 @@ class Check(NamedTuple):
                 if difference._over == "runs":  # The rows' bound knows nothing of unlucky runs.
                     chance = max(chance, chance_from_runs(difference, excess))
         doubt = "" if is_formula else _doubt(findings, spec, difference)
-        return cls(
-            difference, size, sign, can_fail, doubt, chance, _least_bound(spec, difference, sign)
+        least, is_skipped = (
+            _least_bound(spec, difference, sign),
+            _is_skipped(spec, difference, sizes),
         )
+        return cls(difference, size, sign, can_fail, doubt, chance, least, is_skipped)
 
     def row(self, least: float, growth: Callable[[], float], n_in_segments: int) -> Row:
         """`least` is the loss's lower bound, and `growth` finds the data that would decide."""
@@ -180,6 +189,8 @@ class Check(NamedTuple):
             blocks, reason = blocks or is_harmful, self.doubt or None
             if difference._is_lost:
                 reason = "it is undefined for the challenger, and not for the baseline"
+            elif self.is_skipped:
+                blocks, reason = True, _SKIPPED
             elif is_harmful:
                 reason = "its loss is too large to put down to chance"
         needed = self._size_needed(growth(), loss, bound) if verdict == "inconclusive" else None
@@ -232,6 +243,17 @@ def _doubt(findings: Findings, spec: MetricSpec, difference: Difference) -> str:
     if difference.n_undefined > settings.n_resamples * (1 - settings.confidence_level) / 2:
         return f"it is undefined in {difference.n_undefined:,} resamples, which could fill a tail"
     return ""
+
+
+def _is_skipped(spec: MetricSpec, difference: Difference, sizes: SampleSizes) -> bool:
+    """One absent class makes a mean over the classes undefined, however badly the others fare."""
+    if difference.segment is None or not (
+        spec.is_mean_over_classes and math.isnan(difference.value)
+    ):
+        return False
+    units = sizes.units[:-1]
+    units = by_side(units).min(axis=0) if sizes.classes.is_multilabel else units
+    return bool(np.count_nonzero(units >= LEAST_UNITS) >= 2)
 
 
 def _least_bound(spec: MetricSpec, difference: Difference, sign: int) -> float:

@@ -177,6 +177,7 @@ def _comparison_of(found: Run) -> Comparison:
         _pair_tables={name: tables[row] for row, name in enumerate(metrics) if row in tables},
         _kept=dict(zip(models, reduced.kept(), strict=False)),
         _confusions=dict(zip(models, reduced.confusions(), strict=False)),
+        _skills=dict(zip(models, map(tuple, reduced.overall.skills), strict=False)),
         _unscored={
             model.name: max(unscored[column] for column in (model.labels, model.scores) if column)
             for model in task.models

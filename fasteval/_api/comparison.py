@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal, cast
 
+import numpy as np
+
 from fasteval._api import across
 from fasteval._api.band import Band, roc_band
 from fasteval._api.class_table import class_columns, class_tables
@@ -24,6 +26,7 @@ from fasteval._api.plots import plot_curves, plot_estimates, refuse_unless
 from fasteval._api.recipes import checked_runs, mean_confusions, recipe_differences
 from fasteval._api.result import Findings, flat_dict
 from fasteval._api.stored import SORTED_ROWS
+from fasteval._engine.evidence import Skill
 from fasteval._engine.ranked import KeptRows, RankedRows
 from fasteval._inputs.arrays import Array
 from fasteval._inputs.documented import Column, with_shared_options
@@ -74,6 +77,7 @@ class Comparison(Findings):
     _kept: Mapping[Any, KeptRows] = field(default_factory=dict)
     _confusions: Mapping[Any, Confusion] = field(default_factory=dict)
     _unscored: Mapping[Any, int] = field(default_factory=dict)  # rows that a model alone lacks
+    _skills: Mapping[Any, Sequence[float]] = field(default_factory=dict)  # where there is no curve
 
     _STORED = (
         Field("_differences", "differences", keyed_by("model", "metric", "segment")),
@@ -148,10 +152,21 @@ class Comparison(Findings):
         >>> cmp.gate({"accuracy": 0.01, "sensitivity": "2%"}).verdict
         'pass'
         """
-        curve, matrix = self._outlines.get(self.baseline), self._confusions.get(self.baseline)
+        skill, matrix = self._skill(self.baseline), self._confusions.get(self.baseline)
         return gate(
-            self, self._differences, margins, segment_margins, self._unscored, curve, matrix
+            self, self._differences, margins, segment_margins, self._unscored, skill, matrix
         )
+
+    def _skill(self, model: Any) -> Skill | None:
+        sizes = self._sizes[None]
+        if model in self._outlines and (positive := sizes.classes.positive) is not None:
+            sides = sizes.sides(sizes.rows, positive)
+            return (
+                Skill(float(self._outlines[model].metric("roc_auc")), *sides)
+                if min(sides)
+                else None
+            )
+        return Skill(*self._skills[model]) if model in self._skills else None
 
     def leaderboard(self, metric: MetricLike | None = None) -> Leaderboard:
         """All the models in order, with every pair's difference and the ranks each could have.
@@ -233,6 +248,7 @@ class Comparison(Findings):
             )
         segments = [None, *self.segments]
         found, tables = recipe_differences(self._differences, self._specs, segments, runs, paired)
+        skills = [skill for model in runs[baseline] if (skill := self._skill(model))]
         return replace(
             self,
             baseline=baseline,
@@ -241,6 +257,7 @@ class Comparison(Findings):
             _pair_tables=tables,
             _outlines={},
             _kept={},
+            _skills={baseline: tuple(np.mean(skills, axis=0).tolist())} if skills else {},
             _confusions=mean_confusions(self._confusions, runs),
             _unscored={r: max(self._unscored.get(m, 0) for m in own) for r, own in runs.items()},
         )

@@ -165,8 +165,8 @@ def find_slices(
     with request.opened(whole=True, n_threads=settings.n_threads, progress=settings.progress):
         if is_partitioned(request.given):
             raise InputError(
-                "A search takes the rows in memory, and these are on Dask or too large. Call "
-                ".compute() on a Dask frame, or search a sample of the rows or fewer `features`."
+                "A search takes the rows in memory, and these are on Dask or too large. Give "
+                "a Dask frame as `data`, or search a sample of the rows or fewer `features`."
             )
         return _searched(request, settings, options)
 

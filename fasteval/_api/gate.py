@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fasteval._api.checks import Check, Verdict, rows_of, verdict_of
-from fasteval._api.curve import Curve
-from fasteval._api.gate_limits import Margin, parse_margins, require_failable, require_skill
+from fasteval._api.gate_limits import Margin, checked_skill, parse_margins, require_failable
 from fasteval._api.result import Findings
+from fasteval._engine.evidence import Skill
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
 from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
@@ -328,12 +328,12 @@ def gate(
     margins: Any,
     segment_margins: Any,
     unscored: Mapping[Any, int],
-    curve: Curve | None,
+    skill: Skill | None,
     matrix: Confusion | None,
 ) -> Gate:
     """`differences` are by model, metric and segment, with the overall ones first.
 
-    `unscored` counts the outputs that each model lacks where the baseline has one. The curve and
+    `unscored` counts the outputs that each model lacks where the baseline has one. The skill and
     the matrix are the baseline's, if it has them.
     """
     overall = parse_margins(findings, margins, "margins")
@@ -359,7 +359,11 @@ def gate(
             checks.append(check)
     first = checks[0].difference
     own = {s: differences[first.model, s.name, None].baseline_estimate for s in findings._specs}
-    require_skill(first.baseline, [*overall, *within], own, findings._sizes[None], curve, matrix)
+    gated, sizes = [*overall, *within], findings._sizes[None]
+    if doubt := checked_skill(first.baseline, gated, own, sizes, skill, matrix):
+        checks = [
+            c if c.difference.segment is not None else c._replace(doubt=doubt) for c in checks
+        ]
     _require_failable(
         findings, overall, [c for c in checks if c.difference.segment is None], "margins"
     )

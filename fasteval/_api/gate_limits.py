@@ -3,13 +3,15 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasteval._api.curve import Curve
 from fasteval._api.result import Findings
+from fasteval._engine.evidence import Skill
 from fasteval._engine.sizes import LEAST_UNITS_FOR_AUTO, SampleSizes
+from fasteval._inputs.arrays import Array
 from fasteval._inputs.errors import InputError
 from fasteval._inputs.options import real_number
 from fasteval._intervals.enough import CHANCE, is_below_chance
@@ -20,6 +22,7 @@ from fasteval._metrics.definition import EVERY_CLASS, MetricSpec
 from fasteval._metrics.names import parse_metric
 
 _RISK = 2e-4  # two-sided, for each sign
+_FAR_BELOW = 0.7  # of chance
 
 _Signs = Iterator[tuple[str, float, float]]  # a metric's name, its value, and that of chance
 
@@ -127,15 +130,18 @@ def _extremes(spec: MetricSpec, sizes: SampleSizes) -> tuple[float, float]:
     return low, low + spec.definition.span(len(sizes.classes)) if math.isfinite(low) else high
 
 
-def require_skill(
+def checked_skill(
     name: object,
     gated: Collection[MetricSpec],
     estimates: Mapping[MetricSpec, Estimate],
     sizes: SampleSizes,
-    curve: Curve | None,
+    skill: Skill | None,
     matrix: Confusion | None,
-) -> None:
-    """The estimates, curve and matrix are the baseline's. Only what is gated is held against it."""
+) -> str:
+    """Refuse a baseline that is clearly below chance. Only what is gated is held against it.
+
+    One that is far below, but on too few groups to be sure, gives the reason why nothing passes.
+    """
     reads_labels = {spec.needs == "labels" for spec in gated if spec.needs != "results"}
     # One class of many can be below chance in a model that is fit to be the baseline. Labels are
     # judged by their matrix, since a useless model with no hits has a low MCC with little spread.
@@ -145,19 +151,27 @@ def require_skill(
         for spec, own in estimates.items()
         if (spec.needs == "labels") in kinds and (spec.label is None or spec in gated)
     }
-    signs = list(_of_estimates(of_all, sizes))
-    if curve is not None and False in reads_labels:
-        signs += _of_curve(curve, sizes)
-    if matrix is not None and True in reads_labels:
-        signs += _of_matrix(matrix, sizes)
-    if signs:
-        metric, value, chance = signs[0]
+
+    def signs(counts: Array) -> _Signs:
+        if skill is not None and kinds:
+            yield from _of_skill(skill, sizes, counts)
+        if matrix is not None and True in reads_labels:
+            yield from _of_matrix(matrix, sizes, counts)
+
+    for metric, value, chance in chain(_of_estimates(of_all, sizes), signs(sizes.effective)):
         raise InputError(
             f"The baseline {name!r} has a {metric} of {value:.3f}, clearly below the {chance:.3g} "
             "of chance, so a coin would pass against it. Check `pos_label`, or give "
             "`lower_is_positive` if its scores fall. If it is truly so bad, name another "
             "`baseline`."
         )
+    for metric, value, chance in signs(sizes.rows):
+        if value < _FAR_BELOW * chance:
+            return (
+                f"the baseline's {metric} of {value:.3f} is below the {chance:.3g} of chance, so a "
+                "coin might pass too. Check `pos_label` and `lower_is_positive`"
+            )
+    return ""
 
 
 def _of_estimates(estimates: Mapping[MetricSpec, Estimate], sizes: SampleSizes) -> _Signs:
@@ -176,20 +190,19 @@ def _of_estimates(estimates: Mapping[MetricSpec, Estimate], sizes: SampleSizes) 
                 yield spec.name, own.value, chance
 
 
-def _of_curve(curve: Curve, sizes: SampleSizes) -> _Signs:
+def _of_skill(skill: Skill, sizes: SampleSizes, counts: Array) -> _Signs:
     positive = sizes.classes.positive
-    if positive is None or not min(sides := sizes.sides(sizes.effective, positive)):
-        return
-    auc = float(curve.metric("roc_auc"))
-    if is_below_chance(auc, sides[0], sides[1], 1 - _RISK):
-        yield "roc_auc", auc, CHANCE
+    sides = [counts[-1]] * 2 if positive is None else sizes.sides(counts, positive)
+    n_positive, n_negative = np.minimum(sides, skill[1:])
+    if is_below_chance(skill.auc, n_positive, n_negative, 1 - _RISK):
+        yield "roc_auc", skill.auc, CHANCE
 
 
-def _of_matrix(matrix: Confusion, sizes: SampleSizes) -> _Signs:
+def _of_matrix(matrix: Confusion, sizes: SampleSizes, trials: Array) -> _Signs:
     """Judge the balanced accuracy by the largest variance that the classes' recalls can have."""
-    counts, n = matrix.matrix, sizes.effective[:-1]
+    counts, n = matrix.matrix, trials[:-1]
     if len(counts) != len(n):  # A threshold sets one class against the rest.
-        n = np.array(sizes.sides(sizes.effective, sizes.classes.positive or 0))
+        n = np.array(sizes.sides(trials, sizes.classes.positive or 0))
     totals = counts.sum(axis=1)
     occurs = totals > 0
     if occurs.sum() < 2:

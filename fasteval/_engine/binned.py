@@ -10,7 +10,7 @@ import numpy as np
 
 from fasteval._engine import ranked
 from fasteval._engine.bounds import split_job
-from fasteval._engine.evidence import pair_tables
+from fasteval._engine.evidence import pair_tables, skills_of
 from fasteval._engine.exact import Slots, reads_one_ranking, stacked_parts
 from fasteval._engine.grids import GridPlan
 from fasteval._engine.pilot import Pilot, first_splittings
@@ -90,6 +90,7 @@ def binned(source: Source, task: Task, settings: Settings, caveats: Caveats) -> 
         list(outlines),
         folded[None].get("matrices"),
         pair_tables(task, folded[None].get("gains"), pairs),
+        skills_of(whole.summary.excerpt),
     )
     sampler = state.draw.sampler if settings.n_resamples else None
     is_bucketed = not is_on_bins and summarizer.bucketing.groups is None

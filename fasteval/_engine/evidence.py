@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -172,6 +172,38 @@ def _clustering(sample: Sample) -> Array:
         # Two rows are both far out less often than their ranks agree.
         found.append(correlation ** (1 if model.scores is None or model.is_binary else 3))
     return np.stack(found)
+
+
+class Skill(NamedTuple):
+    """A model's AUC, with the number of rows that hold a positive and that hold a negative."""
+
+    auc: float
+    n_positive: float
+    n_negative: float
+
+
+def skills_of(sample: Sample | None) -> list[Skill]:
+    """By model, the pooled AUC of all its columns, each ranked apart, if it has several.
+
+    It comes from an excerpt, and serves only to tell a baseline that is below chance.
+    """
+    if sample is None or len(sample.models) < 2:
+        return []
+    tables = [own.labels if own.scores is None else own.scores for own in sample.models]
+    if any(own is None or own.ndim < 2 for own in tables):
+        return []
+    rows = spread(len(sample), max(_EXCERPT_SCORES // sample.width, 1))
+    truth, k = sample.truth[rows], len(sample.classes)
+    marks = truth.T if sample.classes.is_multilabel else np.arange(k)[:, None] == truth
+    sides, starts = np.stack([marks == 1, marks == 0]), len(rows) * np.arange(k + 1)
+    counts, found = sides.sum(axis=2), []
+    for table in tables:
+        ranks = percentiles(cast(Array, table)[rows].T.ravel(), starts).reshape(k, -1)
+        positive, negative = (sides * ranks).sum(axis=2) / np.maximum(counts, 1)
+        weights = counts.min(axis=0)
+        auc = 0.5 + ratio(weights @ (negative - positive), weights.sum())
+        found.append(Skill(float(auc), *sides.any(axis=1).sum(axis=1).tolist()))
+    return found
 
 
 def matrices_of(sample: Sample) -> Array:

@@ -19,6 +19,7 @@ from fasteval._engine.evidence import (
     has_changes,
     matrices_of,
     pair_tables,
+    skills_of,
 )
 from fasteval._engine.ranked import RankedRows, units_of
 from fasteval._engine.reduced import Overall, Part, Reduced, Scorers
@@ -95,6 +96,7 @@ def exactly(sample: Sample, task: Task, settings: Settings) -> Reduced:
         [rows.outline() for rows in kept if len(kept) > 1],
         matrices_of(sample) if task.has_matrices else None,
         pair_tables(task, gains, pairs),
+        skills_of(sample),
     )
     return Reduced.of(task, [None, *segments.names], [whole, *parts], sampler, overall)
 

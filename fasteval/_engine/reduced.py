@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from fasteval._engine.evidence import Evidence
+from fasteval._engine.evidence import Evidence, Skill
 from fasteval._engine.ranked import KeptRows, Outline
 from fasteval._engine.resample import (
     Advance,
@@ -82,6 +82,7 @@ class Overall(NamedTuple):
     outlines: Sequence[Outline] = ()
     matrices: Array | None = None
     pair_tables: Mapping[int, Array] = {}
+    skills: Sequence[Skill] = ()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fasteval._inputs.columns import require_equal_lengths
 from fasteval._inputs.errors import InputError
 
 # The inner tasks of a frame's shuffles and joins. A persisted frame has none of them.
-_SHUFFLE_TASK = re.compile(
+SHUFFLE_TASK = re.compile(
     r"zpartd-|(shuffle|hash-join)-transfer-|inter-broadcastjoin-|split-(\w+shuffle|stage)-"
 )
 
@@ -93,7 +93,7 @@ def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
     shuffles = {}
     for name, own in pieces.items():
         tasks = {key[0] if isinstance(key, tuple) else key for key in own[0].__dask_graph__()}
-        shuffles[name] = {task for task in tasks if _SHUFFLE_TASK.match(str(task))}
+        shuffles[name] = {task for task in tasks if SHUFFLE_TASK.match(str(task))}
     first, *others = shuffles
     if differing := [name for name in others if shuffles[name] != shuffles[first]]:
         raise InputError(

@@ -1,5 +1,7 @@
 """A gate passes only what it has seen to be safe, and stands in the way of nothing else."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -163,3 +165,73 @@ def test_a_segment_that_the_metric_cannot_check_is_named_as_such():
     assert "Not checked, as the baseline has no value there: roc_auc in sick." in text
     assert "Too small" not in text
     assert cmp.gate({"roc_auc": 0.02, "log_loss": 0.02}).verdict == "fail"
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+@pytest.mark.parametrize("n_groups", [10, 20, 6000])
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [
+        *(("binary", metric) for metric in ("log_loss", "average_precision", "f1")),
+        ("recipes", "log_loss"),
+        *(("multilabel", metric) for metric in ("f1_macro", "average_precision_macro")),
+        ("marks", "f1_macro"),
+        ("classes", "log_loss"),
+    ],
+)
+def test_no_coin_passes_against_an_inverted_baseline(kind, metric, n_groups):
+    rng, is_wide = np.random.default_rng(0), kind in ("multilabel", "marks")
+    marks = rng.random((6000, 4) if is_wide else 6000) < 0.3
+    truth = rng.integers(4, size=6000) if kind == "classes" else marks
+    marks = np.eye(4)[truth] if kind == "classes" else marks
+
+    def verdict(sign):
+        options = {"groups": np.arange(6000) % n_groups, "metrics": metric, "multilabel": is_wide}
+        odds = {
+            f"{name}{run}": skill * (marks - 0.5) + rng.normal(size=marks.shape)
+            for name, skill in (("old", 2 * sign), ("new", 2 * (sign > 0)))
+            for run in range(1 + (kind == "recipes"))
+        }
+        if kind == "classes":
+            options["labels"] = [0, 1, 2, 3]
+        if kind == "marks":
+            options["y_pred"] = {name: own > 0 for name, own in odds.items()}
+        else:
+            options |= {
+                "y_score": odds,
+                "logits": True,
+                "threshold": 0.5 if "f1" in metric else None,
+            }
+        cmp = fe.compare(truth, **options, n_resamples=256, rng=0)
+        if kind == "recipes":
+            cmp = cmp.over_runs({name: [f"{name}0", f"{name}1"] for name in ("old", "new")})
+        try:
+            gate = pickle.loads(pickle.dumps(cmp)).gate({metric: 0.3 if kind == "recipes" else 0.1})
+        except fe.InputError as error:
+            return str(error)
+        return gate.checks[0]["reason"] or gate.verdict
+
+    assert "of chance" in verdict(-1)
+    assert verdict(1) == "pass"
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+@pytest.mark.filterwarnings("ignore::fasteval.UndefinedMetricWarning")
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "recall_macro", "roc_auc_macro"])
+def test_a_segment_that_lacks_one_class_of_many_is_not_passed_over(metric):
+    rng = np.random.default_rng(0)
+
+    def gate(n_lacking, skill, **margins):
+        truth, is_lacking = rng.integers(5, size=12_000), np.arange(12_000) < n_lacking
+        truth[is_lacking] %= 4
+        noise, hints = rng.normal(size=(12_000, 5)), np.eye(5)[truth]
+        new = noise + np.where(is_lacking, skill, 3)[:, None] * hints
+        given = {"y_score": {"old": noise + 1.5 * hints, "new": new}, "by": is_lacking}
+        cmp = fe.compare(truth, **given, metrics=[metric, "accuracy"], n_resamples=256, rng=0)
+        return cmp.gate({metric: 0.01}, **margins)
+
+    ruined, other = gate(600, 0), {"segment_margins": {"accuracy": 0.01}}
+    assert ruined.verdict == "inconclusive"
+    assert "`segment_margins`" in str(ruined)
+    assert [gate(600, skill, **other).verdict for skill in (0, 3)] == ["fail", "pass"]
+    assert gate(20, 3).verdict == "pass"
