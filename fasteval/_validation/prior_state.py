@@ -42,15 +42,20 @@ def require_unfitted(name: Any, estimator: Any, data: Data) -> None:
         )
 
 
-def _copied_parts(estimator: Any) -> list[Any]:
-    """The estimator and those of its parameters that can learn, unless `clone` rebuilds them."""
-    parameters = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
-    return [
-        part
-        for part in (estimator, *parameters.values())
-        if not isinstance(part, type) and (hasattr(part, "fit") or hasattr(part, "state_dict"))
-        if not hasattr(part, "get_params") or _is_frozen(part)
-    ]
+def _copied_parts(value: Any) -> Iterator[Any]:
+    """What can learn in an estimator, its parameters and its grids, unless `clone` rebuilds it."""
+    if isinstance(value, _CONTAINERS) or (isinstance(value, np.ndarray) and value.dtype == object):
+        inner = value.values() if isinstance(value, Mapping) else getattr(value, "flat", value)
+    elif isinstance(value, type):
+        return
+    else:
+        is_rebuilt = hasattr(value, "get_params")
+        can_learn = hasattr(value, "fit") or hasattr(value, "state_dict")
+        if can_learn and (not is_rebuilt or _is_frozen(value)):
+            yield value
+        inner = value.get_params(deep=False).values() if is_rebuilt else ()
+    for own in inner:
+        yield from _copied_parts(own)
 
 
 def _is_frozen(part: Any) -> bool:

@@ -12,7 +12,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 X, Y = np.random.default_rng(0).normal(size=(80, 100)), np.arange(80) % 2
@@ -89,6 +90,11 @@ FITTED = {
     "wrapped": lambda: Fixed(DecisionTreeClassifier().fit(X, Y)),
     "wrapped weights": lambda: Fixed(Network().fit(X, Y)),
     "frozen": lambda: FrozenEstimator(DecisionTreeClassifier().fit(X, Y)),
+    "in a grid": lambda: GridSearchCV(
+        Pipeline([("last", LogisticRegression())]),
+        [{"last": [make_pipeline(FrozenEstimator(LogisticRegression().fit(X, Y)))]}],
+        cv=2,
+    ),
     "calibrated": lambda: CalibratedClassifierCV(FrozenEstimator(LogisticRegression().fit(X, Y))),
 }
 
