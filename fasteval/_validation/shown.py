@@ -13,6 +13,8 @@ from fasteval._inputs.classes import Classes
 from fasteval._inputs.errors import InputError, listing, plural
 from fasteval._intervals.methods import of_intervals
 from fasteval._metrics.confusion import Confusion
+from fasteval._metrics.definition import Profile
+from fasteval._metrics.names import parse_metric
 from fasteval._metrics.scales import Reference
 from fasteval._show.plots.canvas import (
     OFFSCREEN,
@@ -44,9 +46,21 @@ def what_to_report(scores: Sequence[Score], splits: Splits) -> str:
         rows = round(len(splits.held_out) / len(splits) / splits.test_train_ratio)
         noun = "distinct row" if (np.bincount(splits[0][0]) > 1).any() else "row"
         target = f"each method when trained on {plural(rows, noun)}"
-    if any(score.low <= score.high for score in scores):
-        return f"Report {value} with its interval, which is for {target}."
-    return f"Report {value}, which is for {target}."
+    interval = " with its interval" * any(score.low <= score.high for score in scores)
+    advice = f"Report {value}{interval}, which is for {target}."
+    inflated = list(filter(_is_inflated, dict.fromkeys(score.metric for score in scores)))
+    if inflated and len(splits) > 1 and scores[0].summary == "mean":
+        advice += (
+            f" Small test sets inflate {listing(inflated)}: there, report the out-of-fold value."
+        )
+    return advice
+
+
+def _is_inflated(metric: str) -> bool:
+    try:
+        return parse_metric(metric).profile in (Profile.DISTANCE, Profile.MAXIMUM)
+    except InputError:  # It is one of the user's own.
+        return False
 
 
 def difference_table(differences: Sequence[Row], scores: Sequence[Score]) -> Table:

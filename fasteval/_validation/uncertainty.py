@@ -130,6 +130,9 @@ class Uncertainty:
             return replace(score, _doubt=own._doubt or "the held-out rows show no variation")
         reach = self._reach(score, 1 / len(self.splits) + self.splits.test_train_ratio)
         reach = reach if is_mean else 0
+        if is_mean and not spec.profile.is_smooth and not own._counts_rows:
+            # Small test sets bias such a metric, and no mean over them takes that away.
+            below, above = max(below, score.value - own.low), max(above, own.high - score.value)
         least = spec.bounds[0]
         most = least + self._span(spec) if math.isfinite(least) else spec.bounds[1]
         return replace(

@@ -152,3 +152,15 @@ def test_it_shows_its_work_under_the_users_names(make):
     assert "25% of the rows" in alone
     assert "Nadeau" not in alone
     assert "Holm" not in alone
+
+
+def test_the_interval_of_a_metric_that_small_folds_inflate():
+    rng, n_covered = np.random.default_rng(0), 0
+    for seed in range(10):
+        y = rng.integers(2, size=300)
+        X = rng.normal(y, 1)[:, None]  # The model is the true one, so it is nearly calibrated.
+        v = fe.validate(GaussianNB(), X, y, metrics=["ece", "ks"], rng=seed)
+        truths = 0.02, 2 * stats.norm.cdf(0.5) - 1
+        n_covered += sum(own.low <= true <= own.high for own, true in zip(v, truths, strict=True))
+    assert n_covered >= 18
+    assert "inflate 'ece', 'ks'" in repr(v)
