@@ -108,12 +108,19 @@ def validate(flags: ValidateFlags, warn: Warn) -> Answer:
         return Answer(run, {"seed": seed, **_facts(run, data)})
     facts: dict[str, Any] = {"seed": seed}
     facts["datasets"] = {name: _facts(run, datasets[name]) for name, run in runs.items()}
-    if not has_board:
-        return Answer(ByDataset(runs), facts)
     values = {
-        model: [run[model, first.name].value for run in runs.values()] for model in estimators
+        model: [run[model, first.name].value for run in runs.values()]
+        for model in (estimators if has_board else ())
     }
-    board = fe.Scoreboard(values, datasets=names, higher_is_better=first.higher_is_better).summary()
+    # Where the metric is undefined, each run has warned of it.
+    if not has_board or not np.isfinite(list(values.values())).all(axis=0).any():
+        return Answer(ByDataset(runs), facts)
+    board = fe.Scoreboard.from_frame(
+        {"dataset": names} | {model: np.ma.masked_invalid(own) for model, own in values.items()},
+        higher_is_better=first.higher_is_better,
+        models=list(values),
+        nan_policy="omit",
+    ).summary()
     facts |= {"ranked_by": first.name, "scoreboard": board.to_dicts()}
     return Answer(ByDataset(runs, first.name), facts, derived=[board], keeps_rows=True)
 

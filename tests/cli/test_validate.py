@@ -243,6 +243,18 @@ def test_several_files_add_a_scoreboard(run, table, tmp_path):
     assert "given twice" in run("validate", paths[0], [paths[0]], flags).err
 
 
+def test_a_data_set_without_a_value_is_left_out_of_the_scoreboard(run, table):
+    rare = columns() | {"y": ["eel", "eel", *columns()["y"][2:]]}
+    paths = [
+        table(own, f"{name}.csv") for name, own in {"a": rare, "b": rare, "c": columns()}.items()
+    ]
+    flags = QUICK, "--model bayes tree --metric roc_auc_macro"
+    found = run("validate", paths[0], paths[2:], *flags).json
+    assert {row["dataset"] for row in found["scoreboard"] if row["section"] == "score"} == {"c"}
+    assert any("ranked without 1 data set ('a')" in warning for warning in found["warnings"])
+    assert "scoreboard" not in run("validate", paths[0], paths[1:2], *flags).json
+
+
 def test_reports(run, table, tmp_path):
     pytest.importorskip("matplotlib")
     pytest.importorskip("jinja2")
