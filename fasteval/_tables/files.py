@@ -323,7 +323,12 @@ class FileTable:
                 sets.require_named(columns[key], key)
         if not any(kind in GROUPS for kind in kinds.values()):
             by = [names[0] for key, names in named.items() if kinds[key] in ("segment", "feature")]
-            for source in (own for own in self.sources if not isinstance(own, Join)):
+            by += filter(None, [self.files.model])
+            for source in (
+                file
+                for own in self.sources
+                for file in (own.parts if isinstance(own, Join) else [own])
+            ):
                 refuse_repeated_items(source, by, has_truth="y_true" in named)
         ignored = rules.ignore_index
         if is_of_classes:

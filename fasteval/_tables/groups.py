@@ -21,6 +21,7 @@ from fasteval._tables.source import CellSource, Chunk
 
 _ID = re.compile(r"(.*[_ ])?(id|idx|index)|question|item", re.IGNORECASE)
 _VARIANTS = ("filter", "model")
+_MOST = 0.9  # of the items, since a log may lack a few lines
 _MOST_REPEATS, _LEAST_ITEMS, _MOST_ROWS_CHECKED = 50, 10, 2_000_000
 
 
@@ -113,29 +114,45 @@ def refuse_repeated_items(source: CellSource, by: Sequence[str], *, has_truth: b
     factors = [name for name in names if not has_truth or folded(name) in _VARIANTS]
     if not factors:
         return
+    by = list(filter(source.has, by))
     for name in [name for name in names if _ID.fullmatch(name) and name not in by][:2]:
-        ids = next(iter(_keys(source, [name])), np.empty(0))
-        counts = np.unique(ids, return_counts=True)[1]
-        if (
-            len(counts) < _LEAST_ITEMS
-            or not 1 < counts[0] == counts.min() == counts.max() <= _MOST_REPEATS
-        ):
+        keys = next(iter(_keys(source, [name])), np.empty(0))
+        _, ids, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        if np.count_nonzero(counts > 1) < _LEAST_ITEMS:
             continue
-        crossed = [
-            factor
-            for factor, own in zip(factors, _keys(source, factors), strict=True)
-            if len(np.unique(own)) == counts[0]
-            and np.unique(np.stack([ids, own]), axis=1).shape[1] == len(own)
-        ]
-        if crossed and not set(map(folded, crossed)) & set(map(folded, by)):
-            factor = crossed[0]
+        tried = [own for own in factors if folded(own) in _VARIANTS]
+        if counts.min() == counts.max() <= _MOST_REPEATS:
+            tried += [own for own in factors if own not in tried]
+        for factor, own in zip(tried, _keys(source, tried) if tried else (), strict=True):
+            levels, codes = np.unique(own, return_inverse=True)
+            if not 1 < len(levels) <= _MOST_REPEATS:
+                continue
+            # Ids may start again in each task, so an item can have a value several times.
+            cells, sizes = np.unique(ids * len(levels) + codes, return_counts=True)
+            owners = cells // len(levels)
+            is_crossed = np.bincount(owners, sizes * len(levels) == counts[owners]) == len(levels)
+            if folded(factor) == "filter" and not has_truth:  # Tasks differ in their filters.
+                is_repeated = np.count_nonzero(np.bincount(owners) > 1) >= _LEAST_ITEMS
+            else:
+                is_repeated = is_crossed.mean() >= (_MOST if folded(factor) in _VARIANTS else 1)
+            if not is_repeated or any(
+                _fixes(own, codes) for own in (_keys(source, by) if by else ())
+            ):
+                continue
             texts = (coded(part[0].cells).values.tolist() for part in source.scan([factor]))
             values = list(dict.fromkeys(text for own in texts for text in own))
+            how_many = f"{'up to ' * bool(np.ptp(counts))}{counts.max():,}"
             raise InputError(
-                f"In {source.name}, each {name!r} has {counts[0]} rows, one for each {factor!r}: "
+                f"In {source.name}, each {name!r} has {how_many} rows, one for each {factor!r}: "
                 f"{listing(values)}. Choose one with --where, set them side by side with `by`, or "
                 f"average over them with {name!r} as `groups`."
             )
+
+
+def _fixes(segments: Array, codes: Array) -> bool:
+    """Whether each segment holds only one of the codes."""
+    _, firsts, owners = np.unique(segments, return_index=True, return_inverse=True)
+    return bool((codes[firsts][owners] == codes).all())
 
 
 def _keys(source: CellSource, names: Sequence[str]) -> Iterable[Array]:

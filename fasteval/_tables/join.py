@@ -19,7 +19,7 @@ from fasteval._inputs.headers import n_shared
 from fasteval._inputs.limits import join_bytes
 from fasteval._tables.cells import as_strings, coded, plain
 from fasteval._tables.matching import Side, rows_by_key, rows_by_position, shared_codes
-from fasteval._tables.reader import Where, rows_of
+from fasteval._tables.reader import Filtered, Where, rows_of
 from fasteval._tables.source import CellSource, Chunk, Chunks
 
 _MOST_MODELS = 1000
@@ -144,6 +144,12 @@ class Join(CellSource):
             self._rows = rows_by_position(self._sides, shared, roles.truths)
         self.models = [side.model for side in self._sides if side.model is not None]
         self.names = self._distinct_names()
+        # The first side's own files, of which the rows that count can be told without the others.
+        self.parts: list[CellSource] = [
+            Filtered(file, where) if where.names else file
+            for file in sides[0].files
+            if all(map(file.has, where.names))
+        ]
 
     @property
     def is_matched(self) -> Array:

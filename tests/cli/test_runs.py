@@ -176,6 +176,24 @@ def test_a_log_with_each_question_once_for_each_filter(run, save):
         assert [row["value"] for row in run("evaluate", path, flags, more).json["rows"]] == expected
 
 
+def test_other_forms_of_such_a_log(run, save):
+    def log(name, *tasks, n_lost=0):
+        rows = [f"{i},{t},{f},{i % 2}\n" for t, n, fs in tasks for f in fs for i in range(n)]
+        return save("doc_id,task,filter,ok\n" + "".join(rows[n_lost:]), name)
+
+    flags, task = "--score ok --metric mean --resamples 0", ("t", 20, "ab")
+    for command, path, more in [
+        ("evaluate", log("1.csv", task, ("u", 20, "ab")), "--by task"),
+        ("evaluate", log("2.csv", task, ("u", 90, "c")), "--by task"),
+        ("evaluate", log("3.csv", task, n_lost=1), ""),
+        ("compare", log("4.csv", task), [log("5.csv", task), "--model-per-file"]),
+    ]:
+        assert "one for each 'filter'" in run(command, path, more, flags).err
+        assert run(command, path, more, flags, "--where filter=b").code == 0
+    one_each = log("6.csv", ("t", 20, "a"), ("u", 30, "b"))
+    assert run("evaluate", one_each, flags, "--by task").code == 0
+
+
 def test_a_wildcard_passes_over_unfinished_parts(run, tmp_path):
     write(f"{tmp_path}/a.parquet", SHARED | SCORES)
     write(f"{tmp_path}/_temporary/0/a.parquet", SHARED | SCORES)
