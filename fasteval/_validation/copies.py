@@ -22,7 +22,7 @@ _MOST_ROWS_PER_VALUE = 20  # With more, the distinct rows are categories.
 _MOST_SEEN, _MOST_TEXTS_SEEN = 0.1, 0.5  # Short texts do recur.
 # How many copies a repeated row counts for at most, and how many are explained by a row that is
 # nearly equal to another, or equal but of another class.
-_MOST_PER_ROW, _PER_NEAR_COPY, _PER_CONFLICT = 3, 3, 20
+_MOST_PER_ROW, _PER_NEAR_COPY, _PER_CONFLICT = 3, 2, 4
 
 
 def refuse_copies(data: Data, splits: Splits) -> None:

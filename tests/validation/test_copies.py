@@ -53,6 +53,17 @@ def test_every_protocol_refuses_copies(cv):
         validated(np.tile(X, (3, 1)), np.tile(Y, 3), cv=cv)
 
 
+def test_copies_are_found_among_rows_that_are_equal_by_chance():
+    rng = np.random.default_rng(0)
+    ages, fares = rng.normal(30, 13, 900).round(), rng.integers(200, size=900)
+    rows, y = np.c_[ages, fares, rng.poisson(0.3, (900, 4))], (rng.random(900) < 0.3).astype(int)
+    assert len(np.unique(rows, axis=0)) < 900
+    assert not validated(rows, y).warnings
+    drawn = np.r_[np.arange(900), rng.choice(np.flatnonzero(y), 360)]
+    with pytest.raises(fe.InputError, match="are copies"):
+        validated(rows[drawn], y[drawn])
+
+
 def test_groups_settle_it_either_way():
     rows, y, tree = X[OVERSAMPLED], Y[OVERSAMPLED], DecisionTreeClassifier(random_state=0)
     assert validated(rows, y, tree, groups=OVERSAMPLED)["m", "accuracy"].value < 0.62
