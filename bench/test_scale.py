@@ -1,5 +1,6 @@
 """How time and memory grow. Needs --huge, Linux and 8 GB of memory."""
 
+import os
 import re
 import time
 from itertools import pairwise
@@ -121,4 +122,30 @@ def test_a_billion_rows_on_dask(found):
     ]
     assert one <= 5 * summing
     assert two <= 3 * one
+    assert peak < 2 * GB
+
+
+def test_dask_workers_keep_to_a_limit(found):
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    import fasteval as fe
+
+    rows = dd.from_map(partition, range(48), meta=partition(0)[:0])
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, memory_limit=2 * GB, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        workers, models = client.run(os.getpid), {"old": rows.old, "new": rows.new}
+        compared, seconds = timed(fe.compare, rows.truth, y_score=models, groups=rows.user)
+        peak, were_restarted = (
+            max(client.run(peak_bytes).values()),
+            client.run(os.getpid) != workers,
+        )
+    auc = compared["new", "roc_auc"].baseline_estimate
+    assert_is_right(auc.value, auc.standard_error, auc.error_bound)
+    case = f"Two models on {48 * PARTITION_ROWS:,} rows, with a `memory_limit` of 2 GB"
+    found.dask.append((case, f"{duration(seconds)}, {peak / GB:.2f} GB", "2 GB"))
+    assert not were_restarted
     assert peak < 2 * GB

@@ -7,7 +7,7 @@ merges what comes back. The order of merging is fixed, so the outcome does not d
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from functools import partial, reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -41,7 +41,7 @@ Summary = TypeVar("Summary")
 Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 # A summary waits in a worker's memory at each level of a tree of merges, but only one waits in a
-# chain. So runs of this many partitions are merged one by one, and only the runs form a tree.
+# chain. So the tree is kept shallow: each of its nodes is a chain of this many.
 _CHAIN = 16
 ROWS_PER_PARTITION = 1 << 40  # Rows are numbered as if each partition had this many.
 
@@ -115,7 +115,7 @@ def require_in_memory(given: Given, function: str) -> None:
     if is_partitioned(given):
         raise InputError(
             f"{function} would have to gather every row, and these are on Dask or too large for "
-            "memory. Use evaluate, which does not, or call .compute() on Dask columns first."
+            "memory. Use evaluate, which does not. Dask columns that fit can be given as `data`."
         )
 
 
@@ -205,15 +205,29 @@ class _DaskPartitions:
             dask.delayed(_summarize_partition)(shared, index, *columns)
             for index, columns in enumerate(self._parts)
         ]
-        merged, length = partial(dask.delayed(_merge_summaries), merging), _CHAIN
+        merged = partial(dask.delayed(_merge_summaries), merging)
         while len(level) > 1:
-            level, length = [reduce(merged, level[run]) for run in stretches(len(level), length)], 2
+            level = [reduce(merged, level[run]) for run in stretches(len(level), _CHAIN)]
         return level[0].compute()
 
 
 class _Opaque:
     def __init__(self, content: Any) -> None:
         self.content = content
+
+    def __sizeof__(self) -> int:
+        """By this Dask decides which operand of a merge to move, and what to spill to disk."""
+        return _bytes_in(self.content)
+
+
+def _bytes_in(content: Any) -> int:
+    if is_dataclass(content):
+        content = vars(content)
+    if isinstance(content, dict):
+        content = list(content.values())
+    if isinstance(content, tuple | list):
+        return sum(map(_bytes_in, content))
+    return content.nbytes if isinstance(content, np.ndarray) else 0
 
 
 def _summarize_partition(shared: _Opaque, index: int, *columns: Any) -> _Opaque | None:

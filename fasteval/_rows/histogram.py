@@ -6,7 +6,7 @@ bits, which can be merged without agreeing on anything first.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -74,12 +74,6 @@ class PieceCounts:
         table = self.counted()
         other._add_to(table)
         return PieceCounts(self.n_pieces, (table,))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Enter the hits before pickling if that keeps the message to the size of one table."""
-        if self.hits and (self.tables or self._n_hits > self.n_pieces):
-            return PieceCounts, (self.n_pieces, (self._table(),))
-        return PieceCounts, (self.n_pieces, self.tables, self.hits)
 
     @property
     def _n_hits(self) -> int:
