@@ -167,10 +167,14 @@ def precision_sum(
         tp = fp = credited = total = filled(0.0, narrow)
         for i in range(begin, end):
             weight = weigh(i, units, weights, narrow, wide, sheet)
-            if not flags[i] & POSITIVE:
+            if narrow is None:  # One lane is too little work to pay for a branch.
+                gain = weight * (flags[i] & POSITIVE)
+                tp, fp = tp + gain, fp + (weight - gain)
+            elif flags[i] & POSITIVE:
+                tp += weight
+            else:
                 fp += weight
                 continue
-            tp += weight
             if flags[i] & CLOSES:
                 total += (tp - credited) * (tp / (tp + fp + _TINY))
                 credited = tp
