@@ -37,6 +37,7 @@ from fasteval._validation.features import (
     has_alike_rows,
     identifies,
     independent_rows,
+    is_named_like_an_id,
     keeps_class,
     prepared,
 )
@@ -214,8 +215,11 @@ def _refuse_divided_groups(flags: ValidateFlags, data: _Dataset) -> None:
             continue
         is_id = not flags.group and identifies(name, values, is_text) == "groups"
         is_pure = keeps_class(name, values, is_text, truth, groups)
-        if name in data.dropped:
-            is_id, is_pure = False, is_pure and has_alike_rows(values, data.X, truth, groups)
+        is_id = is_id and name not in data.dropped
+        if is_pure and (name in data.dropped or not is_named_like_an_id(name)):
+            # A category can all but settle the class too, but its rows differ in other ways.
+            others = data.X[:, [own != name for own in data.features]]
+            is_pure = not flags.group and has_alike_rows(values, others, truth, groups)
         if is_id or is_pure:
             found.append((not is_id, not is_text, bool((values % 1 > 0).any()), name, is_pure))
     if found:

@@ -313,9 +313,12 @@ def require_named_groups(keys: Array, *, lasting: bool) -> None:
     found, counts = np.unique(sample[np.isin(sample, marks)], return_counts=True)
     for key in found[counts >= max(2, _LEAST_SHARE * len(sample))]:
         text = str(texts[marks == key][0])
-        if text == "NA":  # Beside other codes of two letters, it is Namibia or North America.
+        if text == "NA":  # Beside other codes of places, it is Namibia or North America.
             codes = np.array(list(map("".join, product(ascii_uppercase, repeat=2))))
-            if np.isin(sample, hashed(codes, lasting=lasting)).all():
+            regions = np.array(
+                ["AMER", "ANZ", "APAC", "APJ", "EMEA", "LATAM", "MEA", "MENA", "ROW"]
+            )
+            if np.isin(sample, hashed(np.append(codes, regions), lasting=lasting)).all():
                 continue
         raise InputError(
             f"`groups` holds {text!r}, which looks like a mark for a missing group. Give each such "

@@ -183,7 +183,7 @@ def excess_error(probabilities: Array) -> float:
                 return 0.0
             break
     # With two significant digits, each value has a last decimal of its own.
-    steps = 10 ** (np.floor(np.log10(np.maximum(probabilities, 1e-30), dtype=float)) - 1)
+    steps = 10 ** (np.floor(np.log10(np.maximum(probabilities, 1e-30, dtype=float))) - 1)
     is_rounded = abs(probabilities / steps - np.rint(probabilities / steps)).max() <= 100 * slack
     is_explained = (abs(errors) <= steps.clip(max=0.01).sum(axis=1) / 2 + _MEAN_SLACK).all()
     return 0.0 if is_rounded and is_explained else worst

@@ -175,7 +175,7 @@ def confidence_votes(columns: Columns) -> dict[str, int]:
     That is never below 1 / K, and unlike a score for one class it does not tell the predictions
     apart.
     """
-    votes = {}
+    votes, truth = {}, columns.coded["y_true"]
     for name, predicted in columns.coded.items():
         own = name.replace("y_pred", "y_score", 1)
         scores = columns.numeric.get(own)
@@ -183,10 +183,10 @@ def confidence_votes(columns: Columns) -> dict[str, int]:
             continue
         rows = spread(len(scores), _ROWS_SAMPLED)
         sample, codes, k = scores[rows], predicted.codes[rows], max(len(predicted.values), 2)
-        if sample.max() <= 0:  # It may be a log-probability, or a percentage.
-            sample = np.exp(sample.astype(float))
-        elif sample.min() > 1:
-            sample = sample / 100
+        if sample.max() <= 0 or sample.min() > 1:  # It may be a log-probability, or a percentage.
+            is_right = np.equal(*(np.asarray(one[rows], object) for one in (predicted, truth)))
+            if _rises_where_right(sample.astype(float), codes, is_right):
+                sample = np.exp(sample.astype(float)) if sample.max() <= 0 else sample / 100
         message = (
             f"`{own}` looks like the confidence in `{name}`, not a score for the positive class: "
             "it is high whichever class is predicted. Give it as `y_confidence`. If it is a score, "
@@ -201,6 +201,13 @@ def confidence_votes(columns: Columns) -> dict[str, int]:
             )
             votes[message] = len(scores) if is_mixed and np.ptp(sample) else 0
     return votes
+
+
+def _rises_where_right(scores: Array, predicted: Array, is_right: Array) -> bool:
+    """Whether it does so in two predicted classes, as a score for one class would in only one."""
+    sides = (np.column_stack([scores, is_right])[predicted == own] for own in np.unique(predicted))
+    z = [_standardized(own).prod(axis=1).sum() / math.sqrt(len(own)) for own in sides]
+    return sum(own > _CLEAR / 2 for own in z) >= 2
 
 
 def class_score_votes(columns: Columns) -> dict[str, int]:
@@ -224,7 +231,7 @@ def class_score_votes(columns: Columns) -> dict[str, int]:
             continue
         low, high = (side.astype(float) for side in sorted(sides, key=np.mean))
         is_score = low.max() <= high.min() and low.min() + high.min() < 1 - _ROUNDED
-        is_score = is_score and not _may_be_drawn(low, high)
+        is_score = is_score and low.min() < high.max() and not _may_be_drawn(low, high)
         votes[
             f"`{own}` looks like the probability of one class, not the confidence in `{name}`: it "
             "is high where that class is predicted, and low elsewhere. Give it as `y_score`."

@@ -27,6 +27,7 @@ _LOSS = re.compile(
 _DOWN = re.compile(r"(?i)[↓⬇▼⇓]|\\downarrow|(lower|smaller|less)[ _](is[ _])?better")
 _UP = re.compile(r"(?i)[↑⬆▲⇑]|\\uparrow|(higher|larger|more)[ _](is[ _])?better")
 _METRICS = re.compile(r"(?i)(eval\w*[ _])?(metric|measure|scoring|criterion)s?([ _]?name)?")
+_GAIN = re.compile(r"\b(acc|accuracy|auc|auroc|auprc|f 1|precision|recall|mcc|kappa|dice|iou)\b")
 _COMPLEMENT = re.compile(r"(1|100|one) (minus )?(acc|accuracy|(roc )?auc|auroc|f 1|recall)")
 # These words turn a loss into a gain, as in "neg_log_loss", "1 - error" and "scaled_brier".
 _INVERTED = re.compile(
@@ -127,9 +128,12 @@ def check_roles(columns: Mapping[Any, Any], roles: Sequence[tuple[str, Any]]) ->
         taken[name] = role
 
 
-def names_metrics(header: Any) -> bool:
-    """Whether a column says which metric each row's result is."""
-    return bool(_METRICS.fullmatch(str(header).strip()))
+def names_metrics(header: Any, value: Any = "") -> bool:
+    """Whether a column says which metric each row's result is.
+
+    Beside a `value` such as "accuracy", a "criterion" is only a setting of the model.
+    """
+    return bool(_METRICS.fullmatch(str(header).strip()) and not _GAIN.search(words_of(str(value))))
 
 
 def read_direction(

@@ -72,7 +72,7 @@ def from_columns(scores: Any, datasets: Any, caveats: Caveats) -> Arranged:
     require_equal_lengths(lengths if names is None else lengths | {"datasets": len(names)})
     size = max(lengths.values(), default=0)
     headers = [getattr(values, "name", None) or name for name, values in scores.items()]
-    refuse_strays(columns, headers, is_wide=True)
+    refuse_strays(columns, headers, is_wide=True, chosen_in="`models` of Scoreboard.from_frame")
     return Arranged(columns, names or list(range(size)), np.ones(size, int), headers)
 
 
@@ -138,7 +138,9 @@ def from_table(
     headers = list(scores) if model is None else [value]
     if not are_chosen:
         refuse_strays(scores, headers, is_wide=model is None)
-    named = (np.asarray(own).tolist() for name, own in columns.items() if names_metrics(name))
+    named = (
+        np.asarray(own).tolist() for name, own in columns.items() if names_metrics(name, value)
+    )
     metrics = dict.fromkeys(text for own in named for text in own if isinstance(text, str))
     # A paper's columns are as often metrics as they are data sets.
     metrics |= dict.fromkeys(datasets if is_by_model else ())

@@ -25,7 +25,7 @@ _TIME = re.compile(
 # An ensemble, an imputer or a pooling may have such a name, so its values decide.
 _MAY_BE_MODEL = re.compile(
     r"((weighted|geometric|harmonic) )?(mean|average)|avg|median|min(imum)?|max(imum)?|sum|count"
-    r"|best|rank|variance|sd"
+    r"|best( of \w+)?|min ?max|ties|draw|rank|variance|sd"
 )
 _STATISTICS = (np.mean, np.median, np.min, np.max, np.sum)
 
@@ -42,7 +42,8 @@ def facts_among(columns: Mapping[Any, Array]) -> list[Any]:
         words = _plain(name)
         # "Year" is also a well-known data set.
         is_score = words == "year" and not ((values >= 1900) & (values <= 2100)).any()
-        if not is_score and (_FACT.fullmatch(words) or _TIME.fullmatch(words)):
+        is_score |= bool((values % 1).any() and abs(values).max() <= 1)  # as of "No labels"
+        if (_FACT.fullmatch(words) and not is_score) or _TIME.fullmatch(words):
             found.append(name)
     results = [name for name in columns if name not in found]
     if len(results) > 2:  # Whatever its name, a count stands out from fractions or percentages.
@@ -54,7 +55,13 @@ def facts_among(columns: Mapping[Any, Array]) -> list[Any]:
     return found if results else []
 
 
-def refuse_strays(columns: Mapping[Any, Array], headers: Sequence[Any], *, is_wide: bool) -> None:
+def refuse_strays(
+    columns: Mapping[Any, Array],
+    headers: Sequence[Any],
+    *,
+    is_wide: bool,
+    chosen_in: str = "`models`",
+) -> None:
     """Refuse what would be ranked as a model, and is none or is on another scale."""
     if len(columns) < 2 or not all(map(len, columns.values())):
         return
@@ -65,7 +72,7 @@ def refuse_strays(columns: Mapping[Any, Array], headers: Sequence[Any], *, is_wi
         raise InputError(
             f"{listing(strays)} would be ranked among the models, but may only be a "
             "summary, or a fact about the data sets. Name the models to rank in "
-            "`models`, or remove or rename what is no model."
+            f"{chosen_in}, or remove or rename what is no model."
         )
     fractions = [name for name, own in columns.items() if own.min() >= 0 and own.max() <= 1]
     others = [own for name, own in columns.items() if name not in fractions]
@@ -78,7 +85,7 @@ def refuse_strays(columns: Mapping[Any, Array], headers: Sequence[Any], *, is_wi
             raise InputError(
                 f"The scores of {name!r} look like fractions, and those of "
                 f"{listing(own for own in columns if own not in fractions)} like percentages. Put "
-                "all on one scale or, if they are on one, name the models to rank in `models`."
+                f"all on one scale or, if they are on one, name the models to rank in {chosen_in}."
             )
 
 

@@ -5,6 +5,7 @@ but of another class. Copies are rows that repeat without such company.
 """
 
 from collections.abc import Iterator
+from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from fasteval._validation.data import Data
 from fasteval._validation.splits import Splits
 
 _MOST_COLUMNS = 256  # So many tell the rows of a wider table apart.
+_FIRST_COLUMNS = 3  # Most tables show in so few that they have no copies.
 _SPARSE_BLOCKS = 32
+_LONG_TEXT = 20  # characters
 _FEWEST_COPIES = 20
 _LEAST_EXCESS = 3  # times the repeats that independent columns would give
 _MOST_ROWS_PER_VALUE = 20  # With more, the distinct rows are categories.
@@ -30,15 +33,17 @@ def refuse_copies(data: Data, splits: Splits) -> None:
     if data.groups is not None:
         return
     hashes = np.zeros(len(data), np.uint64)
-    for column in _columns(data.X):
+    for place, column in enumerate(_columns(data.X)):
         hashes ^= column.view(np.uint64)
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
-    n_distinct = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
+        if place == _FIRST_COLUMNS and _n_distinct(hashes) > len(data) - _FEWEST_COPIES:
+            return
+    n_distinct = _n_distinct(hashes)
     if not len(data) / _MOST_ROWS_PER_VALUE <= n_distinct <= len(data) - _FEWEST_COPIES:
         return
     _, firsts, owners = np.unique(hashes, return_index=True, return_inverse=True)
-    are_texts = len(getattr(data.X, "shape", ())) < 2 and isinstance(next(iter(data.X)), str)
+    are_texts = _are_long_texts(data.X, firsts[np.bincount(owners) > 1])
     columns = [np.unique(own[firsts], return_inverse=True)[1] for own in _columns(data.X)]
     columns = sorted(filter(np.any, columns), key=lambda codes: -codes.max())
     if len(columns) < 2 - are_texts or not _are_copies(columns, owners, data.truth):
@@ -63,6 +68,33 @@ def refuse_copies(data: Data, splits: Splits) -> None:
         )
 
 
+def _n_distinct(hashes: Array) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
+
+
+def _are_long_texts(X: Any, rows: Array) -> bool:
+    """Whether each row is one text, and these are too long to recur by chance."""
+    if hasattr(X, "tocsr") or getattr(X, "shape", (0,))[1:] not in ((), (1,)):
+        return False
+    texts = [own for cells in _cells(X) for own in cells[rows].tolist() if isinstance(own, str)]
+    return len(texts) == len(rows) and bool(np.median(list(map(len, texts))) >= _LONG_TEXT)
+
+
+def _cells(X: Any) -> Iterator[Array]:
+    """The columns of a dense table. Those of a wide one are spread evenly."""
+    if not hasattr(X, "columns"):
+        try:
+            # Texts of one width would each take the room of the longest.
+            is_typed = hasattr(X, "dtype") or hasattr(next(iter(X)), "ndim")
+            X = np.asarray(X, None if is_typed else object).reshape(len(X), -1)
+        except (TypeError, ValueError, RuntimeError):  # Only the estimator can read these rows.
+            return
+    for place in range(0, X.shape[1], 1 + X.shape[1] // _MOST_COLUMNS):
+        is_arrow = hasattr(X, "column_names")
+        cells = np.asarray(X[place] if is_arrow else getattr(X, "iloc", X)[:, place])
+        yield from _cells(cells) if cells.ndim > 1 else [cells]
+
+
 def _columns(X: Any) -> Iterator[Array]:
     """Columns of doubles that are equal where the cells are."""
     if hasattr(X, "tocsr"):
@@ -71,26 +103,21 @@ def _columns(X: Any) -> Iterator[Array]:
         for block in np.array_split(np.arange(X.shape[1]), min(X.shape[1], _SPARSE_BLOCKS)):
             yield np.asarray(X[:, block[0] : block[-1] + 1] @ weights[block], float)
         return
-    if not hasattr(X, "columns"):
-        try:
-            X = X if isinstance(X, np.ndarray) else np.array(X, object)
-        except (TypeError, ValueError, RuntimeError):  # Only the estimator can read these rows.
-            return
-        X = np.asarray(X).reshape(len(X), -1)
-    for place in range(0, X.shape[1], 1 + X.shape[1] // _MOST_COLUMNS):
-        is_arrow = hasattr(X, "column_names")
-        cells = np.asarray(X[place] if is_arrow else getattr(X, "iloc", X)[:, place])
+    for cells in _cells(X):
         if cells.dtype.kind in "biufmM":
             yield cells.astype(float)
-        else:
-            places: dict[Any, int] = {}
-            keys = (own if isinstance(own, str) else _key(own) for own in cells.tolist())
-            yield np.array([places.setdefault(key, len(places)) for key in keys], float)
+            continue
+        places: dict[Any, int] = {}
+        keys = (own if isinstance(own, str) else _key(own) for own in cells.tolist())
+        codes = [places.setdefault(key, len(places)) for key in keys]
+        # In order of appearance, neighbours would share a class wherever the rows are sorted by it.
+        yield np.random.default_rng(0).random(len(places))[codes]
 
 
 def _key(cell: Any) -> Any:
     """An object's text may be shortened, so only plain values go by theirs."""
-    is_plain = np.isscalar(cell) or isinstance(cell, dict | list | tuple)
+    is_plain = np.isscalar(cell) or isinstance(cell, dict | list | tuple | date | time | timedelta)
+    is_plain = is_plain or type(cell).__name__ in ("Period", "Interval")
     return repr(cell) if is_plain else id(cell)
 
 

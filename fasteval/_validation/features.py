@@ -113,10 +113,14 @@ class _Chain:
         return own if name == "classes_" else lambda X: own(self.columns.transform(X))
 
 
+def is_named_like_an_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name))
+
+
 def identifies(name: str, values: Array, is_text: bool) -> str | None:
     """What the column identifies, by its name and its values: "rows", "groups" of them, or None."""
     present = values[~np.isnan(values)]
-    n_distinct, is_named = len(np.unique(present)), bool(_ID.fullmatch(name))
+    n_distinct, is_named = len(np.unique(present)), is_named_like_an_id(name)
     if n_distinct < min(_FEWEST_IDS, len(values)) or (present % 1).any():
         return None
     if n_distinct < _NEARLY_ALL * len(present):
@@ -145,7 +149,7 @@ def _pairs(values: Array, groups: Array) -> tuple[Array, Array]:
 def keeps_class(name: str, values: Array, is_text: bool, truth: Array, groups: Array) -> bool:
     """Whether the column has many values, whose rows mostly share a class as a patient's do."""
     first, second = _pairs(values, groups)
-    is_named = bool(_ID.fullmatch(name))
+    is_named = is_named_like_an_id(name)
     if len(np.unique(values[first])) < (_FEWEST_NAMED_IDS if is_named else _FEWEST_IDS):
         return False
     shares = np.bincount(truth[first]) / len(first)

@@ -310,3 +310,11 @@ def test_nested_columns(run, parquet, is_joined):
     assert sum(cell["count"] for cell in found["confusion"]) == 40
     found = run("validate", path, *flags, "--drop vector --drop doc").json
     assert found["features"] == ["one", "pairs", "gold.d"]
+
+
+def test_a_category_that_all_but_settles_the_class_is_no_patient(run, table):
+    rng = np.random.default_rng(0)
+    hour = rng.integers(24, size=900)
+    y = rng.random(900) < np.where(hour < 12, 0.93, 0.05)
+    columns = {"hour": [f"{own:02}:00" for own in hour], "size": rng.normal(size=900), "y": y * 1}
+    assert run("validate", table(columns), "--truth y --model bayes --splits 3 --seed 0").code == 0

@@ -237,3 +237,25 @@ def test_probabilities_of_two_significant_digits():
     expected = -np.log(rounded[np.arange(3000), truth]).mean()
     assert abs(rounded.sum(axis=1) - 1).max() > 0.012
     assert fe.score("log_loss", truth, y_score=rounded) == pytest.approx(expected, abs=0.001)
+
+
+@pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"y_pred": CALLED ^ (np.arange(N) % 30 == 0), "y_score": 51 + 48 * RISK},
+        {"y_pred": CALLED ^ (np.arange(N) % 30 == 0), "y_score": 0.6 * (RISK - 1)},
+        {"y_pred": CALLED, "y_confidence": np.full(N, 0.4)},
+        {"y_pred": CALLED, "groups": np.resize(["NA", "EU", "APAC", "LATAM"], N)},
+    ],
+    ids=["marks", "margins", "one confidence", "regions"],
+)
+def test_what_only_resembles_a_mistake_is_taken(given):
+    ev = fe.evaluate(Y, **given, n_resamples=0)
+    assert ev["accuracy"].value == np.mean(given["y_pred"] == Y)
+
+
+def test_half_precision_zeros_are_refused_without_a_stray_warning():
+    scores = special.expit(18 * np.random.default_rng(0).normal(size=(N, 3))).astype(np.float16)
+    with pytest.raises(fe.InputError, match="add up to 1"):
+        fe.evaluate(K, y_score=scores, metrics="log_loss")

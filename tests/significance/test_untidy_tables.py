@@ -299,3 +299,15 @@ def test_fractions_beside_percentages():
         fe.Scoreboard(table)
     assert fe.Scoreboard.from_frame(SETS | table, models=list(table)).ranks()["new"] == 4
     assert fe.Scoreboard(PAPER | {"guess": [0.1, 1, 0.1, 0.5, 0.1, 0]}).ranks()["guess"] == 4
+
+
+@pytest.mark.parametrize("name", ["TIES", "Best-of-N", "MinMax", "DRAW", "No labels"])
+def test_a_model_that_is_named_like_a_summary_or_a_fact(name):
+    scores = np.random.default_rng(0).uniform(0.6, 0.95, (4, 10))
+    assert name in fe.Scoreboard(dict(zip(["a", "b", name, "c"], scores, strict=True))).models
+
+
+def test_a_setting_that_names_a_loss_does_not_turn_an_accuracy():
+    table = {"dataset": list("abcdef") * 2, "model": ["x"] * 6 + ["y"] * 6}
+    table |= {"criterion": ["gini"] * 6 + ["log_loss"] * 6, "accuracy": np.linspace(0.6, 0.9, 12)}
+    assert fe.Scoreboard.from_frame(table, model="model", value="accuracy").higher_is_better

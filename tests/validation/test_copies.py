@@ -93,3 +93,32 @@ def test_rows_that_are_equal_by_chance_pass(seed):
         (idle, idle[:, 0] > 0.5),
     ]:
         assert not validated(features, y).warnings
+
+
+@pytest.mark.parametrize("form", ["series", "frame", "with times", "with bins"])
+def test_oversampled_texts_in_order_of_class(form):
+    pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
+    y = np.repeat([0, 1], 450)
+    rows = np.append(np.arange(450), 450 + rng.integers(50, size=450))
+    texts = pd.DataFrame({"text": [f"document {own}" for own in rng.random(500)]})
+    times = pd.to_datetime(rng.integers(10**9, size=500), unit="s", utc=True)
+    X = {
+        "series": texts.text,
+        "frame": texts,
+        "with times": texts.assign(sent=times),
+        "with bins": texts.assign(
+            size=pd.cut(rng.random(500), 40), day=times.tz_localize(None).to_period("D")
+        ),
+    }[form].iloc[rows]
+    with pytest.raises(fe.InputError, match="copies of others"):
+        fe.validate(DummyClassifier(), X.reset_index(drop=True), y, cv=5, metrics="accuracy")
+
+
+def test_short_texts_and_nested_columns_are_no_copies():
+    pl, rng = pytest.importorskip("polars"), np.random.default_rng(0)
+    y, numbers = np.arange(3000) % 4, rng.normal(size=(3000, 4))
+    texts = [" ".join(f"w{own}x{w % 50}" for w in rng.zipf(1.5, 1 + rng.poisson())) for own in y]
+    nested = pl.DataFrame({"vector": numbers, "pair": [{"a": a, "b": 1} for a in numbers[:, 0]]})
+    for X in texts, nested:
+        (score,) = fe.validate(DummyClassifier(), X, y, cv=5, metrics="accuracy", rng=0)
+        assert score.value == 0.25
