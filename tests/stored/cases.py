@@ -272,6 +272,41 @@ CASES |= {
     "folded accumulator of classes": lambda: accumulator_of_classes(1_200_000),
 }
 IN_VERSION[2] = list(CASES)
+CASES |= {
+    "evaluation of breakdowns": lambda: evaluate(
+        by={"site": SITES, "day": np.datetime64("2020-01-01T00") + np.arange(N) // 3},
+        crossed=False,
+        period="day",
+        threshold=0.5,
+        metrics=["roc_auc", "lr_positive"],
+    ),
+    "contrast in a breakdown": lambda: made("evaluation of breakdowns").contrast(("site", "north")),
+    "evaluation of sequences": lambda: fe.evaluate(
+        np.where(np.arange(N) % 7, ANIMALS, "pad").reshape(-1, 4),
+        y_pred=GUESSES.reshape(-1, 4),
+        **{
+            "multidim": True,
+            "ignore_index": "pad",
+            "background": "eel",
+            "n_resamples": 64,
+            "rng": 1,
+        },
+    ),
+    "pooled": lambda: evaluate(by=ANIMALS).pool(),
+    "mean of segments": lambda: made("comparison by site").mean_of_segments("new"),
+    "recipes": lambda: compare(
+        y_score=MODELS | {"tied": TIED}, metrics="roc_auc", n_resamples=128
+    ).over_runs({"a": ["old", "noise"], "b": ["new", "tied"]}),
+    "gate of recipes": lambda: made("recipes").gate({"roc_auc": 0.02}),
+    "slices": lambda: fe.find_slices(
+        y_score=np.where(SITES == "north", Y, 1), features={"site": SITES}, metric="mean", rng=0
+    ),
+    "slice": lambda: made("slices")[0],
+    "threshold under a constraint": lambda: made("evaluation").best_threshold("recall@fpr=0.2"),
+    "validation with intervals": lambda: validate(n_splits=3, metrics=["accuracy", "roc_auc"]),
+    "folded accumulator with signs": lambda: accumulator_of_classes(1_100_000),
+}
+IN_VERSION["2-0.3.0"] = [name for name in CASES if name not in IN_VERSION[2]]
 
 
 @cache
@@ -348,6 +383,7 @@ _READINGS = {
         attempt(lambda: v.test("bayes", "tree").to_dicts()),
     ],
     "Contrast": lambda gaps: [gaps, list(gaps), gaps.segments],
+    "Slices": lambda slices: [slices, list(slices)],
     "Gate": lambda gate: [gate, bool(gate), gate.models],
     "Leaderboard": lambda board: [board, list(board), board.models],
     "Accumulator": lambda acc: [

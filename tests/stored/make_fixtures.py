@@ -2,8 +2,9 @@
 
     PYTHONPATH=CHECKOUT python tests/stored/make_fixtures.py 2
 
-`version1.zip` comes from commit 6fb5fc4, and `version2.zip` from e81a3ad. They stand for users'
-files, so they are never made with later code.
+`version1.zip` comes from commit 6fb5fc4, and `version2.zip` from e81a3ad. `version2-0.3.0.zip` has
+what release 0.3.0 added to that version. They stand for users' files, so they are never made with
+later code.
 """
 
 import json
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from cases import IN_VERSION, made, numbers, resampled_numbers
 
-version = int(sys.argv[1])
+(version,) = (own for own in IN_VERSION if str(own) == sys.argv[1])
 path = Path(__file__).with_name(f"version{version}.zip")
 with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
     for name in IN_VERSION[version]:

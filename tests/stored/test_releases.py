@@ -26,7 +26,6 @@ NAMES = {
     version: [n for n in names if n != "extended scores" or np.finfo(np.longdouble).nmant == 63]
     for version, names in IN_VERSION.items()
 }
-NEWER = {"Pooled", "Slice", "Slices"}  # classes that no release has stored
 FIXTURES = [(name, version) for version, names in NAMES.items() for name in names]
 
 
@@ -110,9 +109,9 @@ def test_the_fixtures_are_old_and_hold_what_they_claim():
     assert b"layout" not in stored("held accumulator", 2)
 
 
-def test_every_class_of_version_2_has_a_fixture():
-    found = {name for own in NAMES[2] for _, name in names_in(stored(own, 2))}
-    assert {name for name in fe.__all__ if name[0].isupper()} - NEWER <= found
+def test_every_class_has_a_fixture():
+    found = {name for own in FIXTURES if own[1] != 1 for _, name in names_in(stored(*own))}
+    assert {name for name in fe.__all__ if name[0].isupper()} <= found
 
 
 @pytest.mark.filterwarnings("ignore::fasteval.StatisticalWarning")
@@ -127,7 +126,7 @@ def test_an_accumulator_carries_on_with_the_same_groups(name):
     assert merged.standard_error == pytest.approx((new + made(name)).result()["f1"].standard_error)
 
 
-@pytest.mark.parametrize("version", IN_VERSION)
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     "name", ["evaluation with everything", "comparison", "validation", "scoreboard of splits"]
 )
