@@ -12,7 +12,7 @@ from fasteval._api.result import Findings
 from fasteval._engine.evidence import Skill
 from fasteval._inputs.coded import segment_text
 from fasteval._inputs.documented import with_shared_options
-from fasteval._inputs.errors import InputError, NotInResult, plural, suggestion
+from fasteval._inputs.errors import InputError, NotInResult, first_few, plural, suggestion
 from fasteval._intervals import methods
 from fasteval._intervals.estimate import Difference
 from fasteval._metrics.confusion import Confusion
@@ -281,21 +281,17 @@ class Gate(Described):
         if needed:
             notes.append(
                 "Too small to tell, and so not blocking (in brackets, about how many "
-                f"{self._unit}s would settle the worst check): {_some(names)}."
+                f"{self._unit}s would settle the worst check): "
+                f"{first_few(names, _MOST_SEGMENTS_NAMED)}."
             )
         if unchecked:
             where = [f"{row['metric']} in {segment_text(row['segment'])}" for row in unchecked]
             notes.append(
-                f"Not checked, as the baseline has no value there: {_some(where)}. Give "
-                "`segment_margins` a metric that one class defines, such as log_loss or accuracy."
+                "Not checked, as the baseline has no value there: "
+                f"{first_few(where, _MOST_SEGMENTS_NAMED)}. Give `segment_margins` a metric that "
+                "one class defines, such as log_loss or accuracy."
             )
         return notes
-
-
-def _some(names: Sequence[str]) -> str:
-    names = list(dict.fromkeys(names))
-    n_more = len(names) - _MOST_SEGMENTS_NAMED
-    return "; ".join(names[:_MOST_SEGMENTS_NAMED]) + f"; and {n_more:,} more" * (n_more > 0)
 
 
 def _within_view(entries: Sequence[Entry]) -> list[Entry]:

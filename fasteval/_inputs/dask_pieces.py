@@ -12,7 +12,7 @@ from fasteval._inputs.columns import require_equal_lengths
 from fasteval._inputs.errors import InputError
 
 # The inner tasks of a frame's shuffles and joins. A persisted frame has none of them.
-SHUFFLE_TASK = re.compile(
+_SHUFFLE_TASK = re.compile(
     r"zpartd-|(shuffle|hash-join)-transfer-|inter-broadcastjoin-|split-(\w+shuffle|stage)-"
 )
 
@@ -85,15 +85,18 @@ def _require_persisted_together(columns: Mapping[str, Any]) -> None:
             )
 
 
+def shuffles_behind(piece: Any) -> set[Any]:
+    """The names of the tasks that shuffle rows on the way to a delayed partition."""
+    tasks = {key[0] if isinstance(key, tuple) else key for key in piece.__dask_graph__()}
+    return {task for task in tasks if _SHUFFLE_TASK.match(str(task))}
+
+
 def _require_same_shuffles(pieces: Mapping[str, Sequence[Any]]) -> None:
     """Refuse columns that come from different runs of a shuffle.
 
     Dask optimizes an array when it is made from a frame, which gives it a shuffle of its own.
     """
-    shuffles = {}
-    for name, own in pieces.items():
-        tasks = {key[0] if isinstance(key, tuple) else key for key in own[0].__dask_graph__()}
-        shuffles[name] = {task for task in tasks if SHUFFLE_TASK.match(str(task))}
+    shuffles = {name: shuffles_behind(own[0]) for name, own in pieces.items()}
     first, *others = shuffles
     if differing := [name for name in others if shuffles[name] != shuffles[first]]:
         raise InputError(

@@ -113,6 +113,13 @@ def listing(values: Iterable[object]) -> str:
     return f"{text} and {rest:,} more" if rest > 0 else text
 
 
+def first_few(phrases: Iterable[str], most: int) -> str:
+    """Distinct phrases between semicolons, and a count of those beyond the `most`."""
+    distinct = list(dict.fromkeys(phrases))
+    n_more = len(distinct) - most
+    return "; ".join(distinct[:most]) + f"; and {n_more:,} more" * (n_more > 0)
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence with the names nearest to a mistyped one, or else with those that exist."""
     options = list(known)

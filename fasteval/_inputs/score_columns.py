@@ -9,15 +9,15 @@ import numpy as np
 from fasteval._inputs.arrays import Array, mid_ranks, spread, stretches
 from fasteval._inputs.coded import Coded, factorize
 from fasteval._inputs.columns import MISSING, Columns
-from fasteval._inputs.errors import InputError, listing
+from fasteval._inputs.errors import InputError, first_few, listing
 from fasteval._inputs.headers import Arrangement, Header
+from fasteval._inputs.limits import MOST_OBSERVATIONS
 
 _MOST_SCANNED = 1 << 15
 _ROWS = 2048
 _LEAST_PER_CLASS = 8
 _MOST_COLUMNS_KEPT = 64
 _TALLIED = 10
-_GOLDEN = (math.sqrt(5) - 1) / 2
 _MEMBERS, _MANY_GROUPS = 16, 256
 
 _CLEAR = 4.0  # standard deviations, which chance exceeds about three times in 100,000
@@ -58,7 +58,8 @@ class Excerpt:
         frequency = columns.numeric.get("frequency")
         if groups is None and frequency is not None and frequency.mean() >= _TALLIED:
             ends = np.cumsum(frequency, dtype=float)  # Such a table has too few rows to go by.
-            rows = ends.searchsorted(_scattered(ends[-1]), "right")
+            places = spread(int(min(ends[-1], MOST_OBSERVATIONS)), _MOST_SCANNED)
+            rows = ends.searchsorted(places, "right")
         members = rows[:, None] if groups is None else _by_group(rows, groups, truth)
         kept = _first_of_each(truth.codes[members[:, 0]], quota)
         members = members[kept]
@@ -92,12 +93,6 @@ def places_in_class(codes: Array) -> Array:
 
 def _first_of_each(codes: Array, quota: int) -> Array:
     return np.flatnonzero(places_in_class(codes) < quota)
-
-
-def _scattered(n: float) -> Array:
-    """Evenly spaced places among so many, in an order whose every start is spread evenly too."""
-    count = int(min(n, _MOST_SCANNED))
-    return np.argsort(np.arange(count) * _GOLDEN % 1) * (n / max(count, 1))
 
 
 def _by_group(rows: Array, groups: Array, truth: Coded) -> Array:
@@ -165,7 +160,7 @@ def require_class_scores(
         )
         raise InputError(
             f"Another pairing of the columns of `{name}` with the classes fits far better: "
-            f"{_first_few(moves)}. {remedy}"
+            f"{first_few(moves, _MOST_MOVES_NAMED)}. {remedy}"
         )
 
 
@@ -270,8 +265,9 @@ def label_order_votes(columns: Columns, falling: Collection[str]) -> dict[str, i
             if moves:
                 votes[
                     f"The columns of `{name}` seem to be in another order than the labels of "
-                    f"`y_true`. Counting from 0, {_first_few(moves)}. Put both in the same order, "
-                    "or give both as frames whose columns are named after the labels."
+                    f"`y_true`. Counting from 0, {first_few(moves, _MOST_MOVES_NAMED)}. Put both "
+                    "in the same order, or give both as frames whose columns are named after the "
+                    "labels."
                 ] = columns.n_rows
     return votes
 
@@ -295,11 +291,6 @@ def _labels_fitted(truth: Array, scores: Array, groups: Array | None) -> dict[in
     moved = {int(column): int(best[column]) for column in np.flatnonzero(is_clear)}
     # A strong column may fit a related label whose own column is weak, but then that one stays.
     return moved if moved.keys() & moved.values() else {}
-
-
-def _first_few(moves: list[str]) -> str:
-    n_unnamed = len(moves) - _MOST_MOVES_NAMED
-    return "; ".join(moves[:_MOST_MOVES_NAMED]) + f"; and {n_unnamed:,} more" * (n_unnamed > 0)
 
 
 def _are_two_markers(truth: Array, scores: Array, header: Header | None) -> bool:

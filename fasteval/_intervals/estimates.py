@@ -30,7 +30,7 @@ from fasteval._metrics.confusion import counting_rows
 from fasteval._metrics.definition import Proportion, Ratio
 from fasteval._metrics.names import parts_of
 from fasteval._metrics.ranking import ranking_of
-from fasteval._significance.pvalues import holm
+from fasteval._significance.pvalues import holm, sign_tests
 
 _AUTO = "bootstrap score"
 _FEWEST_FOR_WILSON = 3  # With fewer successes or failures, it covers too seldom.
@@ -132,8 +132,6 @@ def _table(measured: Measured, cautions: Cautions) -> _Table:
     changes = _changes(measured)
     is_exact = bool(changes and spec.proportion and spec.proportion.has_exact_test)
     if changes and is_exact:
-        from fasteval._significance.pvalues import sign_tests  # loads SciPy
-
         finished.pvalue[:] = np.where(
             finished.chosen < 0, np.nan, sign_tests(changes.gains, changes.losses)
         )

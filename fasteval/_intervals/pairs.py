@@ -36,7 +36,7 @@ from fasteval._intervals.rules import (
     normal_cdf,
     unwidened,
 )
-from fasteval._significance.pvalues import holm
+from fasteval._significance.pvalues import holm, sign_tests
 
 
 @dataclass(frozen=True)
@@ -265,8 +265,6 @@ class AllPairs:
             scores = ratio(self.values, self._spread[0])
         scores = np.where((self.values == 0) & (self._test != "none"), 0, scores)
         if self._test == "mcnemar":
-            from fasteval._significance.pvalues import sign_tests  # loads SciPy
-
             return scores, sign_tests(self._table, self._table.T)
         scores = scores * (1 - np.fmin(ratio(self._error_bounds, abs(self.values)), 1))
         scores[self._is_withheld] = np.nan

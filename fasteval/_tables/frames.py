@@ -18,7 +18,7 @@ from fasteval._inputs.containers import (
     is_nested,
     side_by_side,
 )
-from fasteval._inputs.dask_pieces import SHUFFLE_TASK
+from fasteval._inputs.dask_pieces import shuffles_behind
 from fasteval._inputs.errors import InputError, suggestion
 from fasteval._inputs.limits import batch_bytes
 from fasteval._inputs.partitioned import Batches, is_dask
@@ -102,8 +102,7 @@ def gathered(frame: Any, selections: Selections, most_bytes: int) -> Any:
 
 def require_fixed_order(frame: Any, beside: Iterable[str]) -> None:
     """Other columns pair with a Dask frame by position, which a shuffle draws anew in each run."""
-    tasks = frame.to_delayed()[0].__dask_graph__()
-    if any(SHUFFLE_TASK.match(str(key[0] if isinstance(key, tuple) else key)) for key in tasks):
+    if shuffles_behind(frame.to_delayed()[0]):
         raise InputError(
             f"`{next(iter(beside))}` is not a column of `data`, whose rows come from a Dask merge "
             "or shuffle and so have no fixed order. Add it to the frame, and give its name."
